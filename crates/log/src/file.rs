@@ -1,0 +1,119 @@
+//! Appending to a log file, and replacing one atomically.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result, Start};
+
+const BUFFER_BYTES: usize = 1 << 18;
+const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A file that takes whole records, so that a live reader rarely meets half of one.
+#[derive(Debug)]
+pub(crate) struct LogFile {
+    path: PathBuf,
+    out: BufWriter<File>,
+    record: Vec<u8>,
+    flushed_at: Instant,
+}
+
+impl LogFile {
+    /// Opens `path` for appending, and creates it and its folder if they are missing.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            // The file may be rewritten later, when the working directory has changed.
+            let path = std::path::absolute(path)?;
+            if let Some(folder) = path.parent() {
+                fs::create_dir_all(folder)?;
+            }
+            let file = File::options().create(true).append(true).open(&path)?;
+            Ok(Self {
+                path,
+                out: BufWriter::with_capacity(BUFFER_BYTES, file),
+                record: Vec::new(),
+                flushed_at: Instant::now(),
+            })
+        };
+        open().map_err(Error::at(path))
+    }
+
+    /// Opens `path` holding what `copy` writes. `copy` reads the old content, which is empty
+    /// if `start` overwrites it.
+    pub fn start<T>(
+        path: &Path,
+        start: Start,
+        copy: impl FnOnce(BufReader<File>, &mut dyn Write) -> io::Result<T>,
+    ) -> Result<(Self, T)> {
+        let mut file = Self::open(path)?;
+        if start == Start::Overwrite {
+            File::create(path).map_err(Error::at(path))?;
+        }
+        let outcome = file.rewrite(copy)?;
+        Ok((file, outcome))
+    }
+
+    /// Replaces the content with what `copy` writes, and goes on appending after that.
+    pub fn rewrite<T>(
+        &mut self,
+        copy: impl FnOnce(BufReader<File>, &mut dyn Write) -> io::Result<T>,
+    ) -> Result<T> {
+        self.flush()?;
+        let outcome = rewrite(&self.path, copy)?;
+        *self = Self::open(&self.path)?;
+        Ok(outcome)
+    }
+
+    /// Appends the record that `encode` writes.
+    pub fn append(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
+        self.record.clear();
+        encode(&mut self.record)
+            .and_then(|()| self.out.write_all(&self.record))
+            .map_err(Error::at(&self.path))?;
+        if self.flushed_at.elapsed() >= FLUSH_INTERVAL {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.flushed_at = Instant::now();
+        self.out.flush().map_err(Error::at(&self.path))
+    }
+}
+
+/// Replaces a file with what `copy` writes. After a failure or a kill the file is as it was.
+pub(crate) fn rewrite<T>(
+    path: &Path,
+    copy: impl FnOnce(BufReader<File>, &mut dyn Write) -> io::Result<T>,
+) -> Result<T> {
+    // Renaming onto a link would replace the link instead of the log.
+    let target = fs::canonicalize(path).map_err(Error::at(path))?;
+    // The name is a hash because TensorBoard reads any file with "tfevents" in its name.
+    // It is the same every time, so what a kill leaves behind is reused.
+    let hash = crc32c::crc32c(target.file_name().unwrap_or_default().as_encoded_bytes());
+    let temporary = target.with_file_name(format!(".{hash:08x}.tmp"));
+    let replace = || {
+        let old = File::open(&target)?;
+        let metadata = old.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let mut new = BufWriter::new(File::create(&temporary)?);
+        let outcome = copy(BufReader::new(old), &mut new)?;
+        let new = new.into_inner()?;
+        // Some file systems have no permissions to copy.
+        let _ = new.set_permissions(metadata.permissions());
+        // Otherwise a power cut could keep the rename and lose the old rows.
+        if metadata.len() > 0 {
+            new.sync_data()?;
+        }
+        fs::rename(&temporary, &target)?;
+        Ok(outcome)
+    };
+    replace().map_err(|cause| {
+        let _ = fs::remove_file(&temporary);
+        Error::at(path)(cause)
+    })
+}

@@ -1,0 +1,86 @@
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use tolman_log::{MonitorWriter, Start};
+
+use crate::support::{assert_refused, read, scratch};
+
+/// Logs an episode that ends at each of `times`.
+fn log(path: &Path, start: Start, times: &[f64]) {
+    let mut writer = MonitorWriter::open(path, Some("Cart\"Pole"), start).unwrap();
+    for &seconds in times {
+        writer.write(-1.5, 10, seconds).unwrap();
+    }
+}
+
+/// Checks the header and returns the times of the episodes.
+fn times(path: &Path) -> Vec<f64> {
+    let text = read(path);
+    let mut lines = text.lines();
+    let header = lines.next().unwrap().strip_prefix('#').unwrap();
+    assert!(serde_json::from_str::<Value>(header).unwrap()["t_start"].is_f64());
+    assert_eq!(lines.next(), Some("r,l,t"));
+    let seconds = |line: &str| line.strip_prefix("-1.5,10,").unwrap().parse().unwrap();
+    lines.map(seconds).collect()
+}
+
+#[test]
+fn it_overwrites_or_appends_with_exactly_one_header() {
+    for (start, expected) in [
+        (Start::Overwrite, vec![3.0, 4.0, 5.0]),
+        (Start::Append, vec![1.0, 2.0, 3.0, 4.0, 5.0]),
+        (Start::KeepUpTo(0), vec![3.0, 4.0, 5.0]),
+        (Start::KeepUpTo(1), vec![1.0, 3.0, 4.0, 5.0]),
+        (Start::KeepUpTo(9), vec![1.0, 2.0, 3.0, 4.0, 5.0]),
+    ] {
+        let (_guard, path) = scratch();
+        log(&path, start, &[1.0, 2.0]);
+        log(&path, start, &[3.0, 4.0, 5.0]);
+        assert_eq!(times(&path), expected);
+        assert!(read(&path).contains(r#""env_id":"Cart\"Pole""#));
+    }
+}
+
+#[test]
+fn times_rise_when_the_clock_starts_again() {
+    let (_guard, path) = scratch();
+    log(&path, Start::Append, &[1.0, 2.0]);
+    log(&path, Start::Append, &[0.5, 3.0]);
+    assert_eq!(times(&path), [1.0, 2.0, 2.5, 5.0]);
+}
+
+#[test]
+fn a_kill_at_any_byte_loses_only_the_torn_row() {
+    let (_guard, path) = scratch();
+    let whole = "#{\"t_start\":1.5}\nr,l,t\n-1.5,10,1.25\n-1.5,10,2.25\n";
+    for length in 0..=whole.len() {
+        fs::write(&path, &whole[..length]).unwrap();
+        log(&path, Start::KeepUpTo(2), &[9.0]);
+        let kept = whole[..length].matches('\n').count().saturating_sub(2);
+        assert_eq!(times(&path), [&[1.25, 2.25][..kept], &[9.0]].concat());
+    }
+}
+
+#[test]
+fn a_file_from_stable_baselines3_continues() {
+    let (_guard, path) = scratch();
+    let header = "#{\"t_start\": 1.5, \"env_id\": \"None\"}\n";
+    fs::write(&path, format!("{header}r,l,t\r\n-1.5,10,0.25\r\n")).unwrap();
+    log(&path, Start::Append, &[1.0]);
+    assert_eq!(times(&path), [0.25, 1.0]);
+    assert!(read(&path).starts_with(header));
+}
+
+#[test]
+fn a_file_that_is_not_understood_is_left_alone() {
+    for (content, reason) in [
+        ("# notes", "line 1"),
+        ("#{}\nr,l,t,is_success\n", "line 2"),
+        ("#{}\nr,l,t\n1,2\n", "line 3"),
+    ] {
+        assert_refused(content.as_bytes(), reason, |path| {
+            MonitorWriter::open(path, None, Start::Append)
+        });
+    }
+}
