@@ -1,0 +1,4 @@
+/// TEMP
+pub struct Report;
+/// TEMP
+pub fn check_env() {}

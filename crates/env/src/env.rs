@@ -1,0 +1,134 @@
+use std::borrow::Cow;
+
+use serde::{Serialize, de::DeserializeOwned};
+use tolman_spaces::{Ending, Rng, Space, Value, ValueMut};
+
+/// Any error of an environment's own. `?` converts other errors to it, and `.into()` text.
+pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What an environment's methods return.
+pub type EnvResult<T = ()> = Result<T, EnvError>;
+
+/// A task for an agent to learn.
+///
+/// Draw all randomness from the `rng` that is passed in, and write every element of `obs` each
+/// time: runs then repeat exactly. [`check_env`](crate::check_env) tests both.
+pub trait Env: Send {
+    /// What the agent sees.
+    fn observation_space(&self) -> Space;
+
+    /// What the agent can do.
+    fn action_space(&self) -> Space;
+
+    /// Starts an episode and writes its first observation.
+    fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult;
+
+    /// Takes an action and writes the observation that follows, even if the episode ends.
+    fn step(&mut self, action: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step>;
+
+    /// Reports named numbers for the log, such as `is_success`. Called when an episode ends.
+    fn info(&self, _info: &mut Info) {}
+
+    /// The state for a checkpoint, as from [`encode_state`]. With `None`, the default, a resumed
+    /// run restarts this environment's episodes.
+    fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// Returns to a state from [`save_state`](Self::save_state).
+    fn load_state(&mut self, _state: &[u8]) -> EnvResult {
+        Err("this environment does not implement `load_state`".into())
+    }
+}
+
+impl<E: Env + ?Sized> Env for Box<E> {
+    fn observation_space(&self) -> Space {
+        (**self).observation_space()
+    }
+
+    fn action_space(&self) -> Space {
+        (**self).action_space()
+    }
+
+    fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
+        (**self).reset(rng, obs)
+    }
+
+    fn step(&mut self, action: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
+        (**self).step(action, rng, obs)
+    }
+
+    fn info(&self, info: &mut Info) {
+        (**self).info(info);
+    }
+
+    fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
+        (**self).save_state()
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> EnvResult {
+        (**self).load_state(state)
+    }
+}
+
+/// Encodes any serde value for [`Env::save_state`].
+pub fn encode_state<T: Serialize>(state: &T) -> EnvResult<Option<Vec<u8>>> {
+    Ok(Some(tolman_store::to_bytes(state)?))
+}
+
+/// Decodes what [`encode_state`] made, for [`Env::load_state`].
+pub fn decode_state<T: DeserializeOwned>(state: &[u8]) -> EnvResult<T> {
+    Ok(tolman_store::from_bytes(state)?)
+}
+
+/// The outcome of one action.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    /// The reward for the action.
+    pub reward: f64,
+    /// How the episode ended, if it did.
+    pub ending: Option<Ending>,
+}
+
+impl Step {
+    /// A step after which the episode goes on.
+    pub fn new(reward: f64) -> Self {
+        Self { reward, ending: None }
+    }
+
+    /// Ends the episode because the task is over, if `over` holds.
+    #[must_use]
+    pub fn terminated_if(self, over: bool) -> Self {
+        Self { ending: if over { Some(Ending::Terminated) } else { self.ending }, ..self }
+    }
+
+    /// Cuts the episode off, if `cut` holds and it has not terminated.
+    #[must_use]
+    pub fn truncated_if(self, cut: bool) -> Self {
+        Self { ending: self.ending.or(cut.then_some(Ending::Truncated)), ..self }
+    }
+}
+
+/// Named numbers about an episode. Training logs their recent means.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Info(Vec<(Cow<'static, str>, f64)>);
+
+impl Info {
+    /// Sets the number of this name.
+    pub fn record(&mut self, name: impl Into<Cow<'static, str>>, value: f64) {
+        let name = name.into();
+        self.0.retain(|(known, _)| *known != name);
+        self.0.push((name, value));
+    }
+
+    /// The names and their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|(name, value)| (&**name, *value))
+    }
+
+    /// Forgets every number.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}

@@ -1,0 +1,20 @@
+#![doc = include_str!("../README.md")]
+
+mod check;
+mod env;
+mod error;
+mod monitor;
+mod normalize;
+mod pipeline;
+mod vector;
+mod wrappers;
+
+pub use check::{Report, check_env};
+pub use env::{Env, EnvError, EnvResult, Info, Step, decode_state, encode_state};
+pub use error::{Error, Result};
+pub use monitor::{Episode, Monitor};
+pub use normalize::Normalize;
+pub use pipeline::{Pipeline, PipelineState};
+pub use tolman_spaces::{self as spaces, Batch, Ending, Layout, Rng, Space, Value, ValueMut};
+pub use vector::{MAX_ENVS, SerialVecEnv, ThreadedVecEnv, VecEnv, VecStep};
+pub use wrappers::{MapAction, TimeLimit};

@@ -1,0 +1,56 @@
+use serde::{Deserialize, Serialize};
+
+use crate::VecStep;
+
+/// The totals of one episode, with rewards as the environment gave them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Episode {
+    /// The index of its environment.
+    pub env: usize,
+    /// The sum of its rewards.
+    pub total_reward: f64,
+    /// Its number of steps.
+    pub length: u64,
+}
+
+/// Adds up the episodes of a vector of environments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Monitor {
+    open: Vec<Episode>,
+    #[serde(skip)]
+    finished: Vec<Episode>,
+}
+
+impl Monitor {
+    /// A monitor at the start of every environment's episode.
+    pub fn new(n_envs: usize) -> Self {
+        let open = (0..n_envs).map(|env| Episode { env, ..Episode::default() }).collect();
+        Self { open, finished: Vec::with_capacity(n_envs) }
+    }
+
+    /// Counts a step, and returns the episodes that it finished.
+    ///
+    /// Panics if the step has fewer rows than there are environments.
+    pub fn record(&mut self, step: &VecStep) -> &[Episode] {
+        self.finished.clear();
+        for (env, episode) in self.open.iter_mut().enumerate().filter(|(env, _)| !step.void[*env]) {
+            episode.total_reward += step.rewards[env];
+            episode.length += 1;
+            if step.endings[env].is_some() {
+                self.finished.push(Episode { env, ..*episode });
+                *episode = Episode { env, ..Episode::default() };
+            }
+        }
+        &self.finished
+    }
+
+    /// The episodes that the latest step finished.
+    pub fn finished(&self) -> &[Episode] {
+        &self.finished
+    }
+
+    pub(crate) fn n_envs(&self) -> usize {
+        self.open.len()
+    }
+}

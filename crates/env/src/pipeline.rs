@@ -1,0 +1,206 @@
+use serde::{Deserialize, Serialize};
+use tolman_spaces::transform::{Preparer, RunningMoments};
+use tolman_spaces::{Batch, Layout};
+
+use crate::normalize::RewardScaler;
+use crate::vector::{check_batch, check_count};
+use crate::{Episode, Error, Monitor, Normalize, Result, VecStep};
+
+/// What happens to each step between the environments and a learner: it is checked for NaN,
+/// counted by a [`Monitor`], normalised and stacked, final observations included.
+///
+/// This does the work of SB3's `VecCheckNan`, `VecMonitor`, `VecNormalize` and `VecFrameStack`. It
+/// is not itself a `VecEnv`, so its statistics cannot hide in a wrapper and be left out of a
+/// saved policy.
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    state: PipelineState,
+    frozen: bool,
+    frames: Batch,
+    final_frames: Batch,
+    final_obs: Batch,
+    rewards: Vec<f32>,
+}
+
+/// All that a [`Pipeline`] carries from one step to the next.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PipelineState {
+    preparer: Preparer,
+    obs: Batch,
+    monitor: Monitor,
+    reward_scaler: Option<RewardScaler>,
+}
+
+impl Pipeline {
+    /// A pipeline for `n_envs` environments. Rewards are scaled with a discount of 0.99 unless
+    /// `normalize` gives one.
+    pub fn new(
+        observations: &Layout,
+        n_envs: usize,
+        normalize: &Normalize,
+        frame_stack: usize,
+    ) -> Result<Self> {
+        check_count(n_envs)?;
+        normalize.check()?;
+        let mut preparer = Preparer::new(observations, frame_stack)?;
+        if normalize.obs {
+            preparer = preparer.normalizing(normalize.clip_obs, normalize.epsilon)?;
+        }
+        let reward_scaler = normalize.reward.then(|| RewardScaler {
+            moments: RunningMoments::default(),
+            returns: vec![0.0; n_envs],
+            gamma: normalize.gamma.unwrap_or(0.99),
+            clip: normalize.clip_reward,
+            epsilon: normalize.epsilon,
+        });
+        let frames = Batch::try_new(preparer.frame_layout(), n_envs)?;
+        let obs = Batch::try_new(preparer.layout(), n_envs)?;
+        Ok(Self {
+            final_frames: frames.clone(),
+            frames,
+            final_obs: obs.clone(),
+            rewards: vec![0.0; n_envs],
+            frozen: false,
+            state: PipelineState { preparer, obs, monitor: Monitor::new(n_envs), reward_scaler },
+        })
+    }
+
+    /// Takes the first observation of a new episode in every environment.
+    pub fn start(&mut self, obs: &Batch) -> Result<()> {
+        let n_envs = self.n_envs();
+        check_batch(obs, self.preparer().raw_layout(), n_envs, "observations")?;
+        (0..n_envs).try_for_each(|env| encode(&self.state.preparer, obs, env, &mut self.frames))?;
+
+        self.update_normalizer(0..n_envs);
+        let state = &mut self.state;
+        for env in 0..n_envs {
+            state.preparer.push(self.frames.row_mut(env), true, state.obs.row_mut(env));
+        }
+        state.monitor = Monitor::new(n_envs);
+        if let Some(scaler) = &mut state.reward_scaler {
+            scaler.returns.fill(0.0);
+        }
+        Ok(())
+    }
+
+    /// Takes the outcome of a step. One that is refused changes nothing.
+    pub fn advance(&mut self, step: &VecStep) -> Result<()> {
+        let n_envs = self.n_envs();
+        step.check(self.preparer().raw_layout(), n_envs)?;
+        for env in 0..n_envs {
+            if step.ending(env).is_some() {
+                encode(&self.state.preparer, &step.final_obs, env, &mut self.final_frames)?;
+            }
+            encode(&self.state.preparer, &step.obs, env, &mut self.frames)?;
+            if !step.void[env] && !(step.rewards[env] as f32).is_finite() {
+                return Err(Error::Reward { env, reward: step.rewards[env] });
+            }
+        }
+
+        self.update_normalizer((0..n_envs).filter(|&env| !step.void[env]));
+        let PipelineState { preparer, obs, monitor, reward_scaler } = &mut self.state;
+        monitor.record(step);
+        if let Some(scaler) = reward_scaler.as_mut().filter(|_| !self.frozen) {
+            scaler.update(step);
+        }
+        for env in 0..n_envs {
+            let ended = step.ending(env).is_some();
+            if ended {
+                self.final_obs.copy_row(env, obs, env);
+                preparer.push(self.final_frames.row_mut(env), false, self.final_obs.row_mut(env));
+            }
+            preparer.push(self.frames.row_mut(env), ended || step.void[env], obs.row_mut(env));
+            let reward = if step.void[env] { 0.0 } else { step.rewards[env] };
+            self.rewards[env] =
+                reward_scaler.as_ref().map_or(reward, |scaler| scaler.scale(reward)) as f32;
+        }
+        Ok(())
+    }
+
+    fn update_normalizer(&mut self, envs: impl Iterator<Item = usize> + Clone) {
+        if let Some(normalizer) = self.state.preparer.normalizer_mut().filter(|_| !self.frozen) {
+            normalizer.update(envs.map(|env| self.frames.row(env).planes().floats));
+        }
+    }
+
+    /// How many environments feed it.
+    pub fn n_envs(&self) -> usize {
+        self.rewards.len()
+    }
+
+    /// The prepared observations to act on next.
+    pub fn obs(&self) -> &Batch {
+        &self.state.obs
+    }
+
+    /// Where the latest step ended an episode, its prepared last observation.
+    pub fn final_obs(&self) -> &Batch {
+        &self.final_obs
+    }
+
+    /// The latest step's rewards, normalised if that is on.
+    pub fn rewards(&self) -> &[f32] {
+        &self.rewards
+    }
+
+    /// The episodes that the latest step finished, with raw rewards.
+    pub fn finished_episodes(&self) -> &[Episode] {
+        self.state.monitor.finished()
+    }
+
+    /// How observations are prepared, with today's statistics.
+    pub fn preparer(&self) -> &Preparer {
+        &self.state.preparer
+    }
+
+    /// The moments of the discounted return, if rewards are normalised.
+    pub fn return_moments(&self) -> Option<RunningMoments> {
+        self.state.reward_scaler.as_ref().map(|scaler| scaler.moments)
+    }
+
+    /// Stops the statistics from moving, or lets them move again.
+    pub fn set_frozen(&mut self, frozen: bool) {
+        self.frozen = frozen;
+    }
+
+    /// The state to save.
+    pub fn state(&self) -> &PipelineState {
+        &self.state
+    }
+
+    /// Continues from the state of a pipeline with the same settings. From one with another number
+    /// of environments only the statistics are taken, and [`start`](Self::start) must follow.
+    pub fn restore(&mut self, saved: PipelineState) -> Result<()> {
+        let PipelineState { preparer, obs, monitor, reward_scaler } = saved;
+        let (n_envs, own) = (self.n_envs(), &mut self.state);
+        own.preparer.raw_layout().expect(preparer.raw_layout(), "saved observations")?;
+        own.preparer.layout().expect(obs.layout(), "saved observations")?;
+        let consistent = monitor.n_envs() == obs.rows()
+            && reward_scaler.is_some() == own.reward_scaler.is_some()
+            && reward_scaler.iter().all(|scaler| scaler.returns.len() == obs.rows())
+            && preparer.normalizer().is_some() == own.preparer.normalizer().is_some();
+        if !consistent {
+            return Err(Error::State("it was saved with other settings".into()));
+        }
+
+        // Our own layouts stay, because shared ones compare by address.
+        if let Some((own, saved)) = own.preparer.normalizer_mut().zip(preparer.normalizer()) {
+            own.clone_from(saved);
+        }
+        own.reward_scaler = reward_scaler;
+        if obs.rows() == n_envs {
+            own.obs.copy_rows(0, &obs, 0..n_envs);
+            own.monitor = monitor;
+        } else if let Some(scaler) = &mut own.reward_scaler {
+            scaler.returns = vec![0.0; n_envs];
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn encode(preparer: &Preparer, raw: &Batch, env: usize, frames: &mut Batch) -> Result<()> {
+    preparer
+        .encode(raw.row(env), frames.row_mut(env))
+        .map_err(|cause| Error::Observation { env, cause })
+}

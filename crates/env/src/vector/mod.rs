@@ -1,0 +1,109 @@
+//! Several environments stepped together.
+
+mod serial;
+mod threaded;
+
+pub use serial::SerialVecEnv;
+pub use threaded::ThreadedVecEnv;
+use tolman_spaces::{Batch, Ending, Layout};
+
+use crate::{Error, Info, Result};
+
+/// The most environments that one vector holds.
+pub const MAX_ENVS: usize = 1 << 20;
+
+/// Environments of the same spaces, one per row. Each restarts by itself when its episode ends.
+pub trait VecEnv: Send {
+    /// How many environments there are.
+    fn n_envs(&self) -> usize;
+
+    /// The layout of their observations.
+    fn observation_layout(&self) -> &Layout;
+
+    /// The layout of their actions.
+    fn action_layout(&self) -> &Layout;
+
+    /// Gives each environment its own random stream of `seed`, and starts an episode in each.
+    fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()>;
+
+    /// Takes one action in each environment.
+    fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()>;
+
+    /// The state for a checkpoint, or `None` if it cannot be saved.
+    fn save_state(&self) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// Returns to a state from [`save_state`](Self::save_state).
+    fn load_state(&mut self, _state: &[u8]) -> Result<()> {
+        Err(Error::State("this vector does not implement `load_state`".into()))
+    }
+}
+
+/// The outcome of one step of every environment, a row each.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct VecStep {
+    /// What to act on next. Where an episode ended, the first observation of the next one.
+    pub obs: Batch,
+    /// Where an episode ended, its last observation. Other rows mean nothing.
+    pub final_obs: Batch,
+    /// The reward for each action.
+    pub rewards: Vec<f64>,
+    /// How each episode ended, if it did.
+    pub endings: Vec<Option<Ending>>,
+    /// Where an episode ended, the numbers that its environment reported.
+    pub infos: Vec<Info>,
+    /// Marks filler steps. Some vectors restart an environment only on the step after its episode
+    /// ended, and ignore that step's action. Such a row has the new episode's first observation
+    /// and nothing else; it is neither stored nor counted.
+    pub void: Vec<bool>,
+}
+
+impl VecStep {
+    /// Room for `n_envs` outcomes, with no episode ended.
+    pub fn new(observations: &Layout, n_envs: usize) -> Self {
+        Self {
+            obs: Batch::new(observations, n_envs),
+            final_obs: Batch::new(observations, n_envs),
+            rewards: vec![0.0; n_envs],
+            endings: vec![None; n_envs],
+            infos: vec![Info::default(); n_envs],
+            void: vec![false; n_envs],
+        }
+    }
+
+    /// How an environment's episode ended. A filler step ends nothing.
+    #[inline]
+    pub fn ending(&self, env: usize) -> Option<Ending> {
+        self.endings[env].filter(|_| !self.void[env])
+    }
+
+    pub(crate) fn check(&self, observations: &Layout, n_envs: usize) -> Result<()> {
+        check_batch(&self.obs, observations, n_envs, "observations")?;
+        check_batch(&self.final_obs, observations, n_envs, "final observations")?;
+        let lengths = [self.rewards.len(), self.endings.len(), self.infos.len(), self.void.len()];
+        lengths.into_iter().try_for_each(|rows| check_rows(rows, n_envs, "outcomes"))
+    }
+}
+
+#[inline]
+pub(crate) fn check_batch(batch: &Batch, layout: &Layout, n_envs: usize, what: &str) -> Result<()> {
+    layout.expect(batch.layout(), what)?;
+    check_rows(batch.rows(), n_envs, what)
+}
+
+#[inline]
+fn check_rows(rows: usize, n_envs: usize, what: &str) -> Result<()> {
+    if rows == n_envs {
+        return Ok(());
+    }
+    Err(Error::Setting(format!("there are {rows} {what} for {n_envs} environments")))
+}
+
+pub(crate) fn check_count(n_envs: usize) -> Result<()> {
+    if (1..=MAX_ENVS).contains(&n_envs) {
+        return Ok(());
+    }
+    Err(Error::Setting(format!("n_envs is {n_envs}, but must be from 1 to {MAX_ENVS}")))
+}

@@ -1,0 +1,162 @@
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::{self, JoinHandle};
+
+use tolman_spaces::{Batch, Layout};
+
+use super::serial::{load_members, save_members};
+use super::{SerialVecEnv, VecEnv, VecStep, check_batch};
+use crate::{Env, Error, Result};
+
+/// Steps its environments on several threads, with the same results as [`SerialVecEnv`].
+///
+/// Waking a thread takes some microseconds, so this pays for slow environments or very many.
+/// Idle threads sleep.
+pub struct ThreadedVecEnv<E> {
+    /// All are here between steps. During one, all but the first visit a worker.
+    shards: Vec<Shard<E>>,
+    workers: Vec<Worker<E>>,
+    n_envs: usize,
+}
+
+/// Neighbouring environments, with their own room for a step.
+struct Shard<E> {
+    envs: SerialVecEnv<E>,
+    rows: Range<usize>,
+    actions: Batch,
+    step: VecStep,
+    /// The outer error is a panic, which is passed on to the caller's thread.
+    outcome: thread::Result<Result<()>>,
+}
+
+impl<E: Env> Shard<E> {
+    fn run(&mut self) {
+        self.outcome =
+            catch_unwind(AssertUnwindSafe(|| self.envs.step(&self.actions, &mut self.step)));
+    }
+}
+
+struct Worker<E> {
+    work: SyncSender<Shard<E>>,
+    done: Receiver<Shard<E>>,
+    thread: JoinHandle<()>,
+}
+
+impl<E: Env + 'static> Worker<E> {
+    fn spawn() -> Result<Self> {
+        let (work, inbox) = sync_channel::<Shard<E>>(1);
+        let (outbox, done) = sync_channel(1);
+        let serve = move || {
+            for mut shard in inbox {
+                shard.run();
+                if outbox.send(shard).is_err() {
+                    break;
+                }
+            }
+        };
+        let thread = (thread::Builder::new().name("tolman-env".into()).spawn(serve))
+            .map_err(|error| Error::Setting(format!("cannot start a thread: {error}")))?;
+        Ok(Self { work, done, thread })
+    }
+}
+
+impl<E: Env + 'static> ThreadedVecEnv<E> {
+    /// Divides environments among up to `threads` threads, the caller's included.
+    pub fn new(envs: SerialVecEnv<E>, threads: usize) -> Result<Self> {
+        if threads == 0 {
+            return Err(Error::Setting("threads is 0, but must be at least 1".into()));
+        }
+        let SerialVecEnv { members, observations, actions } = envs;
+        let (n_envs, mut members) = (members.len(), members.into_iter());
+        let threads = threads.min(n_envs);
+        let shard = |index| {
+            let rows = n_envs * index / threads..n_envs * (index + 1) / threads;
+            Shard {
+                envs: SerialVecEnv {
+                    members: members.by_ref().take(rows.len()).collect(),
+                    observations: observations.clone(),
+                    actions: actions.clone(),
+                },
+                actions: Batch::new(&actions, rows.len()),
+                step: VecStep::new(&observations, rows.len()),
+                rows,
+                outcome: Ok(Ok(())),
+            }
+        };
+        let shards = (0..threads).map(shard).collect();
+        let workers = (1..threads).map(|_| Worker::spawn()).collect::<Result<_>>()?;
+        Ok(Self { shards, workers, n_envs })
+    }
+}
+
+impl<E: Env> VecEnv for ThreadedVecEnv<E> {
+    fn n_envs(&self) -> usize {
+        self.n_envs
+    }
+
+    fn observation_layout(&self) -> &Layout {
+        self.shards[0].envs.observation_layout()
+    }
+
+    fn action_layout(&self) -> &Layout {
+        self.shards[0].envs.action_layout()
+    }
+
+    fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()> {
+        check_batch(obs, self.observation_layout(), self.n_envs, "observations")?;
+        for Shard { envs, rows, step, .. } in &mut self.shards {
+            envs.reset(seed, &mut step.obs)?;
+            obs.copy_rows(rows.start, &step.obs, 0..rows.len());
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, actions: &Batch, out: &mut VecStep) -> Result<()> {
+        const ALIVE: &str = "workers catch panics and live as long as the vector";
+        check_batch(actions, self.action_layout(), self.n_envs, "actions")?;
+        out.check(self.observation_layout(), self.n_envs)?;
+
+        for shard in &mut self.shards {
+            shard.actions.copy_rows(0, actions, shard.rows.clone());
+        }
+        for (shard, worker) in self.shards.drain(1..).zip(&self.workers) {
+            worker.work.send(shard).expect(ALIVE);
+        }
+        self.shards[0].run();
+        self.shards.extend(self.workers.iter().map(|worker| worker.done.recv().expect(ALIVE)));
+
+        for Shard { rows, step, outcome, .. } in &mut self.shards {
+            std::mem::replace(outcome, Ok(Ok(()))).unwrap_or_else(|panic| resume_unwind(panic))?;
+            out.obs.copy_rows(rows.start, &step.obs, 0..rows.len());
+            for row in (0..rows.len()).filter(|&row| step.endings[row].is_some()) {
+                out.final_obs.copy_row(rows.start + row, &step.final_obs, row);
+            }
+            out.rewards[rows.clone()].copy_from_slice(&step.rewards);
+            out.endings[rows.clone()].copy_from_slice(&step.endings);
+            out.void[rows.clone()].copy_from_slice(&step.void);
+            out.infos[rows.clone()].swap_with_slice(&mut step.infos);
+        }
+        Ok(())
+    }
+
+    fn save_state(&self) -> Result<Option<Vec<u8>>> {
+        save_members(self.shards.iter().flat_map(|shard| &shard.envs.members))
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> Result<()> {
+        load_members(
+            self.shards.iter_mut().flat_map(|shard| &mut shard.envs.members).collect(),
+            state,
+        )
+    }
+}
+
+impl<E> Drop for ThreadedVecEnv<E> {
+    fn drop(&mut self) {
+        for Worker { work, thread, .. } in self.workers.drain(..) {
+            drop(work);
+            let _ = thread.join();
+        }
+    }
+}

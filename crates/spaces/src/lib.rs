@@ -1,0 +1,24 @@
+#![doc = include_str!("../README.md")]
+
+mod batch;
+mod ending;
+mod error;
+mod layout;
+mod membership;
+mod memory;
+mod planes;
+mod rng;
+mod space;
+pub mod transform;
+mod value;
+
+pub use batch::Batch;
+pub use ending::Ending;
+pub use error::{Error, Result};
+pub use layout::{Layout, Leaf};
+pub use memory::check_memory;
+pub use ndarray;
+pub use planes::{Element, Plane, Planes, Widths};
+pub use rng::{Rng, Stream};
+pub use space::{BoxSpace, Space};
+pub use value::{Value, ValueMut};

@@ -1,0 +1,134 @@
+use std::iter::repeat_n;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Normalizer, RunningMoments, encode, stack};
+use crate::{Error, Layout, Plane, Result, Space, Value, ValueMut};
+
+/// Turns an environment's observations into what a network reads.
+///
+/// A raw observation is [encoded](Self::encode) into a *frame*: images become channels-first and
+/// stay bytes, and all else becomes `f32`, with choices one-hot. [`push`](Self::push) then
+/// normalises the frame and adds it to a stack of the latest ones, the *prepared* observation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Saved", into = "Saved")]
+pub struct Preparer {
+    raw: Layout,
+    frame: Layout,
+    prepared: Layout,
+    frame_stack: usize,
+    normalizer: Option<Normalizer>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    space: Layout,
+    frame_stack: usize,
+    normalizer: Option<Normalizer>,
+}
+
+impl Preparer {
+    /// Prepares observations in stacks of `frame_stack` frames (1 for none), without normalising.
+    pub fn new(raw: &Layout, frame_stack: usize) -> Result<Self> {
+        if frame_stack == 0 {
+            return Err(Error::Transform("frame_stack is 0, but must be at least 1".into()));
+        }
+        let frame = encode::encoded_layout(raw)?;
+        let prepared = stack::stacked_layout(&frame, frame_stack)
+            .map_err(|error| Error::Transform(format!("frame_stack is {frame_stack}: {error}")))?;
+        Ok(Self { raw: raw.clone(), frame, prepared, frame_stack, normalizer: None })
+    }
+
+    /// Also normalises every Box that is not an image.
+    pub fn normalizing(mut self, clip: f64, epsilon: f64) -> Result<Self> {
+        let mut columns = Vec::new();
+        for (raw, encoded) in self.raw.leaves().iter().zip(self.frame.leaves()) {
+            if encoded.plane == Plane::Floats {
+                let moments = matches!(raw.space, Space::Box(_)).then(RunningMoments::default);
+                columns.extend(repeat_n(moments, encoded.features));
+            }
+        }
+        if columns.iter().all(Option::is_none) {
+            return Err(Error::Transform(format!(
+                "cannot normalise observations of {}: only a Box that is not an image can be",
+                self.raw.space()
+            )));
+        }
+        self.normalizer = Some(Normalizer { columns, clip, epsilon });
+        Ok(self)
+    }
+
+    /// The layout of the environment's observations.
+    pub fn raw_layout(&self) -> &Layout {
+        &self.raw
+    }
+
+    /// The layout of one encoded frame.
+    pub fn frame_layout(&self) -> &Layout {
+        &self.frame
+    }
+
+    /// The layout of prepared observations.
+    pub fn layout(&self) -> &Layout {
+        &self.prepared
+    }
+
+    /// How many frames a prepared observation holds.
+    pub fn frame_stack(&self) -> usize {
+        self.frame_stack
+    }
+
+    /// The statistics of a frame's `f32` plane, if observations are normalised.
+    pub fn normalizer(&self) -> Option<&Normalizer> {
+        self.normalizer.as_ref()
+    }
+
+    /// The statistics, to update them.
+    pub fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
+        self.normalizer.as_mut()
+    }
+
+    /// Encodes a raw observation. A NaN, an infinity or an unknown choice is an error.
+    #[inline]
+    pub fn encode(&self, raw: Value<'_>, mut frame: ValueMut<'_>) -> Result<()> {
+        self.raw.expect(raw.layout, "observation")?;
+        self.frame.expect(frame.layout, "frame")?;
+        raw.check_finite()?;
+        encode::encode(raw, &mut frame)
+    }
+
+    /// Normalises `frame` in place and makes it the newest in `prepared`. For the `first` frame
+    /// of an episode, the older ones become zeros.
+    ///
+    /// Panics unless the values have this preparer's frame and prepared layouts.
+    #[inline]
+    pub fn push(&self, frame: ValueMut<'_>, first: bool, mut prepared: ValueMut<'_>) {
+        if let Some(normalizer) = &self.normalizer {
+            normalizer.apply(frame.row.floats);
+        }
+        if first {
+            prepared.row.floats.fill(0.0);
+            prepared.row.bytes.fill(0);
+        }
+        stack::push(frame.view(), &mut prepared);
+    }
+}
+
+impl From<Preparer> for Saved {
+    fn from(Preparer { raw, frame_stack, normalizer, .. }: Preparer) -> Self {
+        Self { space: raw, frame_stack, normalizer }
+    }
+}
+
+impl TryFrom<Saved> for Preparer {
+    type Error = Error;
+
+    fn try_from(Saved { space, frame_stack, normalizer }: Saved) -> Result<Self> {
+        let preparer = Self { normalizer, ..Self::new(&space, frame_stack)? };
+        let width = preparer.frame.widths().floats;
+        if preparer.normalizer().is_some_and(|normalizer| normalizer.columns.len() != width) {
+            return Err(Error::Transform(format!("the normaliser must have {width} columns")));
+        }
+        Ok(preparer)
+    }
+}

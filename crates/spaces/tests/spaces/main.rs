@@ -1,0 +1,5 @@
+//! Spaces, their values and their transforms.
+
+mod rng;
+mod transforms;
+mod values;

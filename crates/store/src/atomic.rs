@@ -1,0 +1,75 @@
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+const PARTIAL_EXTENSION: &str = "tolman-partial";
+
+/// Replaces `path` with what `fill` writes, or leaves it as it was if anything fails.
+///
+/// The bytes go to a neighbouring file, which is synced to the disk and then renamed.
+pub fn write_atomically<E: From<Error>>(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+) -> Result<(), E> {
+    let failed = |cause| Error::Write { file: path.display().to_string(), cause };
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let folder = folder.unwrap_or(Path::new("."));
+
+    let (file, partial) = Partial::create(folder).map_err(failed)?;
+    let mut out = BufWriter::new(file);
+    fill(&mut out)?;
+    let file = out.into_inner().map_err(|error| failed(error.into_error()))?;
+    file.sync_all().map_err(failed)?;
+    drop(file);
+    partial.rename_to(path).map_err(failed)?;
+
+    // This makes the rename outlast a power cut. Not every system can sync a folder.
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    Ok(())
+}
+
+/// Deletes what killed processes left half-written in `folder`. Nobody may be saving there.
+pub fn remove_partial_files(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == PARTIAL_EXTENSION) {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
+
+/// A file that is deleted unless it reaches its final name.
+struct Partial {
+    path: PathBuf,
+    renamed: bool,
+}
+
+impl Partial {
+    fn create(folder: &Path) -> io::Result<(File, Self)> {
+        let mut number = 0u64;
+        loop {
+            let path = folder.join(format!(".{number}.{PARTIAL_EXTENSION}"));
+            match File::create_new(&path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                result => return result.map(|file| (file, Self { path, renamed: false })),
+            }
+        }
+    }
+
+    fn rename_to(mut self, path: &Path) -> io::Result<()> {
+        fs::rename(&self.path, path)?;
+        self.renamed = true;
+        Ok(())
+    }
+}
+
+impl Drop for Partial {
+    fn drop(&mut self) {
+        if !self.renamed {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(target_endian = "big")]
+compile_error!("tolman-store writes arrays as they lie in memory, which must be little-endian");
+
+mod atomic;
+mod error;
+mod format;
+mod reader;
+mod value;
+mod writer;
+
+pub use atomic::{remove_partial_files, write_atomically};
+pub use error::{Error, Result};
+pub use format::{Element, Format};
+pub use reader::Reader;
+pub use value::{from_bytes, to_bytes};
+pub use writer::{Writer, save};

@@ -1,0 +1,85 @@
+use std::io::Write;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::format::{MAGIC, VALUE};
+use crate::{Element, Error, Format, Result, to_bytes, write_atomically};
+
+/// Large arrays are checksummed and written in pieces that stay in the cache between the two.
+const PIECE: usize = 256 * 1024;
+
+/// Writes a file of the given format atomically. `fill` adds its sections.
+pub fn save<E: From<Error>>(
+    path: impl AsRef<Path>,
+    format: Format,
+    fill: impl FnOnce(&mut Writer<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let path = path.as_ref();
+    write_atomically(path, |out| {
+        let file = path.display().to_string();
+        let mut writer = Writer { out, file, checksum: crc32fast::Hasher::new() };
+        writer.header(format)?;
+        fill(&mut writer)?;
+        writer.name("")?;
+        Ok(writer.seal()?)
+    })
+}
+
+/// Appends sections to a file. They are read back in the same order.
+pub struct Writer<'a> {
+    out: &'a mut dyn Write,
+    file: String,
+    checksum: crc32fast::Hasher,
+}
+
+impl Writer<'_> {
+    /// Adds a small structured value. Large arrays belong in [`array`](Self::array).
+    pub fn value<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Result<()> {
+        let bytes = to_bytes(value)?;
+        self.section(name, VALUE, bytes.len(), &bytes)
+    }
+
+    /// Adds an array, without copying it.
+    pub fn array<T: Element>(&mut self, name: &str, elements: &[T]) -> Result<()> {
+        self.section(name, T::TYPE, elements.len(), bytemuck::cast_slice(elements))
+    }
+
+    fn header(&mut self, format: Format) -> Result<()> {
+        self.bytes(&MAGIC)?;
+        self.bytes(&format.version.to_le_bytes())?;
+        self.name(format.kind)?;
+        self.seal()
+    }
+
+    fn section(&mut self, name: &str, code: u8, count: usize, payload: &[u8]) -> Result<()> {
+        if name.is_empty() {
+            return Err(Error::Value("a section needs a name".into()));
+        }
+        self.name(name)?;
+        self.bytes(&[code])?;
+        self.bytes(&(count as u64).to_le_bytes())?;
+        payload.chunks(PIECE).try_for_each(|piece| self.bytes(piece))?;
+        self.seal()
+    }
+
+    fn name(&mut self, name: &str) -> Result<()> {
+        let length = u8::try_from(name.len())
+            .map_err(|_| Error::Value(format!("the name {name:?} is over 255 bytes long")))?;
+        self.bytes(&[length])?;
+        self.bytes(name.as_bytes())
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.checksum.update(bytes);
+        self.unsummed(bytes)
+    }
+
+    fn seal(&mut self) -> Result<()> {
+        self.unsummed(&self.checksum.clone().finalize().to_le_bytes())
+    }
+
+    fn unsummed(&mut self, bytes: &[u8]) -> Result<()> {
+        self.out.write_all(bytes).map_err(|cause| Error::Write { file: self.file.clone(), cause })
+    }
+}

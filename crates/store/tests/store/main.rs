@@ -1,0 +1,117 @@
+//! Saving, loading and refusing files.
+
+use std::fs;
+use std::path::Path;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tolman_store::{Error, Format, Reader, Result, remove_partial_files, save};
+
+const FORMAT: Format = Format { kind: "test", version: 3 };
+
+fn write(path: &Path, format: Format, title: &str, numbers: &[f32]) {
+    save(path, format, |file| {
+        file.array("numbers", numbers)?;
+        file.value("title", title)
+    })
+    .unwrap();
+}
+
+fn bytes_of(format: Format, title: &str, numbers: &[f32]) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    write(&folder.path().join("file"), format, title, numbers);
+    fs::read(folder.path().join("file")).unwrap()
+}
+
+fn sample() -> Vec<u8> {
+    bytes_of(FORMAT, "title", &[1.0, 2.0, 3.0])
+}
+
+fn read(bytes: &[u8]) -> Result<(Vec<f32>, String)> {
+    let mut file = Reader::from_bytes(bytes)?;
+    file.expect(&[FORMAT])?;
+    let content = (file.array("numbers")?, file.value("title")?);
+    file.finish()?;
+    Ok(content)
+}
+
+fn complaint(bytes: &[u8]) -> String {
+    read(bytes).unwrap_err().to_string()
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn content_comes_back(title: String, numbers in prop::collection::vec(-1e30f32..1e30, 0..300)) {
+        prop_assert_eq!(read(&bytes_of(FORMAT, &title, &numbers)).unwrap(), (numbers, title));
+    }
+}
+
+#[test]
+fn every_cut_and_every_flipped_bit_is_an_error() {
+    let whole = sample();
+    for position in 0..whole.len() {
+        assert!(read(&whole[..position]).is_err(), "cut at {position}");
+        for bit in 0..8 {
+            let mut altered = whole.clone();
+            altered[position] ^= 1 << bit;
+            assert!(read(&altered).is_err(), "byte {position}, bit {bit}");
+            let unread = Reader::from_bytes(&altered)
+                .and_then(|file| file.expect(&[FORMAT]).and_then(|()| file.finish()));
+            assert!(unread.is_err(), "unread byte {position}, bit {bit}");
+        }
+    }
+    assert!(complaint(&[whole, vec![0]].concat()).contains("follow its end"));
+}
+
+#[test]
+fn a_huge_count_is_refused_before_allocating() {
+    let mut bytes = sample();
+    let count = bytes.windows(7).position(|name| name == b"numbers").unwrap() + 8;
+    bytes[count..count + 8].copy_from_slice(&(1u64 << 60).to_le_bytes());
+    assert!(complaint(&bytes).contains("claims 1152921504606846976 items"));
+}
+
+#[test]
+fn versions_and_kinds_are_named() {
+    let newer = complaint(&bytes_of(Format { version: 999, ..FORMAT }, "", &[]));
+    assert!(newer.contains("version 999") && newer.contains("up to 3"), "{newer}");
+    assert!(read(&bytes_of(Format { version: 1, ..FORMAT }, "", &[])).is_ok());
+
+    let other = complaint(&bytes_of(Format { kind: "other", version: 1 }, "", &[]));
+    assert!(other.contains("other file") && other.contains("test file"), "{other}");
+    assert!(complaint(b"PK\x03\x04 some zip archive").contains("not a Tolman file"));
+}
+
+#[test]
+fn a_failed_save_leaves_the_old_file_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    write(&path, FORMAT, "old", &[1.0]);
+    let result = save(&path, FORMAT, |file| {
+        file.array("numbers", &vec![0.0f32; 100_000])?;
+        Err(Error::Value("stopped".into()))
+    });
+    assert!(result.is_err());
+    assert_eq!(read(&fs::read(&path).unwrap()).unwrap(), (vec![1.0], "old".into()));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn leftovers_of_a_killed_save_do_no_harm_and_can_be_removed() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(".0.tolman-partial"), "half").unwrap();
+    write(&folder.path().join("file"), FORMAT, "new", &[]);
+    remove_partial_files(folder.path()).unwrap();
+    let names: Vec<_> =
+        fs::read_dir(folder.path()).unwrap().map(|e| e.unwrap().file_name()).collect();
+    assert_eq!(names, ["file"]);
+}
+
+#[test]
+fn an_array_must_fit_its_place() {
+    let bytes = sample();
+    let error = Reader::from_bytes(&bytes).unwrap().array_into("numbers", &mut [0f32; 2]);
+    assert!(error.unwrap_err().to_string().contains("3 items, not 2"));
+}
