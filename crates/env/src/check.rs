@@ -1,4 +1,0 @@
-/// TEMP
-pub struct Report;
-/// TEMP
-pub fn check_env() {}

@@ -1,0 +1,36 @@
+use allocation_counter::measure;
+use tolman_env::{
+    Env, MapAction, Normalize, Pipeline, Rng, SerialVecEnv, ThreadedVecEnv, TimeLimit, VecEnv,
+};
+
+use crate::support::{Driver, Walk};
+
+fn envs() -> SerialVecEnv<impl Env> {
+    SerialVecEnv::new(5, |_| TimeLimit::new(MapAction::clip(Walk::default()).unwrap(), 4)).unwrap()
+}
+
+/// Counts the caller's thread. Workers run the same code on their shards as it does on its own.
+fn allocations_after_warm_up(envs: impl VecEnv + 'static) -> u64 {
+    let normalize = Normalize::new(true, true);
+    let mut pipeline = Pipeline::new(envs.observation_layout(), 5, &normalize, 3).unwrap();
+    let (mut driver, mut rng) = (Driver::new(envs, 0), Rng::new(0));
+    pipeline.start(&driver.step.obs).unwrap();
+    let mut run = || {
+        for _ in 0..500 {
+            driver.step_at_random(&mut rng);
+            pipeline.advance(&driver.step).unwrap();
+        }
+    };
+    run();
+    measure(run).count_total
+}
+
+#[test]
+fn a_serial_step_allocates_nothing() {
+    assert_eq!(allocations_after_warm_up(envs()), 0);
+}
+
+#[test]
+fn a_threaded_step_allocates_nothing() {
+    assert_eq!(allocations_after_warm_up(ThreadedVecEnv::new(envs(), 3).unwrap()), 0);
+}

@@ -1,0 +1,9 @@
+//! Tests of the checker, the wrappers, the vectors and the pipeline.
+
+mod allocations;
+mod checker;
+mod pipeline;
+mod support;
+mod vec_normalize;
+mod vectors;
+mod wrappers;
