@@ -1,0 +1,11 @@
+#![doc = include_str!("../README.md")]
+
+mod classic;
+mod error;
+mod options;
+pub mod probes;
+mod registry;
+
+pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum};
+pub use error::Error;
+pub use registry::{make, names};

@@ -1,0 +1,92 @@
+//! Tasks by name. To add one, add a row to `TASKS`.
+
+use tolman_env::{Env, TimeLimit};
+
+use crate::options::TaskOption;
+use crate::{Acrobot, CartPole, Error, MountainCar, MountainCarContinuous, Pendulum};
+
+const MAX_EPISODE_STEPS: TaskOption = TaskOption::count("max_episode_steps");
+const SUTTON_BARTO_REWARD: TaskOption = TaskOption::flag("sutton_barto_reward");
+const GRAVITY: TaskOption = TaskOption::real("g");
+const GOAL_VELOCITY: TaskOption = TaskOption::real("goal_velocity");
+
+/// Makes a task from options that have been checked.
+type Build = fn(&[(&str, f64)]) -> Box<dyn Env>;
+
+struct Task {
+    name: &'static str,
+    time_limit: u64,
+    /// Besides `MAX_EPISODE_STEPS`, which every task takes.
+    options: &'static [TaskOption],
+    build: Build,
+}
+
+const TASKS: &[Task] = &[
+    Task {
+        name: "CartPole-v1",
+        time_limit: 500,
+        options: &[SUTTON_BARTO_REWARD],
+        build: |given| Box::new(CartPole::new(SUTTON_BARTO_REWARD.find(given) == Some(1.0))),
+    },
+    Task {
+        name: "Pendulum-v1",
+        time_limit: 200,
+        options: &[GRAVITY],
+        build: |given| Box::new(GRAVITY.find(given).map(Pendulum::new).unwrap_or_default()),
+    },
+    Task {
+        name: "Acrobot-v1",
+        time_limit: 500,
+        options: &[],
+        build: |_| Box::new(Acrobot::default()),
+    },
+    Task {
+        name: "MountainCar-v0",
+        time_limit: 200,
+        options: &[GOAL_VELOCITY],
+        build: |given| {
+            Box::new(GOAL_VELOCITY.find(given).map(MountainCar::new).unwrap_or_default())
+        },
+    },
+    Task {
+        name: "MountainCarContinuous-v0",
+        time_limit: 999,
+        options: &[GOAL_VELOCITY],
+        build: |given| {
+            Box::new(GOAL_VELOCITY.find(given).map(MountainCarContinuous::new).unwrap_or_default())
+        },
+    },
+];
+
+/// The names that [`make`] knows.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    TASKS.iter().map(|task| task.name)
+}
+
+/// Makes a task by its name in Gymnasium, with its time limit.
+///
+/// The options are Gymnasium's keyword arguments, with booleans as 0 and 1; the [crate's
+/// docs](crate) list them. Of two with one name, the later counts.
+pub fn make(name: &str, options: &[(&str, f64)]) -> Result<Box<dyn Env>, Error> {
+    let task = (TASKS.iter().find(|task| task.name == name))
+        .ok_or_else(|| Error::UnknownTask { name: name.into(), known: names().collect() })?;
+    options.iter().try_for_each(|&(name, value)| task.check_option(name, value))?;
+    let limit = MAX_EPISODE_STEPS.find(options).map_or(task.time_limit, |steps| steps as u64);
+    Ok(Box::new(TimeLimit::new((task.build)(options), limit)))
+}
+
+impl Task {
+    fn check_option(&self, name: &str, value: f64) -> Result<(), Error> {
+        let (task, known) = (self.name, [&MAX_EPISODE_STEPS].into_iter().chain(self.options));
+        match known.clone().find(|option| option.name == name) {
+            Some(option) if (option.allows)(value) => Ok(()),
+            Some(&TaskOption { name, allowed, .. }) => {
+                Err(Error::BadOption { task, name, value, allowed })
+            }
+            None => {
+                let known = known.map(|option| option.name).collect();
+                Err(Error::UnknownOption { task, name: name.into(), known })
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Tests of the tasks, their registry and the probes.
+
+mod gymnasium;
+mod probes;
+mod registry;
+mod rig;
