@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use tolman_spaces::transform::RunningMoments;
 
-use crate::{Error, Result, VecStep};
+use crate::{Episode, Error, Result, VecStep};
 
 /// Which running normalisation to apply, as in SB3's `VecNormalize`. The default is none.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,8 +73,11 @@ impl RewardScaler {
         for env in real.clone() {
             self.returns[env] = self.returns[env] * self.gamma + step.rewards[env];
         }
-        self.moments.update(real.clone().map(|env| self.returns[env]));
-        real.filter(|&env| step.endings[env].is_some()).for_each(|env| self.returns[env] = 0.0);
+        self.moments.update(real.map(|env| self.returns[env]));
+    }
+
+    pub fn end_episodes(&mut self, episodes: &[Episode]) {
+        episodes.iter().for_each(|episode| self.returns[episode.env] = 0.0);
     }
 
     pub fn scale(&self, reward: f64) -> f64 {

@@ -99,9 +99,12 @@ impl Pipeline {
 
         self.update_normalizer((0..n_envs).filter(|&env| !step.void[env]));
         let PipelineState { preparer, obs, monitor, reward_scaler } = &mut self.state;
-        monitor.record(step);
-        if let Some(scaler) = reward_scaler.as_mut().filter(|_| !self.frozen) {
-            scaler.update(step);
+        let finished = monitor.record(step);
+        if let Some(scaler) = reward_scaler {
+            if !self.frozen {
+                scaler.update(step);
+            }
+            scaler.end_episodes(finished);
         }
         for env in 0..n_envs {
             let ended = step.ending(env).is_some();

@@ -107,3 +107,33 @@ pub(crate) fn check_count(n_envs: usize) -> Result<()> {
     }
     Err(Error::Setting(format!("n_envs is {n_envs}, but must be from 1 to {MAX_ENVS}")))
 }
+
+impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
+    fn n_envs(&self) -> usize {
+        (**self).n_envs()
+    }
+
+    fn observation_layout(&self) -> &Layout {
+        (**self).observation_layout()
+    }
+
+    fn action_layout(&self) -> &Layout {
+        (**self).action_layout()
+    }
+
+    fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()> {
+        (**self).reset(seed, obs)
+    }
+
+    fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()> {
+        (**self).step(actions, step)
+    }
+
+    fn save_state(&self) -> Result<Option<Vec<u8>>> {
+        (**self).save_state()
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> Result<()> {
+        (**self).load_state(state)
+    }
+}

@@ -4,11 +4,13 @@
 //! it is encoded, then normalised, then stacked with the ones before it.
 
 mod encode;
+mod features;
 mod normalize;
 mod prepare;
 mod rescale;
 mod stack;
 
+pub use features::features;
 pub use normalize::{Normalizer, RunningMoments};
 pub use prepare::Preparer;
 pub use rescale::{from_unit, to_unit};

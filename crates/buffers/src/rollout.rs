@@ -1,0 +1,281 @@
+use tolman_spaces::{Batch, Ending, Layout, check_memory};
+use tolman_store::{Reader, Writer};
+
+use crate::sections::{read_rows, write_rows};
+use crate::{Error, Result};
+
+/// What came of one environment's action.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    /// A real step.
+    Step {
+        /// The reward for the action.
+        reward: f32,
+        /// How the episode ended, if it did.
+        ending: Option<Ending>,
+    },
+    /// A filler step, on which the environment only restarted. Nothing is learned from it.
+    Void,
+}
+
+// What follows a row. Any smaller number is the index of its truncated episode's last observation.
+const CONTINUES: u64 = u64::MAX;
+const TERMINATED: u64 = u64::MAX - 1;
+const VOID: u64 = u64::MAX - 2;
+
+/// The steps between two on-policy updates. Row `step · n_envs + env` is one environment's step.
+#[derive(Clone, Debug)]
+pub struct Rollout {
+    n_envs: usize,
+    sample_width: usize,
+    /// The rows of the steps that have ended.
+    len: usize,
+    obs: Batch,
+    samples: Vec<f32>,
+    log_probs: Vec<f32>,
+    rewards: Vec<f32>,
+    sequels: Vec<u64>,
+    truncated_obs: Batch,
+    values: Vec<f32>,
+    advantages: Vec<f32>,
+    returns: Vec<f32>,
+}
+
+impl Rollout {
+    /// Room for `n_steps` steps of each of `n_envs` environments, with `sample_width` numbers for
+    /// each action.
+    pub fn new(
+        observations: &Layout,
+        sample_width: usize,
+        n_steps: usize,
+        n_envs: usize,
+    ) -> Result<Self> {
+        if n_steps == 0 || n_envs == 0 {
+            return Err(Error::Setting(format!(
+                "n_steps is {n_steps} and n_envs is {n_envs}, but both must be at least 1"
+            )));
+        }
+        let row_bytes =
+            observations.widths().size_in_bytes() as u128 + 4 * sample_width as u128 + 28;
+        let bytes = (n_steps as u128 * n_envs as u128).saturating_mul(row_bytes);
+        check_memory(bytes, &format!("a rollout of n_steps {n_steps} in {n_envs} environments"))?;
+        let rows = n_steps * n_envs;
+        Ok(Self {
+            n_envs,
+            sample_width,
+            len: 0,
+            obs: Batch::new(observations, rows),
+            samples: vec![0.0; rows * sample_width],
+            log_probs: vec![0.0; rows],
+            rewards: vec![0.0; rows],
+            sequels: vec![VOID; rows],
+            truncated_obs: Batch::new(observations, 0),
+            values: Vec::new(),
+            advantages: vec![0.0; rows],
+            returns: vec![0.0; rows],
+        })
+    }
+
+    /// Whether no step has ended yet.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Whether it is time for an update.
+    pub fn is_full(&self) -> bool {
+        self.len == self.obs.rows()
+    }
+
+    /// Forgets every step.
+    pub fn clear(&mut self) {
+        self.len = 0;
+        self.truncated_obs.resize(0);
+    }
+
+    /// Stores what each environment saw and did. Beginning again replaces it.
+    pub fn begin_step(
+        &mut self,
+        obs: &Batch,
+        samples: &[f32],
+        log_probs: impl IntoIterator<Item = f32>,
+    ) -> Result<()> {
+        self.check_step(obs)?;
+        let (rows, width) = (self.len..self.len + self.n_envs, self.sample_width);
+        let given =
+            self.log_probs[rows.clone()].iter_mut().zip(log_probs).map(|(to, x)| *to = x).count();
+        if given != self.n_envs || samples.len() != self.n_envs * width {
+            return Err(Error::Setting(format!(
+                "each environment needs a log-probability and a sample of {width}"
+            )));
+        }
+        self.obs.copy_rows(rows.start, obs, 0..self.n_envs);
+        self.samples[rows.start * width..rows.end * width].copy_from_slice(samples);
+        Ok(())
+    }
+
+    /// Stores what came of each action. Rows of `final_obs` are read where an episode is truncated.
+    pub fn end_step(
+        &mut self,
+        final_obs: &Batch,
+        outcomes: impl IntoIterator<Item = Outcome>,
+    ) -> Result<()> {
+        self.check_step(final_obs)?;
+        let mut outcomes = outcomes.into_iter();
+        for env in 0..self.n_envs {
+            let outcome = outcomes
+                .next()
+                .ok_or_else(|| Error::Setting(format!("environment {env} has no outcome")))?;
+            (self.rewards[self.len + env], self.sequels[self.len + env]) = match outcome {
+                Outcome::Void => (0.0, VOID),
+                Outcome::Step { reward, ending: None } => (reward, CONTINUES),
+                Outcome::Step { reward, ending: Some(Ending::Terminated) } => (reward, TERMINATED),
+                Outcome::Step { reward, ending: Some(Ending::Truncated) } => {
+                    (reward, self.keep(final_obs, env))
+                }
+            };
+        }
+        self.len += self.n_envs;
+        Ok(())
+    }
+
+    /// Truncates every open episode at `obs`, because the environments are about to restart.
+    pub fn cut_episodes(&mut self, obs: &Batch) -> Result<()> {
+        self.check_rows(obs)?;
+        for (env, row) in (self.len.saturating_sub(self.n_envs)..self.len).enumerate() {
+            if self.sequels[row] == CONTINUES {
+                self.sequels[row] = self.keep(obs, env);
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, obs: &Batch, env: usize) -> u64 {
+        let index = self.truncated_obs.rows();
+        self.truncated_obs.resize(index + 1);
+        self.truncated_obs.copy_row(index, obs, env);
+        index as u64
+    }
+
+    fn check_step(&self, obs: &Batch) -> Result<()> {
+        if self.is_full() {
+            return Err(Error::Setting("the rollout is full; clear it first".into()));
+        }
+        self.check_rows(obs)
+    }
+
+    fn check_rows(&self, obs: &Batch) -> Result<()> {
+        if obs.rows() != self.n_envs {
+            return Err(Error::Setting(format!(
+                "{} observations given for {} environments",
+                obs.rows(),
+                self.n_envs
+            )));
+        }
+        Ok(self.obs.layout().expect(obs.layout(), "observations")?)
+    }
+
+    /// Computes values, generalised advantage estimates (Schulman and others, 2016) and returns.
+    ///
+    /// `next_obs` is what followed the last step. `critic` appends the value of each row of a batch.
+    pub fn estimate(
+        &mut self,
+        next_obs: &Batch,
+        gamma: f32,
+        gae_lambda: f32,
+        mut critic: impl FnMut(&Batch, &mut Vec<f32>),
+    ) -> Result<()> {
+        self.check_rows(next_obs)?;
+        // In this order, the value after any row that continues lies `n_envs` further on.
+        self.values.clear();
+        for obs in [&self.obs, next_obs, &self.truncated_obs] {
+            critic(obs, &mut self.values);
+        }
+        let truncated = self.len + self.n_envs;
+        if self.values.len() != truncated + self.truncated_obs.rows() {
+            return Err(Error::Setting(
+                "estimates need a full rollout and one value per row".into(),
+            ));
+        }
+        for row in (0..self.len).rev() {
+            let next = row + self.n_envs;
+            let future = match self.sequels[row] {
+                CONTINUES => {
+                    self.values[next] + gae_lambda * self.advantages.get(next).unwrap_or(&0.0)
+                }
+                TERMINATED | VOID => 0.0,
+                index => self.values[truncated + index as usize],
+            };
+            self.returns[row] = self.rewards[row] + gamma * future;
+            self.advantages[row] = self.returns[row] - self.values[row];
+        }
+        self.values.truncate(self.len);
+        Ok(())
+    }
+
+    /// The rows to learn from: all but filler steps.
+    pub fn real_rows(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.len).filter(|&row| self.sequels[row] != VOID)
+    }
+
+    /// What was seen.
+    pub fn obs(&self) -> &Batch {
+        &self.obs
+    }
+
+    /// What was done, `sample_width` numbers a row.
+    pub fn samples(&self) -> &[f32] {
+        &self.samples
+    }
+
+    /// The log-probability that each sample had when it was drawn.
+    pub fn log_probs(&self) -> &[f32] {
+        &self.log_probs
+    }
+
+    /// The values from [`estimate`](Self::estimate).
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+
+    /// The advantages from [`estimate`](Self::estimate).
+    pub fn advantages(&self) -> &[f32] {
+        &self.advantages
+    }
+
+    /// The value targets from [`estimate`](Self::estimate).
+    pub fn returns(&self) -> &[f32] {
+        &self.returns
+    }
+
+    /// Adds the steps that have ended to a file.
+    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        file.value("rollout", &(self.len, self.truncated_obs.rows()))?;
+        write_rows(file, "obs", &self.obs, self.len)?;
+        write_rows(file, "truncated_obs", &self.truncated_obs, self.truncated_obs.rows())?;
+        file.array("samples", &self.samples[..self.len * self.sample_width])?;
+        file.array("log_probs", &self.log_probs[..self.len])?;
+        file.array("rewards", &self.rewards[..self.len])?;
+        file.array("sequels", &self.sequels[..self.len])
+    }
+
+    /// Takes the steps that a rollout of the same shape wrote.
+    pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
+        self.clear();
+        let (len, truncated): (usize, usize) = file.value("rollout")?;
+        if len > self.obs.rows() || len % self.n_envs != 0 || truncated > len {
+            return Err(file.damaged(format!("its rollout cannot have {len} rows")));
+        }
+        self.truncated_obs.resize(truncated);
+        read_rows(file, "obs", &mut self.obs, len)?;
+        read_rows(file, "truncated_obs", &mut self.truncated_obs, truncated)?;
+        file.array_into("samples", &mut self.samples[..len * self.sample_width])?;
+        file.array_into("log_probs", &mut self.log_probs[..len])?;
+        file.array_into("rewards", &mut self.rewards[..len])?;
+        file.array_into("sequels", &mut self.sequels[..len])?;
+        if self.sequels[..len].iter().any(|sequel| (truncated as u64..VOID).contains(sequel)) {
+            return Err(file.damaged("its rollout lacks an episode's last observation"));
+        }
+        self.len = len;
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+//! The buffers against worked cases and naive models.
+
+mod rollout;

@@ -1,0 +1,126 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tolman_buffers::{Outcome, Rollout};
+use tolman_spaces::{Batch, Ending, Layout, Space};
+
+fn layout() -> Layout {
+    Layout::new(&Space::unbounded(&[1])).unwrap()
+}
+
+fn obs(values: &[f32]) -> Batch {
+    let mut batch = Batch::new(&layout(), values.len());
+    batch.planes_mut().floats.copy_from_slice(values);
+    batch
+}
+
+/// In these tests, an observation is its own value.
+fn critic(obs: &Batch, values: &mut Vec<f32>) {
+    values.extend(obs.planes().floats);
+}
+
+fn push(rollout: &mut Rollout, seen: f32, outcome: Outcome, last: f32) {
+    rollout.begin_step(&obs(&[seen]), &[0.0], [0.0]).unwrap();
+    rollout.end_step(&obs(&[last]), [outcome]).unwrap();
+}
+
+fn step(ending: Option<Ending>) -> Outcome {
+    Outcome::Step { reward: 1.0, ending }
+}
+
+fn two_steps() -> Rollout {
+    Rollout::new(&layout(), 1, 2, 1).unwrap()
+}
+
+#[test]
+fn advantages_bootstrap_from_the_state_after_the_last_step() {
+    let mut rollout = two_steps();
+    (0..2).for_each(|_| push(&mut rollout, 0.5, step(None), 9.0));
+    rollout.estimate(&obs(&[2.0]), 0.5, 1.0, critic).unwrap();
+    assert_eq!((rollout.returns(), rollout.advantages()), (&[2.0, 2.0][..], &[1.5, 1.5][..]));
+}
+
+#[test]
+fn truncation_bootstraps_from_the_final_observation_and_termination_does_not() {
+    for (ending, expected) in
+        [(Some(Ending::Truncated), 2.0), (Ending::from_flags(true, true), 1.0)]
+    {
+        let mut rollout = two_steps();
+        push(&mut rollout, 1.0, step(ending), 2.0);
+        push(&mut rollout, 100.0, step(ending), 2.0);
+        rollout.estimate(&obs(&[100.0]), 0.5, 1.0, critic).unwrap();
+        assert_eq!(rollout.returns(), [expected; 2]);
+    }
+}
+
+#[test]
+fn a_cut_episode_never_merges_with_the_next() {
+    let mut rollout = two_steps();
+    push(&mut rollout, 1.0, step(None), 9.0);
+    rollout.cut_episodes(&obs(&[2.0])).unwrap();
+    push(&mut rollout, 100.0, step(None), 9.0);
+    rollout.estimate(&obs(&[4.0]), 0.5, 1.0, critic).unwrap();
+    assert_eq!(rollout.returns(), [2.0, 3.0]);
+}
+
+#[test]
+fn a_filler_step_is_not_learned_from() {
+    let mut rollout = two_steps();
+    push(&mut rollout, 1.0, step(Some(Ending::Terminated)), 2.0);
+    push(&mut rollout, 2.0, Outcome::Void, 2.0);
+    assert_eq!(rollout.real_rows().collect::<Vec<_>>(), [0]);
+}
+
+#[test]
+fn a_rollout_too_large_for_memory_is_refused_with_its_size() {
+    let frames = Layout::new(&Space::bytes(&[3, 960, 720])).unwrap();
+    let error = Rollout::new(&frames, 1, 1_000_000, 1).unwrap_err().to_string();
+    assert!(error.contains("2073632000000 bytes"), "{error}");
+    assert!(Rollout::new(&frames, 1, usize::MAX, usize::MAX).is_err());
+}
+
+/// A value, a reward, an ending and a final value.
+type Event = (f32, f32, Option<Ending>, f32);
+
+fn events() -> impl Strategy<Value = Vec<[Event; 3]>> {
+    let ending = prop::sample::select(
+        &[None, None, None, Some(Ending::Terminated), Some(Ending::Truncated)][..],
+    );
+    prop::collection::vec(
+        prop::array::uniform3((-1f32..1.0, -1f32..1.0, ending, -1f32..1.0)),
+        2..12,
+    )
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn advantages_are_discounted_sums_of_td_errors(events in events(), gamma in 0f32..=1.0, lambda in 0f32..=1.0) {
+        let n_steps = events.len() - 1;
+        let mut rollout = Rollout::new(&layout(), 1, n_steps, 3).unwrap();
+        for row in &events[..n_steps] {
+            rollout.begin_step(&obs(&row.map(|event| event.0)), &[0.0; 3], [0.0; 3]).unwrap();
+            let outcomes = row.map(|(_, reward, ending, _)| Outcome::Step { reward, ending });
+            rollout.end_step(&obs(&row.map(|event| event.3)), outcomes).unwrap();
+        }
+        rollout.estimate(&obs(&events[n_steps].map(|event| event.0)), gamma, lambda, critic).unwrap();
+
+        prop_assert_eq!(rollout.real_rows().count(), 3 * n_steps);
+        for row in rollout.real_rows() {
+            let (first, env, mut expected) = (row / 3, row % 3, 0.0);
+            for t in first..n_steps {
+                let (value, reward, ending, last) = events[t][env];
+                let next = match ending {
+                    None => events[t + 1][env].0,
+                    Some(Ending::Truncated) => last,
+                    Some(Ending::Terminated) => 0.0,
+                };
+                expected += (gamma * lambda).powi((t - first) as i32) * (reward + gamma * next - value);
+                if ending.is_some() {
+                    break;
+                }
+            }
+            prop_assert!((rollout.advantages()[row] - expected).abs() < 1e-5);
+        }
+    }
+}

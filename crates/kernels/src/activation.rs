@@ -1,0 +1,64 @@
+use fearless_simd::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::vector::{Vector, exp_minus_one, limit, with_simd, zip_lanes};
+
+/// The non-linearity between layers. Each one's slope follows from its output alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    /// The hyperbolic tangent.
+    #[serde(alias = "Tanh")]
+    Tanh,
+    /// max(x, 0).
+    #[serde(alias = "ReLU")]
+    Relu,
+    /// x above 0, and [`LEAK`](Self::LEAK) · x below.
+    #[serde(alias = "LeakyReLU")]
+    LeakyRelu,
+    /// x above 0, and eˣ − 1 below.
+    #[serde(alias = "ELU")]
+    Elu,
+}
+
+impl Activation {
+    /// The slope of [`LeakyRelu`](Self::LeakyRelu) below 0.
+    pub const LEAK: f32 = 0.01;
+
+    /// Applies the function in place. NaN stays NaN.
+    pub fn apply(self, values: &mut [f32]) {
+        with_simd!(simd => match self {
+            Self::Tanh => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
+                let grown = exp_minus_one(limit(x + x, -40.0, 40.0));
+                [grown / (grown + 2.0)]
+            }),
+            Self::Relu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
+                [x.simd_lt(0.0).select(Vector::splat(simd, 0.0), x)]
+            }),
+            Self::LeakyRelu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
+                [x.simd_lt(0.0).select(x * Self::LEAK, x)]
+            }),
+            Self::Elu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
+                [x.simd_lt(0.0).select(exp_minus_one(limit(x, -40.0, 0.0)), x)]
+            }),
+        });
+    }
+
+    /// Turns the gradient of the function's `outputs` into that of its inputs, in place.
+    pub fn backward(self, outputs: &[f32], gradient: &mut [f32]) {
+        with_simd!(simd => match self {
+            Self::Tanh => zip_lanes(simd, [gradient], [outputs], #[inline(always)] |[g], [y]| {
+                [g * y.mul_add(-y, 1.0)]
+            }),
+            Self::Relu => zip_lanes(simd, [gradient], [outputs], #[inline(always)] |[g], [y]| {
+                [y.simd_gt(0.0).select(g, Vector::splat(simd, 0.0))]
+            }),
+            Self::LeakyRelu => zip_lanes(simd, [gradient], [outputs], #[inline(always)] |[g], [y]| {
+                [y.simd_gt(0.0).select(g, g * Self::LEAK)]
+            }),
+            Self::Elu => zip_lanes(simd, [gradient], [outputs], #[inline(always)] |[g], [y]| {
+                [y.simd_gt(0.0).select(g, g.mul_add(y, g))]
+            }),
+        });
+    }
+}

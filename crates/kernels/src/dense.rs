@@ -1,0 +1,95 @@
+use crate::product::{Left, multiply, multiply_by_transpose};
+use crate::transpose;
+use crate::vector::LANES;
+
+/// The shape of a fully connected layer, `y = x · W + b`.
+///
+/// Its parameters are one slice: `W` as `inputs` rows of `outputs`, then `b`. Batches are
+/// row-major. `scratch` is working memory that is worth keeping between calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dense {
+    /// The width of `x`; at least 1.
+    pub inputs: usize,
+    /// The width of `y`; at least 1.
+    pub outputs: usize,
+}
+
+impl Dense {
+    /// The length of `W`.
+    #[inline]
+    pub fn weights(self) -> usize {
+        self.inputs * self.outputs
+    }
+
+    /// The length of `W` and `b` together.
+    #[inline]
+    pub fn parameters(self) -> usize {
+        self.weights() + self.outputs
+    }
+
+    /// Computes `y`. Each row comes out the same, to the bit, in any batch.
+    pub fn forward(self, parameters: &[f32], x: &[f32], y: &mut [f32], scratch: &mut Vec<f32>) {
+        let (weights, bias) = parameters.split_at(self.weights());
+        if self.is_narrowing() {
+            let by_output =
+                if self.outputs == 1 { weights } else { self.transposed(weights, scratch) };
+            multiply_by_transpose(x, by_output, self.inputs, Some(bias), y);
+        } else {
+            multiply(Left::of(x, self.inputs), weights, self.outputs, Some(bias), y);
+        }
+    }
+
+    /// Computes the gradient of the parameters from `x` and the gradient of `y`.
+    pub fn parameter_gradient(
+        self,
+        x: &[f32],
+        dy: &[f32],
+        gradient: &mut [f32],
+        scratch: &mut Vec<f32>,
+    ) {
+        let (weights, bias) = gradient.split_at_mut(self.weights());
+        if self.is_narrowing() {
+            let by_output = sized(scratch, self.weights());
+            multiply(Left::of(dy, self.outputs).transposed(), x, self.inputs, None, by_output);
+            transpose(by_output, self.inputs, weights);
+        } else {
+            multiply(Left::of(x, self.inputs).transposed(), dy, self.outputs, None, weights);
+        }
+        multiply(Left::ones(dy.len() / self.outputs), dy, self.outputs, None, bias);
+    }
+
+    /// Computes the gradient of `x` from that of `y`.
+    pub fn input_gradient(
+        self,
+        parameters: &[f32],
+        dy: &[f32],
+        dx: &mut [f32],
+        scratch: &mut Vec<f32>,
+    ) {
+        let weights = &parameters[..self.weights()];
+        if self.inputs < LANES {
+            multiply_by_transpose(dy, weights, self.outputs, None, dx);
+        } else {
+            let by_output = self.transposed(weights, scratch);
+            multiply(Left::of(dy, self.outputs), by_output, self.inputs, None, dx);
+        }
+    }
+
+    /// Whether the inputs fill a vector and the outputs do not, as in most heads.
+    fn is_narrowing(self) -> bool {
+        self.outputs < LANES && self.inputs >= LANES
+    }
+
+    fn transposed<'a>(self, weights: &[f32], scratch: &'a mut Vec<f32>) -> &'a [f32] {
+        let out = sized(scratch, weights.len());
+        transpose(weights, self.outputs, out);
+        out
+    }
+}
+
+fn sized(scratch: &mut Vec<f32>, len: usize) -> &mut [f32] {
+    if scratch.len() < len {
+        scratch.resize(len, 0.0);
+    }
+    &mut scratch[..len]
+}

@@ -1,0 +1,103 @@
+//! The vector type that all kernels share, and element-wise functions on it.
+//!
+//! Everything that takes a [`Simd`] token is `#[inline(always)]`, so that it is compiled with the
+//! instruction set that `with_simd!` chose.
+
+use fearless_simd::{f32x16, prelude::*, u32x16};
+
+pub(crate) const LANES: usize = 16;
+
+/// Sixteen floats on every CPU: one AVX-512 register, two of AVX2, four of NEON.
+pub(crate) type Vector<S> = f32x16<S>;
+
+/// Evaluates an expression with the best instruction set that the CPU has.
+macro_rules! with_simd {
+    ($simd:ident => $body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
+    };
+}
+pub(crate) use with_simd;
+
+/// Rewrites `updated` in place, lane by lane, from its own values and those of `read`.
+/// The tail is padded to a whole vector, so an element's result does not depend on its position.
+#[inline(always)]
+pub(crate) fn zip_lanes<S: Simd, const U: usize, const R: usize>(
+    simd: S,
+    updated: [&mut [f32]; U],
+    read: [&[f32]; R],
+    function: impl Fn([Vector<S>; U], [Vector<S>; R]) -> [Vector<S>; U],
+) {
+    let len = updated[0].len();
+    assert!(updated.iter().all(|s| s.len() == len) && read.iter().all(|s| s.len() == len));
+    let zero = Vector::splat(simd, 0.0);
+    for start in (0..len).step_by(LANES) {
+        let (mut old, mut given) = ([zero; U], [zero; R]);
+        for i in 0..U {
+            old[i] = load_padded(simd, &updated[i][start..]);
+        }
+        for i in 0..R {
+            given[i] = load_padded(simd, &read[i][start..]);
+        }
+        let new = function(old, given);
+        for i in 0..U {
+            match updated[i][start..].first_chunk_mut() {
+                Some(whole) => new[i].store_array(whole),
+                None => updated[i][start..].copy_from_slice(&new[i].to_array()[..len - start]),
+            }
+        }
+    }
+}
+
+/// The first sixteen elements, with zeros for any that are missing.
+#[inline(always)]
+pub(crate) fn load_padded<S: Simd>(simd: S, elements: &[f32]) -> Vector<S> {
+    if let Some(whole) = elements.first_chunk() {
+        return Vector::load_array_ref(simd, whole);
+    }
+    let mut padded = [0.0; LANES];
+    padded[..elements.len()].copy_from_slice(elements);
+    Vector::load_array(simd, padded)
+}
+
+/// `x` limited to `[low, high]`. NaN stays NaN, which `min` and `max` do not promise.
+#[inline(always)]
+pub(crate) fn limit<S: Simd>(x: Vector<S>, low: f32, high: f32) -> Vector<S> {
+    let (low, high) = (Vector::splat(x.simd, low), Vector::splat(x.simd, high));
+    x.simd_lt(low).select(low, x.simd_gt(high).select(high, x))
+}
+
+/// Splits eˣ into `scale · (1 + rest)`, with `scale` a power of two. Valid for x in [-88, 89].
+#[inline(always)]
+fn split_exp<S: Simd>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
+    // Adding this rounds to an integer n, and leaves n plus the exponent bias in the lowest bits.
+    const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    // ln 2 in two parts. The first has few enough bits that its product with n is exact.
+    const LN2_HIGH: f32 = 355.0 / 512.0;
+    const LN2_LOW: f32 = (std::f64::consts::LN_2 - LN2_HIGH as f64) as f32;
+
+    let shifted = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
+    let n = shifted - ROUNDER;
+    let r = n.mul_add(-LN2_LOW, n.mul_add(-LN2_HIGH, x));
+    // Taylor's series to r⁷ is within rounding for |r| ≤ ½ ln 2.
+    let mut series = Vector::splat(x.simd, 1.0 / 5040.0);
+    for coefficient in [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5] {
+        series = series.mul_add(r, coefficient);
+    }
+    let bits: u32x16<S> = shifted.bitcast();
+    ((bits << 23).bitcast(), series.mul_add(r * r, r))
+}
+
+/// eˣ − 1, accurate near 0. Valid for x in [-88, 88].
+#[inline(always)]
+pub(crate) fn exp_minus_one<S: Simd>(x: Vector<S>) -> Vector<S> {
+    let (scale, rest) = split_exp(x);
+    scale.mul_add(rest, scale - 1.0)
+}
+
+/// Replaces each x with eˣ. Results under 1e-38 may become 0, and those over 2e38 infinite.
+pub fn exp(values: &mut [f32]) {
+    with_simd!(simd => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
+        let (scale, rest) = split_exp(limit(x, -88.0, 89.0));
+        [scale * (rest + 1.0)]
+    }));
+}

@@ -1,0 +1,117 @@
+//! The kernels against naive `f64` arithmetic. `tolman-nn` tests the optimizer steps.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tolman_kernels::{Activation, Dense, exp, sum_of_squares, transpose};
+
+fn numbers(len: usize) -> impl Strategy<Value = Vec<f32>> {
+    prop::collection::vec(-1f32..1.0, len)
+}
+
+/// A layer, its parameters, a batch and the gradient of its outputs.
+fn cases() -> impl Strategy<Value = (Dense, Vec<f32>, Vec<f32>, Vec<f32>)> {
+    let size = || prop_oneof![1usize..20, 30usize..35, 47usize..50, 63usize..67, Just(131)];
+    (size(), size(), size()).prop_flat_map(|(inputs, outputs, rows)| {
+        let layer = Dense { inputs, outputs };
+        (Just(layer), numbers(layer.parameters()), numbers(rows * inputs), numbers(rows * outputs))
+    })
+}
+
+fn assert_sums(actual: &[f32], terms: usize, term: impl Fn(usize, usize) -> f32) {
+    for (index, &actual) in actual.iter().enumerate() {
+        let expected: f64 = (0..terms).map(|k| f64::from(term(index, k))).sum();
+        assert!((f64::from(actual) - expected).abs() < 2e-5, "{index}: {actual} for {expected}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 150, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_layer_and_its_gradients_match_their_sums((layer, p, x, dy) in cases()) {
+        let (Dense { inputs, outputs }, scratch) = (layer, &mut Vec::new());
+        let rows = x.len() / inputs;
+        let (mut y, mut dp, mut dx) = (vec![9.0; dy.len()], vec![9.0; p.len()], vec![9.0; x.len()]);
+        layer.forward(&p, &x, &mut y, scratch);
+        layer.parameter_gradient(&x, &dy, &mut dp, scratch);
+        layer.input_gradient(&p, &dy, &mut dx, scratch);
+
+        // The bias is the weight of one more input, which is always 1.
+        let input = |row: usize, i: usize| if i < inputs { x[row * inputs + i] } else { 1.0 };
+        assert_sums(&y, inputs + 1, |at, i| input(at / outputs, i) * p[i * outputs + at % outputs]);
+        assert_sums(&dp, rows, |at, row| input(row, at / outputs) * dy[row * outputs + at % outputs]);
+        assert_sums(&dx, outputs, |at, o| dy[at / inputs * outputs + o] * p[at % inputs * outputs + o]);
+    }
+
+    #[test]
+    fn a_row_is_the_same_alone_and_in_a_batch((layer, p, x, mut batch) in cases()) {
+        let run = |x: &[f32], y: &mut [f32]| {
+            layer.forward(&p, x, y, &mut Vec::new());
+            Activation::Tanh.apply(y);
+        };
+        run(&x, &mut batch);
+        for (x, expected) in x.chunks(layer.inputs).zip(batch.chunks(layer.outputs)) {
+            let mut alone = vec![0.0; layer.outputs];
+            run(x, &mut alone);
+            prop_assert_eq!(alone, expected);
+        }
+    }
+
+    #[test]
+    fn transposing_and_squaring_match_their_definitions((layer, _, x, _) in cases()) {
+        let (columns, rows, mut out) = (layer.inputs, x.len() / layer.inputs, vec![0.0; x.len()]);
+        transpose(&x, columns, &mut out);
+        prop_assert!((0..x.len()).all(|at| out[at] == x[at % rows * columns + at / rows]));
+        let squares: f64 = x.iter().map(|&x| f64::from(x).powi(2)).sum();
+        prop_assert!((f64::from(sum_of_squares(&x)) / squares - 1.0).abs() < 1e-5);
+    }
+}
+
+/// Both signs, from 1e-6 to 80.
+fn sweep() -> Vec<f32> {
+    (0..1821)
+        .flat_map(|step| [1.0, -1.0].map(|sign| sign * 1e-6 * (0.01 * step as f32).exp()))
+        .collect()
+}
+
+fn formula(activation: Activation, x: f64) -> f64 {
+    match activation {
+        Activation::Tanh => x.tanh(),
+        _ if x > 0.0 => x,
+        Activation::Relu => 0.0,
+        Activation::LeakyRelu => 0.01 * x,
+        Activation::Elu => x.exp_m1(),
+    }
+}
+
+#[test]
+fn activations_and_their_slopes_match_their_formulas() {
+    for activation in [Activation::Tanh, Activation::Relu, Activation::LeakyRelu, Activation::Elu] {
+        let (mut y, mut slopes) = (sweep(), vec![1.0; sweep().len()]);
+        activation.apply(&mut y);
+        activation.backward(&y, &mut slopes);
+        for ((x, y), slope) in sweep().into_iter().map(f64::from).zip(y).zip(slopes) {
+            let f = |x| formula(activation, x);
+            assert!((f64::from(y) - f(x)).abs() <= 4e-7 * f(x).abs(), "{activation:?}({x}) = {y}");
+            let expected = (f(x + 1e-7) - f(x - 1e-7)) / 2e-7;
+            assert!((f64::from(slope) - expected).abs() < 1e-6, "{activation:?}'({x}) = {slope}");
+        }
+        let mut extremes = [f32::NAN, f32::MAX];
+        activation.apply(&mut extremes);
+        assert!(extremes[0].is_nan());
+        assert_eq!(f64::from(extremes[1]), formula(activation, f32::MAX.into()));
+    }
+}
+
+#[test]
+fn exp_is_accurate_and_saturates() {
+    let mut y = sweep();
+    exp(&mut y);
+    for (x, y) in sweep().into_iter().zip(y) {
+        assert!((f64::from(y) / f64::from(x).exp() - 1.0).abs() < 3e-7, "exp({x}) = {y}");
+    }
+    let mut extremes = [f32::NEG_INFINITY, -200.0, 0.0, 200.0, f32::NAN];
+    exp(&mut extremes);
+    assert_eq!(extremes[..4], [0.0, 0.0, 1.0, f32::INFINITY]);
+    assert!(extremes[4].is_nan());
+}

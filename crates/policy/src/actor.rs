@@ -1,0 +1,188 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tolman_distributions::{Row, Sde};
+use tolman_spaces::transform::features;
+use tolman_spaces::{Batch, Rng, Stream};
+
+use crate::{Error, Head, Network, Result};
+
+/// The random state of an [`Actor`], with a separate part for each environment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Noise(Vec<RowNoise>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct RowNoise {
+    rng: Rng,
+    /// gSDE's matrix. Empty when the next action must draw one.
+    matrix: Vec<f32>,
+    /// How many actions have used the matrix.
+    age: u64,
+}
+
+impl Noise {
+    /// How many environments it is for.
+    pub fn rows(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// Runs a [`Network`] on prepared observations, a row per environment.
+///
+/// A row's action depends only on its own observation and its own random stream.
+#[derive(Clone, Debug)]
+pub struct Actor {
+    network: Arc<Network>,
+    noise: Noise,
+    samples: Vec<f32>,
+    /// The Gaussians' log standard deviations in each row.
+    log_std: Vec<f32>,
+    features: Vec<f32>,
+    layers: Vec<Vec<f32>>,
+    scratch: Vec<f32>,
+}
+
+impl Actor {
+    /// An actor for `rows` environments, each with its own stream of `seed`.
+    pub fn new(network: Arc<Network>, rows: usize, seed: u64) -> Self {
+        let row = |index| RowNoise {
+            rng: Rng::stream(seed, Stream::Actions, index),
+            matrix: Vec::new(),
+            age: 0,
+        };
+        Self {
+            noise: Noise((0..rows as u64).map(row).collect()),
+            samples: vec![0.0; rows * network.distribution().sample_width()],
+            log_std: vec![0.0; rows * network.distribution().gaussians()],
+            features: Vec::new(),
+            layers: Vec::new(),
+            scratch: Vec::new(),
+            network,
+        }
+    }
+
+    /// The network that acts.
+    pub fn network(&self) -> &Arc<Network> {
+        &self.network
+    }
+
+    /// Replaces the network's weights. Policies that were taken earlier keep theirs.
+    pub fn set_weights(&mut self, weights: &[f32]) -> Result<()> {
+        Arc::make_mut(&mut self.network).set_weights(weights)
+    }
+
+    /// Writes an action for each row: the most likely one, or a random one.
+    pub fn act(
+        &mut self,
+        prepared: &Batch,
+        deterministic: bool,
+        actions: &mut Batch,
+    ) -> Result<()> {
+        let (network, rows) = (&*self.network, self.noise.rows());
+        let (spec, distribution) = (network.spec(), network.distribution());
+        distribution.layout().expect(actions.layout(), "actions")?;
+        let input = features(prepared, 0..prepared.rows(), spec.scale_images, &mut self.features);
+        if prepared.rows() != rows
+            || actions.rows() != rows
+            || input.len() != rows * spec.mlp.inputs()
+        {
+            return Err(Error::Setting(format!(
+                "the actor takes {rows} rows of {} features",
+                spec.mlp.inputs()
+            )));
+        }
+        spec.mlp.forward(network.weights(), input, &mut self.layers, &mut self.scratch);
+
+        let (heads, hidden) = self.layers.split_last().expect("a network has a layer");
+        let latents = hidden.last().map_or(input, Vec::as_slice);
+        for (row, noise) in self.noise.0.iter_mut().enumerate() {
+            let head = nth(heads, distribution.head_width(), row);
+            let sample = nth_mut(&mut self.samples, distribution.sample_width(), row);
+            let log_std = nth_mut(&mut self.log_std, distribution.gaussians(), row);
+            if let Head::Sde { period, .. } = spec.head {
+                let latent = nth(latents, spec.mlp.latent(), row);
+                for (gaussian, log_std) in log_std.iter_mut().enumerate() {
+                    *log_std = Sde::log_std(latent, network.spreads(), gaussian);
+                }
+                if !deterministic {
+                    noise.renew_if_due(network.spreads(), period);
+                    let RowNoise { rng, matrix, .. } = noise;
+                    distribution
+                        .sample_with(head, rng, sample, |i, _| Sde::noise(latent, matrix, i));
+                }
+            } else {
+                log_std.copy_from_slice(network.log_std());
+                if !deterministic {
+                    distribution.sample(Row { head, log_std }, &mut noise.rng, sample);
+                }
+            }
+            if deterministic {
+                distribution.mode(head, sample);
+            }
+            if !head.iter().chain(&*sample).all(|x| x.is_finite()) {
+                return Err(Error::Action { row });
+            }
+            distribution.to_action(sample, actions.row_mut(row));
+        }
+        Ok(())
+    }
+
+    /// The samples behind the latest actions, a row each.
+    pub fn samples(&self) -> &[f32] {
+        &self.samples
+    }
+
+    /// The log-probability of each of those samples. Empty before the first action.
+    pub fn log_probs(&self) -> impl Iterator<Item = f32> {
+        let distribution = self.network.distribution();
+        let heads = self.layers.last().map_or(&[][..], Vec::as_slice);
+        heads.chunks_exact(distribution.head_width()).enumerate().map(move |(row, head)| {
+            let log_std = nth(&self.log_std, distribution.gaussians(), row);
+            distribution.log_prob(
+                Row { head, log_std },
+                nth(&self.samples, distribution.sample_width(), row),
+            )
+        })
+    }
+
+    /// Makes a row's next random action draw a new gSDE matrix, if there is such a row.
+    pub fn expire_noise(&mut self, row: usize) {
+        if let Some(noise) = self.noise.0.get_mut(row) {
+            noise.matrix.clear();
+        }
+    }
+
+    /// The random state, to save.
+    pub fn noise(&self) -> &Noise {
+        &self.noise
+    }
+
+    /// Returns to a saved random state.
+    pub fn set_noise(&mut self, noise: Noise) -> Result<()> {
+        let fits = |row: &RowNoise| [0, self.network.spreads().len()].contains(&row.matrix.len());
+        if noise.rows() != self.noise.rows() || !noise.0.iter().all(fits) {
+            return Err(Error::Setting("the saved noise is for another actor".into()));
+        }
+        self.noise = noise;
+        Ok(())
+    }
+}
+
+impl RowNoise {
+    fn renew_if_due(&mut self, spreads: &[f32], period: Option<u64>) {
+        if self.matrix.is_empty() || period.is_some_and(|period| self.age >= period) {
+            self.matrix.resize(spreads.len(), 0.0);
+            Sde::draw(spreads, &mut self.rng, &mut self.matrix);
+            self.age = 0;
+        }
+        self.age += 1;
+    }
+}
+
+fn nth(rows: &[f32], width: usize, row: usize) -> &[f32] {
+    &rows[row * width..][..width]
+}
+
+fn nth_mut(rows: &mut [f32], width: usize, row: usize) -> &mut [f32] {
+    &mut rows[row * width..][..width]
+}

@@ -1,0 +1,29 @@
+/// The result of building, loading or using a policy.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a policy cannot be built, loaded or used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The description of the network, or a request to it, cannot work.
+    #[error("{0}")]
+    Setting(String),
+    /// A file could not be read or written.
+    #[error(transparent)]
+    File(#[from] tolman_store::Error),
+    /// An observation does not belong to the policy's space, or is not finite.
+    #[error(transparent)]
+    Space(#[from] tolman_spaces::Error),
+    /// The action space cannot have the distribution asked for.
+    #[error(transparent)]
+    Distribution(#[from] tolman_distributions::Error),
+    /// A weight is NaN or infinite.
+    #[error("the policy's weights are not finite")]
+    Weights,
+    /// The network's output is NaN or infinite.
+    #[error("the policy's action for environment {row} is not finite")]
+    Action {
+        /// The row of the batch.
+        row: usize,
+    },
+}

@@ -1,0 +1,138 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tolman_spaces::Layout;
+use tolman_spaces::transform::Preparer;
+use tolman_store::{Format, Reader, Writer};
+
+use crate::{Error, Network, NetworkSpec, Predictor, Result};
+
+/// The format of policy files.
+pub const POLICY_FORMAT: Format = Format { kind: "policy", version: 1 };
+
+/// The format of checkpoints. Each begins with its policy, so it loads as one.
+pub const CHECKPOINT_FORMAT: Format = Format { kind: "checkpoint", version: 1 };
+
+/// Where a policy came from. Acting does not depend on it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The algorithm that trained it.
+    pub algo: String,
+    /// The environment steps that it was trained for.
+    pub steps: u64,
+    /// Any other notes, by name.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A trained policy: all that it takes to get from an observation to an action. Cheap to clone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    origin: Arc<Origin>,
+    preparer: Arc<Preparer>,
+    network: Arc<Network>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Description {
+    origin: Origin,
+    observations: Preparer,
+    actions: Layout,
+    network: NetworkSpec,
+}
+
+impl Policy {
+    /// Joins the preparation of observations to a network that reads them.
+    pub fn new(origin: Origin, preparer: Preparer, network: Arc<Network>) -> Result<Self> {
+        let (given, needed) = (preparer.layout().features(), network.spec().mlp.inputs());
+        if given != needed {
+            return Err(Error::Setting(format!(
+                "the network reads {needed} features, not {given}"
+            )));
+        }
+        Ok(Self { origin: Arc::new(origin), preparer: Arc::new(preparer), network })
+    }
+
+    /// Loads a policy file, or the policy in a checkpoint.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read_whole(Reader::open(path)?)
+    }
+
+    /// Like [`load`](Self::load), for a file that is already in memory.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::read_whole(Reader::from_bytes(bytes)?)
+    }
+
+    fn read_whole(mut file: Reader<'_>) -> Result<Self> {
+        file.expect(&[POLICY_FORMAT, CHECKPOINT_FORMAT])?;
+        let policy = Self::read(&mut file)?;
+        file.finish()?;
+        Ok(policy)
+    }
+
+    /// Reads the sections that [`write`](Self::write) wrote.
+    pub fn read(file: &mut Reader<'_>) -> Result<Self> {
+        let Description { origin, observations, actions, network } = file.value("policy")?;
+        let weights = file.array("weights")?;
+        Network::new(network, &actions, &weights)
+            .and_then(|network| Self::new(origin, observations, Arc::new(network)))
+            .map_err(|error| file.damaged(error).into())
+    }
+
+    /// Writes a policy file, atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(tolman_store::save(path, POLICY_FORMAT, |file| self.write(file))?)
+    }
+
+    /// Adds the policy's sections to a file.
+    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        let description = Description {
+            origin: self.origin().clone(),
+            observations: self.preparer().clone(),
+            actions: self.action_layout().clone(),
+            network: self.network.spec().clone(),
+        };
+        file.value("policy", &description)?;
+        file.array("weights", self.network.weights())
+    }
+
+    /// Acts in one environment, always with the most likely action.
+    pub fn predictor(&self) -> Predictor {
+        Predictor::deterministic(self, 1)
+    }
+
+    /// Where the policy came from.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The layout of the observations that it takes.
+    pub fn observation_layout(&self) -> &Layout {
+        self.preparer.raw_layout()
+    }
+
+    /// The layout of the actions that it gives.
+    pub fn action_layout(&self) -> &Layout {
+        self.network.distribution().layout()
+    }
+
+    /// How it prepares observations.
+    pub fn preparer(&self) -> &Preparer {
+        &self.preparer
+    }
+
+    /// Its network.
+    pub fn network(&self) -> &Arc<Network> {
+        &self.network
+    }
+
+    /// The SHA-256, in hexadecimal, of the network's weights as little-endian `f32`.
+    pub fn weights_hash(&self) -> String {
+        let mut hash = Sha256::new();
+        self.network.weights().iter().for_each(|weight| hash.update(weight.to_le_bytes()));
+        format!("{:x}", hash.finalize())
+    }
+}

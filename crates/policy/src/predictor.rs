@@ -1,0 +1,106 @@
+use tolman_spaces::{Batch, Planes, Value};
+
+use crate::{Actor, Error, Policy, Result};
+
+/// A [`Policy`] at work in one environment or several, with what it remembers of their episodes:
+/// stacked frames and exploration noise.
+#[derive(Clone, Debug)]
+pub struct Predictor {
+    policy: Policy,
+    actor: Actor,
+    deterministic: bool,
+    starting: Vec<bool>,
+    frames: Batch,
+    prepared: Batch,
+    actions: Batch,
+}
+
+impl Predictor {
+    /// Takes the most likely action in each of `n_envs` environments.
+    pub fn deterministic(policy: &Policy, n_envs: usize) -> Self {
+        Self { deterministic: true, ..Self::stochastic(policy, n_envs, 0) }
+    }
+
+    /// Draws its actions at random, as in training.
+    pub fn stochastic(policy: &Policy, n_envs: usize, seed: u64) -> Self {
+        Self {
+            policy: policy.clone(),
+            actor: Actor::new(policy.network().clone(), n_envs, seed),
+            deterministic: false,
+            starting: vec![true; n_envs],
+            frames: Batch::new(policy.preparer().frame_layout(), n_envs),
+            prepared: Batch::new(policy.preparer().layout(), n_envs),
+            actions: Batch::new(policy.action_layout(), n_envs),
+        }
+    }
+
+    /// Says that an environment's next observation begins an episode, if there is such an
+    /// environment.
+    pub fn start_episode(&mut self, env: usize) {
+        if let Some(starting) = self.starting.get_mut(env) {
+            *starting = true;
+            self.actor.expire_noise(env);
+        }
+    }
+
+    /// Draws new gSDE noise for every environment. An error for a policy without gSDE.
+    pub fn reset_noise(&mut self) -> Result<()> {
+        if self.policy.network().spec().head.sde().is_none() {
+            return Err(Error::Setting(
+                "there is no noise to reset: the policy has no gSDE (use_sde)".into(),
+            ));
+        }
+        (0..self.starting.len()).for_each(|env| self.actor.expire_noise(env));
+        Ok(())
+    }
+
+    /// The action for one observation.
+    pub fn predict(&mut self, obs: Value<'_>) -> Result<Value<'_>> {
+        self.expect_rows(1)?;
+        self.policy.preparer().encode(obs, self.frames.row_mut(0))?;
+        Ok(self.act()?.row(0))
+    }
+
+    /// The action for one observation that consists of `f32` alone, in row-major order and with a
+    /// Dict's keys sorted.
+    pub fn predict_floats(&mut self, obs: &[f32]) -> Result<Value<'_>> {
+        self.expect_rows(1)?;
+        let obs = Value::new(
+            self.policy.observation_layout(),
+            Planes { floats: obs, bytes: &[], ints: &[] },
+        )?;
+        self.policy.preparer().encode(obs, self.frames.row_mut(0))?;
+        Ok(self.act()?.row(0))
+    }
+
+    /// The actions for one observation from each environment.
+    pub fn predict_batch(&mut self, obs: &Batch) -> Result<&Batch> {
+        self.expect_rows(obs.rows())?;
+        for env in 0..obs.rows() {
+            self.policy.preparer().encode(obs.row(env), self.frames.row_mut(env))?;
+        }
+        self.act()
+    }
+
+    fn expect_rows(&self, rows: usize) -> Result<()> {
+        match self.starting.len() {
+            n_envs if n_envs == rows => Ok(()),
+            n_envs => {
+                Err(Error::Setting(format!("{rows} observations given for {n_envs} environments")))
+            }
+        }
+    }
+
+    fn act(&mut self) -> Result<&Batch> {
+        for (env, starting) in self.starting.iter_mut().enumerate() {
+            let first = std::mem::take(starting);
+            self.policy.preparer().push(
+                self.frames.row_mut(env),
+                first,
+                self.prepared.row_mut(env),
+            );
+        }
+        self.actor.act(&self.prepared, self.deterministic, &mut self.actions)?;
+        Ok(&self.actions)
+    }
+}

@@ -1,0 +1,207 @@
+//! Acting, saving and loading, with networks whose outputs can be worked out by hand.
+
+use std::fs;
+use std::sync::Arc;
+
+use tolman_policy::spaces::transform::Preparer;
+use tolman_policy::spaces::{Layout, Space};
+use tolman_policy::{
+    Activation, Batch, Head, MlpSpec, Network, NetworkSpec, Origin, Policy, Predictor, Sde,
+};
+
+const PLAIN: Head = Head::Independent { squash: false };
+
+fn sde(period: Option<u64>) -> Head {
+    Head::Sde { squash: false, sde: Sde::default(), period }
+}
+
+fn preparer(space: &Space, frame_stack: usize) -> Preparer {
+    Preparer::new(&Layout::new(space).unwrap(), frame_stack).unwrap()
+}
+
+/// A policy whose weight number `i` is `weight(i)`.
+fn policy(
+    preparer: Preparer,
+    hidden: &[usize],
+    actions: &Space,
+    head: Head,
+    weight: impl Fn(usize) -> f32,
+) -> Policy {
+    let actions = Layout::new(actions).unwrap();
+    let distribution = head.distribution(&actions).unwrap();
+    let mlp = MlpSpec::new(
+        preparer.layout().features(),
+        hidden,
+        distribution.head_width(),
+        Activation::Tanh,
+    );
+    let count = mlp.parameters() + head.parameters(mlp.latent(), distribution.gaussians());
+    let weights: Vec<f32> = (0..count).map(weight).collect();
+    let network = Network::new(NetworkSpec::new(mlp, head, true), &actions, &weights).unwrap();
+    Policy::new(Origin::default(), preparer, Arc::new(network)).unwrap()
+}
+
+fn arbitrary(obs: &Space, actions: &Space, head: Head) -> Policy {
+    policy(preparer(obs, 1), &[20, 17], actions, head, |i| 0.3 * (i as f32).sin())
+}
+
+fn continuous(head: Head) -> Policy {
+    arbitrary(&Space::unbounded(&[2]), &Space::unbounded(&[1]), head)
+}
+
+fn act(predictor: &mut Predictor, obs: &[f32]) -> f32 {
+    predictor.predict_floats(obs).unwrap().floats().unwrap()[0]
+}
+
+fn file_of(policy: &Policy) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    policy.save(folder.path().join("policy")).unwrap();
+    fs::read(folder.path().join("policy")).unwrap()
+}
+
+#[test]
+fn a_file_normalises_stacks_and_rescales() {
+    let mut preparer = preparer(&Space::unbounded(&[1]), 2).normalizing(10.0, 0.0).unwrap();
+    let moments = preparer.normalizer_mut().unwrap().columns[0].as_mut().unwrap();
+    (moments.mean, moments.variance) = (1.0, 4.0);
+    let (actions, head) = (Space::vector(&[0.0], &[10.0]), Head::Independent { squash: true });
+    let original = policy(preparer, &[], &actions, head, |i| [0.5, -0.25, 0.1, 0.0][i]);
+    let mut predictor = Policy::from_bytes(&file_of(&original)).unwrap().predictor();
+
+    let expected = |older: f32, newer: f32| 5.0 + 5.0 * (0.5 * older - 0.25 * newer + 0.1).tanh();
+    assert!((act(&mut predictor, &[3.0]) - expected(0.0, 1.0)).abs() < 1e-5);
+    assert!((act(&mut predictor, &[5.0]) - expected(1.0, 2.0)).abs() < 1e-5);
+    predictor.start_episode(0);
+    assert!((act(&mut predictor, &[5.0]) - expected(0.0, 2.0)).abs() < 1e-5);
+}
+
+#[test]
+fn pixels_are_scaled_and_fields_keep_their_order() {
+    let space = Space::dict([("a", Space::bytes(&[1, 1, 1])), ("b", Space::discrete_from(5, 2))]);
+    let linear = policy(preparer(&space, 1), &[], &Space::unbounded(&[1]), PLAIN, |i| {
+        [1.0, 10.0, 100.0, 0.0, 0.0][i]
+    });
+    let mut obs = Batch::new(linear.observation_layout(), 1);
+    (obs.planes_mut().bytes[0], obs.planes_mut().ints[0]) = (51, 6);
+    assert_eq!(linear.predictor().predict(obs.row(0)).unwrap().floats().unwrap(), [100.2]);
+}
+
+#[test]
+fn predict_drops_only_the_batch_axis() {
+    let flat = Space::unbounded(&[2]);
+    let choosing = arbitrary(&flat, &Space::discrete(3), PLAIN);
+    let (one, mut predictor) = (Batch::new(choosing.observation_layout(), 1), choosing.predictor());
+    assert_eq!(predictor.predict(one.row(0)).unwrap().array::<i64>().unwrap().ndim(), 0);
+    assert_eq!(predictor.predict_batch(&one).unwrap().array::<i64>(&[]).unwrap().shape(), [1]);
+
+    let mut predictor = continuous(PLAIN).predictor();
+    assert_eq!(predictor.predict(one.row(0)).unwrap().array::<f32>().unwrap().shape(), [1]);
+    assert_eq!(predictor.predict_batch(&one).unwrap().array::<f32>(&[]).unwrap().shape(), [1, 1]);
+}
+
+#[test]
+fn sde_noise_lasts_for_its_period_in_each_environment() {
+    let policy = continuous(sde(Some(4)));
+    let (mut predictor, obs) =
+        (Predictor::stochastic(&policy, 2, 0), Batch::new(policy.observation_layout(), 2));
+    let step =
+        |predictor: &mut Predictor| predictor.predict_batch(&obs).unwrap().planes().floats.to_vec();
+    let actions: Vec<_> = (0..5).map(|_| step(&mut predictor)).collect();
+    assert!(actions[..4].iter().all(|action| *action == actions[0]));
+    assert!(actions[4][0] != actions[0][0] && actions[4][1] != actions[0][1]);
+    assert_ne!(actions[0][0], actions[0][1]);
+
+    predictor.start_episode(0);
+    let after = step(&mut predictor);
+    assert!(after[0] != actions[4][0] && after[1] == actions[4][1]);
+    predictor.reset_noise().unwrap();
+    assert_ne!(step(&mut predictor)[1], after[1]);
+}
+
+#[test]
+fn a_loaded_sde_policy_acts_at_once_in_both_modes() {
+    let original = continuous(sde(None));
+    let loaded = Policy::from_bytes(&file_of(&original)).unwrap();
+    let obs = [0.3, -1.0];
+    let [mode, sample] = [Policy::predictor, |policy: &Policy| Predictor::stochastic(policy, 1, 5)]
+        .map(|make| {
+            let action = act(&mut make(&loaded), &obs);
+            assert_eq!(action, act(&mut make(&original), &obs));
+            action
+        });
+    assert_ne!(mode, sample);
+    assert!(
+        continuous(PLAIN).predictor().reset_noise().unwrap_err().to_string().contains("use_sde")
+    );
+}
+
+#[test]
+fn a_rows_action_does_not_depend_on_its_batch() {
+    let policy = continuous(PLAIN);
+    let mut obs = Batch::new(policy.observation_layout(), 13);
+    obs.planes_mut().floats.iter_mut().enumerate().for_each(|(i, x)| *x = (i as f32).cos());
+    let together =
+        Predictor::stochastic(&policy, 13, 9).predict_batch(&obs).unwrap().planes().floats[0];
+    assert_eq!(
+        act(&mut Predictor::stochastic(&policy, 1, 9), obs.row(0).floats().unwrap()),
+        together
+    );
+}
+
+#[test]
+fn acting_allocates_nothing() {
+    let mut predictor = Predictor::stochastic(&continuous(sde(Some(3))), 1, 0);
+    act(&mut predictor, &[0.0, 0.0]);
+    let counted = allocation_counter::measure(|| {
+        (0..100_000).for_each(|step| _ = act(&mut predictor, &[step as f32 * 1e-5, 1.0]));
+    });
+    assert_eq!(counted.count_total, 0);
+}
+
+#[test]
+fn bad_observations_and_outputs_are_errors() {
+    let mut predictor = continuous(PLAIN).predictor();
+    assert!(predictor.predict_floats(&[0.0]).unwrap_err().to_string().contains("1 f32"));
+    assert!(
+        predictor
+            .predict_floats(&[0.0, f32::NAN])
+            .unwrap_err()
+            .to_string()
+            .contains("element 1 is NaN")
+    );
+
+    let huge =
+        policy(preparer(&Space::unbounded(&[1]), 1), &[], &Space::discrete(2), PLAIN, |_| 1e30);
+    let error = huge.predictor().predict_floats(&[1e30]).unwrap_err().to_string();
+    assert_eq!(error, "the policy's action for environment 0 is not finite");
+}
+
+#[test]
+fn a_damaged_file_is_an_error() {
+    let whole = file_of(&policy(
+        preparer(&Space::unbounded(&[1]), 1),
+        &[],
+        &Space::discrete(2),
+        PLAIN,
+        |_| 1.0,
+    ));
+    for position in 0..whole.len() {
+        let mut altered = whole.clone();
+        altered[position] ^= 0x10;
+        assert!(
+            Policy::from_bytes(&altered).is_err()
+                && Policy::from_bytes(&whole[..position]).is_err()
+        );
+    }
+}
+
+#[test]
+fn the_hash_is_sha256_of_the_weights() {
+    let zeros =
+        policy(preparer(&Space::unbounded(&[3]), 1), &[], &Space::discrete(2), PLAIN, |_| 0.0);
+    // `head -c 32 /dev/zero | sha256sum`
+    assert_eq!(
+        zeros.weights_hash(),
+        "66687aadf862bd776c8fc18b8e9f8e20089714856ee233b3902a591d0d5f2925"
+    );
+}
