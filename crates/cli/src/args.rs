@@ -1,0 +1,125 @@
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+
+/// Deep reinforcement learning: fast on a CPU, and exact when resumed.
+#[derive(Parser)]
+#[command(name = "tolman", version)]
+pub(crate) enum Command {
+    /// Train a policy from a preset, the defaults or a run file
+    Train(TrainArgs),
+    /// Continue a run exactly where it stopped
+    Resume(ResumeArgs),
+    /// Score a policy
+    Eval(EvalArgs),
+    /// Describe a policy or a checkpoint
+    Inspect(InspectArgs),
+    /// Show the algorithms, environments, presets and devices
+    List,
+}
+
+#[derive(Args)]
+pub(crate) struct TrainArgs {
+    /// The algorithm, such as ppo
+    #[arg(required_unless_present = "config")]
+    pub algo: Option<String>,
+    /// The environment, such as CartPole-v1
+    #[arg(required_unless_present = "config")]
+    pub env: Option<String>,
+    /// Take the settings from a run file, not from a preset
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["algo", "env"])]
+    pub config: Option<PathBuf>,
+    /// The source of all randomness [default: a fresh one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// How many environments step together
+    #[arg(long, value_name = "N")]
+    pub n_envs: Option<usize>,
+    /// Change a key of the run file, as in params.gamma=0.9; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub set: Vec<(String, String)>,
+    /// The run's folder [default: the next free runs/ALGO-ENV_N]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub running: RunningArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct ResumeArgs {
+    /// The run's folder
+    pub dir: PathBuf,
+    #[command(flatten)]
+    pub running: RunningArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct RunningArgs {
+    /// The whole run's length, in steps of all environments together
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub steps: Option<u64>,
+    /// Where the networks learn
+    #[arg(long, default_value = "auto")]
+    pub device: Device,
+    /// The most threads to use [default: as many as help]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<usize>,
+    /// Print nothing but errors, and the result of --json
+    #[arg(long)]
+    pub quiet: bool,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Device {
+    Cpu,
+    Wgpu,
+    Cuda,
+    Auto,
+}
+
+#[derive(Args)]
+pub(crate) struct EvalArgs {
+    /// A run folder, a policy file or a checkpoint
+    pub path: PathBuf,
+    /// The environment [default: the one it was trained in]
+    #[arg(long)]
+    pub env: Option<String>,
+    /// How many episodes to run
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = count)]
+    pub episodes: u64,
+    /// The source of their randomness
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Draw actions at random, as in training
+    #[arg(long)]
+    pub stochastic: bool,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct InspectArgs {
+    /// A run folder, a policy file or a checkpoint
+    pub path: PathBuf,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in params.gamma=0.9")?;
+    Ok((key.into(), value.into()))
+}
+
+/// Takes `100000`, `100_000` and `1e5`, as a run file does.
+fn count(text: &str) -> Result<u64, &'static str> {
+    let digits = text.replace('_', "");
+    let exact = |x: &f64| x.fract() == 0.0 && (0.0..9e15).contains(x);
+    let number =
+        digits.parse().ok().or_else(|| digits.parse().ok().filter(exact).map(|x: f64| x as u64));
+    number.filter(|&number| number > 0).ok_or("it must be a whole number, at least 1")
+}

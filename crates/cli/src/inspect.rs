@@ -1,0 +1,32 @@
+use serde_json::Value;
+use tolman::policy::Policy;
+use tolman::{RunConfig, policy_path};
+use tolman_store::Reader;
+
+use crate::args::InspectArgs;
+use crate::output::{Failure, Outcome, print_fields};
+
+pub(crate) fn inspect(args: &InspectArgs) -> Outcome {
+    print_fields(&describe(args).map_err(Failure::refused)?, args.json)
+}
+
+fn describe(args: &InspectArgs) -> tolman::Result<Vec<(&'static str, Value)>> {
+    let path = policy_path(&args.path);
+    let (header, policy) = (Reader::open(&path)?, Policy::load(&path)?);
+    let (config, network) = (RunConfig::of_policy(&policy)?, policy.network());
+    Ok(vec![
+        ("kind", header.kind().into()),
+        ("format_version", header.version().into()),
+        ("algo", policy.origin().algo.as_str().into()),
+        ("env", config.as_ref().map(|config| config.env.name()).into()),
+        ("seed", config.as_ref().and_then(|config| config.seed).into()),
+        ("steps", policy.origin().steps.into()),
+        ("observation_space", policy.observation_layout().space().to_string().into()),
+        ("action_space", policy.action_layout().space().to_string().into()),
+        ("normalized", policy.preparer().normalizer().is_some().into()),
+        ("frame_stack", policy.preparer().frame_stack().into()),
+        ("layers", network.spec().mlp.sizes.as_slice().into()),
+        ("weights", network.weights().len().into()),
+        ("weights_hash", policy.weights_hash().into()),
+    ])
+}

@@ -1,0 +1,39 @@
+#![doc = include_str!("../README.md")]
+
+mod args;
+mod eval;
+mod inspect;
+mod list;
+mod output;
+mod signals;
+mod train;
+
+use std::ffi::OsString;
+
+use args::Command;
+use clap::Parser;
+use output::{Failure, note};
+
+/// Runs a command line, whose first word is the program's name, and returns the exit status:
+/// 0 done; 2 bad usage, settings or input file; 1 failure while running; 130 or 143 after SIGINT
+/// or SIGTERM.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let command = match Command::try_parse_from(args) {
+        Ok(command) => command,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let outcome = match command {
+        Command::Train(args) => train::train(args),
+        Command::Resume(args) => train::resume(&args),
+        Command::Eval(args) => eval::eval(&args),
+        Command::Inspect(args) => inspect::inspect(&args),
+        Command::List => list::list(),
+    };
+    outcome.unwrap_or_else(|Failure { status, message }| {
+        note(format_args!("error: {message}"));
+        status
+    })
+}

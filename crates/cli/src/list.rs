@@ -1,0 +1,18 @@
+use tolman::{Algo, presets, tasks};
+
+use crate::output::{Outcome, print};
+
+pub(crate) fn list() -> Outcome {
+    let mut lines = vec![
+        format!("Algorithms:   {}", Algo::names().collect::<Vec<_>>().join(", ")),
+        format!("Environments: {}", tasks::names().collect::<Vec<_>>().join(", ")),
+        "Devices:      cpu".into(),
+        "Presets:".into(),
+    ];
+    for algo in Algo::names() {
+        let envs: Vec<_> =
+            presets().filter(|(name, _)| *name == algo).map(|(_, env)| env).collect();
+        lines.push(format!("  {algo:<11} {}", envs.join(", ")));
+    }
+    print(lines.join("\n"))
+}

@@ -1,0 +1,60 @@
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+/// The exit status of a command that ran, or why it did not.
+pub(crate) type Outcome = Result<u8, Failure>;
+
+pub(crate) struct Failure {
+    pub status: u8,
+    pub message: String,
+}
+
+impl Failure {
+    /// Bad usage, settings or input, found before any work began.
+    pub fn refused(error: impl Display) -> Self {
+        Self { status: 2, message: error.to_string() }
+    }
+
+    /// A failure while running.
+    pub fn failed(error: impl Display) -> Self {
+        Self { status: 1, message: error.to_string() }
+    }
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub(crate) fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Writes a command's result to standard output.
+pub(crate) fn print(text: impl Display) -> Outcome {
+    match writeln!(io::stdout(), "{text}") {
+        // A reader such as `head` may stop early.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::failed(format!("cannot print the result: {error}")))
+        }
+        _ => Ok(0),
+    }
+}
+
+/// Prints named results as one JSON object, or as a line each.
+pub(crate) fn print_fields(fields: &[(&str, Value)], json: bool) -> Outcome {
+    if json {
+        return print(fields.iter().cloned().collect::<Value>());
+    }
+    let width = fields.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    let line = |(name, value): &(&str, Value)| match value {
+        Value::Null => None,
+        // Text from a file must not steer the terminal.
+        Value::String(text) if !text.contains(char::is_control) => {
+            Some(format!("{name:width$}  {text}"))
+        }
+        Value::Number(number) if number.is_f64() => {
+            Some(format!("{name:width$}  {:.2}", number.as_f64()?))
+        }
+        _ => Some(format!("{name:width$}  {value}")),
+    };
+    print(fields.iter().filter_map(line).collect::<Vec<_>>().join("\n"))
+}

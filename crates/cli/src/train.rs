@@ -1,0 +1,93 @@
+use tolman::prelude::*;
+use tolman::{RunFile, Summary};
+
+use crate::args::{Device, ResumeArgs, RunningArgs, TrainArgs};
+use crate::output::{Failure, Outcome, note, print, print_fields};
+use crate::signals::Signals;
+
+pub(crate) fn train(args: TrainArgs) -> Outcome {
+    let mut file = match &args.config {
+        Some(path) => RunFile::read(path).map_err(Failure::refused)?,
+        None => RunFile::preset(&args.algo.unwrap_or_default(), &args.env.unwrap_or_default()),
+    };
+    args.set.iter().for_each(|(key, value)| file.set(key, value));
+    let mut config = file.resolve().map_err(Failure::refused)?;
+    config.steps = args.running.steps.unwrap_or(config.steps);
+    config.seed = args.seed.or(config.seed);
+    config.n_envs = args.n_envs.unwrap_or(config.n_envs);
+    carry_out(&args.running, |options| Run::create(config, args.out.as_deref(), options))
+}
+
+pub(crate) fn resume(args: &ResumeArgs) -> Outcome {
+    carry_out(&args.running, |options| Run::resume(&args.dir, args.running.steps, options))
+}
+
+fn carry_out(
+    args: &RunningArgs,
+    set_up: impl FnOnce(&RunOptions) -> tolman::Result<Run>,
+) -> Outcome {
+    if let Device::Wgpu | Device::Cuda = args.device {
+        return Err(Failure::refused(
+            "this build has no GPU device (wgpu or cuda); use --device cpu",
+        ));
+    }
+    let signals = Signals::listen().map_err(Failure::failed)?;
+    let mut options = RunOptions::default();
+    (options.threads, options.verbose) = (args.threads, !args.quiet);
+    let mut run = set_up(&options).map_err(Failure::refused)?;
+    if !args.quiet {
+        announce(&run);
+    }
+
+    let mut interrupt = |_: &mut Trainer| Ok(Control::stop_if(signals.status().is_some()));
+    let summary = run.train(&mut [&mut interrupt]).map_err(Failure::failed)?;
+    let folder = run.folder().display().to_string();
+    if args.json {
+        let fields = [
+            ("out", folder.into()),
+            ("seed", run.config().seed.into()),
+            ("steps", summary.steps.into()),
+            ("updates", summary.updates.into()),
+            ("train_seconds", summary.train_seconds.into()),
+            ("finished", summary.finished.into()),
+        ];
+        print_fields(&fields, true)?;
+    } else if !args.quiet {
+        print(conclusion(&run, &summary, &folder).map_err(Failure::failed)?)?;
+    }
+    Ok(signals.status().unwrap_or(0))
+}
+
+fn announce(run: &Run) {
+    let (config, agent) = (run.config(), run.trainer().agent());
+    let (algo, env, folder) = (config.algo.name(), config.env.name(), run.folder().display());
+    note(format_args!(
+        "Training {algo} on {env} with seed {}, on the CPU, in {folder}",
+        agent.seed()
+    ));
+    if run.trainer().will_restart_episodes() {
+        note("The environments could not be restored, so their episodes start anew.");
+    }
+}
+
+fn conclusion(run: &Run, summary: &Summary, folder: &str) -> tolman::Result<String> {
+    let Summary { steps, train_seconds, .. } = summary;
+    if !summary.finished {
+        return Ok(format!(
+            "Stopped at step {steps} and saved. Continue with: tolman resume {folder}"
+        ));
+    }
+    let evaluation = Evaluation::new(10);
+    let scores = evaluate(
+        &run.trainer().policy(),
+        &mut run.config().env.vector_for(&evaluation)?,
+        &evaluation,
+    )?;
+    Ok(format!(
+        "Reached step {steps} in {train_seconds:.1} s. Mean return over {} episodes: {:.1} ± {:.1}\nPolicy: {}",
+        evaluation.episodes,
+        scores.mean_return(),
+        scores.std_return(),
+        tolman::policy_path(run.folder()).display(),
+    ))
+}

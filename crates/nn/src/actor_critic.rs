@@ -1,0 +1,145 @@
+use burn::tensor::{Device, Tensor};
+use tolman_distributions::Distribution;
+use tolman_distributions::tensor::SdeRows;
+use tolman_policy::{Activation, Head, MlpSpec, NetworkSpec, Result};
+use tolman_spaces::{Layout, Rng};
+
+use crate::{Init, Mlp, Parameter, Rows};
+
+/// The description of an [`ActorCritic`].
+#[derive(Clone, Debug)]
+pub struct ActorCriticSpec {
+    /// The widths of the first hidden layers, which both use.
+    pub shared: Vec<usize>,
+    /// The widths of the actor's own hidden layers.
+    pub actor: Vec<usize>,
+    /// The widths of the critic's own hidden layers.
+    pub critic: Vec<usize>,
+    /// What follows each hidden layer.
+    pub activation: Activation,
+    /// What the actor's output means.
+    pub head: Head,
+    /// Whether the first weights are orthogonal, not uniform.
+    pub orthogonal: bool,
+    /// The first value of each log standard deviation.
+    pub log_std_init: f32,
+    /// Whether pixels are divided by 255.
+    pub scale_images: bool,
+}
+
+/// A stochastic policy and a state-value function.
+#[derive(Debug)]
+pub struct ActorCritic {
+    shared: Option<Mlp>,
+    /// With gSDE, the actor's hidden layers stand apart, because the noise needs their output.
+    latent: Option<Mlp>,
+    actor: Mlp,
+    log_std: Option<Parameter>,
+    critic: Mlp,
+    distribution: Distribution,
+    network: NetworkSpec,
+}
+
+impl ActorCritic {
+    /// Networks with fresh weights, from `inputs` features to these actions.
+    pub fn new(
+        spec: &ActorCriticSpec,
+        inputs: usize,
+        actions: &Layout,
+        rng: &mut Rng,
+        device: &Device,
+    ) -> Result<Self> {
+        let ActorCriticSpec { activation, head, .. } = *spec;
+        let distribution = head.distribution(actions)?;
+        let whole = MlpSpec::new(
+            inputs,
+            &[&spec.shared[..], &spec.actor].concat(),
+            distribution.head_width(),
+            activation,
+        );
+        whole.check()?;
+
+        let mut build = |mlp, output_gain| {
+            let init =
+                if spec.orthogonal { Init::Orthogonal { output_gain } } else { Init::Uniform };
+            Mlp::new(mlp, init, rng, device)
+        };
+        let (apart, joined) = if head.sde().is_some() {
+            (&spec.actor[..], &[][..])
+        } else {
+            (&[][..], &spec.actor[..])
+        };
+        let trunk = spec.shared.last().map_or(inputs, |&width| width);
+        let mut hidden = |inputs, sizes: &[usize]| {
+            (!sizes.is_empty())
+                .then(|| build(MlpSpec::hidden(inputs, sizes, activation), 1.0))
+                .transpose()
+        };
+        let (shared, latent) = (hidden(inputs, &spec.shared)?, hidden(trunk, apart)?);
+        let before_actor = apart.last().map_or(trunk, |&width| width);
+        let log_stds = head.parameters(whole.latent(), distribution.gaussians());
+        Ok(Self {
+            shared,
+            latent,
+            actor: build(
+                MlpSpec::new(before_actor, joined, distribution.head_width(), activation),
+                0.01,
+            )?,
+            log_std: (log_stds > 0)
+                .then(|| Parameter::new(vec![spec.log_std_init; log_stds], device)),
+            critic: build(MlpSpec::new(trunk, &spec.critic, 1, activation), 1.0)?,
+            distribution,
+            network: NetworkSpec::new(whole, head, spec.scale_images),
+        })
+    }
+
+    /// The parameters of each row's distribution over actions, and each row's value.
+    pub fn forward(&self, features: Tensor<2>) -> (Rows, Tensor<2>) {
+        let trunk = self.shared.iter().fold(features, |x, layers| layers.forward(x));
+        let latent = self.latent.iter().fold(trunk.clone(), |x, layers| layers.forward(x));
+        let gaussians = self.distribution.gaussians();
+        let log_std = self.log_std.as_ref().map(|log_std| match self.network.head.sde() {
+            Some(sde) => SdeRows::new(&sde, latent.clone(), log_std.tracked(), gaussians).log_std(),
+            None => log_std.tracked().reshape([1, gaussians]),
+        });
+        (Rows { head: self.actor.forward(latent), log_std }, self.critic.forward(trunk))
+    }
+
+    /// Each row's value, outside the graph.
+    pub fn values(&self, features: Tensor<2>) -> Tensor<2> {
+        self.shared.iter().chain([&self.critic]).fold(features, |x, layers| layers.infer(x))
+    }
+
+    /// The distribution over actions.
+    pub fn distribution(&self) -> &Distribution {
+        &self.distribution
+    }
+
+    /// The description of the acting part.
+    pub fn network_spec(&self) -> &NetworkSpec {
+        &self.network
+    }
+
+    /// The log standard deviations, if any action is continuous.
+    pub fn log_std(&self) -> Option<&Parameter> {
+        self.log_std.as_ref()
+    }
+
+    /// The parameters of the acting part, in the order of its flat weights.
+    pub fn actor_parameters(&self) -> impl Iterator<Item = &Parameter> {
+        let layers = self.shared.iter().chain(&self.latent).chain([&self.actor]);
+        layers.map(|layers| &layers.parameter).chain(&self.log_std)
+    }
+
+    /// Every parameter: the acting part's, then the critic's.
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.actor_parameters().chain([&self.critic.parameter])
+    }
+
+    /// The same, to change them.
+    pub fn parameters_mut(&mut self) -> Vec<&mut Parameter> {
+        let layers = self.shared.iter_mut().chain(&mut self.latent).chain([&mut self.actor]);
+        let actor = layers.map(|layers| &mut layers.parameter).chain(&mut self.log_std);
+        actor.chain([&mut self.critic.parameter]).collect()
+    }
+}

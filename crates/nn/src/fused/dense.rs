@@ -1,0 +1,93 @@
+use std::cell::RefCell;
+use std::mem;
+
+use burn::tensor::Tensor;
+use tolman_policy::MlpSpec;
+
+use super::graph::{Input, record};
+
+/// The working memory of one pass through a network.
+#[derive(Default)]
+struct Buffers {
+    outputs: Vec<Vec<f32>>,
+    gradient: Vec<f32>,
+    next_gradient: Vec<f32>,
+    scratch: Vec<f32>,
+}
+
+thread_local! {
+    /// Buffers are reused because the allocator hands large ones back to the system when they are
+    /// freed, and faulting them in again costs more than the arithmetic.
+    static SPARE: RefCell<Vec<Buffers>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Buffers that return to the thread's spares when dropped.
+struct Lease(Buffers);
+
+impl Lease {
+    fn new() -> Self {
+        Self(SPARE.with_borrow_mut(Vec::pop).unwrap_or_default())
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // This fails only while the thread is ending.
+        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(mem::take(&mut self.0)));
+    }
+}
+
+pub(crate) fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
+    let shape = [input.dims()[0], spec.outputs()];
+    let (parameters, input, mut lease) = (Input::new(parameters), Input::new(input), Lease::new());
+    let Buffers { outputs, scratch, .. } = &mut lease.0;
+    spec.forward(&parameters.values, &input.values, outputs, scratch);
+    let output = outputs[outputs.len() - 1].clone();
+
+    let wanted = [parameters.is_tracked(), input.is_tracked()];
+    let (spec, weights, x) = (spec.clone(), parameters.values.clone(), input.values.clone());
+    record(vec![parameters, input], output, shape, move |gradient| {
+        let mut lease = lease;
+        backward(&spec, &weights, &x, gradient, wanted, &mut lease.0)
+    })
+}
+
+/// The gradients of the parameters and of the input, each only if it is wanted.
+fn backward(
+    spec: &MlpSpec,
+    parameters: &[f32],
+    input: &[f32],
+    output_gradient: &[f32],
+    [want_parameters, want_input]: [bool; 2],
+    buffers: &mut Buffers,
+) -> Vec<Vec<f32>> {
+    let Buffers { outputs, gradient, next_gradient, scratch } = buffers;
+    let mut of_parameters = vec![0.0; if want_parameters { parameters.len() } else { 0 }];
+    let mut end = parameters.len();
+    let mut dy = fit(gradient, output_gradient.len());
+    dy.copy_from_slice(output_gradient);
+
+    for (index, (layer, activation)) in spec.layers().enumerate().rev() {
+        let own = end - layer.parameters()..end;
+        end = own.start;
+        let x = if index == 0 { input } else { &outputs[index - 1] };
+        if let Some(activation) = activation {
+            activation.backward(&outputs[index], dy);
+        }
+        if want_parameters {
+            layer.parameter_gradient(x, dy, &mut of_parameters[own.clone()], scratch);
+        }
+        if index > 0 || want_input {
+            layer.input_gradient(&parameters[own], dy, fit(next_gradient, x.len()), scratch);
+            mem::swap(gradient, next_gradient);
+            dy = &mut gradient[..x.len()];
+        }
+    }
+    vec![of_parameters, if want_input { dy.to_vec() } else { Vec::new() }]
+}
+
+/// The first `len` elements, without the cost of zeroing ones that will be overwritten.
+fn fit(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
+    buffer.resize(len.max(buffer.len()), 0.0);
+    &mut buffer[..len]
+}

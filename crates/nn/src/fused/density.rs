@@ -1,0 +1,65 @@
+use burn::tensor::Tensor;
+use tolman_distributions::tensor::Rows;
+use tolman_distributions::{Distribution, Row, Slopes};
+
+use super::graph::{Input, record};
+use crate::host::Host;
+
+pub(crate) fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2> {
+    let (samples, width) = (Host::of(samples), distribution.sample_width());
+    per_row(distribution, rows, |index, row, slopes| {
+        distribution.log_prob_with(row, &samples[index * width..][..width], slopes)
+    })
+}
+
+pub(crate) fn entropy(distribution: &Distribution, rows: &Rows) -> Option<Tensor<2>> {
+    let of_row = |_, row: Row<'_>, slopes: Option<Slopes<'_>>| {
+        distribution.unsquashed_entropy_with(row, slopes)
+    };
+    (!distribution.is_squashed()).then(|| per_row(distribution, rows, of_row))
+}
+
+/// A number for each row, whose slopes are worked out along with it.
+fn per_row(
+    distribution: &Distribution,
+    rows: &Rows,
+    function: impl Fn(usize, Row<'_>, Option<Slopes<'_>>) -> f32,
+) -> Tensor<2> {
+    let ([count, width], gaussians) = (rows.head.dims(), distribution.gaussians());
+    let inputs: Vec<Input> =
+        std::iter::once(&rows.head).chain(&rows.log_std).cloned().map(Input::new).collect();
+    let (heads, log_stds) =
+        (&*inputs[0].values, inputs.get(1).map_or(&[][..], |input| &input.values));
+    // One row of deviations may serve the whole batch.
+    let (log_std_len, log_std_stride) =
+        (log_stds.len(), if log_stds.len() == gaussians { 0 } else { gaussians });
+
+    let tracked = inputs.iter().any(Input::is_tracked);
+    let slope_rows = if tracked { count } else { 0 };
+    let (mut by_head, mut by_log_std) =
+        (vec![0.0; slope_rows * width], vec![0.0; slope_rows * gaussians]);
+    let of_row = |index: usize| {
+        let row = Row {
+            head: &heads[index * width..][..width],
+            log_std: &log_stds[index * log_std_stride..][..gaussians],
+        };
+        let slopes = tracked.then(|| Slopes {
+            head: &mut by_head[index * width..][..width],
+            log_std: &mut by_log_std[index * gaussians..][..gaussians],
+        });
+        function(index, row, slopes)
+    };
+    let output = (0..count).map(of_row).collect();
+
+    record(inputs, output, [count, 1], move |gradient| {
+        let mut of_log_std = vec![0.0; log_std_len];
+        for (index, (slopes, weight)) in by_head.chunks_exact_mut(width).zip(gradient).enumerate() {
+            slopes.iter_mut().for_each(|slope| *slope *= weight);
+            for gaussian in 0..gaussians {
+                of_log_std[index * log_std_stride + gaussian] +=
+                    weight * by_log_std[index * gaussians + gaussian];
+            }
+        }
+        vec![by_head, of_log_std]
+    })
+}

@@ -1,0 +1,12 @@
+//! The CPU's fused operations. Each computes on slices and enters burn's graph as a single node.
+
+mod dense;
+mod density;
+mod graph;
+mod losses;
+mod steps;
+
+pub(crate) use dense::mlp;
+pub(crate) use density::{entropy, log_prob};
+pub(crate) use losses::{clipped_surrogate, mean_squared_error, weighted_mean, weighted_sum};
+pub(crate) use steps::{adam, rms_prop, sum_of_squares};

@@ -1,0 +1,77 @@
+//! Moving numbers between the host and tensors.
+
+use std::ops::Deref;
+
+use burn::backend::flex::FlexTensor;
+use burn::backend::{DispatchDevice, Flex};
+use burn::tensor::{Device, Tensor, TensorData};
+
+/// A matrix of row-major values.
+pub fn matrix(values: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
+    let shape = [values.len() / columns, columns];
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+/// A matrix of one column.
+pub fn column(values: Vec<f32>, device: &Device) -> Tensor<2> {
+    matrix(values, 1, device)
+}
+
+pub(crate) fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+/// A tensor's values in row-major order. On the CPU they are not copied.
+pub fn read<const D: usize>(tensor: &Tensor<D>) -> impl Deref<Target = [f32]> + use<D> {
+    Host::of(tensor)
+}
+
+/// A tensor's first value.
+pub fn scalar<const D: usize>(tensor: &Tensor<D>) -> f32 {
+    Host::of(tensor)[0]
+}
+
+pub(crate) fn is_on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
+    matches!(tensor.device().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
+}
+
+/// A contiguous tensor in host memory, readable as a slice.
+#[derive(Clone, Debug)]
+pub(crate) struct Host(FlexTensor);
+
+impl Host {
+    pub fn of<const D: usize>(tensor: &Tensor<D>) -> Self {
+        match tensor.clone().without_autodiff().try_into_primitive::<Flex>() {
+            Ok(primitive) => Self::from(primitive),
+            Err(_) => Self(FlexTensor::from_data(tensor.to_data())),
+        }
+    }
+
+    /// Changes a CPU tensor in place; it is copied first only if something else still holds it.
+    pub fn take(tensor: &mut Tensor<1>) -> Self {
+        Self::of(&tensor.extract())
+    }
+
+    pub fn as_mut_slice(&mut self) -> &mut [f32] {
+        self.0.storage_mut()
+    }
+
+    pub fn into_tensor(self) -> Tensor<1> {
+        Tensor::from_primitive::<Flex>(self.0)
+    }
+}
+
+impl From<FlexTensor> for Host {
+    fn from(primitive: FlexTensor) -> Self {
+        Self(primitive.to_contiguous())
+    }
+}
+
+impl Deref for Host {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        self.0.storage()
+    }
+}

@@ -1,0 +1,41 @@
+use burn::tensor::{Device, Tensor};
+use tolman_policy::MlpSpec;
+use tolman_spaces::Rng;
+
+use crate::{Init, Parameter, ops};
+
+/// A stack of dense layers.
+#[derive(Debug)]
+pub struct Mlp {
+    spec: MlpSpec,
+    /// Every layer's weights and bias, laid out as [`MlpSpec`] says.
+    pub parameter: Parameter,
+}
+
+impl Mlp {
+    /// A network with fresh weights.
+    pub fn new(
+        spec: MlpSpec,
+        init: Init,
+        rng: &mut Rng,
+        device: &Device,
+    ) -> tolman_policy::Result<Self> {
+        spec.check()?;
+        Ok(Self { parameter: Parameter::new(init.draw(&spec, rng), device), spec })
+    }
+
+    /// Its shape.
+    pub fn spec(&self) -> &MlpSpec {
+        &self.spec
+    }
+
+    /// Its output, through which its weights get a gradient.
+    pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
+        ops::mlp(&self.spec, self.parameter.tracked(), input)
+    }
+
+    /// Its output with the weights held constant. A tracked input still gets a gradient.
+    pub fn infer(&self, input: Tensor<2>) -> Tensor<2> {
+        ops::mlp(&self.spec, self.parameter.frozen(), input)
+    }
+}

@@ -1,0 +1,59 @@
+//! The operations that networks and losses are made of: fused on the CPU, and [`plain`] elsewhere.
+//!
+//! A tensor passed by reference is a constant, which gets no gradient. Quantities with one number
+//! per row are columns. Like burn's own operations, these panic on shapes that do not fit.
+
+use burn::tensor::Tensor;
+use tolman_distributions::Distribution;
+use tolman_kernels::{AdamStep, RmsPropStep};
+use tolman_policy::MlpSpec;
+
+use crate::host::is_on_cpu;
+use crate::{Rows, fused, plain};
+
+/// Defines a function that calls its fused or its plain namesake, by where a tensor lives.
+macro_rules! twins {
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)?, by $tensor:expr;
+    )*) => {$(
+        $(#[$doc])*
+        pub fn $name($($argument: $type),*) $(-> $output)? {
+            if is_on_cpu(&$tensor) { fused::$name($($argument),*) } else { plain::$name($($argument),*) }
+        }
+    )*};
+}
+
+twins! {
+    /// A stack of dense layers, with their parameters in one flat tensor.
+    fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>, by input;
+
+    /// The log-probability of each row's sample.
+    fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2>, by rows.head;
+
+    /// Each row's entropy, unless the distribution is squashed.
+    fn entropy(distribution: &Distribution, rows: &Rows) -> Option<Tensor<2>>, by rows.head;
+
+    /// mean((prediction − target)²).
+    fn mean_squared_error(predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<1>, by predictions;
+
+    /// mean(value · weight).
+    fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1>, by values;
+
+    /// PPO's policy loss (Schulman and others, 2017): −mean(min(r · A, clip(r, 1 − ε, 1 + ε) · A)),
+    /// where r is the ratio of the new probability to the old.
+    fn clipped_surrogate(log_probs: Tensor<2>, old_log_probs: &Tensor<2>, advantages: &Tensor<2>, clip_range: f32)
+        -> Tensor<1>, by log_probs;
+
+    /// The sum of three scalars, each times its weight.
+    fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1>, by terms[0].1;
+
+    /// The sum of the squares of the values.
+    fn sum_of_squares(values: &Tensor<1>) -> f32, by *values;
+
+    /// One step of Adam on the parameters and the running mean and mean square of their gradient.
+    fn adam(step: AdamStep, state: [&mut Tensor<1>; 3], gradient: &Tensor<1>), by *gradient;
+
+    /// One step of RMSprop on the parameters and the running mean square of their gradient.
+    fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: &Tensor<1>), by *gradient;
+}

@@ -1,0 +1,163 @@
+use burn::tensor::Tensor;
+use tolman_kernels::{AdamStep, RmsPropStep};
+use tolman_store::{Reader, Writer};
+
+use crate::parameter::read_like;
+use crate::{Parameter, ops, read, scalar};
+
+/// An optimizer's rule and constants. The formulas are PyTorch's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum OptimizerSpec {
+    /// Adam (Kingma and Ba, 2015).
+    Adam {
+        /// The decay of the gradient's running mean and of its running mean square.
+        betas: [f64; 2],
+        /// Added to the root of the mean square.
+        epsilon: f64,
+        /// Adds this much of each weight to its gradient.
+        weight_decay: f64,
+    },
+    /// RMSprop without momentum.
+    RmsProp {
+        /// The decay of the gradient's running mean square.
+        alpha: f64,
+        /// Added to the root of the mean square.
+        epsilon: f64,
+        /// Adds this much of each weight to its gradient.
+        weight_decay: f64,
+        /// As in TensorFlow: the mean square starts at 1, and `epsilon` goes under the root.
+        tf_like: bool,
+    },
+}
+
+impl OptimizerSpec {
+    /// Adam with the usual decays.
+    pub fn adam(epsilon: f64) -> Self {
+        Self::Adam { betas: [0.9, 0.999], epsilon, weight_decay: 0.0 }
+    }
+}
+
+/// A step was refused because the `loss` or the `gradient`, as this says, is NaN or infinite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the {0} is not finite")]
+pub struct NotFinite(pub &'static str);
+
+/// Descends on a fixed list of parameters, clipping their gradients by the norm of all together.
+#[derive(Debug)]
+pub struct Optimizer {
+    spec: OptimizerSpec,
+    steps: u64,
+    /// For each parameter, its gradient's running mean (unused by RMSprop) and mean square.
+    moments: Vec<[Tensor<1>; 2]>,
+}
+
+impl Optimizer {
+    /// An optimizer for these parameters, which every [`step`](Self::step) must list in this order.
+    pub fn new(spec: OptimizerSpec, parameters: &[&mut Parameter]) -> Self {
+        let first_square = f32::from(matches!(spec, OptimizerSpec::RmsProp { tf_like: true, .. }));
+        let moments = |parameter: &&mut Parameter| {
+            [0.0, first_square].map(|x| parameter.frozen().full_like(x))
+        };
+        Self { spec, steps: 0, moments: parameters.iter().map(moments).collect() }
+    }
+
+    /// Takes one step down the gradient of `loss`. If that fails, nothing has changed.
+    pub fn step(
+        &mut self,
+        loss: Tensor<1>,
+        parameters: &mut [&mut Parameter],
+        learning_rate: f64,
+        max_grad_norm: f64,
+    ) -> Result<(), NotFinite> {
+        assert_eq!(parameters.len(), self.moments.len(), "the optimizer is for other parameters");
+        let is_finite = scalar(&loss).is_finite();
+        // Even for a bad loss: this is what frees the graph.
+        let mut all = loss.backward();
+        if !is_finite {
+            return Err(NotFinite("loss"));
+        }
+        let gradients: Vec<_> =
+            parameters.iter().map(|parameter| parameter.tracked().grad_remove(&mut all)).collect();
+        let norm = gradients.iter().flatten().map(ops::sum_of_squares).sum::<f32>().sqrt();
+        if !norm.is_finite() {
+            return Err(NotFinite("gradient"));
+        }
+        let gradient_scale = (max_grad_norm as f32 / (norm + 1e-6)).min(1.0);
+
+        self.steps += 1;
+        for ((parameter, moments), gradient) in
+            parameters.iter_mut().zip(&mut self.moments).zip(gradients)
+        {
+            if let Some(gradient) = gradient {
+                let step = Step { number: self.steps, learning_rate, gradient_scale };
+                parameter.update(|values| step.apply(self.spec, values, moments, &gradient));
+            }
+        }
+        Ok(())
+    }
+
+    /// How many steps it has taken.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// Adds its state to a file.
+    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        file.value("optimizer_steps", &self.steps)?;
+        self.moments.iter().flatten().try_for_each(|moment| file.array("moment", &read(moment)))
+    }
+
+    /// Takes the state of an optimizer for parameters of the same sizes.
+    pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
+        self.steps = file.value("optimizer_steps")?;
+        for moment in self.moments.iter_mut().flatten() {
+            *moment = read_like(moment, "moment", file)?;
+        }
+        Ok(())
+    }
+}
+
+struct Step {
+    number: u64,
+    learning_rate: f64,
+    gradient_scale: f32,
+}
+
+impl Step {
+    fn apply(
+        &self,
+        spec: OptimizerSpec,
+        values: &mut Tensor<1>,
+        [mean, square]: &mut [Tensor<1>; 2],
+        gradient: &Tensor<1>,
+    ) {
+        match spec {
+            OptimizerSpec::Adam { betas, epsilon, weight_decay } => {
+                let [mean_bias, square_bias] =
+                    betas.map(|beta| 1.0 - beta.powf(self.number as f64));
+                let step = AdamStep {
+                    gradient_scale: self.gradient_scale,
+                    weight_decay: weight_decay as f32,
+                    mean_rate: (1.0 - betas[0]) as f32,
+                    square_rate: (1.0 - betas[1]) as f32,
+                    step_size: (self.learning_rate / mean_bias) as f32,
+                    root_correction: square_bias.sqrt().recip() as f32,
+                    epsilon: epsilon as f32,
+                };
+                ops::adam(step, [values, mean, square], gradient);
+            }
+            OptimizerSpec::RmsProp { alpha, epsilon, weight_decay, tf_like } => {
+                let step = RmsPropStep {
+                    gradient_scale: self.gradient_scale,
+                    weight_decay: weight_decay as f32,
+                    square_rate: (1.0 - alpha) as f32,
+                    step_size: self.learning_rate as f32,
+                    inner_epsilon: if tf_like { epsilon as f32 } else { 0.0 },
+                    outer_epsilon: if tf_like { 0.0 } else { epsilon as f32 },
+                };
+                ops::rms_prop(step, [values, square], gradient);
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use tolman_env::Normalize;
+use toml::{Table, Value};
+
+use super::algo::PRESETS;
+use super::decode::decode;
+use super::{Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
+use crate::{Error, Result};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Keys that have two names. Setting one replaces the other.
+const SYNONYMS: [[&str; 2]; 4] =
+    [["activation", "activation_fn"], ["obs", "norm_obs"], ["reward", "norm_reward"], ["vf", "qf"]];
+
+/// A run's settings as text gives them: a preset or a file, and changes on top. Nothing is checked
+/// until [`resolve`](Self::resolve).
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunFile(Table);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys {
+    algo: String,
+    env: String,
+    env_kwargs: Option<Table>,
+    steps: Option<u64>,
+    seed: Option<u64>,
+    n_envs: Option<usize>,
+    frame_stack: Option<usize>,
+    normalize: Option<Normalize>,
+    params: Option<Table>,
+    policy: Option<Table>,
+    eval: Option<EvalConfig>,
+    checkpoint: Option<CheckpointConfig>,
+    stop: Option<StopConfig>,
+}
+
+fn preset_tables() -> impl Iterator<Item = (&'static str, Table)> {
+    PRESETS.iter().map(|(algo, text)| (*algo, text.parse().expect("the presets are valid TOML")))
+}
+
+/// Every pair of an algorithm and an environment that has tuned settings.
+pub fn presets() -> impl Iterator<Item = (&'static str, String)> {
+    preset_tables().flat_map(|(algo, table)| table.into_iter().map(move |(env, _)| (algo, env)))
+}
+
+impl RunFile {
+    /// The tuned settings for the pair if there are any, else the defaults.
+    pub fn preset(algo: &str, env: &str) -> Self {
+        let presets = preset_tables().find(|(name, _)| name.eq_ignore_ascii_case(algo));
+        let preset = presets.and_then(|(_, table)| table.get(env)?.as_table().cloned());
+        let mut table = preset.unwrap_or_default();
+        table.extend([("algo".into(), algo.into()), ("env".into(), env.into())]);
+        Self::new(table)
+    }
+
+    /// Reads a TOML file of up to 1 MiB, in UTF-8 or, with a byte order mark, UTF-16.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let read =
+            File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        let invalid = |reason: &dyn std::fmt::Display| {
+            Error::Setting(format!("{}: {reason}", path.display()))
+        };
+        if read.map_err(Error::io("read", path))? as u64 > MAX_BYTES {
+            return Err(invalid(&"a run file may have at most 1 MiB"));
+        }
+        // Another encoding's letters do no harm in a comment, and no setting accepts what they
+        // are replaced with.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        Self::parse(&text).map_err(|error| invalid(&error))
+    }
+
+    /// Reads TOML text.
+    pub fn parse(text: &str) -> Result<Self> {
+        let table = text.parse().map_err(|error: toml::de::Error| {
+            let line = error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .map_or(1, |before| before.split('\n').count());
+            let shown: String =
+                text.lines().nth(line - 1).unwrap_or("").trim().chars().take(80).collect();
+            Error::Setting(format!("invalid TOML on line {line}, {shown:?}: {}", error.message()))
+        })?;
+        Ok(Self::new(table))
+    }
+
+    fn new(mut table: Table) -> Self {
+        if let Some(&Value::Boolean(on)) = table.get("normalize") {
+            table["normalize"] =
+                Table::from_iter([("obs".into(), on.into()), ("reward".into(), on.into())]).into();
+        }
+        Self(table)
+    }
+
+    /// Sets a dotted key, such as `params.gamma`, to a TOML value. Other text is taken as a string.
+    pub fn set(&mut self, key: &str, value: &str) {
+        let mut names: Vec<&str> = key.split('.').map(str::trim).collect();
+        let last = names.pop().unwrap_or_default();
+        let mut root = std::mem::take(&mut self.0);
+        let table = names.into_iter().fold(&mut root, |table, name| {
+            let entry = table.entry(name).or_insert(Value::Boolean(false));
+            if !entry.is_table() {
+                *entry = Table::new().into();
+            }
+            entry.as_table_mut().expect("it was just made a table")
+        });
+        for synonym in SYNONYMS.iter().filter(|pair| pair.contains(&last)).flatten() {
+            table.remove(*synonym);
+        }
+        table.insert(last.into(), value.trim().parse().unwrap_or_else(|_| value.trim().into()));
+        *self = Self::new(root);
+    }
+
+    /// Checks every key and type, and fills in the defaults.
+    pub fn resolve(self) -> Result<RunConfig> {
+        let keys: Keys = decode(Value::Table(self.0), "")?;
+        let algo = Algo::decode(
+            &keys.algo,
+            keys.params.unwrap_or_default(),
+            keys.policy.unwrap_or_default(),
+        )?;
+        let defaults = RunConfig::new(
+            algo,
+            EnvConfig { name: keys.env, kwargs: keys.env_kwargs.unwrap_or_default() },
+        );
+        Ok(RunConfig {
+            steps: keys.steps.unwrap_or(defaults.steps),
+            seed: keys.seed,
+            n_envs: keys.n_envs.unwrap_or(defaults.n_envs),
+            frame_stack: keys.frame_stack.unwrap_or(defaults.frame_stack),
+            normalize: keys.normalize.unwrap_or_default(),
+            eval: keys.eval,
+            checkpoint: keys.checkpoint.unwrap_or_default(),
+            stop: keys.stop.unwrap_or_default(),
+            ..defaults
+        })
+    }
+}

@@ -1,0 +1,195 @@
+//! The settings of a whole run, and their form as a run file.
+
+mod algo;
+mod decode;
+mod env;
+mod file;
+mod names;
+
+pub use algo::Algo;
+pub use env::EnvConfig;
+pub use file::{RunFile, presets};
+use serde::{Deserialize, Serialize};
+use tolman_env::Normalize;
+use tolman_policy::Policy;
+use tolman_train::{Settings, Trainer, fresh_seed};
+use toml::{Table, Value};
+
+use crate::{Error, Result};
+
+/// The label under which policies and checkpoints keep their run file.
+pub(crate) const RUN_LABEL: &str = "run";
+
+/// Every setting of a run on a built-in environment.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RunConfig {
+    /// The algorithm: a run file's `algo`, `[params]` and `[policy]`.
+    pub algo: Algo,
+    /// The environment.
+    pub env: EnvConfig,
+    /// The run's length, in steps of all environments together.
+    pub steps: u64,
+    /// The source of all randomness. Without it, a fresh one is drawn and recorded.
+    pub seed: Option<u64>,
+    /// How many environments step together.
+    pub n_envs: usize,
+    /// How many of the latest observations the networks see.
+    pub frame_stack: usize,
+    /// Running normalisation of observations and rewards.
+    pub normalize: Normalize,
+    /// Evaluation during a [`Run`](crate::Run).
+    pub eval: Option<EvalConfig>,
+    /// When a [`Run`](crate::Run) saves.
+    pub checkpoint: CheckpointConfig,
+    /// When a [`Run`](crate::Run) stops early.
+    pub stop: StopConfig,
+}
+
+/// A run file's `[eval]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EvalConfig {
+    /// The steps between evaluations.
+    pub every: u64,
+    /// The episodes of each.
+    pub episodes: usize,
+    /// Whether to take the most likely actions, not random ones.
+    pub deterministic: bool,
+}
+
+impl Default for EvalConfig {
+    fn default() -> Self {
+        Self { every: 10_000, episodes: 10, deterministic: true }
+    }
+}
+
+/// A run file's `[checkpoint]`. A run always saves when it ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CheckpointConfig {
+    /// The steps between checkpoints. Without it, they come every two minutes.
+    pub every: Option<u64>,
+}
+
+/// A run file's `[stop]`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct StopConfig {
+    /// Stop when an evaluation's mean return reaches this.
+    pub score: Option<f64>,
+    /// Stop when more than this many evaluations in a row bring no new best.
+    pub max_no_improvement_evals: Option<u64>,
+    /// How many evaluations at the start do not count toward that.
+    pub min_evals: Option<u64>,
+    /// Stop after this long, counted anew each time the run is resumed.
+    pub seconds: Option<f64>,
+}
+
+impl RunConfig {
+    /// 100,000 steps in one environment, with a fresh seed.
+    pub fn new(algo: Algo, env: EnvConfig) -> Self {
+        Self {
+            algo,
+            env,
+            steps: 100_000,
+            seed: None,
+            n_envs: 1,
+            frame_stack: 1,
+            normalize: Normalize::default(),
+            eval: None,
+            checkpoint: CheckpointConfig::default(),
+            stop: StopConfig::default(),
+        }
+    }
+
+    /// The tuned settings for the pair if there are any, else the defaults.
+    pub fn preset(algo: &str, env: &str) -> Result<Self> {
+        RunFile::preset(algo, env).resolve()
+    }
+
+    /// The settings that a policy was trained with, if it came from a `RunConfig`.
+    pub fn of_policy(policy: &Policy) -> Result<Option<Self>> {
+        policy
+            .origin()
+            .labels
+            .get(RUN_LABEL)
+            .map(|text| RunFile::parse(text)?.resolve())
+            .transpose()
+    }
+
+    /// A trainer with these settings. It writes no files and does not evaluate: that is for
+    /// callbacks, or for a [`Run`](crate::Run).
+    pub fn trainer(&self) -> Result<Trainer> {
+        self.clone().seeded()?.trainer_on(1)
+    }
+
+    pub(crate) fn seeded(self) -> Result<Self> {
+        Ok(Self { seed: Some(self.seed.map_or_else(fresh_seed, Ok)?), ..self })
+    }
+
+    pub(crate) fn trainer_on(&self, threads: usize) -> Result<Trainer> {
+        let mut settings = Settings::new(self.steps);
+        (settings.seed, settings.normalize, settings.frame_stack) =
+            (self.seed, self.normalize, self.frame_stack);
+        settings.labels.insert(RUN_LABEL.into(), self.to_toml()?);
+        self.algo.trainer(self.env.vector_on(self.n_envs, threads)?, &settings)
+    }
+
+    /// A run file that holds every setting.
+    pub fn to_toml(&self) -> Result<String> {
+        Ok(self.table()?.to_string())
+    }
+
+    pub(crate) fn table(&self) -> Result<Table> {
+        // TOML's integers end at 2⁶³.
+        let count = |number: u64| {
+            i64::try_from(number).map_or_else(|_| number.to_string().into(), Value::Integer)
+        };
+        let mut params = self.algo.table()?;
+        let policy = params.remove("policy");
+        let entries = [
+            ("algo", Some(self.algo.name().into())),
+            ("env", Some(self.env.name().into())),
+            ("steps", Some(count(self.steps))),
+            ("seed", self.seed.map(count)),
+            ("n_envs", Some(count(self.n_envs as u64))),
+            ("frame_stack", Some(count(self.frame_stack as u64))),
+            ("env_kwargs", Some(self.env.kwargs.clone().into())),
+            ("normalize", Some(table_of(&self.normalize)?.into())),
+            ("params", Some(params.into())),
+            ("policy", policy),
+            ("eval", self.eval.as_ref().map(table_of).transpose()?.map(Value::Table)),
+            ("checkpoint", Some(table_of(&self.checkpoint)?.into())),
+            ("stop", Some(table_of(&self.stop)?.into())),
+        ];
+        let has_content = |value: &Value| !value.as_table().is_some_and(Table::is_empty);
+        Ok(entries
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.into(), value.filter(has_content)?)))
+            .collect())
+    }
+
+    /// Every setting under its dotted key.
+    pub(crate) fn flattened(&self) -> Result<Vec<(String, Value)>> {
+        fn flatten(prefix: &str, table: Table, out: &mut Vec<(String, Value)>) {
+            for (key, value) in table {
+                match value {
+                    Value::Table(inner) => flatten(&format!("{prefix}{key}."), inner, out),
+                    _ => out.push((format!("{prefix}{key}"), value)),
+                }
+            }
+        }
+        let mut out = Vec::new();
+        flatten("", self.table()?, &mut out);
+        Ok(out)
+    }
+}
+
+fn table_of(settings: &impl Serialize) -> Result<Table> {
+    Table::try_from(settings)
+        .map_err(|error| Error::Setting(format!("a setting cannot be written as TOML: {error}")))
+}

@@ -1,0 +1,57 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of anything that Tolman does.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any error of Tolman's. `?` converts those of the other crates.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A run file or a setting is wrong.
+    #[error("{0}")]
+    Setting(String),
+    /// A run folder is taken, in use or not a run's.
+    #[error("{0}")]
+    Folder(String),
+    /// The system refused something.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io {
+        /// What was tried.
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// A built-in environment could not be made.
+    #[error(transparent)]
+    Task(#[from] tolman_tasks::Error),
+    /// Training, or one of the parts that it is made of, failed.
+    #[error(transparent)]
+    Train(#[from] tolman_train::Error),
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::Io { action, path: path.into(), cause }
+    }
+}
+
+macro_rules! through_train {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Error {
+            fn from(error: $error) -> Self {
+                Self::Train(error.into())
+            }
+        }
+    )*};
+}
+
+through_train!(
+    tolman_env::Error,
+    tolman_log::Error,
+    tolman_policy::Error,
+    tolman_spaces::Error,
+    tolman_store::Error
+);

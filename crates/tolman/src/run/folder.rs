@@ -1,0 +1,94 @@
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use tolman_log::create_numbered_folder;
+
+use crate::{Error, Result, RunConfig};
+
+pub(super) const RUN_FILE: &str = "run.toml";
+pub(super) const POLICY: &str = "policy.tolman";
+pub(super) const BEST_POLICY: &str = "best.tolman";
+pub(super) const CHECKPOINT: &str = "checkpoint.tolman";
+pub(super) const PROGRESS: &str = "progress.csv";
+pub(super) const MONITOR: &str = "monitor.csv";
+const EVENTS_PREFIX: &str = "events.out.tfevents.";
+const LOCK: &str = ".lock";
+
+/// The policy file of a run folder; any other path as it is.
+pub fn policy_path(path: impl AsRef<Path>) -> PathBuf {
+    let path = path.as_ref();
+    if path.is_dir() { path.join(POLICY) } else { path.into() }
+}
+
+/// A run's folder, which no other process can take while this value lives.
+pub(super) struct Folder {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    /// Takes `out`, unless it holds a run, or else the next free folder under `runs`.
+    pub fn create(out: Option<&Path>, config: &RunConfig) -> Result<Self> {
+        let Some(path) = out else {
+            let name = format!("{}-{}", config.algo.name(), config.env.name());
+            return Self::lock(&create_numbered_folder(Path::new("runs"), &name)?);
+        };
+        fs::create_dir_all(path).map_err(Error::io("create the folder", path))?;
+        // Once to leave a stranger's folder untouched, and again in case another run just began.
+        expect_no_run(path)?;
+        let folder = Self::lock(path)?;
+        expect_no_run(path)?;
+        Ok(folder)
+    }
+
+    /// Takes the folder of an earlier run.
+    pub fn open(path: &Path) -> Result<Self> {
+        if ![RUN_FILE, CHECKPOINT].iter().any(|name| path.join(name).is_file()) {
+            let path = path.display();
+            return Err(Error::Folder(format!(
+                "{path} is not a run folder: it has no {RUN_FILE} or {CHECKPOINT}"
+            )));
+        }
+        let folder = Self::lock(path)?;
+        tolman_store::remove_partial_files(path).map_err(Error::io("tidy", path))?;
+        Ok(folder)
+    }
+
+    fn lock(path: &Path) -> Result<Self> {
+        let lock = File::options().append(true).create(true).open(path.join(LOCK));
+        let lock = lock.map_err(Error::io("write to the folder", path))?;
+        // A file system without locks gives another error, and is still worth training on.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Error::Folder(format!("another process is running in {}", path.display())));
+        }
+        Ok(Self { path: path.into(), _lock: lock })
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    pub fn write_run_file(&self, config: &RunConfig) -> Result<()> {
+        let (path, text) = (self.file(RUN_FILE), config.to_toml()?);
+        tolman_store::write_atomically(&path, |out| {
+            out.write_all(text.as_bytes()).map_err(Error::io("write", &path))
+        })
+    }
+}
+
+fn expect_no_run(path: &Path) -> Result<()> {
+    let unreadable = Error::io("read the folder", path);
+    for entry in fs::read_dir(path).map_err(&unreadable)? {
+        let name = entry.map_err(&unreadable)?.file_name();
+        let name = name.to_string_lossy();
+        if [RUN_FILE, POLICY, BEST_POLICY, CHECKPOINT, PROGRESS, MONITOR].contains(&&*name)
+            || name.starts_with(EVENTS_PREFIX)
+        {
+            let path = path.display();
+            return Err(Error::Folder(format!(
+                "{path} already holds a run ({name}); continue it with `tolman resume {path}`, or choose another folder"
+            )));
+        }
+    }
+    Ok(())
+}

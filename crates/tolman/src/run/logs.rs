@@ -1,0 +1,85 @@
+use std::time::Duration;
+
+use tolman_log::{
+    ConsoleWriter, CsvWriter, Metrics, MonitorWriter, ProgressBar, Start, TensorBoardWriter, Writer,
+};
+use tolman_train::Agent;
+use toml::Value;
+
+use super::folder::{Folder, MONITOR, PROGRESS};
+use crate::{Result, RunConfig};
+
+/// Opens a folder's logs, cut back to where the agent stands, and sends the agent's log there.
+pub(super) fn log_to_folder(agent: &mut Agent, folder: &Folder, config: &RunConfig) -> Result<()> {
+    let (steps, episodes) =
+        (Start::KeepUpTo(agent.steps()), Start::KeepUpTo(agent.clock().episodes));
+    agent.log_to(CsvWriter::open(folder.file(PROGRESS), steps)?);
+    agent.log_episodes_to(MonitorWriter::open(
+        folder.file(MONITOR),
+        Some(config.env.name()),
+        episodes,
+    )?);
+
+    let mut events = TensorBoardWriter::open(&folder.path, steps)?;
+    if agent.steps() == 0 {
+        events.write_hparams(
+            &hyper_parameters(config)?,
+            &["rollout/ep_rew_mean", "eval/mean_reward"],
+        )?;
+    }
+    agent.log_to(events);
+    Ok(())
+}
+
+fn hyper_parameters(config: &RunConfig) -> Result<Metrics> {
+    let mut hparams = Metrics::default();
+    for (key, value) in config.flattened()? {
+        match value {
+            Value::Integer(number) => hparams.record(key, number),
+            Value::Float(number) => hparams.record(key, number),
+            Value::Boolean(flag) => hparams.record(key, flag),
+            Value::String(text) => hparams.record(key, text),
+            list => hparams.record(key, list.to_string()),
+        }
+    }
+    Ok(hparams)
+}
+
+/// A progress bar on standard error, with a table of metrics above it now and then.
+pub(super) struct Display {
+    bar: ProgressBar,
+    total: u64,
+}
+
+impl Display {
+    /// Moving the bar takes a lock and reads the clock, which would show in a fast run.
+    const STEPS_PER_MOVE: u64 = 64;
+
+    pub fn attach(agent: &mut Agent) -> Self {
+        let total = agent.settings().steps;
+        let bar = ProgressBar::new(agent.steps().min(total), total);
+        agent.log_to(ConsoleWriter::new().at_most_every(Duration::from_secs(5)).above(&bar));
+        Self { bar, total }
+    }
+
+    pub fn update(&self, agent: &Agent) {
+        if agent.passed_multiple_of(Self::STEPS_PER_MOVE) {
+            self.bar.set_position(agent.steps().min(self.total));
+        }
+        if agent.passed_multiple_of((self.total / 200).max(1)) {
+            self.show_return(agent);
+        }
+    }
+
+    pub fn finish(&self, agent: &Agent) {
+        self.bar.set_position(agent.steps().min(self.total));
+        self.show_return(agent);
+        self.bar.finish();
+    }
+
+    fn show_return(&self, agent: &Agent) {
+        if let Some(mean) = agent.recent_return() {
+            self.bar.set_message(format!("return {mean:.1}"));
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! A run with a folder: logs, evaluation, checkpoints and resuming.
+
+mod callbacks;
+mod folder;
+mod logs;
+mod resume;
+
+use std::path::Path;
+use std::time::Instant;
+
+use callbacks::callbacks;
+pub use folder::policy_path;
+use folder::{CHECKPOINT, Folder, RUN_FILE};
+use logs::{Display, log_to_folder};
+use resume::{config_of_checkpoint, expect_nothing_to_lose, load};
+use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
+use tolman_train::{Trainer, check};
+
+use crate::{Result, RunConfig, RunFile};
+
+/// How a [`Run`] uses the machine. None of this changes its results.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The most threads to use. Without it, as many as help, up to the cores there are.
+    pub threads: Option<usize>,
+    /// Show a progress bar and tables of metrics on standard error.
+    pub verbose: bool,
+}
+
+impl RunOptions {
+    fn threads(&self) -> Result<usize> {
+        let threads = self
+            .threads
+            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        check::count("threads", threads as u64)?;
+        Ok(threads)
+    }
+}
+
+/// Where a run stood when [`Run::train`] returned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The steps of the whole run so far.
+    pub steps: u64,
+    /// The minibatches that the whole run has learned from.
+    pub updates: u64,
+    /// The time that this call spent in the loop.
+    pub train_seconds: f64,
+    /// Whether the run reached its length, and was not stopped early.
+    pub finished: bool,
+}
+
+/// A run that lives in a folder, as `tolman train` makes them.
+pub struct Run {
+    config: RunConfig,
+    trainer: Trainer,
+    evaluate: Option<Evaluate>,
+    stops: Vec<Stop>,
+    checkpoint: Checkpoint,
+    display: Option<Display>,
+    folder: Folder,
+}
+
+impl Run {
+    /// Sets a new run up in `out`, or in the next free `runs/ALGO-ENV_N`. Nothing is written
+    /// unless every setting is valid and the folder holds no run.
+    pub fn create(config: RunConfig, out: Option<&Path>, options: &RunOptions) -> Result<Self> {
+        let config = config.seeded()?;
+        let trainer = config.trainer_on(options.threads()?)?;
+        callbacks(&config, Path::new(""))?;
+        let folder = Folder::create(out, &config)?;
+        folder.write_run_file(&config)?;
+        Self::assemble(config, trainer, folder, options)
+    }
+
+    /// Continues the run in a folder from its checkpoint, or from the start if it has none yet.
+    /// The logs are cut back to that point. `steps` gives the run a new length.
+    pub fn resume(
+        path: impl AsRef<Path>,
+        steps: Option<u64>,
+        options: &RunOptions,
+    ) -> Result<Self> {
+        let (folder, threads) = (Folder::open(path.as_ref())?, options.threads()?);
+        let (run_file, checkpoint) = (folder.file(RUN_FILE), folder.file(CHECKPOINT));
+        let saved = checkpoint.exists().then(|| config_of_checkpoint(&checkpoint)).transpose()?;
+        let written = match &saved {
+            Some(saved) if !run_file.exists() => saved.clone(),
+            _ => RunFile::read(&run_file)?.resolve()?,
+        };
+        let config =
+            RunConfig { steps: steps.unwrap_or(written.steps), ..written.clone() }.seeded()?;
+        callbacks(&config, &folder.path)?;
+
+        let trainer = match saved {
+            Some(saved) => load(&checkpoint, &saved, &config, threads)?,
+            None => {
+                expect_nothing_to_lose(&folder)?;
+                config.trainer_on(threads)?
+            }
+        };
+        if config != written || !run_file.exists() {
+            folder.write_run_file(&config)?;
+        }
+        Self::assemble(config, trainer, folder, options)
+    }
+
+    fn assemble(
+        config: RunConfig,
+        mut trainer: Trainer,
+        folder: Folder,
+        options: &RunOptions,
+    ) -> Result<Self> {
+        let (evaluate, stops, checkpoint) = callbacks(&config, &folder.path)?;
+        log_to_folder(trainer.agent_mut(), &folder, &config)?;
+        let display = options.verbose.then(|| Display::attach(trainer.agent_mut()));
+        Ok(Self { config, trainer, evaluate, stops, checkpoint, display, folder })
+    }
+
+    /// Trains until the run ends or something stops it, then saves the checkpoint and the policy.
+    /// After an error, the files keep what was last saved.
+    pub fn train(&mut self, extra: &mut [&mut dyn Callback]) -> Result<Summary> {
+        let mut show = |trainer: &mut Trainer| {
+            self.display.iter().for_each(|display| display.update(trainer.agent()));
+            Ok(Control::Continue)
+        };
+        let mut callbacks: Vec<&mut dyn Callback> = vec![&mut show];
+        callbacks.extend(self.evaluate.iter_mut().map(|evaluate| evaluate as &mut dyn Callback));
+        callbacks.extend(self.stops.iter_mut().map(|stop| stop as &mut dyn Callback));
+        callbacks.extend(extra.iter_mut().map(|callback| &mut **callback as &mut dyn Callback));
+        callbacks.push(&mut self.checkpoint);
+
+        let started = Instant::now();
+        let learned = self.trainer.learn(&mut callbacks);
+        let train_seconds = started.elapsed().as_secs_f64();
+        self.display.iter().for_each(|display| display.finish(self.trainer.agent()));
+        learned?;
+        self.checkpoint.save(&mut self.trainer)?;
+
+        let agent = self.trainer.agent();
+        Ok(Summary {
+            steps: agent.steps(),
+            updates: agent.clock().updates,
+            train_seconds,
+            finished: agent.is_finished(),
+        })
+    }
+
+    /// Every setting, with the seed filled in.
+    pub fn config(&self) -> &RunConfig {
+        &self.config
+    }
+
+    /// The run's folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder.path
+    }
+
+    /// The trainer, with its policy and counters.
+    pub fn trainer(&self) -> &Trainer {
+        &self.trainer
+    }
+}

@@ -1,0 +1,63 @@
+//! Reconciles a run folder's checkpoint with its run file.
+
+use std::path::Path;
+
+use tolman_policy::{CHECKPOINT_FORMAT, Policy};
+use tolman_store::Reader;
+use tolman_train::{Trainer, check};
+
+use super::folder::{CHECKPOINT, Folder, POLICY, RUN_FILE};
+use crate::config::RUN_LABEL;
+use crate::{Error, Result, RunConfig};
+
+pub(super) fn config_of_checkpoint(path: &Path) -> Result<RunConfig> {
+    let mut file = Reader::open(path)?;
+    file.expect(&[CHECKPOINT_FORMAT])?;
+    RunConfig::of_policy(&Policy::read(&mut file)?)?.ok_or_else(|| {
+        Error::Folder(format!(
+            "{} was saved by a program of its own, which alone can resume it",
+            path.display()
+        ))
+    })
+}
+
+/// A run that has saved a policy had a checkpoint, so starting again would destroy its results.
+pub(super) fn expect_nothing_to_lose(folder: &Folder) -> Result<()> {
+    if folder.file(POLICY).exists() {
+        let path = folder.path.display();
+        return Err(Error::Folder(format!(
+            "{path} has a {POLICY} but no {CHECKPOINT}, so it cannot be resumed"
+        )));
+    }
+    Ok(())
+}
+
+/// Loads a checkpoint that was `saved` with other settings than `config`, if those may change.
+pub(super) fn load(
+    checkpoint: &Path,
+    saved: &RunConfig,
+    config: &RunConfig,
+    threads: usize,
+) -> Result<Trainer> {
+    let RunConfig { steps, n_envs, eval, checkpoint: saving, stop, .. } = *config;
+    let allowed =
+        RunConfig { steps, n_envs, eval, checkpoint: saving, stop, ..saved.clone() }.flattened()?;
+    let asked = config.flattened()?;
+    let changed = asked
+        .iter()
+        .chain(&allowed)
+        .find(|entry| !allowed.contains(entry) || !asked.contains(entry));
+    if let Some((key, _)) = changed {
+        return Err(Error::Setting(format!(
+            "{key} in {RUN_FILE} differs from the checkpoint's; only steps, n_envs, [eval], [checkpoint] and [stop] can change"
+        )));
+    }
+
+    let mut trainer = config.algo.load(checkpoint, config.env.vector_on(n_envs, threads)?)?;
+    let agent = trainer.agent_mut();
+    let at_least = format!("at least the {} already taken", agent.steps());
+    check::that(steps >= agent.steps().min(saved.steps), "steps", steps, &at_least)?;
+    agent.set_total_steps(steps)?;
+    agent.set_label(RUN_LABEL, &config.to_toml()?);
+    Ok(trainer)
+}

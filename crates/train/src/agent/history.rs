@@ -1,0 +1,114 @@
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use tolman_env::{Episode, VecStep};
+use tolman_log::Metrics;
+
+use crate::Clock;
+
+/// What a run remembers of its own course. It holds no wall-clock time, so that a resumed run's
+/// checkpoints equal an unbroken one's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct History {
+    pub clock: Clock,
+    pub evaluations: Evaluations,
+    pub returns: Window,
+    lengths: Window,
+    infos: BTreeMap<String, Window>,
+}
+
+/// The record of evaluations during a run. Checkpoints keep it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evaluations {
+    /// How many there have been.
+    pub count: u64,
+    /// The step of the latest.
+    pub latest_step: Option<u64>,
+    /// The highest mean return.
+    pub best_return: Option<f64>,
+    /// How many have followed the best.
+    pub since_best: u64,
+}
+
+/// The latest few values of something.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Window {
+    size: usize,
+    values: VecDeque<f64>,
+}
+
+impl Window {
+    fn new(size: usize) -> Self {
+        Self { size, values: VecDeque::new() }
+    }
+
+    fn push(&mut self, value: f64) {
+        if self.values.len() >= self.size {
+            self.values.pop_front();
+        }
+        self.values.push_back(value);
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        (!self.values.is_empty())
+            .then(|| self.values.iter().sum::<f64>() / self.values.len() as f64)
+    }
+}
+
+impl History {
+    pub fn new(total_steps: u64, window: usize) -> Self {
+        Self {
+            clock: Clock { total_steps, ..Clock::default() },
+            evaluations: Evaluations::default(),
+            returns: Window::new(window),
+            lengths: Window::new(window),
+            infos: BTreeMap::new(),
+        }
+    }
+
+    pub fn record(&mut self, step: &VecStep, finished: &[Episode]) {
+        self.clock.steps += step.void.iter().filter(|void| !**void).count() as u64;
+        self.clock.episodes += finished.len() as u64;
+        for episode in finished {
+            self.returns.push(episode.total_reward);
+            self.lengths.push(episode.length as f64);
+            for (name, value) in step.infos[episode.env].iter() {
+                let window =
+                    self.infos.entry(name.into()).or_insert_with(|| Window::new(self.returns.size));
+                window.push(value);
+            }
+        }
+    }
+
+    /// Returns whether this is the best so far.
+    pub fn record_evaluation(&mut self, mean_return: f64) -> bool {
+        let record = &mut self.evaluations;
+        let is_best = record.best_return.is_none_or(|best| mean_return > best);
+        record.count += 1;
+        record.latest_step = Some(self.clock.steps);
+        record.since_best += 1;
+        if is_best {
+            (record.best_return, record.since_best) = (Some(mean_return), 0);
+        }
+        is_best
+    }
+
+    pub fn report(&self, row: &mut Metrics) {
+        // Ours come last, so that an environment's own names cannot replace them.
+        let infos = self.infos.iter().map(|(name, window)| match name.as_str() {
+            "is_success" => ("rollout/success_rate".to_owned(), window),
+            _ => (format!("rollout/{name}"), window),
+        });
+        let own = [
+            ("rollout/ep_rew_mean".into(), &self.returns),
+            ("rollout/ep_len_mean".into(), &self.lengths),
+        ];
+        for (key, window) in infos.chain(own) {
+            if let Some(mean) = window.mean() {
+                row.record(key, mean);
+            }
+        }
+        row.record("time/episodes", self.clock.episodes);
+    }
+}

@@ -1,0 +1,87 @@
+use std::time::{Duration, Instant};
+
+use tolman_env::Episode;
+use tolman_log::{Metrics, MonitorWriter, Writer, rate};
+
+use super::Agent;
+use crate::{Result, Scores};
+
+/// Where an agent's log goes, and the row that is being put together.
+#[derive(Default)]
+pub(super) struct Logs {
+    pub row: Metrics,
+    pub row_due: bool,
+    writers: Vec<Box<dyn Writer>>,
+    monitor: Option<MonitorWriter>,
+    /// When this process began to train, and at which step.
+    started: Option<(Instant, u64)>,
+}
+
+impl Logs {
+    pub fn start_clock(&mut self, steps: u64) {
+        self.started.get_or_insert_with(|| (Instant::now(), steps));
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.started.map_or(Duration::ZERO, |(time, _)| time.elapsed())
+    }
+
+    pub fn write_episodes(&mut self, episodes: &[Episode]) -> Result<()> {
+        for episode in episodes {
+            let seconds = self.elapsed().as_secs_f64();
+            if let Some(monitor) = &mut self.monitor {
+                monitor.write(episode.total_reward, episode.length, seconds)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Agent {
+    /// Sends each row of metrics to this writer too. An agent with no writer is silent.
+    pub fn log_to(&mut self, writer: impl Writer + 'static) {
+        self.logs.writers.push(Box::new(writer));
+    }
+
+    /// Sends each finished episode to this file.
+    pub fn log_episodes_to(&mut self, monitor: MonitorWriter) {
+        self.logs.monitor = Some(monitor);
+    }
+
+    /// The next row of the log, to add your own metrics to.
+    pub fn metrics_mut(&mut self) -> &mut Metrics {
+        &mut self.logs.row
+    }
+
+    /// Logs an evaluation of the present policy, and returns whether it is the best so far.
+    pub fn record_evaluation(&mut self, scores: &Scores) -> bool {
+        self.logs.row.record("eval/mean_reward", scores.mean_return());
+        self.logs.row.record("eval/mean_ep_length", scores.mean_length());
+        if let Some(rate) = scores.success_rate() {
+            self.logs.row.record("eval/success_rate", rate);
+        }
+        self.logs.row_due = true;
+        self.history.record_evaluation(scores.mean_return())
+    }
+
+    /// Hands everything that has been logged to the operating system.
+    pub fn flush_logs(&mut self) -> Result<()> {
+        self.write_due_row()?;
+        self.logs.writers.iter_mut().try_for_each(|writer| writer.flush())?;
+        Ok(self.logs.monitor.iter_mut().try_for_each(MonitorWriter::flush)?)
+    }
+
+    pub(crate) fn write_due_row(&mut self) -> Result<()> {
+        let (steps, logs) = (self.steps(), &mut self.logs);
+        if !std::mem::take(&mut logs.row_due) {
+            return Ok(());
+        }
+        self.history.report(&mut logs.row);
+        let (elapsed, first_step) = (logs.elapsed(), logs.started.map_or(steps, |(_, step)| step));
+        logs.row.record("time/fps", rate(steps - first_step, elapsed) as u64);
+        logs.row.record("time/time_elapsed", elapsed.as_secs());
+        let written = logs.writers.iter_mut().try_for_each(|writer| writer.write(steps, &logs.row));
+        logs.row.clear();
+        Ok(written?)
+    }
+}

@@ -1,0 +1,235 @@
+//! The learning side of a run, driven one step at a time.
+
+mod checkpoint;
+mod history;
+mod logs;
+
+pub use history::Evaluations;
+use history::History;
+use logs::Logs;
+use tolman_env::{Pipeline, VecStep};
+use tolman_policy::{Origin, Policy};
+use tolman_spaces::{Batch, Layout};
+
+use crate::{Algorithm, Clock, Error, Learner, Result, Settings, Setup, check, fresh_seed};
+
+/// A learner for a program that owns its own loop: call [`start`](Self::start) once, then
+/// [`act`](Self::act) and [`observe`](Self::observe) in turn. [`Trainer`](crate::Trainer) does
+/// this for environments.
+pub struct Agent {
+    algo: &'static str,
+    /// The algorithm's settings, encoded.
+    algorithm: Vec<u8>,
+    settings: Settings,
+    seed: u64,
+    pipeline: Pipeline,
+    learner: Box<dyn Learner>,
+    actions: Batch,
+    phase: Phase,
+    history: History,
+    steps_before: u64,
+    logs: Logs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    /// There is no observation to act on.
+    Unstarted,
+    Ready,
+    Acted,
+    /// An update failed half-way, so the networks can be neither trusted nor saved.
+    Broken,
+}
+
+impl Agent {
+    /// An agent with fresh weights, for `n_envs` environments of these spaces.
+    pub fn new<A: Algorithm>(
+        algorithm: &A,
+        observations: &Layout,
+        actions: &Layout,
+        n_envs: usize,
+        settings: &Settings,
+    ) -> Result<Self> {
+        check::count("steps", settings.steps)?;
+        check::fraction("gamma", algorithm.gamma())?;
+        check::count("stats_window_size", algorithm.stats_window_size() as u64)?;
+        let seed = settings.seed.map_or_else(fresh_seed, Ok)?;
+        let mut normalize = settings.normalize;
+        normalize.gamma.get_or_insert(algorithm.gamma());
+
+        let pipeline = Pipeline::new(observations, n_envs, &normalize, settings.frame_stack)?;
+        let learner = algorithm.learner(&Setup::new(pipeline.preparer(), actions, n_envs, seed))?;
+        // A learner that cannot make a policy is refused now, so that `policy` never fails.
+        Policy::new(Origin::default(), pipeline.preparer().clone(), learner.network())?;
+        Ok(Self {
+            algo: A::NAME,
+            algorithm: tolman_store::to_bytes(algorithm)?,
+            settings: settings.clone().with_seed(seed),
+            seed,
+            pipeline,
+            learner,
+            actions: Batch::try_new(actions, n_envs)?,
+            phase: Phase::Unstarted,
+            history: History::new(settings.steps, algorithm.stats_window_size()),
+            steps_before: 0,
+            logs: Logs::default(),
+        })
+    }
+
+    /// Room for the outcome of a step, to fill and pass to [`observe`](Self::observe).
+    pub fn new_step(&self) -> VecStep {
+        VecStep::new(self.observation_layout(), self.n_envs())
+    }
+
+    /// Starts an episode in every environment. Episodes that were open count as truncated.
+    pub fn start(&mut self, obs: &Batch) -> Result<()> {
+        self.expect_whole()?;
+        self.phase = Phase::Unstarted;
+        self.learner.start(obs, &self.pipeline)?;
+        self.pipeline.start(obs).map_err(|cause| Error::during(self.steps(), cause))?;
+        self.phase = Phase::Ready;
+        self.logs.start_clock(self.steps());
+        Ok(())
+    }
+
+    /// Chooses an action for each environment, exploring as the algorithm does.
+    pub fn act(&mut self) -> Result<&Batch> {
+        self.expect_whole()?;
+        if self.phase == Phase::Unstarted {
+            return Err(Error::Setting("`act` needs an observation: call `start` first".into()));
+        }
+        self.logs.start_clock(self.steps());
+        let acted = self.learner.act(&self.pipeline, &self.history.clock, &mut self.actions);
+        acted.map_err(|cause| Error::during(self.steps(), cause))?;
+        self.phase = Phase::Acted;
+        Ok(&self.actions)
+    }
+
+    /// Takes the outcome of the latest actions, learns if it is time to, and logs.
+    pub fn observe(&mut self, step: &VecStep) -> Result<()> {
+        self.observe_unlogged(step)?;
+        self.write_due_row()
+    }
+
+    /// Leaves the row of the log open, so that callbacks can add to it.
+    pub(crate) fn observe_unlogged(&mut self, step: &VecStep) -> Result<()> {
+        self.expect_whole()?;
+        if self.phase != Phase::Acted {
+            return Err(Error::Setting("`observe` must follow `act`".into()));
+        }
+        self.pipeline.advance(step).map_err(|cause| Error::during(self.steps(), cause))?;
+        self.steps_before = self.steps();
+        self.history.record(step, self.pipeline.finished_episodes());
+
+        self.phase = Phase::Broken;
+        let learned =
+            self.learner.observe(step, &self.pipeline, &self.history.clock, &mut self.logs.row);
+        let learned = learned.map_err(|cause| Error::during(self.steps(), cause))?;
+        self.phase = Phase::Ready;
+
+        self.history.clock.updates += learned.updates;
+        self.logs.row_due |= learned.log || self.is_finished();
+        self.logs.write_episodes(self.pipeline.finished_episodes())
+    }
+
+    fn expect_whole(&self) -> Result<()> {
+        if self.phase == Phase::Broken {
+            return Err(Error::Setting(
+                "an update failed, so this agent cannot go on; load a checkpoint".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_started(&self) -> bool {
+        self.phase != Phase::Unstarted
+    }
+
+    /// Whether the run has reached its length.
+    pub fn is_finished(&self) -> bool {
+        self.steps() >= self.settings.steps && self.learner.is_between_rounds()
+    }
+
+    /// Whether the latest step reached or passed a multiple of `period` steps.
+    pub fn passed_multiple_of(&self, period: u64) -> bool {
+        period > 0 && self.steps() % period < self.steps() - self.steps_before
+    }
+
+    /// The policy as it is now. Training does not change a policy once it is taken.
+    pub fn policy(&self) -> Policy {
+        let mut origin = Origin::default();
+        (origin.algo, origin.steps) = (self.algo.into(), self.steps());
+        origin.labels = self.settings.labels.clone();
+        Policy::new(origin, self.pipeline.preparer().clone(), self.learner.network())
+            .expect("`new` made one")
+    }
+
+    /// The critic's estimate for each observation, taken as the first of an episode.
+    pub fn predict_values(&self, obs: &Batch) -> Result<Vec<f32>> {
+        let preparer = self.pipeline.preparer();
+        let mut frame = Batch::new(preparer.frame_layout(), 1);
+        let mut prepared = Batch::new(preparer.layout(), obs.rows());
+        for row in 0..obs.rows() {
+            preparer.encode(obs.row(row), frame.row_mut(0))?;
+            preparer.push(frame.row_mut(0), true, prepared.row_mut(row));
+        }
+        self.learner.values(&prepared)
+    }
+
+    /// Changes the run's length. Schedules follow the new one.
+    pub fn set_total_steps(&mut self, steps: u64) -> Result<()> {
+        check::count("steps", steps)?;
+        (self.settings.steps, self.history.clock.total_steps) = (steps, steps);
+        Ok(())
+    }
+
+    /// Sets a note that is saved with every policy and checkpoint.
+    pub fn set_label(&mut self, name: &str, text: &str) {
+        self.settings.labels.insert(name.into(), text.into());
+    }
+
+    /// The run's settings, with its seed filled in.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The run's seed.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The steps taken, in all environments together.
+    pub fn steps(&self) -> u64 {
+        self.history.clock.steps
+    }
+
+    /// The counts of steps, episodes and updates.
+    pub fn clock(&self) -> Clock {
+        self.history.clock
+    }
+
+    /// The mean return of the latest training episodes, if any has finished.
+    pub fn recent_return(&self) -> Option<f64> {
+        self.history.returns.mean()
+    }
+
+    /// The record of evaluations during training.
+    pub fn evaluations(&self) -> &Evaluations {
+        &self.history.evaluations
+    }
+
+    /// How many environments it acts in.
+    pub fn n_envs(&self) -> usize {
+        self.pipeline.n_envs()
+    }
+
+    /// The layout of the observations that it takes.
+    pub fn observation_layout(&self) -> &Layout {
+        self.pipeline.preparer().raw_layout()
+    }
+
+    /// The layout of the actions that it gives.
+    pub fn action_layout(&self) -> &Layout {
+        self.actions.layout()
+    }
+}

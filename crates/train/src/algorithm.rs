@@ -1,0 +1,135 @@
+//! What an algorithm gives to the loop, and what the loop gives to it.
+
+use std::sync::Arc;
+
+use serde::{Serialize, de::DeserializeOwned};
+use tolman_env::{Pipeline, VecStep};
+use tolman_log::Metrics;
+use tolman_policy::{Network, NetworkSpec};
+use tolman_spaces::transform::Preparer;
+use tolman_spaces::{Batch, Layout};
+use tolman_store::{Reader, Writer};
+
+use crate::Result;
+
+/// The settings of a learning algorithm. They are plain data, and saved in each checkpoint.
+pub trait Algorithm: Serialize + DeserializeOwned {
+    /// The name that files record, such as `ppo`.
+    const NAME: &'static str;
+
+    /// The discount, which the normalisation of rewards shares.
+    fn gamma(&self) -> f64;
+
+    /// How many of the latest episodes the logged means cover.
+    fn stats_window_size(&self) -> usize {
+        100
+    }
+
+    /// Checks the settings and builds a learner with fresh weights.
+    fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>>;
+}
+
+/// The task that a learner is built for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Setup<'a> {
+    /// The raw and prepared forms of observations.
+    pub observations: &'a Preparer,
+    /// The layout of actions.
+    pub actions: &'a Layout,
+    /// How many environments step together.
+    pub n_envs: usize,
+    /// The run's seed.
+    pub seed: u64,
+}
+
+impl<'a> Setup<'a> {
+    /// Puts a task together.
+    pub fn new(observations: &'a Preparer, actions: &'a Layout, n_envs: usize, seed: u64) -> Self {
+        Self { observations, actions, n_envs, seed }
+    }
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Clock {
+    /// Steps taken, in all environments together.
+    pub steps: u64,
+    /// The run's length in steps.
+    pub total_steps: u64,
+    /// Episodes finished.
+    pub episodes: u64,
+    /// Minibatches learned from.
+    pub updates: u64,
+}
+
+impl Clock {
+    /// The share of the run that is done, from 0 to 1.
+    pub fn progress(&self) -> f64 {
+        (self.steps as f64 / self.total_steps.max(1) as f64).min(1.0)
+    }
+}
+
+/// What a learner did after a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Learned {
+    /// How many minibatches it learned from.
+    pub updates: u64,
+    /// Whether a row of the log is due.
+    pub log: bool,
+}
+
+/// An algorithm at work: it chooses actions and learns from what follows. Each family of
+/// algorithms has one implementation, such as [`OnPolicy`](crate::OnPolicy).
+pub trait Learner: Send {
+    /// Hears that every environment starts anew from `raw_obs`. Any open episode was cut off at
+    /// the observations that `pipeline` still holds.
+    fn start(&mut self, raw_obs: &Batch, pipeline: &Pipeline) -> Result<()>;
+
+    /// Chooses an action for each of the pipeline's observations.
+    fn act(&mut self, pipeline: &Pipeline, clock: &Clock, actions: &mut Batch) -> Result<()>;
+
+    /// Takes the outcome of those actions, which `pipeline` and `clock` already include.
+    fn observe(
+        &mut self,
+        step: &VecStep,
+        pipeline: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+    ) -> Result<Learned>;
+
+    /// Whether it has learned from all that it collected, so that a run may end here.
+    fn is_between_rounds(&self) -> bool;
+
+    /// The network that acts, as it is now.
+    fn network(&self) -> Arc<Network>;
+
+    /// What the critic makes of prepared observations, a row after another.
+    fn values(&self, prepared: &Batch) -> Result<Vec<f32>>;
+
+    /// Adds all of its state to a checkpoint.
+    fn write(&self, file: &mut Writer<'_>) -> Result<()>;
+
+    /// Takes the state that a learner of the same settings wrote, with any number of environments.
+    fn read(&mut self, file: &mut Reader<'_>) -> Result<()>;
+}
+
+/// An algorithm's networks and optimizers.
+pub trait Model: Send {
+    /// The description of the acting network.
+    fn network_spec(&self) -> NetworkSpec;
+
+    /// Appends the acting network's weights.
+    fn actor_weights(&self, weights: &mut Vec<f32>);
+
+    /// Appends what the critic makes of each prepared observation.
+    fn values(&self, prepared: &Batch, values: &mut Vec<f32>);
+
+    /// Adds all of its state to a checkpoint.
+    fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()>;
+
+    /// Takes the state that a model of the same settings wrote.
+    fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()>;
+}

@@ -1,0 +1,200 @@
+//! Things to do after each step of [`Trainer::learn`].
+//!
+//! These keep their record in the agent, so a resumed run needs only to be given the same ones.
+//! Put [`Evaluate`] before the callbacks that stop on its result, and [`Checkpoint`] last.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use tolman_env::VecEnv;
+use tolman_spaces::{Rng, Stream};
+
+use crate::{Error, Evaluation, Evaluations, Result, Trainer, check, evaluate};
+
+/// Whether training goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    /// Take another step.
+    Continue,
+    /// Return from [`Trainer::learn`] once the other callbacks have had their turn.
+    Stop,
+}
+
+impl Control {
+    /// [`Stop`](Self::Stop) if the condition holds.
+    pub fn stop_if(condition: bool) -> Self {
+        if condition { Self::Stop } else { Self::Continue }
+    }
+}
+
+/// Something to do after each step. A closure that takes `&mut Trainer` is one.
+pub trait Callback {
+    /// Called after every environment has stepped, and after any update that this led to.
+    fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control>;
+}
+
+impl<F: FnMut(&mut Trainer) -> Result<Control>> Callback for F {
+    fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control> {
+        self(trainer)
+    }
+}
+
+/// Evaluates the policy now and then on environments of its own, logs the result and may keep
+/// the best policy. Training is the same, to the bit, with and without it.
+pub struct Evaluate {
+    envs: Box<dyn VecEnv>,
+    every: u64,
+    evaluation: Evaluation,
+    best_path: Option<PathBuf>,
+}
+
+impl Evaluate {
+    /// Evaluates every so many steps, each time on new episodes.
+    pub fn new(envs: impl VecEnv + 'static, every: u64, evaluation: Evaluation) -> Result<Self> {
+        check::count("eval.every", every)?;
+        check::count("eval.episodes", evaluation.episodes as u64)?;
+        Ok(Self { envs: Box::new(envs), every, evaluation, best_path: None })
+    }
+
+    /// Saves each policy that beats all earlier ones to this file.
+    #[must_use]
+    pub fn keep_best(self, path: impl Into<PathBuf>) -> Self {
+        Self { best_path: Some(path.into()), ..self }
+    }
+}
+
+impl Callback for Evaluate {
+    fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control> {
+        let agent = trainer.agent_mut();
+        if agent.passed_multiple_of(self.every) {
+            let seed = Rng::stream(agent.seed(), Stream::Evaluation, agent.steps()).next_u64();
+            let evaluation = Evaluation { seed: seed ^ self.evaluation.seed, ..self.evaluation };
+            let policy = agent.policy();
+            let scores = evaluate(&policy, &mut *self.envs, &evaluation)
+                .map_err(|cause| Error::during(agent.steps(), cause))?;
+            if let (true, Some(path)) = (agent.record_evaluation(&scores), &self.best_path) {
+                policy.save(path)?;
+            }
+        }
+        Ok(Control::Continue)
+    }
+}
+
+/// Replaces a checkpoint file now and then, and perhaps a policy file beside it.
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    path: PathBuf,
+    policy_path: Option<PathBuf>,
+    period: Period,
+}
+
+#[derive(Clone, Debug)]
+enum Period {
+    Steps(u64),
+    Time(Stopwatch),
+}
+
+impl Checkpoint {
+    /// Saves every so many steps.
+    pub fn every_steps(path: impl Into<PathBuf>, steps: u64) -> Result<Self> {
+        check::count("checkpoint.every", steps)?;
+        Ok(Self { path: path.into(), policy_path: None, period: Period::Steps(steps) })
+    }
+
+    /// Saves whenever this much time has passed.
+    pub fn every(path: impl Into<PathBuf>, time: Duration) -> Self {
+        Self { path: path.into(), policy_path: None, period: Period::Time(Stopwatch::new(time)) }
+    }
+
+    /// Also saves the policy alone.
+    #[must_use]
+    pub fn with_policy(self, path: impl Into<PathBuf>) -> Self {
+        Self { policy_path: Some(path.into()), ..self }
+    }
+
+    /// Saves now.
+    pub fn save(&mut self, trainer: &mut Trainer) -> Result<()> {
+        trainer.save(&self.path)?;
+        if let Some(path) = &self.policy_path {
+            trainer.policy().save(path)?;
+        }
+        if let Period::Time(stopwatch) = &mut self.period {
+            stopwatch.started = None;
+        }
+        Ok(())
+    }
+}
+
+impl Callback for Checkpoint {
+    fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control> {
+        let due = match &mut self.period {
+            Period::Steps(steps) => trainer.agent().passed_multiple_of(*steps),
+            Period::Time(stopwatch) => stopwatch.is_up(),
+        };
+        if due {
+            self.save(trainer)?;
+        }
+        Ok(Control::Continue)
+    }
+}
+
+/// Stops training when a condition is met.
+#[derive(Clone, Debug)]
+pub struct Stop(Condition);
+
+#[derive(Clone, Debug)]
+enum Condition {
+    Score(f64),
+    NoImprovement { patience: u64, min_evaluations: u64 },
+    Time(Stopwatch),
+}
+
+impl Stop {
+    /// When an evaluation's mean return reaches `score`.
+    pub fn at_score(score: f64) -> Self {
+        Self(Condition::Score(score))
+    }
+
+    /// When more than `patience` evaluations in a row bring no new best. The first
+    /// `min_evaluations` do not count.
+    pub fn without_improvement(patience: u64, min_evaluations: u64) -> Self {
+        Self(Condition::NoImprovement { patience, min_evaluations })
+    }
+
+    /// When this much time has passed since the first step.
+    pub fn after(time: Duration) -> Self {
+        Self(Condition::Time(Stopwatch::new(time)))
+    }
+}
+
+impl Callback for Stop {
+    fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control> {
+        let Evaluations { count, latest_step, best_return, since_best } =
+            *trainer.agent().evaluations();
+        let just_evaluated = latest_step == Some(trainer.agent().steps());
+        Ok(Control::stop_if(match &mut self.0 {
+            Condition::Score(score) => just_evaluated && best_return >= Some(*score),
+            Condition::NoImprovement { patience, min_evaluations } => {
+                just_evaluated && since_best.min(count.saturating_sub(*min_evaluations)) > *patience
+            }
+            Condition::Time(stopwatch) => stopwatch.is_up(),
+        }))
+    }
+}
+
+/// Runs from the first time that it is asked.
+#[derive(Clone, Debug)]
+struct Stopwatch {
+    limit: Duration,
+    started: Option<Instant>,
+}
+
+impl Stopwatch {
+    fn new(limit: Duration) -> Self {
+        Self { limit, started: None }
+    }
+
+    fn is_up(&mut self) -> bool {
+        self.started.get_or_insert_with(Instant::now).elapsed() >= self.limit
+    }
+}

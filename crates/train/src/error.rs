@@ -1,0 +1,46 @@
+/// The result of setting up or running training.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why training cannot start or go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting or a call cannot work.
+    #[error("{0}")]
+    Setting(String),
+    /// A loss, a gradient or a target is NaN or infinite.
+    #[error("the {0} is not finite; a lower learning_rate or normalised rewards may help")]
+    NotFinite(&'static str),
+    /// Another error, with the number of steps that had been taken before it.
+    #[error("after {steps} steps: {cause}")]
+    During {
+        /// The steps of all environments together.
+        steps: u64,
+        /// What went wrong.
+        cause: Box<Error>,
+    },
+    /// A space does not fit.
+    #[error(transparent)]
+    Space(#[from] tolman_spaces::Error),
+    /// An environment failed or misbehaved.
+    #[error(transparent)]
+    Env(#[from] tolman_env::Error),
+    /// A buffer cannot be built or used.
+    #[error(transparent)]
+    Buffer(#[from] tolman_buffers::Error),
+    /// The policy cannot be built or used.
+    #[error(transparent)]
+    Policy(#[from] tolman_policy::Error),
+    /// A checkpoint could not be read or written.
+    #[error(transparent)]
+    File(#[from] tolman_store::Error),
+    /// A log could not be written.
+    #[error(transparent)]
+    Log(#[from] tolman_log::Error),
+}
+
+impl Error {
+    pub(crate) fn during(steps: u64, cause: impl Into<Self>) -> Self {
+        Self::During { steps, cause: Box::new(cause.into()) }
+    }
+}

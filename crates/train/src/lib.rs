@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod agent;
+mod algorithm;
+pub mod callbacks;
+pub mod check;
+mod error;
+mod evaluate;
+mod on_policy;
+mod schedule;
+mod settings;
+mod trainer;
+
+pub use agent::{Agent, Evaluations};
+pub use algorithm::{Algorithm, Clock, Learned, Learner, Model, Setup};
+pub use error::{Error, Result};
+pub use evaluate::{Evaluation, Scores, evaluate};
+pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate};
+pub use schedule::Schedule;
+pub use settings::{Settings, fresh_seed};
+pub use trainer::Trainer;

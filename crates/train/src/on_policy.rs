@@ -1,0 +1,208 @@
+//! The loop of on-policy algorithms: fill a rollout, estimate advantages, update, repeat.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tolman_buffers::{Outcome, Rollout};
+use tolman_env::{Pipeline, VecStep};
+use tolman_log::Metrics;
+use tolman_policy::{Actor, Network, Noise};
+use tolman_spaces::{Batch, Rng, Stream};
+use tolman_store::{Reader, Writer};
+
+use crate::{Clock, Learned, Learner, Model, Result, Setup, check};
+
+/// How an on-policy algorithm improves its [`Model`].
+pub trait OnPolicyUpdate<M>: Send {
+    /// Learns from a rollout whose advantages have been estimated, and returns from how many
+    /// minibatches. `progress` is the share of the run that is done.
+    fn update(
+        &self,
+        model: &mut M,
+        rollout: &Rollout,
+        progress: f64,
+        rng: &mut Rng,
+        metrics: &mut Metrics,
+    ) -> Result<u64>;
+}
+
+/// What [`OnPolicy`] needs to know of an algorithm's settings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct OnPolicySettings {
+    /// The steps of each environment between updates.
+    pub n_steps: usize,
+    /// The discount.
+    pub gamma: f64,
+    /// GAE's trade of bias (0) against variance (1).
+    pub gae_lambda: f64,
+    /// The rollouts between rows of the log.
+    pub log_interval: u64,
+}
+
+impl OnPolicySettings {
+    /// Puts the settings together.
+    pub fn new(n_steps: usize, gamma: f64, gae_lambda: f64, log_interval: u64) -> Self {
+        Self { n_steps, gamma, gae_lambda, log_interval }
+    }
+}
+
+/// The [`Learner`] of every on-policy algorithm.
+pub struct OnPolicy<M, U> {
+    settings: OnPolicySettings,
+    model: M,
+    rule: U,
+    actor: Actor,
+    rollout: Rollout,
+    rng: Rng,
+    iterations: u64,
+    weights: Vec<f32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    noise: Noise,
+    rng: Rng,
+    iterations: u64,
+}
+
+impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
+    /// Puts a model and the rule that updates it on the loop.
+    pub fn new(model: M, rule: U, settings: OnPolicySettings, setup: &Setup<'_>) -> Result<Self> {
+        check::count("n_steps", settings.n_steps as u64)?;
+        check::fraction("gamma", settings.gamma)?;
+        check::fraction("gae_lambda", settings.gae_lambda)?;
+        check::count("log_interval", settings.log_interval)?;
+
+        let mut weights = Vec::new();
+        model.actor_weights(&mut weights);
+        let network = Network::new(model.network_spec(), setup.actions, &weights)?;
+        let sample_width = network.distribution().sample_width();
+        Ok(Self {
+            rollout: Rollout::new(
+                setup.observations.layout(),
+                sample_width,
+                settings.n_steps,
+                setup.n_envs,
+            )?,
+            actor: Actor::new(Arc::new(network), setup.n_envs, setup.seed),
+            rng: Rng::stream(setup.seed, Stream::Updates, 0),
+            iterations: 0,
+            settings,
+            model,
+            rule,
+            weights,
+        })
+    }
+
+    fn update(&mut self, next_obs: &Batch, clock: &Clock, metrics: &mut Metrics) -> Result<u64> {
+        let (gamma, gae_lambda) = (self.settings.gamma as f32, self.settings.gae_lambda as f32);
+        self.rollout
+            .estimate(next_obs, gamma, gae_lambda, |obs, values| self.model.values(obs, values))?;
+        let updates = self.rule.update(
+            &mut self.model,
+            &self.rollout,
+            clock.progress(),
+            &mut self.rng,
+            metrics,
+        )?;
+        metrics.record("train/explained_variance", explained_variance(&self.rollout));
+        self.copy_weights_to_actor()?;
+        Ok(updates)
+    }
+
+    fn copy_weights_to_actor(&mut self) -> Result<()> {
+        self.weights.clear();
+        self.model.actor_weights(&mut self.weights);
+        Ok(self.actor.set_weights(&self.weights)?)
+    }
+}
+
+impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
+    fn start(&mut self, _: &Batch, pipeline: &Pipeline) -> Result<()> {
+        Ok(self.rollout.cut_episodes(pipeline.obs())?)
+    }
+
+    fn act(&mut self, pipeline: &Pipeline, _: &Clock, actions: &mut Batch) -> Result<()> {
+        self.actor.act(pipeline.obs(), false, actions)?;
+        Ok(self.rollout.begin_step(pipeline.obs(), self.actor.samples(), self.actor.log_probs())?)
+    }
+
+    fn observe(
+        &mut self,
+        step: &VecStep,
+        pipeline: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+    ) -> Result<Learned> {
+        let outcomes =
+            pipeline.rewards().iter().enumerate().map(|(env, &reward)| match step.void[env] {
+                true => Outcome::Void,
+                false => Outcome::Step { reward, ending: step.endings[env] },
+            });
+        self.rollout.end_step(pipeline.final_obs(), outcomes)?;
+        if !self.rollout.is_full() {
+            return Ok(Learned::default());
+        }
+
+        let all_filler = self.rollout.real_rows().next().is_none();
+        let updates = if all_filler { 0 } else { self.update(pipeline.obs(), clock, metrics)? };
+        self.rollout.clear();
+        (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
+        self.iterations += 1;
+        metrics.record("time/iterations", self.iterations);
+        Ok(Learned { updates, log: self.iterations.is_multiple_of(self.settings.log_interval) })
+    }
+
+    fn is_between_rounds(&self) -> bool {
+        self.rollout.is_empty()
+    }
+
+    fn network(&self) -> Arc<Network> {
+        self.actor.network().clone()
+    }
+
+    fn values(&self, prepared: &Batch) -> Result<Vec<f32>> {
+        let mut values = Vec::new();
+        self.model.values(prepared, &mut values);
+        Ok(values)
+    }
+
+    fn write(&self, file: &mut Writer<'_>) -> Result<()> {
+        let (noise, rng) = (self.actor.noise().clone(), self.rng.clone());
+        file.value("on_policy", &Saved { noise, rng, iterations: self.iterations })?;
+        self.model.write(file)?;
+        Ok(self.rollout.write(file)?)
+    }
+
+    fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
+        let Saved { noise, rng, iterations } = file.value("on_policy")?;
+        (self.rng, self.iterations) = (rng, iterations);
+        self.model.read(file)?;
+        self.copy_weights_to_actor()?;
+
+        let n_envs = self.actor.noise().rows();
+        if noise.rows() == n_envs {
+            self.actor.set_noise(noise)?;
+            self.rollout.read(file)?;
+        } else {
+            // A part-filled rollout of another width is of no use. The streams must not repeat.
+            self.actor = Actor::new(self.network(), n_envs, self.rng.next_u64());
+        }
+        Ok(())
+    }
+}
+
+/// The share of the returns' variance that the values account for; NaN if the returns are constant.
+fn explained_variance(rollout: &Rollout) -> f64 {
+    let variance = |numbers: &[f32]| {
+        let numbers = rollout.real_rows().map(|row| f64::from(numbers[row]));
+        let (count, sum) =
+            numbers.clone().fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x));
+        numbers.map(|x| (x - sum / count).powi(2)).sum::<f64>()
+    };
+    match variance(rollout.returns()) {
+        0.0 => f64::NAN,
+        total => 1.0 - variance(rollout.advantages()) / total,
+    }
+}

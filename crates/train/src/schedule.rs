@@ -1,0 +1,102 @@
+use std::fmt;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::{Result, check};
+
+/// A setting that may change over a run. In a run file, a number or `{ start, end }`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Schedule {
+    /// The same throughout.
+    Constant(f64),
+    /// A straight line from `start` to `end`, which then holds.
+    Linear {
+        /// The value at the first step.
+        start: f64,
+        /// The final value.
+        end: f64,
+        /// The share of the run after which it is reached.
+        end_fraction: f64,
+    },
+}
+
+impl Schedule {
+    /// A straight line over the whole run.
+    pub fn linear(start: f64, end: f64) -> Self {
+        Self::Linear { start, end, end_fraction: 1.0 }
+    }
+
+    /// The value when this share of the run is done. It never leaves the range of its ends.
+    pub fn at(&self, progress: f64) -> f64 {
+        match *self {
+            Self::Constant(value) => value,
+            Self::Linear { end, end_fraction, .. } if progress >= end_fraction => end,
+            Self::Linear { start, end, end_fraction } => {
+                start + (end - start) * progress.max(0.0) / end_fraction
+            }
+        }
+    }
+
+    /// Applies a check from [`check`] to every value that the schedule can take.
+    pub fn check(&self, name: &str, check: fn(&str, f64) -> Result<()>) -> Result<()> {
+        match *self {
+            Self::Constant(value) => check(name, value),
+            Self::Linear { start, end, end_fraction } => {
+                check(&format!("{name}.start"), start)?;
+                check(&format!("{name}.end"), end)?;
+                check::fraction(&format!("{name}.end_fraction"), end_fraction)
+            }
+        }
+    }
+}
+
+impl From<f64> for Schedule {
+    fn from(value: f64) -> Self {
+        Self::Constant(value)
+    }
+}
+
+// By hand, because an untagged enum would hide which key was wrong.
+impl<'de> Deserialize<'de> for Schedule {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NumberOrLine)
+    }
+}
+
+struct NumberOrLine;
+
+impl<'de> Visitor<'de> for NumberOrLine {
+    type Value = Schedule;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number or { start, end }")
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Schedule, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Schedule, E> {
+        Ok((value as f64).into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Schedule, E> {
+        Ok((value as f64).into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Schedule, A::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Line {
+            start: f64,
+            end: f64,
+            end_fraction: Option<f64>,
+        }
+        let Line { start, end, end_fraction } = Line::deserialize(MapAccessDeserializer::new(map))?;
+        Ok(Schedule::Linear { start, end, end_fraction: end_fraction.unwrap_or(1.0) })
+    }
+}

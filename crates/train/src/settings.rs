@@ -1,0 +1,49 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tolman_env::Normalize;
+
+use crate::{Error, Result};
+
+/// The settings of a run that do not belong to its algorithm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How long the run is, in steps of all environments together. Schedules follow this.
+    /// On-policy algorithms go on to the end of the rollout.
+    pub steps: u64,
+    /// The source of all randomness. Without it, a fresh one is drawn and recorded.
+    pub seed: Option<u64>,
+    /// Running normalisation of observations and rewards.
+    pub normalize: Normalize,
+    /// How many of the latest observations the networks see.
+    pub frame_stack: usize,
+    /// Notes that are saved with every policy and checkpoint.
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Settings {
+    /// A run of this many steps, with a fresh seed and raw observations.
+    pub fn new(steps: u64) -> Self {
+        Self {
+            steps,
+            seed: None,
+            normalize: Normalize::default(),
+            frame_stack: 1,
+            labels: BTreeMap::new(),
+        }
+    }
+
+    /// The same with a fixed seed.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+}
+
+/// A seed from the operating system, below 2⁵³ so that it survives JSON and spreadsheets' doubles.
+pub fn fresh_seed() -> Result<u64> {
+    let bits =
+        getrandom::u64().map_err(|error| Error::Setting(format!("cannot draw a seed: {error}")))?;
+    Ok(bits >> 11)
+}

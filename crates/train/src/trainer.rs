@@ -1,0 +1,158 @@
+use std::path::Path;
+
+use tolman_env::{VecEnv, VecStep};
+use tolman_policy::Policy;
+use tolman_spaces::{Layout, Rng, Stream};
+
+use crate::callbacks::{Callback, Control};
+use crate::{Agent, Algorithm, Error, Result, Settings};
+
+/// An [`Agent`] together with the environments that it learns in.
+pub struct Trainer {
+    agent: Agent,
+    envs: Box<dyn VecEnv>,
+    step: VecStep,
+    /// Whether the environments are where the agent last saw them.
+    in_sync: bool,
+}
+
+impl Trainer {
+    /// A run from fresh weights.
+    pub fn new(
+        algorithm: &impl Algorithm,
+        envs: impl VecEnv + 'static,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let (observations, actions) = (envs.observation_layout(), envs.action_layout());
+        let agent = Agent::new(algorithm, observations, actions, envs.n_envs(), settings)?;
+        Ok(Self { step: agent.new_step(), agent, envs: Box::new(envs), in_sync: false })
+    }
+
+    /// Continues from a checkpoint of the algorithm `A`.
+    ///
+    /// With as many environments as were saved, and environments that save their state, the run
+    /// goes on bit for bit as if it had never stopped. Otherwise it
+    /// [restarts their episodes](Self::will_restart_episodes).
+    pub fn load<A: Algorithm>(
+        path: impl AsRef<Path>,
+        mut envs: impl VecEnv + 'static,
+    ) -> Result<Self> {
+        let (agent, env_state) = Agent::load_with::<A>(path.as_ref(), envs.n_envs())?;
+        expect_spaces(agent.observation_layout(), agent.action_layout(), &envs)?;
+        if let Some(state) = &env_state {
+            envs.load_state(state)?;
+        }
+        Ok(Self {
+            step: agent.new_step(),
+            agent,
+            envs: Box::new(envs),
+            in_sync: env_state.is_some(),
+        })
+    }
+
+    /// Writes a checkpoint, atomically.
+    pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let env_state = if self.in_sync { self.envs.save_state()? } else { None };
+        self.agent.save_with(path.as_ref(), env_state.as_deref())
+    }
+
+    /// Moves to other environments, of the same spaces and number, and starts new episodes there.
+    pub fn set_envs(&mut self, envs: impl VecEnv + 'static) -> Result<()> {
+        expect_spaces(self.agent.observation_layout(), self.agent.action_layout(), &envs)?;
+        if envs.n_envs() != self.agent.n_envs() {
+            return Err(Error::Setting(format!(
+                "n_envs cannot change from {} to {} on a live model; save it, and load it with the new environments",
+                self.agent.n_envs(),
+                envs.n_envs()
+            )));
+        }
+        (self.envs, self.in_sync) = (Box::new(envs), false);
+        Ok(())
+    }
+
+    /// Steps every environment once, learns if it is time to, and logs. Returns the raw outcome.
+    pub fn step(&mut self) -> Result<&VecStep> {
+        self.step_unlogged()?;
+        self.agent.write_due_row()?;
+        Ok(&self.step)
+    }
+
+    /// Steps until the run reaches its length or a callback stops it. After each step, every
+    /// callback is called, in order.
+    pub fn learn(&mut self, callbacks: &mut [&mut dyn Callback]) -> Result<()> {
+        let mut stopped = false;
+        while !stopped && !self.agent.is_finished() {
+            self.step_unlogged()?;
+            for callback in callbacks.iter_mut() {
+                stopped |= callback.after_step(self)? == Control::Stop;
+            }
+            self.agent.write_due_row()?;
+        }
+        self.agent.flush_logs()
+    }
+
+    fn step_unlogged(&mut self) -> Result<()> {
+        let steps = self.agent.steps();
+        // If anything below fails, the next step starts new episodes.
+        if !std::mem::take(&mut self.in_sync) {
+            let seed = match steps {
+                0 => self.agent.seed(),
+                _ => Rng::stream(self.agent.seed(), Stream::Restarts, steps).next_u64(),
+            };
+            self.envs
+                .reset(seed, &mut self.step.obs)
+                .map_err(|cause| Error::during(steps, cause))?;
+            self.agent.start(&self.step.obs)?;
+        }
+        let actions = self.agent.act()?;
+        self.envs.step(actions, &mut self.step).map_err(|cause| Error::during(steps, cause))?;
+        self.agent.observe_unlogged(&self.step)?;
+        self.in_sync = true;
+        Ok(())
+    }
+
+    /// Whether the next step cuts off the episodes of earlier steps, because the environments'
+    /// state was not saved or they were replaced.
+    pub fn will_restart_episodes(&self) -> bool {
+        !self.in_sync && self.agent.steps() > 0
+    }
+
+    /// The raw outcome of the latest step.
+    pub fn latest_step(&self) -> &VecStep {
+        &self.step
+    }
+
+    /// The policy as it is now.
+    pub fn policy(&self) -> Policy {
+        self.agent.policy()
+    }
+
+    /// The agent, with the run's counters and settings.
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
+    /// The agent, to add logs to it or change the run's length.
+    pub fn agent_mut(&mut self) -> &mut Agent {
+        &mut self.agent
+    }
+}
+
+pub(crate) fn expect_spaces(
+    observations: &Layout,
+    actions: &Layout,
+    envs: &dyn VecEnv,
+) -> Result<()> {
+    for (what, own, theirs) in [
+        ("observation", observations, envs.observation_layout()),
+        ("action", actions, envs.action_layout()),
+    ] {
+        if own != theirs {
+            let (own, theirs) = (own.space(), theirs.space());
+            return Err(Error::Setting(format!(
+                "the policy's {what} space is {own}, but the environment's is {theirs}"
+            )));
+        }
+    }
+    Ok(())
+}
