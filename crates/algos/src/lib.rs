@@ -5,6 +5,8 @@ mod mean;
 mod net_arch;
 mod on_policy;
 mod optimizer;
+#[cfg(test)]
+mod parity;
 mod ppo;
 
 pub use a2c::A2c;

@@ -30,20 +30,30 @@ pub(crate) fn zip_lanes<S: Simd, const U: usize, const R: usize>(
     let len = updated[0].len();
     assert!(updated.iter().all(|s| s.len() == len) && read.iter().all(|s| s.len() == len));
     let zero = Vector::splat(simd, 0.0);
-    for start in (0..len).step_by(LANES) {
-        let (mut old, mut given) = ([zero; U], [zero; R]);
+    let (mut old, mut given, whole) = ([zero; U], [zero; R], len / LANES);
+    let updated = updated.map(|slice| slice.as_chunks_mut::<LANES>());
+    let read = read.map(|slice| slice.as_chunks::<LANES>());
+    for chunk in 0..whole {
         for i in 0..U {
-            old[i] = load_padded(simd, &updated[i][start..]);
+            old[i] = Vector::load_array_ref(simd, &updated[i].0[chunk]);
         }
         for i in 0..R {
-            given[i] = load_padded(simd, &read[i][start..]);
+            given[i] = Vector::load_array_ref(simd, &read[i].0[chunk]);
         }
         let new = function(old, given);
         for i in 0..U {
-            match updated[i][start..].first_chunk_mut() {
-                Some(whole) => new[i].store_array(whole),
-                None => updated[i][start..].copy_from_slice(&new[i].to_array()[..len - start]),
-            }
+            new[i].store_array(&mut updated[i].0[chunk]);
+        }
+    }
+    if !len.is_multiple_of(LANES) {
+        for i in 0..U {
+            old[i] = load_padded(simd, updated[i].1);
+        }
+        for i in 0..R {
+            given[i] = load_padded(simd, read[i].1);
+        }
+        for (new, (_, tail)) in function(old, given).into_iter().zip(updated) {
+            tail.copy_from_slice(&new.to_array()[..tail.len()]);
         }
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Objective {
 
 /// An actor-critic with its optimizer.
 pub(crate) struct Networks {
-    actor_critic: ActorCritic,
+    pub actor_critic: ActorCritic,
     /// The passes over rollouts so far, which SB3 logs as `n_updates`.
     pub passes: u64,
     optimizer: Optimizer,

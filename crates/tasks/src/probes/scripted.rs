@@ -86,7 +86,8 @@ macro_rules! follow_script {
     ($($probe:ty),*) => {$(
         impl Env for $probe {
             fn observation_space(&self) -> Space {
-                Space::vector(&[0.0], &[self.0.top.max(1) as f32])
+                // The same for every length, so that probes of different lengths share a vector.
+                Space::vector(&[0.0], &[f32::INFINITY])
             }
 
             fn action_space(&self) -> Space {

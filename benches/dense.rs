@@ -1,0 +1,57 @@
+//! Times a dense stack's forward and backward pass, fused and in plain burn (whose matrix products
+//! come from the `gemm` crate).
+//!
+//! The two sides take turns and the median counts, because a shared machine's speed drifts.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::{Init, Mlp, matrix, ops, plain};
+use tolman_policy::spaces::Rng;
+use tolman_policy::{Activation, MlpSpec};
+
+const ROUNDS: usize = 9;
+const INPUTS: usize = 4;
+
+type Pass = fn(&MlpSpec, Tensor<1>, Tensor<2>) -> Tensor<2>;
+
+fn main() -> tolman_policy::Result<()> {
+    println!(
+        "| Hidden layers | Batch | Fused (µs) | Plain burn (µs) | Ratio |\n|---|--:|--:|--:|--:|"
+    );
+    for (width, activation, rows) in [
+        (64, Activation::Tanh, 64),
+        (64, Activation::Tanh, 256),
+        (64, Activation::Relu, 256),
+        (256, Activation::Relu, 256),
+        (1024, Activation::Relu, 256),
+    ] {
+        let (rng, device) = (&mut Rng::new(0), Device::flex());
+        let spec = MlpSpec::new(INPUTS, &[width, width], 1, activation);
+        let network = Mlp::new(spec.clone(), Init::Uniform, rng, &device)?;
+        let input =
+            matrix((0..rows * INPUTS).map(|_| rng.normal() as f32).collect(), INPUTS, &device);
+
+        let repeats = 1 + 200_000_000 / (rows * spec.parameters());
+        let microseconds = |pass: Pass| {
+            let started = Instant::now();
+            for _ in 0..repeats {
+                black_box(pass(&spec, network.parameter.tracked(), input.clone()).sum().backward());
+            }
+            started.elapsed().as_secs_f64() * 1e6 / repeats as f64
+        };
+        let rounds: Vec<_> =
+            (0..ROUNDS).map(|_| [ops::mlp, plain::mlp].map(microseconds)).collect();
+        let [fused, plain] = [0, 1].map(|side| {
+            let mut times: Vec<f64> = rounds.iter().map(|round| round[side]).collect();
+            times.sort_by(f64::total_cmp);
+            times[ROUNDS / 2]
+        });
+        println!(
+            "| {width}×{width} {activation:?} | {rows} | {fused:.0} | {plain:.0} | {:.1}× |",
+            plain / fused
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Replays what Stable-Baselines3 did, as the scripts in `scripts/` recorded it. These tests live
+//! inside the crate because they set weights and batches that its users never handle.
+
+mod on_policy;
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use tolman_log::Metrics;
+use tolman_nn::Parameter;
+use tolman_nn::burn::tensor::Device;
+use tolman_spaces::transform::Preparer;
+use tolman_spaces::{Batch, Layout, Space};
+
+fn case<T: DeserializeOwned>(fixture: &str, name: &str) -> T {
+    let mut cases: serde_json::Value = serde_json::from_str(fixture).unwrap();
+    serde_json::from_value(cases[name].take()).unwrap()
+}
+
+fn observations() -> Preparer {
+    Preparer::new(&Layout::new(&Space::uniform_box(&[3], -1.0, 1.0)).unwrap(), 1).unwrap()
+}
+
+fn actions(name: &str) -> Layout {
+    let space = match name {
+        "discrete" => Space::discrete(3),
+        "multi_discrete" => Space::multi_discrete(&[2, 3]),
+        "multi_binary" => Space::multi_binary(&[2]),
+        _ => Space::uniform_box(&[2], -1.0, 1.0),
+    };
+    Layout::new(&space).unwrap()
+}
+
+fn batch(layout: &Layout, floats: &[f32]) -> Batch {
+    let mut batch = Batch::new(layout, floats.len() / layout.widths().floats);
+    batch.planes_mut().floats.copy_from_slice(floats);
+    batch
+}
+
+fn set_weights(parameters: Vec<&mut Parameter>, mut weights: &[f32]) {
+    for parameter in parameters {
+        let own = weights.split_off(..parameter.values().len()).unwrap();
+        *parameter = Parameter::new(own.to_vec(), &Device::flex());
+    }
+    assert!(weights.is_empty(), "SB3's networks have {} more weights", weights.len());
+}
+
+fn weights<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> Vec<f32> {
+    parameters.into_iter().flat_map(|parameter| parameter.values().to_vec()).collect()
+}
+
+#[track_caller]
+fn assert_close(what: &str, ours: &[f32], theirs: &[f32]) {
+    assert_eq!(ours.len(), theirs.len(), "{what}");
+    for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+        let tolerance = 1e-5 * theirs.abs().max(1.0);
+        assert!((ours - theirs).abs() <= tolerance, "{what}[{index}] is {ours}; SB3 has {theirs}");
+    }
+}
+
+#[track_caller]
+fn assert_metrics(ours: &Metrics, theirs: &BTreeMap<String, f32>) {
+    assert!(theirs.keys().any(|key| key.ends_with("loss")));
+    for (key, &theirs) in theirs {
+        let ours = ours.get(key).and_then(|value| value.as_f64());
+        assert_close(
+            key,
+            &[ours.unwrap_or_else(|| panic!("{key} is not logged")) as f32],
+            &[theirs],
+        );
+    }
+}

@@ -1,0 +1,4 @@
+//! Fused operations against their plain twins, and networks and optimizers against formulas.
+
+mod networks;
+mod twins;

@@ -1,0 +1,141 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tolman_distributions::{Distribution, Row};
+use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::{AdamStep, RmsPropStep, Rows, matrix, ops, plain, read};
+use tolman_policy::{Activation, MlpSpec};
+use tolman_spaces::{Layout, Rng, Space};
+
+pub fn random(rng: &mut Rng, rows: usize, columns: usize) -> Tensor<2> {
+    matrix(
+        (0..rows * columns).map(|_| rng.uniform(-1.0, 1.0) as f32).collect(),
+        columns,
+        &Device::flex(),
+    )
+}
+
+fn flat(tensor: Tensor<2>) -> Tensor<1> {
+    tensor.flatten(0, 1)
+}
+
+#[track_caller]
+pub fn assert_close(fused: &[f32], plain: &[f32]) {
+    assert_eq!(fused.len(), plain.len());
+    let scale = plain.iter().fold(1e-3f32, |scale, x| scale.max(x.abs()));
+    for (index, (fused, plain)) in fused.iter().zip(plain).enumerate() {
+        assert!((fused - plain).abs() <= 3e-5 * scale, "element {index}: {fused} for {plain}");
+    }
+}
+
+/// Compares two functions' outputs, and their gradients under a random weighting of the outputs.
+/// The inputs whose bits are set in `tracked` get gradients.
+fn assert_twins<const N: usize>(
+    inputs: [Tensor<2>; N],
+    tracked: u8,
+    fused: impl Fn([Tensor<2>; N]) -> Tensor<2>,
+    plain: impl Fn([Tensor<2>; N]) -> Tensor<2>,
+) {
+    let results = |function: &dyn Fn([Tensor<2>; N]) -> Tensor<2>| {
+        let leaves: [Tensor<2>; N] = std::array::from_fn(|i| match tracked >> i & 1 {
+            1 => inputs[i].clone().autodiff().require_grad(),
+            _ => inputs[i].clone(),
+        });
+        let output = function(leaves.clone());
+        let ([rows, columns], mut results) = (output.dims(), vec![read(&output).to_vec()]);
+        if output.is_tracked() {
+            let gradients = (output * random(&mut Rng::new(1), rows, columns)).sum().backward();
+            for leaf in leaves.iter().filter(|leaf| leaf.is_tracked()) {
+                results.push(
+                    read(&leaf.grad(&gradients).unwrap_or_else(|| leaf.zeros_like())).to_vec(),
+                );
+            }
+        }
+        results
+    };
+    let (fused, plain) = (results(&fused), results(&plain));
+    assert!(fused.len() >= plain.len());
+    fused.iter().zip(&plain).for_each(|(fused, plain)| assert_close(fused, plain));
+    // A plain twin leaves the graph alone where the output does not depend on an input.
+    assert!(fused[plain.len()..].iter().flatten().all(|&slope| slope == 0.0));
+}
+
+fn awkward() -> impl Strategy<Value = usize> {
+    prop_oneof![1usize..9, 15usize..19, 31usize..35, 63usize..67]
+}
+
+fn action_space() -> impl Strategy<Value = Space> {
+    let part = prop_oneof![
+        (1usize..20).prop_map(Space::discrete),
+        prop::collection::vec(1usize..5, 1..4).prop_map(|counts| Space::multi_discrete(&counts)),
+        (1usize..5).prop_map(|bits| Space::multi_binary(&[bits])),
+        (1usize..5).prop_map(|len| Space::uniform_box(&[len], -1.0, 1.0)),
+    ];
+    prop::collection::vec(part, 1..4).prop_map(Space::tuple)
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn mlp(
+        sizes in prop::collection::vec(awkward(), 2..5),
+        rows in awkward(),
+        activation in prop::sample::select(&[Activation::Tanh, Activation::Relu, Activation::LeakyRelu, Activation::Elu][..]),
+        activate_output: bool,
+        tracked in 0u8..4,
+        seed: u64,
+    ) {
+        let (mut spec, rng) = (MlpSpec::hidden(sizes[0], &sizes[1..], activation), &mut Rng::new(seed));
+        spec.activate_output = activate_output;
+        let inputs = [random(rng, 1, spec.parameters()) * 0.3, random(rng, rows, sizes[0])];
+        assert_twins(inputs, tracked, |[p, x]| ops::mlp(&spec, flat(p), x), |[p, x]| plain::mlp(&spec, flat(p), x));
+    }
+
+    #[test]
+    fn log_prob_and_entropy(space in action_space(), rows in awkward(), squash: bool, shared_std: bool, tracked in 0u8..4, seed: u64) {
+        let (d, rng) = (Distribution::new(&Layout::new(&space).unwrap(), squash).unwrap(), &mut Rng::new(seed));
+        let mut samples = vec![0.0; rows * d.sample_width()];
+        for sample in samples.chunks_mut(d.sample_width()) {
+            d.sample(Row { head: &vec![0.0; d.head_width()], log_std: &vec![0.0; d.gaussians()] }, rng, sample);
+        }
+        let samples = matrix(samples, d.sample_width(), &Device::flex());
+        let inputs = [random(rng, rows, d.head_width()), random(rng, if shared_std { 1 } else { rows }, d.gaussians().max(1))];
+        let of = |[head, log_std]: [Tensor<2>; 2]| Rows { head, log_std: (d.gaussians() > 0).then_some(log_std) };
+
+        assert_twins(inputs.clone(), tracked, |x| ops::log_prob(&d, &of(x), &samples), |x| plain::log_prob(&d, &of(x), &samples));
+        if !d.is_squashed() {
+            assert_twins(inputs, tracked, |x| ops::entropy(&d, &of(x)).unwrap(), |x| plain::entropy(&d, &of(x)).unwrap());
+        }
+    }
+
+    #[test]
+    fn losses(rows in awkward(), clip in 0.01f32..0.6, tracked in 0u8..8, seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let [x, a, b] = [(); 3].map(|()| random(rng, rows, 1));
+        assert_twins([x.clone()], 1, |[x]| ops::mean_squared_error(x, &a).unsqueeze(), |[x]| plain::mean_squared_error(x, &a).unsqueeze());
+        assert_twins([x.clone()], 1, |[x]| ops::weighted_mean(x, &a).unsqueeze(), |[x]| plain::weighted_mean(x, &a).unsqueeze());
+        assert_twins([x], 1, |[x]| ops::clipped_surrogate(x, &a, &b, clip).unsqueeze(), |[x]| plain::clipped_surrogate(x, &a, &b, clip).unsqueeze());
+
+        let terms = |[a, b, c]: [Tensor<2>; 3]| [(1.0, flat(a)), (-clip, flat(b)), (3.0, flat(c))];
+        let scalars = [(); 3].map(|()| random(rng, 1, 1));
+        assert_twins(scalars, tracked, |x| ops::weighted_sum(terms(x)).unsqueeze(), |x| plain::weighted_sum(terms(x)).unsqueeze());
+    }
+
+    #[test]
+    fn optimizer_steps(len in awkward(), constants in prop::array::uniform7(0.01f32..0.9), seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let [gradient_scale, weight_decay, mean_rate, square_rate, step_size, a, b] = constants;
+        let adam = AdamStep { gradient_scale, weight_decay, mean_rate, square_rate, step_size, root_correction: a, epsilon: b };
+        let rms_prop = RmsPropStep { gradient_scale, weight_decay, square_rate, step_size, inner_epsilon: a, outer_epsilon: b };
+        let [p, m, v, gradient] = [(); 4].map(|()| flat(random(rng, 1, len)));
+        let mut fused = [p, m, v.abs()];
+        let mut twin = fused.clone();
+
+        ops::adam(adam, fused.each_mut(), &gradient);
+        plain::adam(adam, twin.each_mut(), &gradient);
+        ops::rms_prop(rms_prop, fused.get_disjoint_mut([0, 2]).unwrap(), &gradient);
+        plain::rms_prop(rms_prop, twin.get_disjoint_mut([0, 2]).unwrap(), &gradient);
+        fused.iter().zip(&twin).for_each(|(fused, twin)| assert_close(&read(fused), &read(twin)));
+        assert_close(&[ops::sum_of_squares(&gradient)], &[plain::sum_of_squares(&gradient)]);
+    }
+}

@@ -1,0 +1,5 @@
+//! Run files, presets and run folders.
+
+mod presets;
+mod run_files;
+mod runs;

@@ -1,0 +1,44 @@
+use tolman::prelude::*;
+
+#[test]
+fn every_preset_builds_and_survives_its_run_file() {
+    for (algo, env) in tolman::presets() {
+        let config = RunConfig::preset(algo, &env).unwrap();
+        assert_eq!(
+            tolman::RunFile::parse(&config.to_toml().unwrap()).unwrap().resolve().unwrap(),
+            config
+        );
+        config.trainer().unwrap().step().unwrap();
+    }
+}
+
+/// The median over three seeds of the mean return of 20 episodes.
+fn score(algo: &str, env: &str, steps: u64) -> f64 {
+    let mut scores = [0, 1, 2].map(|seed| {
+        let mut config = RunConfig::preset(algo, env).unwrap();
+        (config.steps, config.seed) = (steps, Some(seed));
+        let mut trainer = config.trainer().unwrap();
+        trainer.learn(&mut []).unwrap();
+        evaluate(&trainer.policy(), &mut config.env.vector(4).unwrap(), &Evaluation::new(20))
+            .unwrap()
+            .mean_return()
+    });
+    scores.sort_by(f64::total_cmp);
+    scores[1]
+}
+
+#[test]
+fn ppo_balances_the_cart_pole() {
+    assert!(score("ppo", "CartPole-v1", 50_000) >= 475.0);
+}
+
+#[test]
+fn ppo_with_sde_swings_the_pendulum_up() {
+    assert!(score("ppo", "Pendulum-v1", 100_000) >= -300.0);
+}
+
+#[test]
+fn a2c_learns_the_cart_pole() {
+    // Random play scores about 22.
+    assert!(score("a2c", "CartPole-v1", 100_000) >= 200.0);
+}

@@ -1,0 +1,120 @@
+use std::fs;
+
+use tolman::RunFile;
+use tolman::prelude::*;
+
+const HEAD: &str = "algo = 'PPO'\nenv = 'CartPole-v1'\n";
+
+fn resolve(rest: &str) -> tolman::Result<RunConfig> {
+    RunFile::parse(&format!("{HEAD}{rest}"))?.resolve()
+}
+
+fn ppo(config: RunConfig) -> Ppo {
+    let Algo::Ppo(ppo) = config.algo else { panic!("not PPO") };
+    ppo
+}
+
+#[test]
+fn a_file_lies_over_the_defaults_and_takes_numbers_either_way() {
+    let config = resolve(
+        "steps = 1e6\n[params]\ngamma = 1\nn_steps = 3.2e1\nlearning_rate = { start = 1, end = 0 }",
+    )
+    .unwrap();
+    assert_eq!((config.steps, config.n_envs), (1_000_000, 1));
+    let mut expected = Ppo::default();
+    (expected.gamma, expected.n_steps, expected.learning_rate) =
+        (1.0, 32, Schedule::linear(1.0, 0.0));
+    assert_eq!(ppo(config), expected);
+}
+
+#[test]
+fn changes_go_over_a_preset_under_either_name() {
+    let mut file = RunFile::preset("Ppo", "Acrobot-v1");
+    for (key, value) in [
+        ("params.learning_rate", "0.1"),
+        ("params.learning_rate.start", "0.5"),
+        ("params.learning_rate.end", "0"),
+        ("policy.activation", "elu"),
+        ("policy.activation_fn", "ReLU"),
+        ("policy.net_arch", "{ pi = [8], vf = [16, 4] }"),
+        ("normalize.norm_reward", "false"),
+        ("seed", "18446744073709551615"),
+    ] {
+        file.set(key, value);
+    }
+    let config = file.resolve().unwrap();
+    assert_eq!(RunFile::parse(&config.to_toml().unwrap()).unwrap().resolve().unwrap(), config);
+    assert_eq!(
+        (config.n_envs, config.seed, config.normalize),
+        (16, Some(u64::MAX), Normalize::new(true, false))
+    );
+    let ppo = ppo(config);
+    assert_eq!(
+        (ppo.learning_rate, ppo.policy.activation),
+        (Schedule::linear(0.5, 0.0), Activation::Relu)
+    );
+    assert_eq!(ppo.policy.net_arch.vf, [16, 4]);
+}
+
+#[test]
+fn mistakes_are_named_with_their_key() {
+    for (text, message) in [
+        ("stepz = 1", "unknown key `stepz`; did you mean `steps`? The valid ones are: algo, env,"),
+        ("[params]\ngama = 1", "params: unknown key `gama`; did you mean `gamma`?"),
+        ("[params]\nclip_range = { start = 1, ned = 0 }", "params.clip_range: unknown key `ned`"),
+        (
+            "[policy]\nactivation = 'rellu'",
+            "policy.activation: unknown value `rellu`; did you mean `relu`?",
+        ),
+        (
+            "[policy]\nnet_arch = [64, 1.5]",
+            "policy.net_arch[1]: found floating point `1.5`, but it must be a whole",
+        ),
+        ("steps = -1", "steps: found integer `-1`, but it must be a whole number from 0 up"),
+        ("steps = 1e300", "steps: found floating point"),
+        ("normalize = [true, false]", "normalize: found a list, but it must be a table"),
+        ("[params]\ngamma = '0,9'", "params.gamma: found string \"0,9\", but it must be a number"),
+        ("[params.policy]\northo_init = false", "go in [policy]"),
+        ("steps = 1\nsteps = 2", "invalid TOML on line 4"),
+    ] {
+        let error = resolve(text).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+    assert!(
+        RunFile::parse("algo = 'ppo'")
+            .unwrap()
+            .resolve()
+            .unwrap_err()
+            .to_string()
+            .contains("`env` is missing")
+    );
+}
+
+#[test]
+fn an_unknown_name_lists_the_valid_ones() {
+    let error = RunConfig::preset("poo", "CartPole-v1").unwrap_err().to_string();
+    assert!(error.contains("did you mean `ppo`") && error.contains("a2c"), "{error}");
+    let error = RunConfig::preset("ppo", "cartpole").unwrap().trainer().err().unwrap().to_string();
+    assert!(
+        error.contains("did you mean `CartPole-v1`") && error.contains("Pendulum-v1"),
+        "{error}"
+    );
+}
+
+#[test]
+fn files_are_read_as_editors_save_them() {
+    let text = format!("# réglages\n{HEAD}steps = 7\n").replace('\n', "\r\n");
+    let marked = format!("\u{feff}{text}");
+    let utf16 = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let latin1 = text.chars().map(|letter| letter as u8).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for bytes in [text.into_bytes(), marked.into_bytes(), utf16, latin1] {
+        fs::write(file.path(), bytes).unwrap();
+        assert_eq!(
+            RunFile::read(file.path()).unwrap().resolve().unwrap(),
+            resolve("steps = 7").unwrap()
+        );
+    }
+    fs::write(file.path(), vec![b'#'; 2 << 20]).unwrap();
+    assert!(RunFile::read(file.path()).unwrap_err().to_string().contains("at most 1 MiB"));
+}

@@ -1,0 +1,129 @@
+use std::fs;
+use std::path::Path;
+
+use tolman::RunFile;
+use tolman::prelude::*;
+
+const RUN: &str = "
+    algo = 'ppo'
+    env = 'CartPole-v1'
+    steps = 2000
+    n_envs = 2
+    seed = 3
+    normalize = true
+    params = { n_steps = 50, n_epochs = 2, learning_rate = { start = 1e-3, end = 0 } }
+    eval = { every = 300, episodes = 2 }
+    checkpoint = { every = 250 }
+";
+
+fn create(out: &Path) -> tolman::Result<Run> {
+    Run::create(RunFile::parse(RUN)?.resolve()?, Some(out), &RunOptions::default())
+}
+
+fn resume(out: &Path, steps: Option<u64>) -> tolman::Result<Run> {
+    Run::resume(out, steps, &RunOptions::default())
+}
+
+/// Ends a run as a crash does: with logs ahead of the checkpoint, and no last save.
+fn crash_at(mut run: Run, steps: u64) {
+    let mut crash = |trainer: &mut Trainer| match trainer.agent().steps() < steps {
+        true => Ok(Control::Continue),
+        false => Err(tolman::train::Error::Setting("crash".into())),
+    };
+    run.train(&mut [&mut crash]).unwrap_err();
+}
+
+/// A log's rows without the columns that hold wall-clock time.
+fn timeless(path: &Path) -> Vec<String> {
+    let text = fs::read_to_string(path).unwrap();
+    let rows: Vec<Vec<&str>> = text
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| line.split(',').collect())
+        .collect();
+    let timeless =
+        |&column: &usize| !["t", "time/fps", "time/time_elapsed"].contains(&rows[0][column]);
+    rows.iter()
+        .map(|row| {
+            (0..row.len()).filter(timeless).map(|column| row[column]).collect::<Vec<_>>().join(",")
+        })
+        .collect()
+}
+
+#[test]
+fn a_run_that_crashes_and_resumes_leaves_the_files_of_an_unbroken_one() {
+    let (whole, broken) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    create(whole.path()).unwrap().train(&mut []).unwrap();
+    crash_at(create(broken.path()).unwrap(), 220);
+    for steps in [720, 1510] {
+        crash_at(resume(broken.path(), None).unwrap(), steps);
+    }
+    for _ in 0..2 {
+        assert!(resume(broken.path(), None).unwrap().train(&mut []).unwrap().finished);
+        for name in ["run.toml", "policy.tolman", "best.tolman", "checkpoint.tolman"] {
+            assert!(
+                fs::read(whole.path().join(name)).unwrap()
+                    == fs::read(broken.path().join(name)).unwrap(),
+                "{name}"
+            );
+        }
+        for name in ["progress.csv", "monitor.csv"] {
+            let rows = timeless(&whole.path().join(name));
+            assert!(rows.len() > 20);
+            assert_eq!(timeless(&broken.path().join(name)), rows);
+        }
+    }
+}
+
+#[test]
+fn a_new_length_is_recorded_and_a_shorter_one_refused() {
+    let out = tempfile::tempdir().unwrap();
+    create(out.path()).unwrap().train(&mut []).unwrap();
+    assert!(
+        resume(out.path(), Some(100)).err().unwrap().to_string().contains("2000 already taken")
+    );
+    drop(resume(out.path(), Some(3000)).unwrap());
+    assert_eq!(resume(out.path(), None).unwrap().train(&mut []).unwrap().steps, 3000);
+}
+
+#[test]
+fn an_edit_that_resuming_cannot_honour_is_refused() {
+    let out = tempfile::tempdir().unwrap();
+    crash_at(create(out.path()).unwrap(), 300);
+    let file = out.path().join("run.toml");
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("gamma = 0.99", "gamma = 0.5"))
+        .unwrap();
+    assert!(
+        resume(out.path(), None)
+            .err()
+            .unwrap()
+            .to_string()
+            .starts_with("params.gamma in run.toml differs")
+    );
+    fs::remove_file(&file).unwrap();
+    assert_eq!(resume(out.path(), None).unwrap().trainer().agent().steps(), 250);
+}
+
+#[test]
+fn a_folder_holds_one_run_and_one_process() {
+    let out = tempfile::tempdir().unwrap();
+    assert!(resume(out.path(), None).err().unwrap().to_string().contains("not a run folder"));
+    let mut run = create(out.path()).unwrap();
+    assert!(create(out.path()).err().unwrap().to_string().contains("tolman resume"));
+    assert!(resume(out.path(), None).err().unwrap().to_string().contains("another process"));
+
+    run.train(&mut []).unwrap();
+    drop(run);
+    fs::remove_file(out.path().join("checkpoint.tolman")).unwrap();
+    assert!(resume(out.path(), None).err().unwrap().to_string().contains("cannot be resumed"));
+}
+
+#[test]
+fn a_run_stops_at_its_score() {
+    let (mut file, out) = (RunFile::parse(RUN).unwrap(), tempfile::tempdir().unwrap());
+    file.set("stop.score", "1");
+    let mut run =
+        Run::create(file.resolve().unwrap(), Some(out.path()), &RunOptions::default()).unwrap();
+    let summary = run.train(&mut []).unwrap();
+    assert_eq!((summary.steps, summary.finished), (300, false));
+}
