@@ -1,8 +1,13 @@
 #![doc = include_str!("../README.md")]
 
 mod error;
+mod replay;
 mod rollout;
 mod sections;
 
 pub use error::{Error, Result};
+pub use replay::{
+    BUFFER_FORMAT, GoalSelection, ReplayBuffer, ReplayConfig, ReplayKind, Samples, Sequences,
+    StoredEpisode, Transition, View,
+};
 pub use rollout::{Outcome, Rollout};

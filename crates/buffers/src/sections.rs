@@ -10,10 +10,22 @@ pub(crate) fn write_rows(
     batch: &Batch,
     rows: usize,
 ) -> Result<()> {
-    let planes = batch.planes_of(0..rows);
-    file.array(name, planes.floats)?;
-    file.array(name, planes.bytes)?;
-    file.array(name, planes.ints)
+    write_circular_rows(file, name, batch, 0, rows)
+}
+
+/// Writes `rows` rows from `first` on, going round to row 0 after the last.
+pub(crate) fn write_circular_rows(
+    file: &mut Writer<'_>,
+    name: &str,
+    batch: &Batch,
+    first: usize,
+    rows: usize,
+) -> Result<()> {
+    let wrapped = (first + rows).saturating_sub(batch.rows());
+    let parts = [first..first + rows - wrapped, 0..wrapped].map(|rows| batch.planes_of(rows));
+    file.array_from_parts(name, &parts.map(|part| part.floats))?;
+    file.array_from_parts(name, &parts.map(|part| part.bytes))?;
+    file.array_from_parts(name, &parts.map(|part| part.ints))
 }
 
 /// Reads into the first `rows` rows, which the batch must have.

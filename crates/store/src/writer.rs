@@ -36,13 +36,18 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// Adds a small structured value. Large arrays belong in [`array`](Self::array).
     pub fn value<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Result<()> {
-        let bytes = to_bytes(value)?;
-        self.section(name, VALUE, bytes.len(), &bytes)
+        self.section(name, VALUE, &[&to_bytes(value)?[..]])
     }
 
     /// Adds an array, without copying it.
     pub fn array<T: Element>(&mut self, name: &str, elements: &[T]) -> Result<()> {
-        self.section(name, T::TYPE, elements.len(), bytemuck::cast_slice(elements))
+        self.array_from_parts(name, &[elements])
+    }
+
+    /// Adds one array that lies in several parts, such as the two halves of a circular queue.
+    /// The file does not show where they meet.
+    pub fn array_from_parts<T: Element>(&mut self, name: &str, parts: &[&[T]]) -> Result<()> {
+        self.section(name, T::TYPE, parts)
     }
 
     fn header(&mut self, format: Format) -> Result<()> {
@@ -52,14 +57,17 @@ impl Writer<'_> {
         self.seal()
     }
 
-    fn section(&mut self, name: &str, code: u8, count: usize, payload: &[u8]) -> Result<()> {
+    fn section<T: Element>(&mut self, name: &str, code: u8, parts: &[&[T]]) -> Result<()> {
         if name.is_empty() {
             return Err(Error::Value("a section needs a name".into()));
         }
         self.name(name)?;
         self.bytes(&[code])?;
-        self.bytes(&(count as u64).to_le_bytes())?;
-        payload.chunks(PIECE).try_for_each(|piece| self.bytes(piece))?;
+        let count: u64 = parts.iter().map(|part| part.len() as u64).sum();
+        self.bytes(&count.to_le_bytes())?;
+        for part in parts {
+            bytemuck::cast_slice(part).chunks(PIECE).try_for_each(|piece| self.bytes(piece))?;
+        }
         self.seal()
     }
 

@@ -1,3 +1,10 @@
 //! The buffers against worked cases and naive models.
 
+mod allocations;
+mod common;
+mod files;
+mod frequencies;
+mod model;
+mod refusals;
 mod rollout;
+mod rules;

@@ -3,7 +3,7 @@ use std::iter::repeat_n;
 use serde::{Deserialize, Serialize};
 
 use super::{Normalizer, RunningMoments, encode, stack};
-use crate::{Error, Layout, Plane, Result, Space, Value, ValueMut};
+use crate::{Error, Layout, Leaf, Plane, Result, Space, Value, ValueMut};
 
 /// Turns an environment's observations into what a network reads.
 ///
@@ -76,6 +76,16 @@ impl Preparer {
     /// How many frames a prepared observation holds.
     pub fn frame_stack(&self) -> usize {
         self.frame_stack
+    }
+
+    /// Whether a prepared observation has the very planes of the raw one, so that a copy will do.
+    pub fn is_identity(&self) -> bool {
+        let unchanged = |(raw, frame): (&Leaf, &Leaf)| {
+            raw.plane == Plane::Floats || (raw.is_image() && raw.shape == frame.shape)
+        };
+        self.frame_stack == 1
+            && self.normalizer.is_none()
+            && self.raw.leaves().iter().zip(self.frame.leaves()).all(unchanged)
     }
 
     /// The statistics of a frame's `f32` plane, if observations are normalised.

@@ -39,6 +39,18 @@ fn complaint(bytes: &[u8]) -> String {
     read(bytes).unwrap_err().to_string()
 }
 
+#[test]
+fn an_array_in_parts_is_saved_as_if_it_were_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    save(&path, FORMAT, |file| {
+        file.array_from_parts("numbers", &[&[1.0f32], &[], &[2.0, 3.0]])?;
+        file.value("title", "title")
+    })
+    .unwrap();
+    assert_eq!(fs::read(path).unwrap(), sample());
+}
+
 proptest! {
     #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
 
