@@ -42,9 +42,9 @@ def numbers(array: Any) -> list[float]:
 
 
 def flat_layers(*modules: Any) -> list[float]:
-    """Linear layers in Tolman's layout: each one's weights as a row per input, then its bias."""
-    layers = [m for module in modules for m in module.modules() if isinstance(m, torch.nn.Linear)]
-    return [x for layer in layers for x in numbers(layer.weight.T) + numbers(layer.bias)]
+    """Layers and norms in Tolman's layout: each one's weights, a row per input, then its bias."""
+    layers = [part for module in modules for part in module.modules() if hasattr(part, "bias")]
+    return [x for layer in layers for x in numbers(layer.weight.t()) + numbers(layer.bias)]
 
 
 def write_fixture(name: str, cases: dict[str, Any]) -> None:

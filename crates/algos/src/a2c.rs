@@ -81,7 +81,7 @@ impl A2c {
 }
 
 impl Algorithm for A2c {
-    const NAME: &'static str = "a2c";
+    const NAMES: &'static [&'static str] = &["a2c"];
 
     fn gamma(&self) -> f64 {
         self.gamma

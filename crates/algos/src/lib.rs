@@ -1,16 +1,23 @@
 #![doc = include_str!("../README.md")]
 
 mod a2c;
-mod mean;
+mod dqn;
 mod net_arch;
+mod off_policy;
 mod on_policy;
 mod optimizer;
 #[cfg(test)]
 mod parity;
 mod ppo;
+mod sac;
+mod sde;
+mod td3;
 
 pub use a2c::A2c;
+pub use dqn::{Dqn, DqnPolicy, ValueHead};
 pub use net_arch::NetArch;
 pub use on_policy::ActorCriticPolicy;
 pub use optimizer::{OptimizerClass, OptimizerKwargs};
 pub use ppo::Ppo;
+pub use sac::{EntCoef, Sac, SacPolicy, TargetEntropy};
+pub use td3::{Td3, Td3Policy};

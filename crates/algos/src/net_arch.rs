@@ -22,6 +22,18 @@ impl NetArch {
     pub fn separate(widths: &[usize]) -> Self {
         Self { shared: Vec::new(), pi: widths.to_vec(), vf: widths.to_vec() }
     }
+
+    /// The actor's and the critic's widths, for an algorithm whose networks cannot share layers.
+    pub(crate) fn unshared(&self) -> tolman_train::Result<(&[usize], &[usize])> {
+        let allowed = "empty: only on-policy networks share layers";
+        tolman_train::check::that(
+            self.shared.is_empty(),
+            "net_arch.shared",
+            &self.shared,
+            allowed,
+        )?;
+        Ok((&self.pi, &self.vf))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,9 +41,8 @@ impl NetArch {
 struct Table {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     shared: Vec<usize>,
-    #[serde(default)]
     pi: Vec<usize>,
-    #[serde(default, alias = "qf")]
+    #[serde(alias = "qf")]
     vf: Vec<usize>,
 }
 

@@ -7,12 +7,12 @@ use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{ops, read, scalar};
 use tolman_spaces::Rng;
 use tolman_train::{
-    Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, Schedule, Setup, check,
+    Algorithm, Learner, Means, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, Schedule, Setup,
+    check,
 };
 
 use crate::ActorCriticPolicy;
-use crate::mean::Mean;
-use crate::on_policy::{Losses, Minibatch, Networks, Objective};
+use crate::on_policy::{Minibatch, Networks, Objective};
 
 /// PPO's settings, for any observation and action space. Names and defaults are SB3's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,7 +103,7 @@ impl Ppo {
 }
 
 impl Algorithm for Ppo {
-    const NAME: &'static str = "ppo";
+    const NAMES: &'static [&'static str] = &["ppo"];
 
     fn gamma(&self) -> f64 {
         self.gamma
@@ -115,8 +115,9 @@ impl Algorithm for Ppo {
 
     fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>> {
         self.check()?;
-        let settings =
+        let mut settings =
             OnPolicySettings::new(self.n_steps, self.gamma, self.gae_lambda, self.log_interval);
+        settings.batch_size = self.batch_size;
         Ok(Box::new(OnPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
     }
 }
@@ -134,17 +135,17 @@ impl OnPolicyUpdate<Networks> for Ppo {
             (self.learning_rate.at(progress), self.clip_range.at(progress));
         let clip_range_vf = self.clip_range_vf.as_ref().map(|clip| clip.at(progress));
         let mut rows: Vec<usize> = rollout.real_rows().collect();
-        let (mut report, mut updates) = (Report::default(), 0);
+        let (mut means, mut updates) = (Means::default(), 0);
 
         'epochs: for epoch in 1..=self.n_epochs {
             networks.passes += 1;
-            report.approx_kl = Mean::default();
+            means.forget("train/approx_kl");
             rng.shuffle(&mut rows);
             for rows in rows.chunks(self.batch_size) {
                 let batch = networks.minibatch(rollout, rows, self.normalize_advantage);
                 let outputs = networks.forward(&batch);
                 let needs_kl = self.target_kl.is_some() || epoch == self.n_epochs;
-                let kl = report.add_ratios(&outputs.log_probs, &batch, clip_range, needs_kl);
+                let (clip_fraction, kl) = drift(&outputs.log_probs, &batch, clip_range, needs_kl);
 
                 let policy_loss = ops::clipped_surrogate(
                     outputs.log_probs,
@@ -154,7 +155,12 @@ impl OnPolicyUpdate<Networks> for Ppo {
                 );
                 let value_loss = value_loss(outputs.values, &batch, clip_range_vf);
                 let losses = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
-                report.add_losses(&losses);
+                means.add("train/policy_gradient_loss", losses.policy);
+                means.add("train/value_loss", losses.value);
+                means.add("train/entropy_loss", losses.entropy);
+                means.add("train/clip_fraction", clip_fraction);
+                means.add("train/approx_kl", kl);
+                metrics.record("train/loss", scalar(&losses.total));
 
                 if self.target_kl.is_some_and(|target| kl > 1.5 * target) {
                     break 'epochs;
@@ -164,7 +170,7 @@ impl OnPolicyUpdate<Networks> for Ppo {
             }
         }
 
-        report.write(metrics);
+        means.drain_into(metrics);
         networks.report(learning_rate, metrics);
         metrics.record("train/clip_range", clip_range);
         if let Some(clip) = clip_range_vf {
@@ -185,53 +191,14 @@ fn value_loss(values: Tensor<2>, batch: &Minibatch, clip_range: Option<f64>) -> 
     ops::mean_squared_error(values, &batch.returns)
 }
 
-/// What an update logs: means over its minibatches, and the KL divergence over its last epoch.
-#[derive(Default)]
-struct Report {
-    policy_loss: Mean,
-    value_loss: Mean,
-    entropy_loss: Mean,
-    clip_fraction: Mean,
-    approx_kl: Mean,
-    last_loss: f32,
-}
-
-impl Report {
-    /// Returns the minibatch's KL divergence from the old policy, or 0 if that is not needed.
-    fn add_ratios(
-        &mut self,
-        log_probs: &Tensor<2>,
-        batch: &Minibatch,
-        clip_range: f64,
-        needs_kl: bool,
-    ) -> f64 {
-        let (new, old) = (read(log_probs), read(&batch.old_log_probs));
-        let log_ratios = new.iter().zip(old.iter()).map(|(new, old)| f64::from(new - old));
-        let unclipped = (1.0 - clip_range).max(0.0).ln()..=clip_range.ln_1p();
-        let count = new.len() as f64;
-        self.clip_fraction
-            .add(log_ratios.clone().filter(|x| !unclipped.contains(x)).count() as f64 / count);
-
-        // Schulman's estimator (r − 1) − ln r, which is unbiased and never negative.
-        let kl =
-            if needs_kl { log_ratios.map(|x| x.exp() - 1.0 - x).sum::<f64>() / count } else { 0.0 };
-        self.approx_kl.add(kl);
-        kl
-    }
-
-    fn add_losses(&mut self, losses: &Losses) {
-        self.policy_loss.add(losses.policy);
-        self.value_loss.add(losses.value);
-        self.entropy_loss.add(losses.entropy);
-        self.last_loss = scalar(&losses.total);
-    }
-
-    fn write(&self, metrics: &mut Metrics) {
-        self.policy_loss.record("train/policy_gradient_loss", metrics);
-        self.value_loss.record("train/value_loss", metrics);
-        self.entropy_loss.record("train/entropy_loss", metrics);
-        self.clip_fraction.record("train/clip_fraction", metrics);
-        self.approx_kl.record("train/approx_kl", metrics);
-        metrics.record("train/loss", self.last_loss);
-    }
+/// How far the policy has moved on a minibatch: the share of its probability ratios that are
+/// clipped, and its KL divergence from the old policy (0 unless that is needed).
+fn drift(log_probs: &Tensor<2>, batch: &Minibatch, clip_range: f64, needs_kl: bool) -> (f64, f64) {
+    let (new, old) = (read(log_probs), read(&batch.old_log_probs));
+    let log_ratios = new.iter().zip(old.iter()).map(|(new, old)| f64::from(new - old));
+    let unclipped = (1.0 - clip_range).max(0.0).ln()..=clip_range.ln_1p();
+    let clipped = log_ratios.clone().filter(|x| !unclipped.contains(x)).count();
+    // Schulman's estimator (r − 1) − ln r, which is unbiased and never negative.
+    let kl = if needs_kl { log_ratios.map(|x| x.exp() - 1.0 - x).sum() } else { 0.0 };
+    (clipped as f64 / new.len() as f64, kl / new.len() as f64)
 }

@@ -10,8 +10,9 @@ pub(crate) fn eval(args: &EvalArgs) -> Outcome {
     let trained_in =
         RunConfig::of_policy(&policy).map_err(Failure::refused)?.map(|config| config.env);
     let env = match (&args.env, trained_in) {
-        (Some(name), _) => EnvConfig::new(name),
         (None, Some(env)) => env,
+        (Some(name), Some(env)) if name == env.name() => env,
+        (Some(name), _) => EnvConfig::new(name),
         (None, None) => {
             return Err(Failure::refused(
                 "the policy does not name its environment; give one with --env",

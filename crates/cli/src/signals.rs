@@ -1,16 +1,19 @@
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-/// Notes SIGINT and SIGTERM, so that a run can finish its step and save.
+/// Notes SIGINT and SIGTERM, so that a run can finish its step and save. A second signal ends
+/// the process at once.
 pub(crate) struct Signals(Arc<AtomicUsize>);
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        let status = Arc::new(AtomicUsize::new(0));
+        let (status, warned) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
         for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, warned.clone())?;
+            signal_hook::flag::register(signal, warned.clone())?;
             signal_hook::flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
         }
         Ok(Self(status))

@@ -41,10 +41,9 @@ fn carry_out(
 
     let mut interrupt = |_: &mut Trainer| Ok(Control::stop_if(signals.status().is_some()));
     let summary = run.train(&mut [&mut interrupt]).map_err(Failure::failed)?;
-    let folder = run.folder().display().to_string();
     if args.json {
         let fields = [
-            ("out", folder.into()),
+            ("out", run.folder().display().to_string().into()),
             ("seed", run.config().seed.into()),
             ("steps", summary.steps.into()),
             ("updates", summary.updates.into()),
@@ -53,7 +52,7 @@ fn carry_out(
         ];
         print_fields(&fields, true)?;
     } else if !args.quiet {
-        print(conclusion(&run, &summary, &folder).map_err(Failure::failed)?)?;
+        print(conclusion(&run, &summary, signals.status().is_some()).map_err(Failure::failed)?)?;
     }
     Ok(signals.status().unwrap_or(0))
 }
@@ -70,24 +69,33 @@ fn announce(run: &Run) {
     }
 }
 
-fn conclusion(run: &Run, summary: &Summary, folder: &str) -> tolman::Result<String> {
-    let Summary { steps, train_seconds, .. } = summary;
-    if !summary.finished {
+fn conclusion(run: &Run, summary: &Summary, interrupted: bool) -> tolman::Result<String> {
+    let Summary { steps, train_seconds, finished, .. } = summary;
+    if interrupted {
         return Ok(format!(
-            "Stopped at step {steps} and saved. Continue with: tolman resume {folder}"
+            "Interrupted at step {steps} and saved. Continue with: tolman resume {:?}",
+            run.folder()
         ));
     }
+    let how = if *finished { "Reached" } else { "Met a [stop] condition at" };
+    let mut lines = vec![format!("{how} step {steps} after {train_seconds:.1} s.")];
+
     let evaluation = Evaluation::new(10);
-    let scores = evaluate(
-        &run.trainer().policy(),
-        &mut run.config().env.vector_for(&evaluation)?,
-        &evaluation,
-    )?;
-    Ok(format!(
-        "Reached step {steps} in {train_seconds:.1} s. Mean return over {} episodes: {:.1} ± {:.1}\nPolicy: {}",
-        evaluation.episodes,
-        scores.mean_return(),
-        scores.std_return(),
-        tolman::policy_path(run.folder()).display(),
-    ))
+    for path in [tolman::policy_path(run.folder()), run.best_policy_path()]
+        .into_iter()
+        .filter(|path| path.exists())
+    {
+        let scores = evaluate(
+            &Policy::load(&path)?,
+            &mut run.config().env.vector_for(&evaluation)?,
+            &evaluation,
+        )?;
+        let (episodes, mean, std) =
+            (evaluation.episodes, scores.mean_return(), scores.std_return());
+        lines.push(format!(
+            "Mean return over {episodes} episodes: {mean:.1} ± {std:.1} for {}",
+            path.display()
+        ));
+    }
+    Ok(lines.join("\n"))
 }

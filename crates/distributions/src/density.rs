@@ -8,6 +8,9 @@ use crate::{Distribution, Row, argmax};
 /// ½ ln 2π.
 pub(crate) const HALF_LN_TAU: f32 = 0.918_938_5;
 
+/// The range within which a log standard deviation that a network puts out is held, as in SB3.
+pub const LOG_STD_LIMITS: (f32, f32) = (-20.0, 2.0);
+
 /// Where to write the derivatives of a quantity by each element of a [`Row`].
 #[derive(Debug)]
 pub struct Slopes<'a> {
@@ -17,8 +20,9 @@ pub struct Slopes<'a> {
     pub log_std: &'a mut [f32],
 }
 
+/// ln Σ eˣ, without overflow. Panics on an empty slice.
 #[inline]
-pub(crate) fn log_sum_exp(logits: &[f32]) -> f32 {
+pub fn log_sum_exp(logits: &[f32]) -> f32 {
     let best = argmax(logits);
     let others = logits.iter().enumerate().filter(|(index, _)| *index != best);
     logits[best] + (1.0 + others.map(|(_, x)| (x - logits[best]).exp()).sum::<f32>()).ln()
@@ -34,8 +38,14 @@ fn softplus(x: f32) -> f32 {
 }
 
 /// ln(1 − tanh² x), in a form that stays exact where tanh rounds to ±1.
-fn log_tanh_slope(x: f32) -> f32 {
+pub fn log_tanh_slope(x: f32) -> f32 {
     2.0 * (LN_2 - x - softplus(-2.0 * x))
+}
+
+/// The log-density of a Gaussian at `z` standard deviations from its mean.
+#[inline]
+pub fn gaussian_log_density(z: f32, log_std: f32) -> f32 {
+    -(0.5 * z * z + log_std + HALF_LN_TAU)
 }
 
 impl Distribution {
@@ -78,7 +88,7 @@ impl Distribution {
                 let gaussian = part.log_std.start + index;
                 let inverse_std = (-row.log_std[gaussian]).exp();
                 let z = (x - centre) * inverse_std;
-                total -= 0.5 * z * z + row.log_std[gaussian] + HALF_LN_TAU;
+                total += gaussian_log_density(z, row.log_std[gaussian]);
                 if self.squash {
                     total -= log_tanh_slope(x);
                 }

@@ -119,6 +119,14 @@ impl Distribution {
         self.gaussians
     }
 
+    /// Whether a sample could have been drawn: its numbers are finite, and its choices exist.
+    pub fn allows(&self, sample: &[f32]) -> bool {
+        let mut choices = self.parts.iter().filter(|part| part.kind == Kind::Categorical);
+        sample.iter().all(|x| x.is_finite())
+            && choices
+                .all(|part| (0.0..part.head.len() as f32).contains(&sample[part.sample.start]))
+    }
+
     /// Whether any element is squashed. The entropy then has no closed form.
     pub fn is_squashed(&self) -> bool {
         self.squash

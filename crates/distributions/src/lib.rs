@@ -7,7 +7,7 @@ mod sde;
 #[cfg(feature = "burn")]
 pub mod tensor;
 
-pub use density::Slopes;
+pub use density::{LOG_STD_LIMITS, Slopes, gaussian_log_density, log_sum_exp, log_tanh_slope};
 pub use distribution::{Distribution, Error, Row};
 pub use sampling::argmax;
 pub use sde::Sde;

@@ -48,6 +48,11 @@ pub fn log_tanh_slope(x: Tensor<2>) -> Tensor<2> {
     (log_sigmoid(x.clone() * 2.0) - x + LN_2) * 2.0
 }
 
+/// The log-density of Gaussians at `z` standard deviations from their means, element by element.
+pub fn gaussian_log_density(z: Tensor<2>, log_std: Tensor<2>) -> Tensor<2> {
+    z.square() * -0.5 - log_std - HALF_LN_TAU
+}
+
 /// The log-probability of each row's sample.
 pub fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2> {
     sum_parts(distribution, |part| {
@@ -58,7 +63,7 @@ pub fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -
             Kind::Gaussian => {
                 let log_std = rows.log_std_of(part);
                 let z = (sample.clone() - head) * log_std.clone().neg().exp();
-                let density = z.square() * -0.5 - log_std - HALF_LN_TAU;
+                let density = gaussian_log_density(z, log_std);
                 if distribution.squash { density - log_tanh_slope(sample) } else { density }
             }
         }

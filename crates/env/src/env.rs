@@ -1,7 +1,8 @@
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
-use tolman_spaces::{Ending, Rng, Space, Value, ValueMut};
+use tolman_spaces::{Ending, Goal, Rng, Space, Value, ValueMut};
 
 /// Any error of an environment's own. `?` converts other errors to it, and `.into()` text.
 pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
@@ -28,6 +29,11 @@ pub trait Env: Send {
 
     /// Reports named numbers for the log, such as `is_success`. Called when an episode ends.
     fn info(&self, _info: &mut Info) {}
+
+    /// The rules of a goal-conditioned task, which hindsight replay needs.
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        None
+    }
 
     /// The state for a checkpoint, as from [`encode_state`]. With `None`, the default, a resumed
     /// run restarts this environment's episodes.
@@ -60,6 +66,10 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn info(&self, info: &mut Info) {
         (**self).info(info);
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        (**self).goal()
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {

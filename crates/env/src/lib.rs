@@ -15,6 +15,6 @@ pub use error::{Error, Result};
 pub use monitor::{Episode, Monitor};
 pub use normalize::Normalize;
 pub use pipeline::{Pipeline, PipelineState};
-pub use tolman_spaces::{self as spaces, Batch, Ending, Layout, Rng, Space, Value, ValueMut};
+pub use tolman_spaces::{self as spaces, Batch, Ending, Goal, Layout, Rng, Space, Value, ValueMut};
 pub use vector::{MAX_ENVS, SerialVecEnv, ThreadedVecEnv, VecEnv, VecStep};
 pub use wrappers::{MapAction, TimeLimit};

@@ -65,11 +65,17 @@ impl Pipeline {
         })
     }
 
+    /// Whether [`start`](Self::start) would take these observations.
+    pub fn check_start(&mut self, obs: &Batch) -> Result<()> {
+        check_batch(obs, self.preparer().raw_layout(), self.n_envs(), "observations")?;
+        (0..obs.rows()).try_for_each(|env| encode(&self.state.preparer, obs, env, &mut self.frames))
+    }
+
     /// Takes the first observation of a new episode in every environment.
     pub fn start(&mut self, obs: &Batch) -> Result<()> {
         let n_envs = self.n_envs();
-        check_batch(obs, self.preparer().raw_layout(), n_envs, "observations")?;
-        (0..n_envs).try_for_each(|env| encode(&self.state.preparer, obs, env, &mut self.frames))?;
+        // This also encodes them.
+        self.check_start(obs)?;
 
         self.update_normalizer(0..n_envs);
         let state = &mut self.state;
@@ -113,9 +119,10 @@ impl Pipeline {
                 preparer.push(self.final_frames.row_mut(env), false, self.final_obs.row_mut(env));
             }
             preparer.push(self.frames.row_mut(env), ended || step.void[env], obs.row_mut(env));
-            let reward = if step.void[env] { 0.0 } else { step.rewards[env] };
+        }
+        for env in 0..n_envs {
             self.rewards[env] =
-                reward_scaler.as_ref().map_or(reward, |scaler| scaler.scale(reward)) as f32;
+                if step.void[env] { 0.0 } else { self.normalize_reward(step.rewards[env]) };
         }
         Ok(())
     }
@@ -154,6 +161,11 @@ impl Pipeline {
     /// How observations are prepared, with today's statistics.
     pub fn preparer(&self) -> &Preparer {
         &self.state.preparer
+    }
+
+    /// A raw reward as today's statistics normalise it.
+    pub fn normalize_reward(&self, reward: f64) -> f32 {
+        self.state.reward_scaler.as_ref().map_or(reward, |scaler| scaler.scale(reward)) as f32
     }
 
     /// The moments of the discounted return, if rewards are normalised.

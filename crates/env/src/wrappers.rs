@@ -1,8 +1,10 @@
 //! Environments that wrap another and change one thing about it.
 
+use std::sync::Arc;
+
 use serde_bytes::ByteBuf;
 use tolman_spaces::transform::from_unit;
-use tolman_spaces::{Batch, Layout, Plane, Rng, Space, Value, ValueMut};
+use tolman_spaces::{Batch, Goal, Layout, Plane, Rng, Space, Value, ValueMut};
 
 use crate::{Env, EnvResult, Error, Info, Result, Step, decode_state, encode_state};
 
@@ -42,6 +44,10 @@ impl<E: Env> Env for TimeLimit<E> {
 
     fn info(&self, info: &mut Info) {
         self.env.info(info);
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        self.env.goal()
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
@@ -126,6 +132,10 @@ impl<E: Env> Env for MapAction<E> {
 
     fn info(&self, info: &mut Info) {
         self.env.info(info);
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        self.env.goal()
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {

@@ -91,3 +91,10 @@ impl RmsPropStep {
         }));
     }
 }
+
+/// Moves `target` the share `tau` of the way to `source`. A share of 1 copies it exactly.
+pub fn blend(target: &mut [f32], source: &[f32], tau: f32) {
+    with_simd!(simd => zip_lanes(simd, [target], [source], #[inline(always)] |[t], [s]| {
+        [s.mul_add(tau, t * (1.0 - tau))]
+    }));
+}

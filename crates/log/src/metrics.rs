@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 /// One logged value.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Value {
     /// A real number, which need not be finite.
@@ -80,7 +82,7 @@ impl From<String> for Value {
 }
 
 /// Values sorted by key. The part of a key before `/`, as in `train/loss`, is its group.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metrics(BTreeMap<Cow<'static, str>, Value>);
 
 impl Metrics {

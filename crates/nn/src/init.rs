@@ -1,5 +1,5 @@
 use tolman_kernels::Dense;
-use tolman_policy::MlpSpec;
+use tolman_policy::{Layer, MlpSpec};
 use tolman_spaces::Rng;
 
 /// How a network's first weights are drawn. They come from our own generator: burn's is
@@ -20,7 +20,7 @@ pub enum Init {
 impl Init {
     pub(crate) fn draw(self, spec: &MlpSpec, rng: &mut Rng) -> Vec<f32> {
         let mut parameters = Vec::with_capacity(spec.parameters());
-        for (layer, activation) in spec.layers() {
+        for Layer { dense: layer, norm, activation, .. } in spec.layers() {
             match self {
                 Self::Uniform => {
                     let bound = (layer.inputs as f64).sqrt().recip();
@@ -34,6 +34,11 @@ impl Init {
                     parameters.extend(std::iter::repeat_n(0.0, layer.outputs));
                 }
             }
+            if let Some(norm) = norm {
+                parameters.extend(
+                    [1.0, 0.0].into_iter().flat_map(|x| std::iter::repeat_n(x, norm.width)),
+                );
+            }
         }
         parameters
     }
@@ -44,7 +49,6 @@ fn orthogonal(
     Dense { inputs, outputs }: Dense,
     rng: &mut Rng,
 ) -> impl Iterator<Item = f64> + use<> {
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let mut basis: Vec<Vec<f64>> = Vec::new();
     // Modified Gram-Schmidt on normal vectors.
     for _ in 0..inputs.min(outputs) {
@@ -60,4 +64,13 @@ fn orthogonal(
         let (row, column) = (index / outputs, index % outputs);
         if inputs <= outputs { basis[row][column] } else { basis[column][row] }
     })
+}
+
+/// Sums in separate lanes, which the compiler can then vectorise.
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let mut sums = [0.0; 8];
+    for (a, b) in a.chunks(sums.len()).zip(b.chunks(sums.len())) {
+        sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += a * b);
+    }
+    sums.iter().sum()
 }

@@ -5,7 +5,7 @@ use tolman_spaces::Rng;
 use crate::{Init, Parameter, ops};
 
 /// A stack of dense layers.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Mlp {
     spec: MlpSpec,
     /// Every layer's weights and bias, laid out as [`MlpSpec`] says.
@@ -21,6 +21,7 @@ impl Mlp {
         device: &Device,
     ) -> tolman_policy::Result<Self> {
         spec.check()?;
+        spec.check_training_memory(1)?;
         Ok(Self { parameter: Parameter::new(init.draw(&spec, rng), device), spec })
     }
 

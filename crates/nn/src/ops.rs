@@ -45,6 +45,21 @@ twins! {
     fn clipped_surrogate(log_probs: Tensor<2>, old_log_probs: &Tensor<2>, advantages: &Tensor<2>, clip_range: f32)
         -> Tensor<1>, by log_probs;
 
+    /// For each row, the sum over its predictions of the Huber loss against its one target: half
+    /// the squared error up to `delta`, and linear beyond. `delta` may be infinite.
+    fn huber(predictions: Tensor<2>, targets: &Tensor<2>, delta: f32) -> Tensor<2>, by predictions;
+
+    /// For each row, the quantile Huber loss (Dabney and others, 2018), summed over its
+    /// predictions and averaged over its targets. `fractions` says which quantile each column is.
+    fn quantile_huber(predictions: Tensor<2>, fractions: &[f32], targets: &Tensor<2>) -> Tensor<2>, by predictions;
+
+    /// Actions tanh(μ + σ · draw) and each row's log-probability, from rows of means and then log
+    /// standard deviations. Gradients pass through the actions.
+    fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>), by head;
+
+    /// Moves `target` the share `tau` of the way to `source`.
+    fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32), by *source;
+
     /// The sum of three scalars, each times its weight.
     fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1>, by terms[0].1;
 

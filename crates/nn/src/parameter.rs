@@ -1,47 +1,51 @@
 use std::ops::Deref;
+use std::sync::OnceLock;
 
 use burn::tensor::{Device, Tensor};
 use tolman_store::{Reader, Result, Writer};
 
 use crate::host::{read, vector};
+use crate::ops;
 
-/// A flat block of learned numbers.
+/// A flat block of learned numbers. A clone changes and gets its gradient independently.
 #[derive(Debug)]
 pub struct Parameter {
-    /// A leaf of the autodiff graph.
-    leaf: Tensor<1>,
+    values: Tensor<1>,
+    /// The values as a leaf of the autodiff graph. It is made only when asked for, because every
+    /// live leaf slows down every backward pass.
+    leaf: OnceLock<Tensor<1>>,
 }
 
 impl Parameter {
     /// Puts values on a device.
     pub fn new(values: Vec<f32>, device: &Device) -> Self {
-        Self::from_tensor(vector(values, device))
-    }
-
-    fn from_tensor(values: Tensor<1>) -> Self {
-        Self { leaf: values.autodiff().require_grad() }
+        Self { values: vector(values, device), leaf: OnceLock::new() }
     }
 
     /// The values, for a computation that should give them a gradient.
     pub fn tracked(&self) -> Tensor<1> {
-        self.leaf.clone()
+        self.leaf.get_or_init(|| self.frozen().autodiff().require_grad()).clone()
     }
 
     /// The values as constants.
     pub fn frozen(&self) -> Tensor<1> {
-        self.leaf.clone().without_autodiff()
+        self.values.clone()
     }
 
     /// The values on the host.
     pub fn values(&self) -> impl Deref<Target = [f32]> + use<> {
-        read(&self.leaf)
+        read(&self.values)
     }
 
     /// Changes the values outside the graph.
     pub fn update(&mut self, change: impl FnOnce(&mut Tensor<1>)) {
-        let mut values = self.leaf.extract().without_autodiff();
-        change(&mut values);
-        *self = Self::from_tensor(values);
+        self.leaf.take();
+        change(&mut self.values);
+    }
+
+    /// Moves the values the share `tau` of the way to `leader`.
+    pub fn follow(&mut self, leader: &Tensor<1>, tau: f32) {
+        self.update(|values| ops::blend(values, leader, tau));
     }
 
     /// Adds the values to a file.
@@ -51,14 +55,24 @@ impl Parameter {
 
     /// Takes as many values from a file.
     pub fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        *self = Self::from_tensor(read_like(&self.frozen(), "parameter", file)?);
+        let saved = read_like(&self.values, "parameter", file)?;
+        self.update(|values| *values = saved);
         Ok(())
+    }
+}
+
+impl Clone for Parameter {
+    fn clone(&self) -> Self {
+        Self { values: self.frozen(), leaf: OnceLock::new() }
     }
 }
 
 /// Reads a tensor with the length and device of another.
 pub(crate) fn read_like(model: &Tensor<1>, name: &str, file: &mut Reader<'_>) -> Result<Tensor<1>> {
-    let mut values = vec![0.0; model.dims()[0]];
+    let mut values = vec![0f32; model.dims()[0]];
     file.array_into(name, &mut values)?;
+    if !values.iter().all(|value| value.is_finite()) {
+        return Err(file.damaged(format!("a {name} is not finite")));
+    }
     Ok(vector(values, &model.device()))
 }

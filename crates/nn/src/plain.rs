@@ -2,9 +2,13 @@
 //! that the fused ones are tested against.
 
 use burn::tensor::{Tensor, activation};
+use tolman_distributions::LOG_STD_LIMITS;
 pub use tolman_distributions::tensor::{entropy, log_prob};
-use tolman_kernels::{Activation, AdamStep, RmsPropStep};
+use tolman_distributions::tensor::{gaussian_log_density, log_tanh_slope};
+use tolman_kernels::{Activation, AdamStep, LayerNorm, RmsPropStep};
 use tolman_policy::MlpSpec;
+
+use crate::matrix;
 
 /// See [`ops::mlp`](crate::ops::mlp).
 pub fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
@@ -16,16 +20,57 @@ pub fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>
             .narrow(0, offset - rows * columns, rows * columns)
             .reshape([rows, columns])
     };
-    spec.layers().fold(input, |x, (layer, activation)| {
-        let y = x.matmul(next(layer.inputs, layer.outputs)) + next(1, layer.outputs);
-        match activation {
-            None => y,
-            Some(Activation::Tanh) => y.tanh(),
-            Some(Activation::Relu) => activation::relu(y),
-            Some(Activation::LeakyRelu) => activation::leaky_relu(y, Activation::LEAK.into()),
-            Some(Activation::Elu) => activation::elu(y, 1.0),
+    spec.layers().fold(input, |x, layer| {
+        let width = layer.dense.outputs;
+        let mut y = x.matmul(next(layer.dense.inputs, width)) + next(1, width);
+        if layer.norm.is_some() {
+            let centred = y.clone() - y.mean_dim(1);
+            let std = (centred.clone().square().mean_dim(1) + LayerNorm::EPSILON).sqrt();
+            y = centred / std * next(1, width) + next(1, width);
         }
+        layer.activation.into_iter().fold(y, |y, function| activate(function, y))
     })
+}
+
+pub(crate) fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
+    match function {
+        Activation::Tanh => x.tanh(),
+        Activation::Relu => activation::relu(x),
+        Activation::LeakyRelu => activation::leaky_relu(x, Activation::LEAK.into()),
+        Activation::Elu => activation::elu(x, 1.0),
+    }
+}
+
+fn huber_of<const D: usize>(errors: Tensor<D>, delta: f32) -> Tensor<D> {
+    let clipped = errors.clone().clamp(-delta, delta);
+    clipped.clone() * (errors - clipped * 0.5)
+}
+
+/// See [`ops::huber`](crate::ops::huber).
+pub fn huber(predictions: Tensor<2>, targets: &Tensor<2>, delta: f32) -> Tensor<2> {
+    huber_of(predictions - targets.clone(), delta).sum_dim(1)
+}
+
+/// See [`ops::quantile_huber`](crate::ops::quantile_huber).
+pub fn quantile_huber(predictions: Tensor<2>, fractions: &[f32], targets: &Tensor<2>) -> Tensor<2> {
+    let fractions = matrix(fractions.to_vec(), 1, &targets.device()).unsqueeze::<3>();
+    let excess = predictions.unsqueeze_dim::<3>(2) - targets.clone().unsqueeze_dim(1);
+    let weights = (fractions - excess.clone().without_autodiff().greater_scalar(0.0).float()).abs();
+    (huber_of(excess, 1.0) * weights).mean_dim(2).sum_dim(1).squeeze_dim(2)
+}
+
+/// See [`ops::squashed_gaussian`](crate::ops::squashed_gaussian).
+pub fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>) {
+    let width = draws.dims()[1];
+    let log_std = head.clone().narrow(1, width, width).clamp(LOG_STD_LIMITS.0, LOG_STD_LIMITS.1);
+    let value = head.narrow(1, 0, width) + log_std.clone().exp() * draws.clone();
+    let density = gaussian_log_density(draws.clone(), log_std) - log_tanh_slope(value.clone());
+    (value.tanh(), density.sum_dim(1))
+}
+
+/// See [`ops::blend`](crate::ops::blend).
+pub fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32) {
+    *target = target.clone() * (1.0 - tau) + source.clone() * tau;
 }
 
 /// See [`ops::mean_squared_error`](crate::ops::mean_squared_error).

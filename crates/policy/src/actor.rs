@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tolman_distributions::{Row, Sde};
+use tolman_distributions::{LOG_STD_LIMITS, Row, Sde};
 use tolman_spaces::transform::features;
 use tolman_spaces::{Batch, Rng, Stream};
 
-use crate::{Error, Head, Network, Result};
+use crate::{Error, Head, Network, Pass, Result};
 
 /// The random state of an [`Actor`], with a separate part for each environment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,11 +35,12 @@ pub struct Actor {
     network: Arc<Network>,
     noise: Noise,
     samples: Vec<f32>,
+    /// Each row's logits, means or action values.
+    heads: Vec<f32>,
     /// The Gaussians' log standard deviations in each row.
     log_std: Vec<f32>,
     features: Vec<f32>,
-    layers: Vec<Vec<f32>>,
-    scratch: Vec<f32>,
+    pass: Pass,
 }
 
 impl Actor {
@@ -55,8 +56,8 @@ impl Actor {
             samples: vec![0.0; rows * network.distribution().sample_width()],
             log_std: vec![0.0; rows * network.distribution().gaussians()],
             features: Vec::new(),
-            layers: Vec::new(),
-            scratch: Vec::new(),
+            heads: vec![0.0; rows * network.distribution().head_width()],
+            pass: Pass::default(),
             network,
         }
     }
@@ -91,35 +92,23 @@ impl Actor {
                 spec.mlp.inputs()
             )));
         }
-        spec.mlp.forward(network.weights(), input, &mut self.layers, &mut self.scratch);
+        spec.mlp.forward(network.weights(), input, &mut self.pass);
 
-        let (heads, hidden) = self.layers.split_last().expect("a network has a layer");
-        let latents = hidden.last().map_or(input, Vec::as_slice);
+        let (last, hidden) = self.pass.layers.split_last().expect("a network has a layer");
+        let latents = hidden.last().map_or(input, |layer| &layer.output);
         for (row, noise) in self.noise.0.iter_mut().enumerate() {
-            let head = nth(heads, distribution.head_width(), row);
-            let sample = nth_mut(&mut self.samples, distribution.sample_width(), row);
+            let (output, latent) =
+                (nth(&last.output, spec.mlp.outputs(), row), nth(latents, spec.mlp.latent(), row));
+            let head = nth_mut(&mut self.heads, distribution.head_width(), row);
             let log_std = nth_mut(&mut self.log_std, distribution.gaussians(), row);
-            if let Head::Sde { period, .. } = spec.head {
-                let latent = nth(latents, spec.mlp.latent(), row);
-                for (gaussian, log_std) in log_std.iter_mut().enumerate() {
-                    *log_std = Sde::log_std(latent, network.spreads(), gaussian);
-                }
-                if !deterministic {
-                    noise.renew_if_due(network.spreads(), period);
-                    let RowNoise { rng, matrix, .. } = noise;
-                    distribution
-                        .sample_with(head, rng, sample, |i, _| Sde::noise(latent, matrix, i));
-                }
-            } else {
-                log_std.copy_from_slice(network.log_std());
-                if !deterministic {
-                    distribution.sample(Row { head, log_std }, &mut noise.rng, sample);
-                }
-            }
+            let sample = nth_mut(&mut self.samples, distribution.sample_width(), row);
+            interpret(network, output, latent, head, log_std);
             if deterministic {
                 distribution.mode(head, sample);
+            } else {
+                noise.sample(network, Row { head, log_std }, latent, sample);
             }
-            if !head.iter().chain(&*sample).all(|x| x.is_finite()) {
+            if !output.iter().chain(&*sample).all(|x| x.is_finite()) {
                 return Err(Error::Action { row });
             }
             distribution.to_action(sample, actions.row_mut(row));
@@ -132,17 +121,21 @@ impl Actor {
         &self.samples
     }
 
-    /// The log-probability of each of those samples. Empty before the first action.
+    /// The log-probability of each of those samples, for a head that is a distribution.
     pub fn log_probs(&self) -> impl Iterator<Item = f32> {
         let distribution = self.network.distribution();
-        let heads = self.layers.last().map_or(&[][..], Vec::as_slice);
-        heads.chunks_exact(distribution.head_width()).enumerate().map(move |(row, head)| {
+        self.heads.chunks_exact(distribution.head_width()).enumerate().map(move |(row, head)| {
             let log_std = nth(&self.log_std, distribution.gaussians(), row);
             distribution.log_prob(
                 Row { head, log_std },
                 nth(&self.samples, distribution.sample_width(), row),
             )
         })
+    }
+
+    /// Sets how often a head of action values explores. Other heads have no such rate.
+    pub fn set_epsilon(&mut self, epsilon: f32) {
+        Arc::make_mut(&mut self.network).set_epsilon(epsilon);
     }
 
     /// Makes a row's next random action draw a new gSDE matrix, if there is such a row.
@@ -168,7 +161,59 @@ impl Actor {
     }
 }
 
+/// Works out one row's logits, means or action values, and its log standard deviations.
+fn interpret(
+    network: &Network,
+    output: &[f32],
+    latent: &[f32],
+    head: &mut [f32],
+    log_std: &mut [f32],
+) {
+    head.copy_from_slice(&output[..head.len()]);
+    match network.spec().head {
+        Head::Independent { .. } => log_std.copy_from_slice(network.log_std()),
+        Head::Sde { clip_mean, .. } => {
+            if let Some(limit) = clip_mean {
+                head.iter_mut().for_each(|mean| *mean = mean.max(-limit).min(limit));
+            }
+            for (gaussian, log_std) in log_std.iter_mut().enumerate() {
+                *log_std = Sde::log_std(latent, network.spreads(), gaussian);
+            }
+        }
+        Head::MeanAndStd => {
+            for (log_std, free) in log_std.iter_mut().zip(&output[head.len()..]) {
+                *log_std = free.clamp(LOG_STD_LIMITS.0, LOG_STD_LIMITS.1);
+            }
+        }
+        Head::Values { support: Some(support), .. } => {
+            for (value, logits) in head.iter_mut().zip(output.chunks_exact(support.atoms)) {
+                *value = support.expectation(logits);
+            }
+        }
+        Head::Values { support: None, .. } | Head::Deterministic => {}
+    }
+}
+
 impl RowNoise {
+    fn sample(&mut self, network: &Network, row: Row<'_>, latent: &[f32], sample: &mut [f32]) {
+        let distribution = network.distribution();
+        match network.spec().head {
+            Head::Independent { .. } | Head::MeanAndStd => {
+                distribution.sample(row, &mut self.rng, sample)
+            }
+            Head::Sde { period, .. } => {
+                self.renew_if_due(network.spreads(), period);
+                let Self { rng, matrix, .. } = self;
+                distribution
+                    .sample_with(row.head, rng, sample, |i, _| Sde::noise(latent, matrix, i));
+            }
+            Head::Values { epsilon, .. } if self.rng.unit() < epsilon.into() => {
+                sample[0] = self.rng.below(row.head.len()) as f32;
+            }
+            Head::Values { .. } | Head::Deterministic => distribution.mode(row.head, sample),
+        }
+    }
+
     fn renew_if_due(&mut self, spreads: &[f32], period: Option<u64>) {
         if self.matrix.is_empty() || period.is_some_and(|period| self.age >= period) {
             self.matrix.resize(spreads.len(), 0.0);

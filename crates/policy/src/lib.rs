@@ -2,6 +2,7 @@
 
 mod actor;
 mod error;
+mod head;
 mod mlp;
 mod network;
 mod policy;
@@ -9,8 +10,9 @@ mod predictor;
 
 pub use actor::{Actor, Noise};
 pub use error::{Error, Result};
-pub use mlp::MlpSpec;
-pub use network::{Head, Network, NetworkSpec};
+pub use head::{Head, Support};
+pub use mlp::{Layer, LayerPass, MlpSpec, Pass};
+pub use network::{Network, NetworkSpec};
 pub use policy::{CHECKPOINT_FORMAT, Origin, POLICY_FORMAT, Policy};
 pub use predictor::Predictor;
 pub use tolman_distributions::Sde;

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
-use tolman_kernels::{Activation, Dense};
+use tolman_kernels::{Activation, Dense, LayerNorm};
+use tolman_spaces::check_memory;
 
 use crate::{Error, Result};
 
@@ -7,7 +8,8 @@ const MAX_PARAMETERS: u128 = 1 << 28;
 
 /// The shape of a stack of dense layers.
 ///
-/// Its parameters are one flat array: for each layer, the weights as a row per input, then the bias.
+/// Its parameters are one flat array: for each layer, the weights as a row per input, then the bias,
+/// then any layer norm's scales and shifts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MlpSpec {
@@ -17,17 +19,49 @@ pub struct MlpSpec {
     pub activation: Activation,
     /// Whether it follows the last layer too.
     pub activate_output: bool,
+    /// Whether a layer norm comes before each activation.
+    pub layer_norm: bool,
+}
+
+/// One layer of an [`MlpSpec`], with its stages in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Layer {
+    /// The weights and the bias.
+    pub dense: Dense,
+    /// The normalisation, if any.
+    pub norm: Option<LayerNorm>,
+    /// The non-linearity, if any.
+    pub activation: Option<Activation>,
+}
+
+impl Layer {
+    /// The length of its flat parameters.
+    #[inline]
+    pub fn parameters(&self) -> usize {
+        self.dense.parameters() + self.norm.map_or(0, |norm| 2 * norm.width)
+    }
 }
 
 impl MlpSpec {
     /// Hidden layers and then a linear one.
     pub fn new(inputs: usize, hidden: &[usize], outputs: usize, activation: Activation) -> Self {
-        Self { sizes: [&[inputs], hidden, &[outputs]].concat(), activation, activate_output: false }
+        Self {
+            sizes: [&[inputs], hidden, &[outputs]].concat(),
+            activation,
+            activate_output: false,
+            layer_norm: false,
+        }
     }
 
     /// Hidden layers alone.
     pub fn hidden(inputs: usize, hidden: &[usize], activation: Activation) -> Self {
-        Self { sizes: [&[inputs], hidden].concat(), activation, activate_output: true }
+        Self {
+            sizes: [&[inputs], hidden].concat(),
+            activation,
+            activate_output: true,
+            layer_norm: false,
+        }
     }
 
     /// Refuses empty layers and sizes past the limit. The other methods rely on this.
@@ -47,13 +81,30 @@ impl MlpSpec {
         Ok(())
     }
 
-    /// Each layer with the activation that follows it.
-    pub fn layers(
-        &self,
-    ) -> impl DoubleEndedIterator<Item = (Dense, Option<Activation>)> + ExactSizeIterator {
+    /// Refuses a network that this machine could not train on minibatches of `rows`.
+    pub fn check_training_memory(&self, rows: usize) -> Result<()> {
+        // Weights have a gradient, moments and copies; outputs have gradients; there is a critic too.
+        const COPIES: u128 = 8;
+        let outputs =
+            (rows as u128).saturating_mul(self.sizes.iter().map(|&size| size as u128).sum());
+        let bytes = outputs
+            .saturating_add(self.parameters() as u128)
+            .saturating_mul(COPIES * size_of::<f32>() as u128);
+        Ok(check_memory(
+            bytes,
+            &format!("training layers of {:?} on {rows} rows at once", self.sizes),
+        )?)
+    }
+
+    /// The layers, from the input on.
+    pub fn layers(&self) -> impl DoubleEndedIterator<Item = Layer> + ExactSizeIterator {
         self.sizes.windows(2).enumerate().map(|(index, pair)| {
             let activated = self.activate_output || index + 2 < self.sizes.len();
-            (Dense { inputs: pair[0], outputs: pair[1] }, activated.then_some(self.activation))
+            Layer {
+                dense: Dense { inputs: pair[0], outputs: pair[1] },
+                norm: (activated && self.layer_norm).then_some(LayerNorm { width: pair[1] }),
+                activation: activated.then_some(self.activation),
+            }
         })
     }
 
@@ -74,29 +125,47 @@ impl MlpSpec {
 
     /// The length of the flat parameters.
     pub fn parameters(&self) -> usize {
-        self.layers().map(|(layer, _)| layer.parameters()).sum()
+        self.layers().map(|layer| layer.parameters()).sum()
     }
 
-    /// Runs rows through the layers, and leaves each layer's output in `outputs`, whose memory is
-    /// reused. Panics if `parameters` or `input` has the wrong length.
-    pub fn forward(
-        &self,
-        parameters: &[f32],
-        input: &[f32],
-        outputs: &mut Vec<Vec<f32>>,
-        scratch: &mut Vec<f32>,
-    ) {
-        let (rows, mut parameters) = (input.len() / self.inputs(), parameters);
-        outputs.resize_with(self.layers().len(), Vec::new);
+    /// Runs rows through the layers. Panics if `parameters` or `input` has the wrong length.
+    pub fn forward(&self, mut parameters: &[f32], input: &[f32], pass: &mut Pass) {
+        let rows = input.len() / self.inputs();
+        pass.layers.resize_with(self.layers().len(), LayerPass::default);
         let mut x = input;
-        for ((layer, activation), y) in self.layers().zip(outputs) {
+        for (layer, LayerPass { before_norm, output }) in self.layers().zip(&mut pass.layers) {
             let own = parameters.split_off(..layer.parameters()).expect("a parameter per weight");
-            y.resize(rows * layer.outputs, 0.0);
-            layer.forward(own, x, y, scratch);
-            if let Some(activation) = activation {
-                activation.apply(y);
+            let (of_dense, of_norm) = own.split_at(layer.dense.parameters());
+            output.resize(rows * layer.dense.outputs, 0.0);
+            layer.dense.forward(of_dense, x, output, &mut pass.scratch);
+            if let Some(norm) = layer.norm {
+                before_norm.clone_from(output);
+                norm.forward(of_norm, before_norm, output);
             }
-            x = y;
+            if let Some(activation) = layer.activation {
+                activation.apply(output);
+            }
+            x = output;
         }
     }
+}
+
+/// What [`MlpSpec::forward`] computed. Using one again reuses its memory.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Pass {
+    /// Each layer's results.
+    pub layers: Vec<LayerPass>,
+    /// Working memory for the kernels.
+    pub scratch: Vec<f32>,
+}
+
+/// One layer's results, row-major.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LayerPass {
+    /// The input of its norm, if it has one.
+    pub before_norm: Vec<f32>,
+    /// Its output.
+    pub output: Vec<f32>,
 }

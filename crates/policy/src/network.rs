@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
-use tolman_distributions::{Distribution, Sde};
+use tolman_distributions::Distribution;
 use tolman_spaces::Layout;
 
-use crate::{Error, MlpSpec, Result};
+use crate::{Error, Head, MlpSpec, Result};
 
 /// The description of an acting network, from which both the trained and the deployed one are built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,57 +23,6 @@ impl NetworkSpec {
     }
 }
 
-/// How a network's output becomes an action.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Head {
-    /// Logits and means. A log standard deviation per Gaussian follows the layers' weights.
-    Independent {
-        /// Whether Gaussians pass through `tanh`.
-        squash: bool,
-    },
-    /// Logits and means, with gSDE on the last hidden layer. Its parameters follow the layers'.
-    Sde {
-        /// Whether Gaussians pass through `tanh`.
-        squash: bool,
-        /// The form of the noise.
-        sde: Sde,
-        /// How many steps a noise matrix lasts. Without it, a whole rollout or episode.
-        period: Option<u64>,
-    },
-}
-
-impl Head {
-    /// The distribution that this head puts over an action space.
-    pub fn distribution(&self, actions: &Layout) -> Result<Distribution> {
-        let (Self::Independent { squash } | Self::Sde { squash, .. }) = *self;
-        let distribution = Distribution::new(actions, squash)?;
-        let needs_box =
-            if self.sde().is_some() { Some("use_sde") } else { squash.then_some("squash_output") };
-        match needs_box.filter(|_| distribution.gaussians() == 0) {
-            Some(option) => Err(Error::Setting(format!(
-                "{option} needs continuous actions (a Box), but the action space is {}",
-                actions.space()
-            ))),
-            None => Ok(distribution),
-        }
-    }
-
-    /// The form of gSDE, if it is on.
-    pub fn sde(&self) -> Option<Sde> {
-        match self {
-            Self::Sde { sde, .. } => Some(*sde),
-            _ => None,
-        }
-    }
-
-    /// How many parameters follow the layers' own.
-    pub fn parameters(&self, latent: usize, gaussians: usize) -> usize {
-        self.sde().map_or(gaussians, |sde| sde.parameters(latent, gaussians))
-    }
-}
-
 /// An acting network with its weights.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Network {
@@ -89,7 +38,7 @@ impl Network {
     pub fn new(spec: NetworkSpec, actions: &Layout, weights: &[f32]) -> Result<Self> {
         spec.mlp.check()?;
         let distribution = spec.head.distribution(actions)?;
-        if spec.mlp.outputs() != distribution.head_width() {
+        if spec.mlp.outputs() != spec.head.outputs(&distribution) {
             let (outputs, space) = (spec.mlp.outputs(), actions.space());
             return Err(Error::Setting(format!(
                 "{outputs} outputs do not fit the action space {space}"
@@ -120,6 +69,13 @@ impl Network {
             sde.spreads(&weights[mlp.parameters()..], gaussians, &mut self.spreads);
         }
         Ok(())
+    }
+
+    /// Sets how often a head of action values explores. Other heads have no such rate.
+    pub(crate) fn set_epsilon(&mut self, rate: f32) {
+        if let Head::Values { epsilon, .. } = &mut self.spec.head {
+            *epsilon = rate;
+        }
     }
 
     /// The description.

@@ -3,6 +3,7 @@
 mod batch;
 mod ending;
 mod error;
+mod goal;
 mod layout;
 mod membership;
 mod memory;
@@ -15,6 +16,7 @@ mod value;
 pub use batch::Batch;
 pub use ending::Ending;
 pub use error::{Error, Result};
+pub use goal::{ACHIEVED_GOAL, DESIRED_GOAL, Goal, GoalResult};
 pub use layout::{Layout, Leaf};
 pub use memory::check_memory;
 pub use ndarray;

@@ -22,12 +22,30 @@ pub enum Stream {
     Evaluation = 5,
     /// Seeds for environments that restart after a load.
     Restarts = 6,
+    /// Draws from a replay buffer.
+    Replay = 7,
+    /// Warm-up actions and action noise in one environment.
+    Exploration = 8,
 }
 
 /// A random generator (xoshiro256++) that can be cloned and saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(try_from = "Saved")]
 pub struct Rng(Xoshiro256PlusPlus);
+
+#[derive(Deserialize)]
+struct Saved(Xoshiro256PlusPlus);
+
+impl TryFrom<Saved> for Rng {
+    type Error = &'static str;
+
+    fn try_from(Saved(state): Saved) -> Result<Self, Self::Error> {
+        // Only the state of all zeros leads to itself, and some draws would loop on it for ever.
+        let mut next = state.clone();
+        next.next_u64();
+        if next == state { Err("a random generator's state is all zeros") } else { Ok(Self(state)) }
+    }
+}
 
 impl Rng {
     /// A generator for the caller's own use.

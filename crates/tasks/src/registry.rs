@@ -3,19 +3,26 @@
 use tolman_env::{Env, TimeLimit};
 
 use crate::options::TaskOption;
-use crate::{Acrobot, CartPole, Error, MountainCar, MountainCarContinuous, Pendulum};
+use crate::{
+    Acrobot, BitFlipping, CartPole, Error, MountainCar, MountainCarContinuous, Pendulum, PointReach,
+};
 
 const MAX_EPISODE_STEPS: TaskOption = TaskOption::count("max_episode_steps");
 const SUTTON_BARTO_REWARD: TaskOption = TaskOption::flag("sutton_barto_reward");
 const GRAVITY: TaskOption = TaskOption::real("g");
 const GOAL_VELOCITY: TaskOption = TaskOption::real("goal_velocity");
+const N_BITS: TaskOption = TaskOption {
+    name: "n_bits",
+    allowed: "a whole number from 1 to 1024",
+    allows: |x| (1.0..=1024.0).contains(&x) && x.fract() == 0.0,
+};
 
 /// Makes a task from options that have been checked.
 type Build = fn(&[(&str, f64)]) -> Box<dyn Env>;
 
 struct Task {
     name: &'static str,
-    time_limit: u64,
+    time_limit: fn(&[(&str, f64)]) -> u64,
     /// Besides `MAX_EPISODE_STEPS`, which every task takes.
     options: &'static [TaskOption],
     build: Build,
@@ -24,25 +31,25 @@ struct Task {
 const TASKS: &[Task] = &[
     Task {
         name: "CartPole-v1",
-        time_limit: 500,
+        time_limit: |_| 500,
         options: &[SUTTON_BARTO_REWARD],
         build: |given| Box::new(CartPole::new(SUTTON_BARTO_REWARD.find(given) == Some(1.0))),
     },
     Task {
         name: "Pendulum-v1",
-        time_limit: 200,
+        time_limit: |_| 200,
         options: &[GRAVITY],
         build: |given| Box::new(GRAVITY.find(given).map(Pendulum::new).unwrap_or_default()),
     },
     Task {
         name: "Acrobot-v1",
-        time_limit: 500,
+        time_limit: |_| 500,
         options: &[],
         build: |_| Box::new(Acrobot::default()),
     },
     Task {
         name: "MountainCar-v0",
-        time_limit: 200,
+        time_limit: |_| 200,
         options: &[GOAL_VELOCITY],
         build: |given| {
             Box::new(GOAL_VELOCITY.find(given).map(MountainCar::new).unwrap_or_default())
@@ -50,28 +57,45 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "MountainCarContinuous-v0",
-        time_limit: 999,
+        time_limit: |_| 999,
         options: &[GOAL_VELOCITY],
         build: |given| {
             Box::new(GOAL_VELOCITY.find(given).map(MountainCarContinuous::new).unwrap_or_default())
         },
     },
+    Task {
+        name: "BitFlipping-v0",
+        time_limit: |given| n_bits(given) as u64,
+        options: &[N_BITS],
+        build: |given| Box::new(BitFlipping::new(n_bits(given))),
+    },
+    Task {
+        name: "PointReach-v0",
+        time_limit: |_| 50,
+        options: &[],
+        build: |_| Box::new(PointReach::default()),
+    },
 ];
+
+fn n_bits(given: &[(&str, f64)]) -> usize {
+    N_BITS.find(given).map_or(15, |bits| bits as usize)
+}
 
 /// The names that [`make`] knows.
 pub fn names() -> impl Iterator<Item = &'static str> {
     TASKS.iter().map(|task| task.name)
 }
 
-/// Makes a task by its name in Gymnasium, with its time limit.
+/// Makes a task by its name, with its time limit.
 ///
-/// The options are Gymnasium's keyword arguments, with booleans as 0 and 1; the [crate's
+/// The options are named as Gymnasium's keyword arguments, with booleans as 0 and 1; the [crate's
 /// docs](crate) list them. Of two with one name, the later counts.
 pub fn make(name: &str, options: &[(&str, f64)]) -> Result<Box<dyn Env>, Error> {
     let task = (TASKS.iter().find(|task| task.name == name))
         .ok_or_else(|| Error::UnknownTask { name: name.into(), known: names().collect() })?;
     options.iter().try_for_each(|&(name, value)| task.check_option(name, value))?;
-    let limit = MAX_EPISODE_STEPS.find(options).map_or(task.time_limit, |steps| steps as u64);
+    let limit =
+        MAX_EPISODE_STEPS.find(options).map_or((task.time_limit)(options), |steps| steps as u64);
     Ok(Box::new(TimeLimit::new((task.build)(options), limit)))
 }
 

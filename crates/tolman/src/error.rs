@@ -49,6 +49,7 @@ macro_rules! through_train {
 }
 
 through_train!(
+    tolman_buffers::Error,
     tolman_env::Error,
     tolman_log::Error,
     tolman_policy::Error,

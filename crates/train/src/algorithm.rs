@@ -3,19 +3,25 @@
 use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
+use tolman_buffers::ReplayBuffer;
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
 use tolman_policy::{Network, NetworkSpec};
 use tolman_spaces::transform::Preparer;
-use tolman_spaces::{Batch, Layout};
+use tolman_spaces::{Batch, Goal, Layout};
 use tolman_store::{Reader, Writer};
 
 use crate::Result;
 
 /// The settings of a learning algorithm. They are plain data, and saved in each checkpoint.
 pub trait Algorithm: Serialize + DeserializeOwned {
-    /// The name that files record, such as `ppo`.
-    const NAME: &'static str;
+    /// The names that files of this type can record, such as `sac` and `tqc`.
+    const NAMES: &'static [&'static str];
+
+    /// The one of them that describes these settings.
+    fn name(&self) -> &'static str {
+        Self::NAMES[0]
+    }
 
     /// The discount, which the normalisation of rewards shares.
     fn gamma(&self) -> f64;
@@ -58,6 +64,8 @@ pub struct Clock {
     pub steps: u64,
     /// The run's length in steps.
     pub total_steps: u64,
+    /// How many of them the latest step of the environments added.
+    pub latest_steps: u64,
     /// Episodes finished.
     pub episodes: u64,
     /// Minibatches learned from.
@@ -65,6 +73,11 @@ pub struct Clock {
 }
 
 impl Clock {
+    /// Whether the latest step reached or passed a multiple of `period` steps.
+    pub fn passed_multiple_of(&self, period: u64) -> bool {
+        period > 0 && self.steps % period < self.latest_steps
+    }
+
     /// The share of the run that is done, from 0 to 1.
     pub fn progress(&self) -> f64 {
         (self.steps as f64 / self.total_steps.max(1) as f64).min(1.0)
@@ -108,6 +121,16 @@ pub trait Learner: Send {
 
     /// What the critic makes of prepared observations, a row after another.
     fn values(&self, prepared: &Batch) -> Result<Vec<f32>>;
+
+    /// Takes the rules of a goal-conditioned task, or hears that there are none.
+    fn set_goal(&mut self, _goal: Option<Arc<dyn Goal>>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Its replay buffer, if it has one.
+    fn replay_buffer(&self) -> Option<&ReplayBuffer> {
+        None
+    }
 
     /// Adds all of its state to a checkpoint.
     fn write(&self, file: &mut Writer<'_>) -> Result<()>;

@@ -81,6 +81,9 @@ impl Callback for Evaluate {
 }
 
 /// Replaces a checkpoint file now and then, and perhaps a policy file beside it.
+///
+/// It also saves whenever an evaluation is the best so far. A run resumed from an older checkpoint
+/// would not know of that score, and could replace the best policy with a worse one.
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
     path: PathBuf,
@@ -131,7 +134,8 @@ impl Callback for Checkpoint {
             Period::Steps(steps) => trainer.agent().passed_multiple_of(*steps),
             Period::Time(stopwatch) => stopwatch.is_up(),
         };
-        if due {
+        let record = trainer.agent().evaluations();
+        if due || (record.since_best == 0 && record.latest_step == Some(trainer.agent().steps())) {
             self.save(trainer)?;
         }
         Ok(Control::Continue)
@@ -169,11 +173,11 @@ impl Stop {
 
 impl Callback for Stop {
     fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control> {
-        let Evaluations { count, latest_step, best_return, since_best } =
+        let Evaluations { count, latest_step, latest_return, since_best, .. } =
             *trainer.agent().evaluations();
         let just_evaluated = latest_step == Some(trainer.agent().steps());
         Ok(Control::stop_if(match &mut self.0 {
-            Condition::Score(score) => just_evaluated && best_return >= Some(*score),
+            Condition::Score(score) => just_evaluated && latest_return >= Some(*score),
             Condition::NoImprovement { patience, min_evaluations } => {
                 just_evaluated && since_best.min(count.saturating_sub(*min_evaluations)) > *patience
             }

@@ -6,6 +6,8 @@ pub mod callbacks;
 pub mod check;
 mod error;
 mod evaluate;
+mod means;
+mod off_policy;
 mod on_policy;
 mod schedule;
 mod settings;
@@ -15,7 +17,13 @@ pub use agent::{Agent, Evaluations};
 pub use algorithm::{Algorithm, Clock, Learned, Learner, Model, Setup};
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Scores, evaluate};
+pub use means::Means;
+pub use off_policy::{
+    ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, Replay, TrainFreq,
+    Update,
+};
 pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate};
 pub use schedule::Schedule;
 pub use settings::{Settings, fresh_seed};
+pub use tolman_buffers::{GoalSelection, ReplayKind};
 pub use trainer::Trainer;

@@ -32,6 +32,8 @@ pub trait OnPolicyUpdate<M>: Send {
 pub struct OnPolicySettings {
     /// The steps of each environment between updates.
     pub n_steps: usize,
+    /// The most rows that an update takes at once.
+    pub batch_size: usize,
     /// The discount.
     pub gamma: f64,
     /// GAE's trade of bias (0) against variance (1).
@@ -41,9 +43,9 @@ pub struct OnPolicySettings {
 }
 
 impl OnPolicySettings {
-    /// Puts the settings together.
+    /// Puts the settings together, for updates on the whole rollout at once.
     pub fn new(n_steps: usize, gamma: f64, gae_lambda: f64, log_interval: u64) -> Self {
-        Self { n_steps, gamma, gae_lambda, log_interval }
+        Self { n_steps, batch_size: usize::MAX, gamma, gae_lambda, log_interval }
     }
 }
 
@@ -77,6 +79,9 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         let mut weights = Vec::new();
         model.actor_weights(&mut weights);
         let network = Network::new(model.network_spec(), setup.actions, &weights)?;
+        network.spec().mlp.check_training_memory(
+            settings.batch_size.min(settings.n_steps.saturating_mul(setup.n_envs)),
+        )?;
         let sample_width = network.distribution().sample_width();
         Ok(Self {
             rollout: Rollout::new(
@@ -185,6 +190,15 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         if noise.rows() == n_envs {
             self.actor.set_noise(noise)?;
             self.rollout.read(file)?;
+            let distribution = self.actor.network().distribution();
+            if !self
+                .rollout
+                .samples()
+                .chunks(distribution.sample_width())
+                .all(|sample| distribution.allows(sample))
+            {
+                return Err(file.damaged("its rollout holds an impossible action").into());
+            }
         } else {
             // A part-filled rollout of another width is of no use. The streams must not repeat.
             self.actor = Actor::new(self.network(), n_envs, self.rng.next_u64());

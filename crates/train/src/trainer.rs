@@ -25,7 +25,7 @@ impl Trainer {
     ) -> Result<Self> {
         let (observations, actions) = (envs.observation_layout(), envs.action_layout());
         let agent = Agent::new(algorithm, observations, actions, envs.n_envs(), settings)?;
-        Ok(Self { step: agent.new_step(), agent, envs: Box::new(envs), in_sync: false })
+        Self::join(agent, Box::new(envs), false)
     }
 
     /// Continues from a checkpoint of the algorithm `A`.
@@ -42,12 +42,12 @@ impl Trainer {
         if let Some(state) = &env_state {
             envs.load_state(state)?;
         }
-        Ok(Self {
-            step: agent.new_step(),
-            agent,
-            envs: Box::new(envs),
-            in_sync: env_state.is_some(),
-        })
+        Self::join(agent, Box::new(envs), env_state.is_some())
+    }
+
+    fn join(mut agent: Agent, envs: Box<dyn VecEnv>, in_sync: bool) -> Result<Self> {
+        agent.set_goal(envs.goal())?;
+        Ok(Self { step: agent.new_step(), agent, envs, in_sync })
     }
 
     /// Writes a checkpoint, atomically.
@@ -66,6 +66,7 @@ impl Trainer {
                 envs.n_envs()
             )));
         }
+        self.agent.set_goal(envs.goal())?;
         (self.envs, self.in_sync) = (Box::new(envs), false);
         Ok(())
     }

@@ -5,5 +5,5 @@ mod networks;
 mod policy;
 
 pub(crate) use minibatch::Minibatch;
-pub(crate) use networks::{Losses, Networks, Objective};
+pub(crate) use networks::{Networks, Objective};
 pub use policy::ActorCriticPolicy;

@@ -12,6 +12,7 @@ use tolman_train::{Model, Result, Setup, check};
 
 use super::Minibatch;
 use crate::optimizer::diverged;
+use crate::sde::mean_std;
 
 /// Values are computed this many rows at a time, so that the layers' outputs stay in the cache.
 const VALUE_ROWS: usize = 256;
@@ -122,11 +123,8 @@ impl Networks {
     pub fn report(&self, learning_rate: f64, metrics: &mut Metrics) {
         metrics.record("train/learning_rate", learning_rate);
         metrics.record("train/n_updates", self.passes);
-        if let Some(log_std) = self.actor_critic.log_std().map(|log_std| log_std.values()) {
-            metrics.record(
-                "train/std",
-                log_std.iter().map(|x| x.exp()).sum::<f32>() / log_std.len() as f32,
-            );
+        if let Some(log_std) = self.actor_critic.log_std() {
+            metrics.record("train/std", mean_std(log_std));
         }
     }
 }

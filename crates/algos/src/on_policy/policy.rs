@@ -4,6 +4,7 @@ use tolman_policy::{Activation, Head, Sde};
 use tolman_train::{Result, check};
 
 use crate::optimizer::TORCH_EPSILON;
+use crate::sde::noise_period;
 use crate::{NetArch, OptimizerClass, OptimizerKwargs};
 
 /// The networks of an on-policy algorithm: SB3's `policy_kwargs`, and a run file's `[policy]`.
@@ -60,17 +61,11 @@ impl Default for ActorCriticPolicy {
 impl ActorCriticPolicy {
     pub(crate) fn spec(&self, use_sde: bool, sde_sample_freq: i64) -> Result<ActorCriticSpec> {
         check::finite("log_std_init", self.log_std_init)?;
-        check::that(
-            sde_sample_freq >= -1,
-            "sde_sample_freq",
-            sde_sample_freq,
-            "a number of steps, or -1",
-        )?;
+
         let mut sde = Sde::default();
         (sde.full_std, sde.use_expln, sde.learn_features) =
             (self.full_std, self.use_expln, self.learn_features);
-        let (squash, period) =
-            (self.squash_output, (sde_sample_freq > 0).then_some(sde_sample_freq as u64));
+        let (squash, period) = (self.squash_output, noise_period(sde_sample_freq)?);
 
         let NetArch { shared, pi, vf } = &self.net_arch;
         let (shared, copied) =
@@ -81,7 +76,7 @@ impl ActorCriticPolicy {
             critic: [copied, vf].concat(),
             activation: self.activation,
             head: if use_sde {
-                Head::Sde { squash, sde, period }
+                Head::Sde { squash, sde, period, clip_mean: None }
             } else {
                 Head::Independent { squash }
             },

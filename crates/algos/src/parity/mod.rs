@@ -1,7 +1,10 @@
-//! Replays what Stable-Baselines3 did, as the scripts in `scripts/` recorded it. These tests live
+//! Replays what Stable-Baselines3 did, as the scripts in `scripts/` recorded it, and checks
+//! updates that can be worked by hand. These tests live
 //! inside the crate because they set weights and batches that its users never handle.
 
+mod off_policy;
 mod on_policy;
+mod worked;
 
 use std::collections::BTreeMap;
 

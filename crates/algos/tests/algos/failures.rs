@@ -6,15 +6,18 @@ use tolman_tasks::probes::{ConstantReward, Counter};
 use tolman_train::callbacks::Checkpoint;
 use tolman_train::{Algorithm, Settings, Trainer};
 
-use crate::{cart_poles, copies, for_each_algorithm, ppo, start, unit_box};
+use crate::{actions_for, cart_poles, copies, for_each_algorithm, ppo, start, unit_box};
 
-for_each_algorithm!(a_nan_names_its_source_and_spoils_no_file, an_overflowing_loss_stops_the_run);
+for_each_algorithm!(a_nan_names_its_source_and_spoils_no_file);
+// Huber's loss and cross-entropy, which the others have, do not overflow.
+for_each_algorithm!(an_overflowing_loss_stops_the_run: ppo, a2c, td3, sac);
 
 /// Returns `speed` and `reward` on its 41st step, and zeros otherwise.
 struct Glitch {
     steps: u64,
     speed: f32,
     reward: f64,
+    actions: Space,
 }
 
 impl Env for Glitch {
@@ -23,7 +26,7 @@ impl Env for Glitch {
     }
 
     fn action_space(&self) -> Space {
-        unit_box()
+        self.actions.clone()
     }
 
     fn reset(&mut self, _: &mut Rng, mut obs: ValueMut) -> EnvResult {
@@ -45,8 +48,13 @@ fn a_nan_names_its_source_and_spoils_no_file<A: Algorithm>(algorithm: A) {
         (0.0, 1e300, "the reward 1e300"),
     ] {
         let envs = || {
-            SerialVecEnv::new(2, |env| Glitch { steps: 100 - 100 * env as u64, speed, reward })
-                .unwrap()
+            SerialVecEnv::new(2, |env| Glitch {
+                steps: 100 - 100 * env as u64,
+                speed,
+                reward,
+                actions: actions_for(&algorithm),
+            })
+            .unwrap()
         };
         let (mut trainer, file) =
             (start(&algorithm, envs(), 200), tempfile::NamedTempFile::new().unwrap());

@@ -3,13 +3,11 @@ use tolman_policy::Predictor;
 use tolman_tasks::probes::{ConstantReward, DelayedReward, Echo, ObservedReward};
 use tolman_train::{Algorithm, Evaluation, evaluate};
 
-use crate::{copies, for_each_algorithm, learn, ppo, start, unit_box, value};
+use crate::{actions_for, copies, for_each_algorithm, learn, ppo, start, unit_box, value};
 
-for_each_algorithm!(
-    values_match_the_probes,
-    every_kind_of_space_is_learned,
-    matrix_actions_keep_their_shape
-);
+for_each_algorithm!(values_match_the_probes);
+for_each_algorithm!(every_kind_of_space_is_learned: ppo, a2c);
+for_each_algorithm!(matrix_actions_keep_their_shape: ppo, a2c, td3, sac, tqc);
 
 #[track_caller]
 fn assert_near(actual: f32, expected: f32) {
@@ -19,13 +17,15 @@ fn assert_near(actual: f32, expected: f32) {
 /// The discount is 0.5.
 fn values_match_the_probes(algorithm: impl Algorithm) {
     for (ending, expected) in [(Ending::Terminated, 1.0), (Ending::Truncated, 2.0)] {
-        let envs = copies(ConstantReward::new(ending, 1, unit_box()), 2);
+        let envs = copies(ConstantReward::new(ending, 1, actions_for(&algorithm)), 2);
         assert_near(value(&learn(start(&algorithm, envs, 4000)), 0.0), expected);
     }
-    let observed = learn(start(&algorithm, copies(ObservedReward::new(unit_box()), 2), 4000));
+    let observed =
+        learn(start(&algorithm, copies(ObservedReward::new(actions_for(&algorithm)), 2), 4000));
     assert_near(value(&observed, -1.0), -1.0);
     assert_near(value(&observed, 1.0), 1.0);
-    let delayed = learn(start(&algorithm, copies(DelayedReward::new(unit_box()), 2), 4000));
+    let delayed =
+        learn(start(&algorithm, copies(DelayedReward::new(actions_for(&algorithm)), 2), 4000));
     assert_near(value(&delayed, 0.0), 0.5);
     assert_near(value(&delayed, 1.0), 1.0);
 }

@@ -2,32 +2,31 @@
 
 mod failures;
 mod learning;
+mod off_policy;
 mod resuming;
 mod updates;
 
 use std::sync::{Arc, Mutex};
 
-use tolman_algos::{A2c, NetArch, Ppo};
-use tolman_env::{Batch, Env, SerialVecEnv, Space, TimeLimit};
+use tolman_algos::{A2c, Dqn, EntCoef, NetArch, Ppo, Sac, Td3};
+use tolman_env::{Batch, Env, SerialVecEnv, Space, TimeLimit, VecEnv};
 use tolman_log::{Metrics, Writer};
 use tolman_tasks::{CartPole, Pendulum};
-use tolman_train::{Algorithm, Settings, Trainer};
+use tolman_train::{ActionNoise, Algorithm, NoiseKind, Schedule, Settings, TrainFreq, Trainer};
 
-/// Makes a test of each generic function for each algorithm's quick settings.
+/// Makes a test of a generic function for each algorithm's quick settings, or for those listed.
 macro_rules! for_each_algorithm {
-    ($($test:ident),* $(,)?) => {$(
-        mod $test {
+    ($test:ident) => {
+        for_each_algorithm!($test: ppo, a2c, dqn, rainbow, td3, sac, tqc);
+    };
+    ($test:ident: $($algorithm:ident),*) => {
+        mod $test {$(
             #[test]
-            fn ppo() {
-                super::$test(crate::ppo());
+            fn $algorithm() {
+                super::$test(crate::$algorithm());
             }
-
-            #[test]
-            fn a2c() {
-                super::$test(crate::a2c());
-            }
-        }
-    )*};
+        )*}
+    };
 }
 pub(crate) use for_each_algorithm;
 
@@ -42,8 +41,64 @@ fn a2c() -> A2c {
     let mut a2c = A2c::default();
     (a2c.n_steps, a2c.gamma, a2c.log_interval) = (8, 0.5, 1);
     (a2c.learning_rate, a2c.policy.net_arch) =
-        (tolman_train::Schedule::linear(5e-3, 0.0), NetArch::separate(&[32]));
+        (Schedule::linear(5e-3, 0.0), NetArch::separate(&[32]));
     a2c
+}
+
+fn quick_dqn(mut dqn: Dqn) -> Dqn {
+    (dqn.learning_rate, dqn.gamma, dqn.learning_starts) = (Schedule::linear(5e-3, 5e-4), 0.5, 20);
+    (dqn.train_freq, dqn.target_update_interval, dqn.policy.net_arch) =
+        (TrainFreq::Steps(1), 50, vec![32]);
+    dqn
+}
+
+fn dqn() -> Dqn {
+    quick_dqn(Dqn::default())
+}
+
+fn rainbow() -> Dqn {
+    let mut rainbow = quick_dqn(Dqn::rainbow());
+    (rainbow.policy.n_atoms, rainbow.policy.v_min, rainbow.policy.v_max) = (11, -2.0, 3.0);
+    rainbow
+}
+
+fn td3() -> Td3 {
+    let mut td3 = Td3::default();
+    (td3.learning_rate, td3.gamma, td3.learning_starts) = (Schedule::linear(3e-3, 3e-4), 0.5, 20);
+    (td3.tau, td3.batch_size, td3.policy.net_arch) = (0.05, 32, NetArch::separate(&[32, 32]));
+    td3.action_noise = Some(ActionNoise::new(NoiseKind::Normal, 0.3));
+    td3
+}
+
+/// The temperature is so low that values are plain returns.
+fn quick_sac(mut sac: Sac) -> Sac {
+    (sac.learning_rate, sac.gamma, sac.learning_starts) = (Schedule::linear(3e-3, 3e-4), 0.5, 20);
+    (sac.tau, sac.batch_size, sac.policy.net_arch) = (0.05, 32, NetArch::separate(&[32, 32]));
+    sac.ent_coef = EntCoef::Fixed(0.01);
+    sac
+}
+
+fn sac() -> Sac {
+    quick_sac(Sac::default())
+}
+
+fn tqc() -> Sac {
+    quick_sac(Sac::tqc())
+}
+
+/// An action space that the algorithm can take.
+fn actions_for(algorithm: &impl Algorithm) -> Space {
+    if algorithm.name() == "dqn" { Space::discrete(1) } else { unit_box() }
+}
+
+/// A control task that the algorithm can take.
+fn tasks_for(algorithm: &impl Algorithm, n_envs: usize) -> SerialVecEnv<Box<dyn Env>> {
+    let (name, steps) =
+        if algorithm.name() == "dqn" { ("CartPole-v1", 15.0) } else { ("Pendulum-v1", 11.0) };
+    SerialVecEnv::new(n_envs, |_| {
+        tolman_tasks::make(name, &[("max_episode_steps", steps)]).unwrap()
+    })
+    .unwrap()
 }
 
 fn copies<E: Env + Clone>(env: E, n_envs: usize) -> SerialVecEnv<E> {
@@ -62,11 +117,7 @@ fn unit_box() -> Space {
     Space::uniform_box(&[1], -1.0, 1.0)
 }
 
-fn start<E: Env + 'static>(
-    algorithm: &impl Algorithm,
-    envs: SerialVecEnv<E>,
-    steps: u64,
-) -> Trainer {
+fn start(algorithm: &impl Algorithm, envs: impl VecEnv + 'static, steps: u64) -> Trainer {
     Trainer::new(algorithm, envs, &Settings::new(steps).with_seed(0)).unwrap()
 }
 

@@ -1,17 +1,18 @@
 use std::fs;
 
 use tolman_algos::{A2c, Ppo};
-use tolman_env::{Normalize, ThreadedVecEnv};
+use tolman_env::{Normalize, ThreadedVecEnv, VecEnv};
 use tolman_train::callbacks::Evaluate;
 use tolman_train::{Algorithm, Evaluation, Settings, Trainer};
 
-use crate::{cart_poles, for_each_algorithm, learn, pendulums, ppo, start};
+use crate::{cart_poles, for_each_algorithm, learn, pendulums, ppo, start, tasks_for};
 
-for_each_algorithm!(a_resumed_run_equals_an_unbroken_one, threads_and_evaluation_change_nothing);
+for_each_algorithm!(a_resumed_run_equals_an_unbroken_one);
+for_each_algorithm!(threads_and_evaluation_change_nothing);
 
-fn settings() -> Settings {
+fn settings(normalize_obs: bool) -> Settings {
     let mut settings = Settings::new(600).with_seed(u64::MAX);
-    (settings.normalize, settings.frame_stack) = (Normalize::new(true, true), 2);
+    (settings.normalize, settings.frame_stack) = (Normalize::new(normalize_obs, true), 2);
     settings
 }
 
@@ -21,15 +22,23 @@ fn final_checkpoint(trainer: Trainer) -> Vec<u8> {
     fs::read(file.path()).unwrap()
 }
 
-fn a_resumed_run_equals_an_unbroken_one<A: Algorithm>(algorithm: A) {
-    let fresh = || Trainer::new(&algorithm, pendulums(3), &settings()).unwrap();
+fn a_resumed_run_equals_an_unbroken_one(algorithm: impl Algorithm) {
+    assert_resumes_exactly(&algorithm, || tasks_for(&algorithm, 3), true);
+}
+
+pub fn assert_resumes_exactly<A: Algorithm, V: VecEnv + 'static>(
+    algorithm: &A,
+    envs: impl Fn() -> V,
+    normalize_obs: bool,
+) {
+    let fresh = || Trainer::new(algorithm, envs(), &settings(normalize_obs)).unwrap();
     let (unbroken, file) = (final_checkpoint(fresh()), tempfile::NamedTempFile::new().unwrap());
 
     // Before the first step, then all through rollouts and episodes.
     let mut trainer = fresh();
     while trainer.agent().steps() < 500 {
         trainer.save(file.path()).unwrap();
-        trainer = Trainer::load::<A>(file.path(), pendulums(3)).unwrap();
+        trainer = Trainer::load::<A>(file.path(), envs()).unwrap();
         assert!(!trainer.will_restart_episodes());
         (0..7).for_each(|_| _ = trainer.step().unwrap());
     }
@@ -44,13 +53,16 @@ fn a_resumed_run_keeps_its_sde_noise() {
 }
 
 fn threads_and_evaluation_change_nothing(algorithm: impl Algorithm + Sync) {
-    let lone = learn(Trainer::new(&algorithm, pendulums(3), &settings()).unwrap()).policy();
+    let lone = learn(Trainer::new(&algorithm, tasks_for(&algorithm, 3), &settings(true)).unwrap())
+        .policy();
     let busy = || {
-        let envs = ThreadedVecEnv::new(pendulums(3), 2).unwrap();
-        let mut trainer = Trainer::new(&algorithm, envs, &settings()).unwrap();
+        let envs = ThreadedVecEnv::new(tasks_for(&algorithm, 3), 2).unwrap();
+        let mut trainer = Trainer::new(&algorithm, envs, &settings(true)).unwrap();
         let mut evaluation = Evaluation::new(2);
         evaluation.deterministic = false;
-        trainer.learn(&mut [&mut Evaluate::new(pendulums(1), 50, evaluation).unwrap()]).unwrap();
+        trainer
+            .learn(&mut [&mut Evaluate::new(tasks_for(&algorithm, 1), 50, evaluation).unwrap()])
+            .unwrap();
         assert_eq!(trainer.agent().evaluations().count, 12);
         assert_eq!(trainer.policy(), lone);
     };

@@ -3,10 +3,12 @@ use tolman_tasks::probes::{ConstantReward, Echo};
 use tolman_train::{Algorithm, Schedule};
 
 use crate::{
-    Rows, a2c, cart_poles, copies, for_each_algorithm, learn, pendulums, ppo, start, unit_box,
+    Rows, a2c, cart_poles, copies, for_each_algorithm, learn, pendulums, ppo, start, tasks_for,
+    unit_box,
 };
 
-for_each_algorithm!(memory_is_flat_after_warm_up, two_models_share_nothing);
+for_each_algorithm!(memory_is_flat_after_warm_up);
+for_each_algorithm!(two_models_share_nothing);
 
 #[test]
 fn n_steps_is_per_environment_and_runs_end_on_whole_rollouts() {
@@ -121,7 +123,7 @@ fn memory_is_flat_after_warm_up(algorithm: impl Algorithm) {
     if !is_alone() {
         return;
     }
-    let mut trainer = start(&algorithm, pendulums(1), u64::MAX);
+    let mut trainer = start(&algorithm, tasks_for(&algorithm, 1), u64::MAX);
     let mut run_until = |updates| {
         while trainer.agent().clock().updates < updates {
             trainer.step().unwrap();
@@ -148,8 +150,9 @@ fn updates_that_stop_early_leak_nothing() {
 }
 
 fn two_models_share_nothing(algorithm: impl Algorithm) {
-    let idle = start(&algorithm, pendulums(2), 200);
-    let (before, trained) = (idle.policy(), learn(start(&algorithm, pendulums(2), 200)));
+    let idle = start(&algorithm, tasks_for(&algorithm, 2), 200);
+    let (before, trained) =
+        (idle.policy(), learn(start(&algorithm, tasks_for(&algorithm, 2), 200)));
     assert_ne!(trained.policy().weights_hash(), before.weights_hash());
     assert_eq!((idle.policy(), idle.agent().steps()), (before, 0));
     assert_eq!(learn(idle).policy(), trained.policy());

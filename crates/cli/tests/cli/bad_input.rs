@@ -35,7 +35,7 @@ fn a_taken_or_unwritable_folder_is_refused() {
     let shell = Shell::new();
     shell.json(&format!("{TRAIN} --out run"));
     let saved = shell.read("run/policy.tolman");
-    shell.assert_fails(&format!("{TRAIN} --out run"), 2, "tolman resume run");
+    shell.assert_fails(&format!("{TRAIN} --out run"), 2, "tolman resume \"run\"");
     shell.assert_fails(
         &format!("{TRAIN} --out run/policy.tolman/inside"),
         2,

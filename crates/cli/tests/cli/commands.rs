@@ -18,10 +18,7 @@ fn a_run_is_trained_inspected_evaluated_and_continued() {
 
     let scores = shell.json(&format!("eval {out} --episodes 3"));
     assert!(scores["episodes"] == 3 && scores["mean_return"] == 5.0 && scores["std_return"] == 0.0);
-    let [first, again, other] = [0, 0, 1].map(|seed| {
-        shell.json(&format!("eval {out} --env CartPole-v1 --stochastic --seed {seed}"))
-    });
-    assert!(first == again && first != other && first["mean_length"].as_f64() > Some(5.0));
+    assert_eq!(shell.json(&format!("eval {out} --env CartPole-v1"))["mean_length"], 5.0);
 
     assert_eq!(shell.json(&format!("resume {out} --steps 1e3"))["steps"], 1024);
     assert_ne!(shell.json(&format!("inspect {out}"))["weights_hash"], policy["weights_hash"]);
@@ -34,6 +31,9 @@ fn the_run_file_repeats_a_run_that_had_no_seed() {
     shell.json(&format!("{TRAIN} --out b"));
     shell.json("train --config a/run.toml --out again");
     assert!(shell.read("a/policy.tolman") == shell.read("again/policy.tolman"));
+    let [first, again, other] = [0, 0, 1]
+        .map(|seed| shell.json(&format!("eval a --stochastic --episodes 50 --seed {seed}")));
+    assert!(first == again && first != other);
     assert_ne!(shell.json("inspect a")["weights_hash"], shell.json("inspect b")["weights_hash"]);
 }
 
@@ -91,4 +91,20 @@ fn a_signal_ends_the_run_with_a_checkpoint() {
         assert_eq!(child.wait().unwrap().code(), Some(status));
         assert!(shell.json("inspect run/checkpoint.tolman")["steps"].as_u64() > Some(0));
     }
+}
+
+#[test]
+fn a_closed_standard_error_does_not_lose_the_run() {
+    let (shell, (reader, writer)) = (Shell::new(), std::io::pipe().unwrap());
+    drop(reader);
+    assert!(
+        shell
+            .command(&format!("{TRAIN} --out run"))
+            .stderr(writer)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(shell.json("inspect run")["steps"], 512);
 }

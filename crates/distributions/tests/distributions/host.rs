@@ -67,6 +67,9 @@ fn the_mode_takes_the_likeliest_of_each_part() {
     let mut sample = [9.0; 7];
     distribution(&mixed(), false).mode(P.head, &mut sample);
     assert_eq!(sample, [0.0, 0.0, 1.0, 0.0, 0.5, -0.4, 0.1]);
+    assert!(distribution(&mixed(), false).allows(&sample));
+    sample[1] = 3.0;
+    assert!(!distribution(&mixed(), false).allows(&sample));
 }
 
 #[test]

@@ -3,9 +3,11 @@
 mod serial;
 mod threaded;
 
+use std::sync::Arc;
+
 pub use serial::SerialVecEnv;
 pub use threaded::ThreadedVecEnv;
-use tolman_spaces::{Batch, Ending, Layout};
+use tolman_spaces::{Batch, Ending, Goal, Layout};
 
 use crate::{Error, Info, Result};
 
@@ -28,6 +30,11 @@ pub trait VecEnv: Send {
 
     /// Takes one action in each environment.
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()>;
+
+    /// The rules of their task, if it is goal-conditioned.
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        None
+    }
 
     /// The state for a checkpoint, or `None` if it cannot be saved.
     fn save_state(&self) -> Result<Option<Vec<u8>>> {
@@ -127,6 +134,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()> {
         (**self).step(actions, step)
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        (**self).goal()
     }
 
     fn save_state(&self) -> Result<Option<Vec<u8>>> {

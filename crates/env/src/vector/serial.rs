@@ -1,5 +1,7 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use tolman_spaces::{Batch, Layout, Rng, Stream};
+use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
 use super::{VecEnv, VecStep, check_batch, check_count};
 use crate::{Env, EnvResult, Error, Result};
@@ -109,6 +111,10 @@ impl<E: Env> VecEnv for SerialVecEnv<E> {
             member.blame(result)?;
         }
         Ok(())
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        self.members[0].env.goal()
     }
 
     fn save_state(&self) -> Result<Option<Vec<u8>>> {

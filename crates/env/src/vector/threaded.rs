@@ -1,9 +1,10 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use tolman_spaces::{Batch, Layout};
+use tolman_spaces::{Batch, Goal, Layout};
 
 use super::serial::{load_members, save_members};
 use super::{SerialVecEnv, VecEnv, VecStep, check_batch};
@@ -138,6 +139,10 @@ impl<E: Env> VecEnv for ThreadedVecEnv<E> {
             out.infos[rows.clone()].swap_with_slice(&mut step.infos);
         }
         Ok(())
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        self.shards[0].envs.goal()
     }
 
     fn save_state(&self) -> Result<Option<Vec<u8>>> {

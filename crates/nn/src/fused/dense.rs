@@ -2,17 +2,16 @@ use std::cell::RefCell;
 use std::mem;
 
 use burn::tensor::Tensor;
-use tolman_policy::MlpSpec;
+use tolman_policy::{MlpSpec, Pass};
 
 use super::graph::{Input, record};
 
 /// The working memory of one pass through a network.
 #[derive(Default)]
 struct Buffers {
-    outputs: Vec<Vec<f32>>,
+    pass: Pass,
     gradient: Vec<f32>,
     next_gradient: Vec<f32>,
-    scratch: Vec<f32>,
 }
 
 thread_local! {
@@ -40,9 +39,8 @@ impl Drop for Lease {
 pub(crate) fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
     let shape = [input.dims()[0], spec.outputs()];
     let (parameters, input, mut lease) = (Input::new(parameters), Input::new(input), Lease::new());
-    let Buffers { outputs, scratch, .. } = &mut lease.0;
-    spec.forward(&parameters.values, &input.values, outputs, scratch);
-    let output = outputs[outputs.len() - 1].clone();
+    spec.forward(&parameters.values, &input.values, &mut lease.0.pass);
+    let output = lease.0.pass.layers[spec.layers().len() - 1].output.clone();
 
     let wanted = [parameters.is_tracked(), input.is_tracked()];
     let (spec, weights, x) = (spec.clone(), parameters.values.clone(), input.values.clone());
@@ -61,24 +59,43 @@ fn backward(
     [want_parameters, want_input]: [bool; 2],
     buffers: &mut Buffers,
 ) -> Vec<Vec<f32>> {
-    let Buffers { outputs, gradient, next_gradient, scratch } = buffers;
+    let Buffers { pass: Pass { layers, scratch, .. }, gradient, next_gradient } = buffers;
     let mut of_parameters = vec![0.0; if want_parameters { parameters.len() } else { 0 }];
     let mut end = parameters.len();
     let mut dy = fit(gradient, output_gradient.len());
     dy.copy_from_slice(output_gradient);
 
-    for (index, (layer, activation)) in spec.layers().enumerate().rev() {
-        let own = end - layer.parameters()..end;
-        end = own.start;
-        let x = if index == 0 { input } else { &outputs[index - 1] };
-        if let Some(activation) = activation {
-            activation.backward(&outputs[index], dy);
+    for (index, layer) in spec.layers().enumerate().rev() {
+        let start = end - layer.parameters();
+        let (dense, norm) =
+            (start..start + layer.dense.parameters(), start + layer.dense.parameters()..end);
+        end = start;
+        let x = if index == 0 { input } else { &layers[index - 1].output };
+        if let Some(activation) = layer.activation {
+            activation.backward(&layers[index].output, dy);
+        }
+        if let Some(layer_norm) = layer.norm {
+            let mut of_norm = vec![0.0; norm.len()];
+            layer_norm.backward(
+                &parameters[norm.clone()],
+                &layers[index].before_norm,
+                dy,
+                &mut of_norm,
+            );
+            if want_parameters {
+                of_parameters[norm].copy_from_slice(&of_norm);
+            }
         }
         if want_parameters {
-            layer.parameter_gradient(x, dy, &mut of_parameters[own.clone()], scratch);
+            layer.dense.parameter_gradient(x, dy, &mut of_parameters[dense.clone()], scratch);
         }
         if index > 0 || want_input {
-            layer.input_gradient(&parameters[own], dy, fit(next_gradient, x.len()), scratch);
+            layer.dense.input_gradient(
+                &parameters[dense],
+                dy,
+                fit(next_gradient, x.len()),
+                scratch,
+            );
             mem::swap(gradient, next_gradient);
             dy = &mut gradient[..x.len()];
         }

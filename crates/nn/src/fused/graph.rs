@@ -13,6 +13,7 @@ use burn::tensor::{Shape, Tensor, TensorData};
 use crate::host::Host;
 
 /// An input that may need a gradient.
+#[derive(Clone)]
 pub(super) struct Input {
     pub values: Host,
     /// Present if it does.

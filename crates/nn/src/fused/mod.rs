@@ -4,9 +4,13 @@ mod dense;
 mod density;
 mod graph;
 mod losses;
+mod regression;
+mod squashed;
 mod steps;
 
 pub(crate) use dense::mlp;
 pub(crate) use density::{entropy, log_prob};
 pub(crate) use losses::{clipped_surrogate, mean_squared_error, weighted_mean, weighted_sum};
-pub(crate) use steps::{adam, rms_prop, sum_of_squares};
+pub(crate) use regression::{huber, quantile_huber};
+pub(crate) use squashed::squashed_gaussian;
+pub(crate) use steps::{adam, blend, rms_prop, sum_of_squares};

@@ -17,6 +17,10 @@ pub(crate) fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: 
     in_place(state, |[parameters, square]| step.apply(parameters, square, &Host::of(gradient)));
 }
 
+pub(crate) fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32) {
+    in_place([target], |[target]| tolman_kernels::blend(target, &Host::of(source), tau));
+}
+
 fn in_place<const N: usize>(
     mut tensors: [&mut Tensor<1>; N],
     change: impl FnOnce([&mut [f32]; N]),

@@ -82,11 +82,13 @@ proptest! {
         rows in awkward(),
         activation in prop::sample::select(&[Activation::Tanh, Activation::Relu, Activation::LeakyRelu, Activation::Elu][..]),
         activate_output: bool,
+        layer_norm: bool,
         tracked in 0u8..4,
         seed: u64,
     ) {
         let (mut spec, rng) = (MlpSpec::hidden(sizes[0], &sizes[1..], activation), &mut Rng::new(seed));
-        spec.activate_output = activate_output;
+        // A norm over very few numbers is too ill-conditioned to compare in `f32`.
+        (spec.activate_output, spec.layer_norm) = (activate_output, layer_norm && sizes[1..].iter().all(|&size| size > 3));
         let inputs = [random(rng, 1, spec.parameters()) * 0.3, random(rng, rows, sizes[0])];
         assert_twins(inputs, tracked, |[p, x]| ops::mlp(&spec, flat(p), x), |[p, x]| plain::mlp(&spec, flat(p), x));
     }
@@ -122,6 +124,24 @@ proptest! {
     }
 
     #[test]
+    fn losses_per_row(rows in awkward(), width in awkward(), targets in awkward(), delta in prop::sample::select(&[1.0, f32::INFINITY][..]), seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let (x, one, many) = (random(rng, rows, width) * 2.0, random(rng, rows, 1), random(rng, rows, targets));
+        let fractions = read(&random(rng, 1, width).abs()).to_vec();
+        assert_twins([x.clone()], 1, |[x]| ops::huber(x, &one, delta), |[x]| plain::huber(x, &one, delta));
+        assert_twins([x], 1, |[x]| ops::quantile_huber(x, &fractions, &many), |[x]| plain::quantile_huber(x, &fractions, &many));
+    }
+
+    #[test]
+    fn squashed_gaussian(rows in awkward(), width in 1usize..7, tracked in 0u8..2, seed: u64) {
+        let rng = &mut Rng::new(seed);
+        // Wide enough that some log deviations pass their upper limit.
+        let (head, draws) = (random(rng, rows, 2 * width) * 2.5, random(rng, rows, width));
+        let joined = |(actions, log_probs)| Tensor::cat(vec![actions, log_probs], 1);
+        assert_twins([head], tracked, |[x]| joined(ops::squashed_gaussian(x, &draws)), |[x]| joined(plain::squashed_gaussian(x, &draws)));
+    }
+
+    #[test]
     fn optimizer_steps(len in awkward(), constants in prop::array::uniform7(0.01f32..0.9), seed: u64) {
         let rng = &mut Rng::new(seed);
         let [gradient_scale, weight_decay, mean_rate, square_rate, step_size, a, b] = constants;
@@ -135,6 +155,8 @@ proptest! {
         plain::adam(adam, twin.each_mut(), &gradient);
         ops::rms_prop(rms_prop, fused.get_disjoint_mut([0, 2]).unwrap(), &gradient);
         plain::rms_prop(rms_prop, twin.get_disjoint_mut([0, 2]).unwrap(), &gradient);
+        ops::blend(&mut fused[1], &gradient, a);
+        plain::blend(&mut twin[1], &gradient, a);
         fused.iter().zip(&twin).for_each(|(fused, twin)| assert_close(&read(fused), &read(twin)));
         assert_close(&[ops::sum_of_squares(&gradient)], &[plain::sum_of_squares(&gradient)]);
     }

@@ -12,7 +12,7 @@ use tolman_policy::{
 const PLAIN: Head = Head::Independent { squash: false };
 
 fn sde(period: Option<u64>) -> Head {
-    Head::Sde { squash: false, sde: Sde::default(), period }
+    Head::Sde { squash: false, sde: Sde::default(), period, clip_mean: None }
 }
 
 fn preparer(space: &Space, frame_stack: usize) -> Preparer {
@@ -32,7 +32,7 @@ fn policy(
     let mlp = MlpSpec::new(
         preparer.layout().features(),
         hidden,
-        distribution.head_width(),
+        head.outputs(&distribution),
         Activation::Tanh,
     );
     let count = mlp.parameters() + head.parameters(mlp.latent(), distribution.gaussians());
@@ -204,4 +204,41 @@ fn the_hash_is_sha256_of_the_weights() {
         zeros.weights_hash(),
         "66687aadf862bd776c8fc18b8e9f8e20089714856ee233b3902a591d0d5f2925"
     );
+}
+
+#[test]
+fn each_off_policy_head_means_what_it_says() {
+    let biased = |actions: &Space, head, biases: &'static [f32]| {
+        let bias = |i: usize| {
+            i.checked_sub(biases.len()).and_then(|i| biases.get(i)).copied().unwrap_or(0.0)
+        };
+        policy(preparer(&Space::unbounded(&[1]), 1), &[], actions, head, bias)
+    };
+    let bounded = Space::vector(&[0.0], &[10.0]);
+    let fixed = biased(&bounded, Head::Deterministic, &[-0.549_306_1]);
+    assert!((act(&mut Predictor::stochastic(&fixed, 1, 0), &[1.0]) - 2.5).abs() < 1e-5);
+
+    let narrow = biased(&bounded, Head::MeanAndStd, &[0.0, -4.0]);
+    let mut predictor = Predictor::stochastic(&narrow, 1, 0);
+    let variance =
+        (0..4000).map(|_| (act(&mut predictor, &[1.0]) - 5.0).powi(2)).sum::<f32>() / 4000.0;
+    assert!((variance.sqrt() / (5.0 * (-4f32).exp()) - 1.0).abs() < 0.05);
+
+    let limited =
+        Head::Sde { squash: true, sde: Sde::default(), period: None, clip_mean: Some(2.0) };
+    assert!(
+        (act(&mut biased(&bounded, limited, &[9.0]).predictor(), &[1.0])
+            - (5.0 + 5.0 * 2f32.tanh()))
+        .abs()
+            < 1e-5
+    );
+
+    // The first choice has the largest logit, and the second the larger expectation.
+    let support = Some(tolman_policy::Support { atoms: 2, low: -1.0, high: 1.0 });
+    let values = biased(
+        &Space::discrete_from(7, 2),
+        Head::Values { support, epsilon: 1.0 },
+        &[5.0, 5.5, -3.0, 0.0],
+    );
+    assert_eq!(values.predictor().predict_floats(&[1.0]).unwrap().discrete().unwrap(), 8);
 }

@@ -21,3 +21,11 @@ fn a_saved_generator_continues() {
     let mut loaded: Rng = rmp_serde::from_slice(&rmp_serde::to_vec_named(&rng).unwrap()).unwrap();
     assert_eq!(loaded.next_u64(), rng.next_u64());
 }
+
+#[test]
+fn a_state_of_zeros_is_refused() {
+    let load =
+        |state: [u64; 4]| rmp_serde::from_slice::<Rng>(&rmp_serde::to_vec(&(state,)).unwrap());
+    assert!(load([0, 0, 1, 0]).is_ok());
+    assert!(load([0; 4]).unwrap_err().to_string().contains("all zeros"));
+}

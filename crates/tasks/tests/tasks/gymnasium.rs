@@ -111,7 +111,8 @@ fn assert_close(ours: &[f64], theirs: &[f64], tolerance: f64, what: &str) {
 #[test]
 fn every_task_has_gymnasiums_spaces() {
     let cases = cases();
-    for name in names() {
+    // The goal tasks are our own.
+    for name in names().filter(|name| make(name, &[]).unwrap().goal().is_none()) {
         let case = cases.iter().find(|case| case.name == name).expect(name);
         let env = case.rig().env;
         assert_eq!(env.observation_space(), case.observation_space.space(), "{name}");

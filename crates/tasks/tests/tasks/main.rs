@@ -1,5 +1,6 @@
 //! Tests of the tasks, their registry and the probes.
 
+mod goals;
 mod gymnasium;
 mod probes;
 mod registry;

@@ -1,83 +1,141 @@
 use std::path::Path;
 
-use tolman_algos::{A2c, Ppo};
+use tolman_algos::{A2c, Dqn, Ppo, Sac, Td3};
 use tolman_env::VecEnv;
-use tolman_train::{Algorithm, Settings, Trainer};
+use tolman_train::{Algorithm, Replay, Settings, Trainer};
 use toml::{Table, Value};
 
-use super::decode::decode;
-use super::names::unknown;
+use super::decode::{decode, keys_of};
+use super::names::{Section, overlay, unknown};
 use super::table_of;
 use crate::{Error, Result};
 
-/// Defines [`Algo`] over a list of algorithms, each with its file of presets.
-macro_rules! algorithms {
-    ($($algorithm:ident: $presets:literal),* $(,)?) => {
-        /// One of the built-in algorithms, with its settings.
-        #[derive(Clone, Debug, PartialEq)]
-        #[non_exhaustive]
-        pub enum Algo {
-            $(
-                #[doc = concat!("See [`", stringify!($algorithm), "`].")]
-                $algorithm($algorithm),
-            )*
-        }
+/// One of the built-in algorithms, with its settings.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Algo {
+    /// `ppo`.
+    Ppo(Ppo),
+    /// `a2c`.
+    A2c(A2c),
+    /// `dqn`, `qrdqn` and `rainbow`.
+    Dqn(Dqn),
+    /// `td3` and `ddpg`.
+    Td3(Td3),
+    /// `sac` and `tqc`.
+    Sac(Sac),
+}
 
-        /// Each algorithm's name, and its presets as a table per environment.
-        pub(super) const PRESETS: &[(&str, &str)] =
-            &[$(($algorithm::NAME, include_str!(concat!("../../presets/", $presets)))),*];
-
-        impl Algo {
-            /// The name that run files and saved files use.
-            pub fn name(&self) -> &'static str {
-                match self {
-                    $(Self::$algorithm(_) => $algorithm::NAME,)*
-                }
-            }
-
-            pub(super) fn decode(name: &str, params: Table, policy: Table) -> Result<Self> {
-                if params.contains_key("policy") {
-                    return Err(Error::Setting("params.policy: the networks' settings go in [policy]".into()));
-                }
-                $(if name.eq_ignore_ascii_case($algorithm::NAME) {
-                    let mut algorithm: $algorithm = decode(Value::Table(params), "params")?;
-                    algorithm.policy = decode(Value::Table(policy), "policy")?;
-                    return Ok(Self::$algorithm(algorithm));
-                })*
-                Err(Error::Setting(unknown("algorithm", name, Self::names())))
-            }
-
-            /// Its settings, with the networks' under `policy`.
-            pub(super) fn table(&self) -> Result<Table> {
-                match self {
-                    $(Self::$algorithm(algorithm) => table_of(algorithm),)*
-                }
-            }
-
-            pub(crate) fn trainer(&self, envs: Box<dyn VecEnv>, settings: &Settings) -> Result<Trainer> {
-                match self {
-                    $(Self::$algorithm(algorithm) => Ok(Trainer::new(algorithm, envs, settings)?),)*
-                }
-            }
-
-            /// Loads a checkpoint of the same algorithm.
-            pub(crate) fn load(&self, path: &Path, envs: Box<dyn VecEnv>) -> Result<Trainer> {
-                match self {
-                    $(Self::$algorithm(_) => Ok(Trainer::load::<$algorithm>(path, envs)?),)*
-                }
-            }
+/// Evaluates an expression for whichever algorithm an [`Algo`] holds.
+macro_rules! with_algorithm {
+    ($algo:expr, $algorithm:ident => $body:expr) => {
+        match $algo {
+            Algo::Ppo($algorithm) => $body,
+            Algo::A2c($algorithm) => $body,
+            Algo::Dqn($algorithm) => $body,
+            Algo::Td3($algorithm) => $body,
+            Algo::Sac($algorithm) => $body,
         }
     };
 }
 
-algorithms! {
-    Ppo: "ppo.toml",
-    A2c: "a2c.toml",
+/// A name that `algo` can take.
+pub(super) struct Named {
+    pub name: &'static str,
+    defaults: fn() -> Algo,
+    /// A TOML table for each environment.
+    pub presets: &'static str,
 }
 
+macro_rules! named {
+    ($($name:literal: $defaults:expr, $presets:literal;)*) => {
+        &[$(Named {
+            name: $name,
+            defaults: || $defaults,
+            presets: include_str!(concat!("../../presets/", $presets)),
+        }),*]
+    };
+}
+
+pub(super) const NAMED: &[Named] = named! {
+    "ppo": Algo::Ppo(Ppo::default()), "ppo.toml";
+    "a2c": Algo::A2c(A2c::default()), "a2c.toml";
+    "dqn": Algo::Dqn(Dqn::default()), "dqn.toml";
+    "qrdqn": Algo::Dqn(Dqn::qr_dqn()), "qrdqn.toml";
+    "rainbow": Algo::Dqn(Dqn::rainbow()), "rainbow.toml";
+    "ddpg": Algo::Td3(Td3::ddpg()), "td3.toml";
+    "td3": Algo::Td3(Td3::default()), "td3.toml";
+    "sac": Algo::Sac(Sac::default()), "sac.toml";
+    "tqc": Algo::Sac(Sac::tqc()), "sac.toml";
+};
+
+/// The tables that lie inside an algorithm's settings, but at the top of a run file.
+pub(super) const NESTED: [&str; 2] = ["policy", "replay"];
+
 impl Algo {
-    /// The names that `algo` can take.
+    /// The names that a run file's `algo` can take.
     pub fn names() -> impl Iterator<Item = &'static str> {
-        PRESETS.iter().map(|(name, _)| *name)
+        NAMED.iter().map(|named| named.name)
+    }
+
+    /// The default settings of a name, in any letter case.
+    pub fn named(name: &str) -> Result<Self> {
+        let named = NAMED.iter().find(|named| named.name.eq_ignore_ascii_case(name));
+        named
+            .map(|named| (named.defaults)())
+            .ok_or_else(|| Error::Setting(unknown("algorithm", name, Self::names())))
+    }
+
+    /// The name that saved files record. It follows from the settings.
+    pub fn name(&self) -> &'static str {
+        with_algorithm!(self, algorithm => algorithm.name())
+    }
+
+    /// The tables of a run file that this algorithm reads, with their keys.
+    pub(super) fn sections(&self) -> Vec<Section> {
+        let (mut params, policy) =
+            with_algorithm!(self, algorithm => (keys_of(algorithm), keys_of(&algorithm.policy)));
+        let replay = params.contains(&"replay").then(|| ("replay", keys_of(&Replay::default())));
+        params.retain(|key| !NESTED.contains(key));
+        [("params", params), ("policy", policy)].into_iter().chain(replay).collect()
+    }
+
+    /// The same with the changes that a run file's `[params]`, `[policy]` and `[replay]` make.
+    pub(super) fn changed(mut self, params: Table, nested: [Option<Table>; 2]) -> Result<Self> {
+        let mut table = self.table()?;
+        overlay(&mut table, params);
+        for (name, changes) in NESTED.into_iter().zip(nested) {
+            match (table.get_mut(name).and_then(Value::as_table_mut), changes) {
+                (Some(own), Some(changes)) => overlay(own, changes),
+                (None, Some(_)) => {
+                    return Err(Error::Setting(format!("{} has no [{name}] table", self.name())));
+                }
+                (_, None) => {}
+            }
+        }
+        let at_the_top = |error: Error| {
+            let lift =
+                |message: String, name: &str| message.replacen(&format!("params.{name}"), name, 1);
+            Error::Setting(NESTED.into_iter().fold(error.to_string(), lift))
+        };
+        with_algorithm!(&mut self, algorithm => *algorithm = decode(Value::Table(table), "params").map_err(at_the_top)?);
+        Ok(self)
+    }
+
+    /// Its settings, with the [`NESTED`] tables inside.
+    pub(super) fn table(&self) -> Result<Table> {
+        with_algorithm!(self, algorithm => table_of(algorithm))
+    }
+
+    pub(crate) fn trainer(&self, envs: Box<dyn VecEnv>, settings: &Settings) -> Result<Trainer> {
+        Ok(with_algorithm!(self, algorithm => Trainer::new(algorithm, envs, settings))?)
+    }
+
+    /// Loads a checkpoint of the same algorithm.
+    pub(crate) fn load(&self, path: &Path, envs: Box<dyn VecEnv>) -> Result<Trainer> {
+        fn load_like<A: Algorithm>(_: &A, path: &Path, envs: Box<dyn VecEnv>) -> Result<Trainer> {
+            Ok(Trainer::load::<A>(path, envs)?)
+        }
+        with_algorithm!(self, algorithm => load_like(algorithm, path, envs))
     }
 }

@@ -5,19 +5,28 @@ use std::fmt::Display;
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor};
-use toml::Value;
+use toml::{Table, Value};
 
 use super::names::unknown;
 use crate::{Error, Result};
 
 /// Decodes the value of the key `path`, which is empty for a whole file.
 pub(crate) fn decode<T: DeserializeOwned>(value: Value, path: &str) -> Result<T> {
-    T::deserialize(At { value, path: path.into() }).map_err(|Problem { path, message }| {
+    T::deserialize(At { value, path: path.into() }).map_err(|Problem { path, message, .. }| {
         Error::Setting(match path.filter(|path| !path.is_empty()) {
             Some(path) => format!("{path}: {message}"),
             None => message,
         })
     })
+}
+
+/// The keys that the type of a struct of settings takes.
+pub(super) fn keys_of<T: DeserializeOwned>(_: &T) -> Vec<&'static str> {
+    // Serde tells them only when it meets one that it does not know.
+    let probe = Value::Table(Table::from_iter([(String::new(), 0.into())]));
+    T::deserialize(At { value: probe, path: String::new() })
+        .err()
+        .map_or(Vec::new(), |problem| problem.known.to_vec())
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -26,11 +35,13 @@ struct Problem {
     /// Set by the innermost value that the problem passes through.
     path: Option<String>,
     message: String,
+    /// After an unknown key, the known ones.
+    known: &'static [&'static str],
 }
 
 impl de::Error for Problem {
     fn custom<T: Display>(message: T) -> Self {
-        Self { path: None, message: message.to_string() }
+        Self { path: None, message: message.to_string(), known: &[] }
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
@@ -59,7 +70,7 @@ impl de::Error for Problem {
     }
 
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
-        Self::custom(unknown("key", name, known.iter().copied()))
+        Self { known, ..Self::custom(unknown("key", name, known.iter().copied())) }
     }
 
     fn missing_field(name: &'static str) -> Self {

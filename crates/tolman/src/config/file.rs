@@ -6,23 +6,20 @@ use serde::Deserialize;
 use tolman_env::Normalize;
 use toml::{Table, Value};
 
-use super::algo::PRESETS;
-use super::decode::decode;
+use super::algo::NAMED;
+use super::decode::{decode, keys_of};
+use super::names::{check_keys, overlay};
 use super::{Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
-
-/// Keys that have two names. Setting one replaces the other.
-const SYNONYMS: [[&str; 2]; 4] =
-    [["activation", "activation_fn"], ["obs", "norm_obs"], ["reward", "norm_reward"], ["vf", "qf"]];
 
 /// A run's settings as text gives them: a preset or a file, and changes on top. Nothing is checked
 /// until [`resolve`](Self::resolve).
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunFile(Table);
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Keys {
     algo: String,
@@ -35,13 +32,16 @@ struct Keys {
     normalize: Option<Normalize>,
     params: Option<Table>,
     policy: Option<Table>,
+    replay: Option<Table>,
     eval: Option<EvalConfig>,
     checkpoint: Option<CheckpointConfig>,
     stop: Option<StopConfig>,
 }
 
 fn preset_tables() -> impl Iterator<Item = (&'static str, Table)> {
-    PRESETS.iter().map(|(algo, text)| (*algo, text.parse().expect("the presets are valid TOML")))
+    NAMED
+        .iter()
+        .map(|named| (named.name, named.presets.parse().expect("the presets are valid TOML")))
 }
 
 /// Every pair of an algorithm and an environment that has tuned settings.
@@ -106,25 +106,34 @@ impl RunFile {
         let table = names.into_iter().fold(&mut root, |table, name| {
             let entry = table.entry(name).or_insert(Value::Boolean(false));
             if !entry.is_table() {
-                *entry = Table::new().into();
+                // One list of widths stands for both networks', and the other one's must stay.
+                let kept =
+                    if name == "net_arch" && entry.is_array() { &["pi", "vf"][..] } else { &[] };
+                *entry = kept
+                    .iter()
+                    .map(|&key| (key.to_owned(), entry.clone()))
+                    .collect::<Table>()
+                    .into();
             }
             entry.as_table_mut().expect("it was just made a table")
         });
-        for synonym in SYNONYMS.iter().filter(|pair| pair.contains(&last)).flatten() {
-            table.remove(*synonym);
-        }
-        table.insert(last.into(), value.trim().parse().unwrap_or_else(|_| value.trim().into()));
+        let text = value.trim();
+        // TOML has no `.9`, but people type it.
+        let number = || text.parse().ok().filter(|_| text.contains('.')).map(Value::Float);
+        let value = text.parse().ok().or_else(number).unwrap_or_else(|| text.into());
+        overlay(table, Table::from_iter([(last.into(), value)]));
         *self = Self::new(root);
     }
 
     /// Checks every key and type, and fills in the defaults.
     pub fn resolve(self) -> Result<RunConfig> {
+        if let Some(name) = self.0.get("algo").and_then(Value::as_str) {
+            let sections = [vec![("", keys_of(&Keys::default()))], Algo::named(name)?.sections()];
+            check_keys(&self.0, &sections.concat())?;
+        }
         let keys: Keys = decode(Value::Table(self.0), "")?;
-        let algo = Algo::decode(
-            &keys.algo,
-            keys.params.unwrap_or_default(),
-            keys.policy.unwrap_or_default(),
-        )?;
+        let algo = Algo::named(&keys.algo)?
+            .changed(keys.params.unwrap_or_default(), [keys.policy, keys.replay])?;
         let defaults = RunConfig::new(
             algo,
             EnvConfig { name: keys.env, kwargs: keys.env_kwargs.unwrap_or_default() },

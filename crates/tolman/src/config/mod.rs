@@ -24,7 +24,7 @@ pub(crate) const RUN_LABEL: &str = "run";
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunConfig {
-    /// The algorithm: a run file's `algo`, `[params]` and `[policy]`.
+    /// The algorithm: a run file's `algo`, `[params]`, `[policy]` and `[replay]`.
     pub algo: Algo,
     /// The environment.
     pub env: EnvConfig,
@@ -150,7 +150,7 @@ impl RunConfig {
             i64::try_from(number).map_or_else(|_| number.to_string().into(), Value::Integer)
         };
         let mut params = self.algo.table()?;
-        let policy = params.remove("policy");
+        let [policy, replay] = algo::NESTED.map(|name| params.remove(name));
         let entries = [
             ("algo", Some(self.algo.name().into())),
             ("env", Some(self.env.name().into())),
@@ -162,6 +162,7 @@ impl RunConfig {
             ("normalize", Some(table_of(&self.normalize)?.into())),
             ("params", Some(params.into())),
             ("policy", policy),
+            ("replay", replay),
             ("eval", self.eval.as_ref().map(table_of).transpose()?.map(Value::Table)),
             ("checkpoint", Some(table_of(&self.checkpoint)?.into())),
             ("stop", Some(table_of(&self.stop)?.into())),

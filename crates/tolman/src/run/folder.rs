@@ -84,9 +84,8 @@ fn expect_no_run(path: &Path) -> Result<()> {
         if [RUN_FILE, POLICY, BEST_POLICY, CHECKPOINT, PROGRESS, MONITOR].contains(&&*name)
             || name.starts_with(EVENTS_PREFIX)
         {
-            let path = path.display();
             return Err(Error::Folder(format!(
-                "{path} already holds a run ({name}); continue it with `tolman resume {path}`, or choose another folder"
+                "{path:?} already holds a run ({name}); continue it with `tolman resume {path:?}`, or choose another folder"
             )));
         }
     }

@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::time::Duration;
 
 use tolman_log::{
@@ -58,7 +59,9 @@ impl Display {
     pub fn attach(agent: &mut Agent) -> Self {
         let total = agent.settings().steps;
         let bar = ProgressBar::new(agent.steps().min(total), total);
-        agent.log_to(ConsoleWriter::new().at_most_every(Duration::from_secs(5)).above(&bar));
+        agent.log_to(
+            ConsoleWriter::to(BestEffortStderr).at_most_every(Duration::from_secs(5)).above(&bar),
+        );
         Self { bar, total }
     }
 
@@ -81,5 +84,19 @@ impl Display {
         if let Some(mean) = agent.recent_return() {
             self.bar.set_message(format!("return {mean:.1}"));
         }
+    }
+}
+
+/// A terminal or pipe that has gone away is no reason to lose a run.
+struct BestEffortStderr;
+
+impl Write for BestEffortStderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let _ = io::stderr().write_all(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

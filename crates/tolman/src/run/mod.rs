@@ -5,12 +5,12 @@ mod folder;
 mod logs;
 mod resume;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use callbacks::callbacks;
 pub use folder::policy_path;
-use folder::{CHECKPOINT, Folder, RUN_FILE};
+use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE};
 use logs::{Display, log_to_folder};
 use resume::{config_of_checkpoint, expect_nothing_to_lose, load};
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
@@ -155,6 +155,11 @@ impl Run {
     /// The run's folder.
     pub fn folder(&self) -> &Path {
         &self.folder.path
+    }
+
+    /// Where the best-evaluated policy is kept, once there has been an evaluation.
+    pub fn best_policy_path(&self) -> PathBuf {
+        self.folder.file(BEST_POLICY)
     }
 
     /// The trainer, with its policy and counters.

@@ -42,3 +42,9 @@ fn a2c_learns_the_cart_pole() {
     // Random play scores about 22.
     assert!(score("a2c", "CartPole-v1", 100_000) >= 200.0);
 }
+
+#[test]
+fn sac_with_hindsight_reaches_its_goals() {
+    // A perfect policy needs about 11 steps, and one that never arrives scores −50.
+    assert!(score("sac", "PointReach-v0", 8_000) >= -30.0);
+}

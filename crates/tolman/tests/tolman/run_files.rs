@@ -32,11 +32,12 @@ fn changes_go_over_a_preset_under_either_name() {
     let mut file = RunFile::preset("Ppo", "Acrobot-v1");
     for (key, value) in [
         ("params.learning_rate", "0.1"),
-        ("params.learning_rate.start", "0.5"),
+        ("params.learning_rate.start", ".5"),
         ("params.learning_rate.end", "0"),
         ("policy.activation", "elu"),
         ("policy.activation_fn", "ReLU"),
-        ("policy.net_arch", "{ pi = [8], vf = [16, 4] }"),
+        ("policy.net_arch", "[16, 4]"),
+        ("policy.net_arch.pi", "[8]"),
         ("normalize.norm_reward", "false"),
         ("seed", "18446744073709551615"),
     ] {
@@ -74,7 +75,10 @@ fn mistakes_are_named_with_their_key() {
         ("steps = 1e300", "steps: found floating point"),
         ("normalize = [true, false]", "normalize: found a list, but it must be a table"),
         ("[params]\ngamma = '0,9'", "params.gamma: found string \"0,9\", but it must be a number"),
-        ("[params.policy]\northo_init = false", "go in [policy]"),
+        ("[params.policy]\northo_init = false", "params: `policy` belongs at the top level"),
+        ("gamma = 0.9", "`gamma` belongs in [params], as `params.gamma`"),
+        ("[policy]\nnet_arch = { pi = [8] }", "policy.net_arch: the key `vf` is missing"),
+        ("[replay]\nkind = 'uniform'", "ppo has no [replay] table"),
         ("steps = 1\nsteps = 2", "invalid TOML on line 4"),
     ] {
         let error = resolve(text).unwrap_err().to_string();
@@ -117,4 +121,39 @@ fn files_are_read_as_editors_save_them() {
     }
     fs::write(file.path(), vec![b'#'; 2 << 20]).unwrap();
     assert!(RunFile::read(file.path()).unwrap_err().to_string().contains("at most 1 MiB"));
+}
+
+#[test]
+fn a_name_sets_switches_that_a_file_can_change_one_by_one() {
+    let text = "algo = 'Rainbow'\nenv = 'x'\nparams.train_freq = [2, 'episode']\npolicy.noisy = false\nreplay.beta = 1";
+    let mut expected = Dqn::rainbow();
+    (expected.policy.noisy, expected.replay.beta) = (false, 1.0.into());
+    expected.train_freq = tolman::train::TrainFreq::Episodes(2);
+    assert_eq!(RunFile::parse(text).unwrap().resolve().unwrap().algo, Algo::Dqn(expected));
+
+    for (given, recorded) in
+        [("qrdqn", "dqn"), ("ddpg", "ddpg"), ("td3", "td3"), ("tqc", "tqc"), ("sac", "sac")]
+    {
+        assert_eq!(Algo::named(given).unwrap().name(), recorded);
+    }
+}
+
+#[test]
+fn a_temperature_is_a_number_or_auto() {
+    use tolman::algos::EntCoef::{Auto, Fixed};
+    for (text, expected) in [
+        ("1", Some(Fixed(1.0))),
+        ("auto", Some(Auto(1.0))),
+        ("auto_0.1", Some(Auto(0.1))),
+        ("hot", None),
+    ] {
+        let mut file = RunFile::preset("sac", "Pendulum-v1");
+        file.set("params.ent_coef", text);
+        match file.resolve().map(|config| config.algo) {
+            Ok(Algo::Sac(sac)) => assert_eq!(Some(sac.ent_coef), expected),
+            other => {
+                assert!(expected.is_none() && other.unwrap_err().to_string().contains("\"auto\""))
+            }
+        }
+    }
 }

@@ -11,8 +11,8 @@ const RUN: &str = "
     n_envs = 2
     seed = 3
     normalize = true
-    params = { n_steps = 50, n_epochs = 2, learning_rate = { start = 1e-3, end = 0 } }
-    eval = { every = 300, episodes = 2 }
+    params = { n_steps = 50, n_epochs = 2, log_interval = 2, learning_rate = { start = 1e-3, end = 0 } }
+    eval = { every = 270, episodes = 2 }
     checkpoint = { every = 250 }
 ";
 
@@ -69,7 +69,7 @@ fn a_run_that_crashes_and_resumes_leaves_the_files_of_an_unbroken_one() {
         }
         for name in ["progress.csv", "monitor.csv"] {
             let rows = timeless(&whole.path().join(name));
-            assert!(rows.len() > 20);
+            assert!(rows.len() > 15);
             assert_eq!(timeless(&broken.path().join(name)), rows);
         }
     }
@@ -101,7 +101,11 @@ fn an_edit_that_resuming_cannot_honour_is_refused() {
             .starts_with("params.gamma in run.toml differs")
     );
     fs::remove_file(&file).unwrap();
-    assert_eq!(resume(out.path(), None).unwrap().trainer().agent().steps(), 250);
+    assert_eq!(
+        resume(out.path(), None).unwrap().trainer().agent().steps(),
+        270,
+        "the first best score is saved at once"
+    );
 }
 
 #[test]
@@ -125,5 +129,5 @@ fn a_run_stops_at_its_score() {
     let mut run =
         Run::create(file.resolve().unwrap(), Some(out.path()), &RunOptions::default()).unwrap();
     let summary = run.train(&mut []).unwrap();
-    assert_eq!((summary.steps, summary.finished), (300, false));
+    assert_eq!((summary.steps, summary.finished), (270, false));
 }

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tolman_env::PipelineState;
+use tolman_log::Metrics;
 use tolman_policy::{CHECKPOINT_FORMAT, Policy};
 use tolman_store::Reader;
 
@@ -15,6 +16,8 @@ struct Saved {
     started: bool,
     has_env_state: bool,
     history: History,
+    /// What has been recorded for the next row of the log.
+    row: Metrics,
     pipeline: PipelineState,
 }
 
@@ -41,6 +44,7 @@ impl Agent {
             started: self.is_started(),
             has_env_state: env_state.is_some(),
             history: self.history.clone(),
+            row: self.logs.row.clone(),
             pipeline: self.pipeline.state().clone(),
         };
         tolman_store::save(path, CHECKPOINT_FORMAT, |file| {
@@ -60,11 +64,11 @@ impl Agent {
         let mut file = Reader::open(path)?;
         file.expect(&[CHECKPOINT_FORMAT])?;
         let policy = Policy::read(&mut file)?;
-        if policy.origin().algo != A::NAME {
+        if !A::NAMES.contains(&&*policy.origin().algo) {
             let (path, found) = (path.display(), policy.origin().algo.escape_debug());
             return Err(Error::Setting(format!(
                 "{path} was saved by {found}, and cannot be loaded as {}",
-                A::NAME
+                A::NAMES.join(" or ")
             )));
         }
         let algorithm: A = tolman_store::from_bytes(&file.array("algorithm")?)
@@ -78,8 +82,7 @@ impl Agent {
         agent.learner.read(&mut file)?;
         file.finish()?;
 
-        agent.history = saved.history;
-        agent.steps_before = agent.steps();
+        (agent.history, agent.logs.row) = (saved.history, saved.row);
         let continues = saved.started && saved.n_envs == n_envs;
         agent.phase = if continues { Phase::Ready } else { Phase::Unstarted };
         Ok((agent, (continues && saved.has_env_state).then_some(env_state)))

@@ -25,6 +25,8 @@ pub struct Evaluations {
     pub count: u64,
     /// The step of the latest.
     pub latest_step: Option<u64>,
+    /// Its mean return.
+    pub latest_return: Option<f64>,
     /// The highest mean return.
     pub best_return: Option<f64>,
     /// How many have followed the best.
@@ -68,7 +70,8 @@ impl History {
     }
 
     pub fn record(&mut self, step: &VecStep, finished: &[Episode]) {
-        self.clock.steps += step.void.iter().filter(|void| !**void).count() as u64;
+        self.clock.latest_steps = step.void.iter().filter(|void| !**void).count() as u64;
+        self.clock.steps += self.clock.latest_steps;
         self.clock.episodes += finished.len() as u64;
         for episode in finished {
             self.returns.push(episode.total_reward);
@@ -86,7 +89,7 @@ impl History {
         let record = &mut self.evaluations;
         let is_best = record.best_return.is_none_or(|best| mean_return > best);
         record.count += 1;
-        record.latest_step = Some(self.clock.steps);
+        (record.latest_step, record.latest_return) = (Some(self.clock.steps), Some(mean_return));
         record.since_best += 1;
         if is_best {
             (record.best_return, record.since_best) = (Some(mean_return), 0);

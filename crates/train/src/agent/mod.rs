@@ -4,12 +4,15 @@ mod checkpoint;
 mod history;
 mod logs;
 
+use std::sync::Arc;
+
 pub use history::Evaluations;
 use history::History;
 use logs::Logs;
+use tolman_buffers::ReplayBuffer;
 use tolman_env::{Pipeline, VecStep};
 use tolman_policy::{Origin, Policy};
-use tolman_spaces::{Batch, Layout};
+use tolman_spaces::{Batch, Goal, Layout};
 
 use crate::{Algorithm, Clock, Error, Learner, Result, Settings, Setup, check, fresh_seed};
 
@@ -27,7 +30,6 @@ pub struct Agent {
     actions: Batch,
     phase: Phase,
     history: History,
-    steps_before: u64,
     logs: Logs,
 }
 
@@ -62,7 +64,7 @@ impl Agent {
         // A learner that cannot make a policy is refused now, so that `policy` never fails.
         Policy::new(Origin::default(), pipeline.preparer().clone(), learner.network())?;
         Ok(Self {
-            algo: A::NAME,
+            algo: algorithm.name(),
             algorithm: tolman_store::to_bytes(algorithm)?,
             settings: settings.clone().with_seed(seed),
             seed,
@@ -71,7 +73,6 @@ impl Agent {
             actions: Batch::try_new(actions, n_envs)?,
             phase: Phase::Unstarted,
             history: History::new(settings.steps, algorithm.stats_window_size()),
-            steps_before: 0,
             logs: Logs::default(),
         })
     }
@@ -84,9 +85,9 @@ impl Agent {
     /// Starts an episode in every environment. Episodes that were open count as truncated.
     pub fn start(&mut self, obs: &Batch) -> Result<()> {
         self.expect_whole()?;
-        self.phase = Phase::Unstarted;
+        self.pipeline.check_start(obs).map_err(|cause| Error::during(self.steps(), cause))?;
         self.learner.start(obs, &self.pipeline)?;
-        self.pipeline.start(obs).map_err(|cause| Error::during(self.steps(), cause))?;
+        self.pipeline.start(obs)?;
         self.phase = Phase::Ready;
         self.logs.start_clock(self.steps());
         Ok(())
@@ -118,7 +119,6 @@ impl Agent {
             return Err(Error::Setting("`observe` must follow `act`".into()));
         }
         self.pipeline.advance(step).map_err(|cause| Error::during(self.steps(), cause))?;
-        self.steps_before = self.steps();
         self.history.record(step, self.pipeline.finished_episodes());
 
         self.phase = Phase::Broken;
@@ -152,7 +152,7 @@ impl Agent {
 
     /// Whether the latest step reached or passed a multiple of `period` steps.
     pub fn passed_multiple_of(&self, period: u64) -> bool {
-        period > 0 && self.steps() % period < self.steps() - self.steps_before
+        self.history.clock.passed_multiple_of(period)
     }
 
     /// The policy as it is now. Training does not change a policy once it is taken.
@@ -174,6 +174,17 @@ impl Agent {
             preparer.push(frame.row_mut(0), true, prepared.row_mut(row));
         }
         self.learner.values(&prepared)
+    }
+
+    /// Gives it the rules of a goal-conditioned task, which hindsight replay needs and a
+    /// checkpoint cannot hold. A [`Trainer`](crate::Trainer) takes them from its environments.
+    pub fn set_goal(&mut self, goal: Option<Arc<dyn Goal>>) -> Result<()> {
+        self.learner.set_goal(goal)
+    }
+
+    /// The replay buffer of an off-policy algorithm.
+    pub fn replay_buffer(&self) -> Option<&ReplayBuffer> {
+        self.learner.replay_buffer()
     }
 
     /// Changes the run's length. Schedules follow the new one.

@@ -26,7 +26,7 @@ struct Idle;
 struct Fixed(MlpSpec);
 
 impl Algorithm for Idle {
-    const NAME: &'static str = "idle";
+    const NAMES: &'static [&'static str] = &["idle"];
 
     fn gamma(&self) -> f64 {
         0.5

@@ -1,0 +1,228 @@
+//! Deep Q-learning (Mnih and others, 2015), with each part of Rainbow (Hessel and others, 2018)
+//! and quantile regression as a switch.
+
+mod head;
+mod networks;
+
+use head::Estimates;
+pub use head::ValueHead;
+pub(crate) use networks::Networks;
+use tolman_nn::burn::tensor::Tensor;
+use tolman_nn::{ops, read, scalar};
+use tolman_policy::Support;
+use tolman_spaces::{Rng, Space, Stream};
+use tolman_train::{
+    Algorithm, Clock, Error, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, Result,
+    Schedule, Setup, Update, check,
+};
+
+use crate::OptimizerKwargs;
+use crate::off_policy::{Encoding, Replayed, off_policy_networks, off_policy_settings};
+use crate::optimizer::TORCH_EPSILON;
+
+off_policy_settings! {
+    /// DQN's settings, for a Discrete action. Names and defaults are SB3's: plain DQN.
+    Dqn(learning_rate = 1e-4, batch_size = 32, tau = 1.0, train_freq = 4) {
+        /// The steps, of all environments together, between updates of the target network.
+        target_update_interval: u64 = 10_000,
+        /// The share of the run over which the rate of random actions falls.
+        exploration_fraction: f64 = 0.1,
+        /// That rate at first.
+        exploration_initial_eps: f64 = 1.0,
+        /// That rate in the end.
+        exploration_final_eps: f64 = 0.05,
+        /// The limit on the norm of all gradients together.
+        max_grad_norm: f64 = 10.0,
+        /// Let the online network choose the next action that the target network values.
+        double_q: bool = false,
+        /// The network.
+        policy: DqnPolicy = DqnPolicy::default(),
+    }
+}
+
+off_policy_networks! {
+    /// DQN's network: SB3's `policy_kwargs`, and a run file's `[policy]`.
+    DqnPolicy {
+        /// The widths of the hidden layers.
+        net_arch: Vec<usize> = vec![64, 64],
+        /// Let the last layer put out a state's value and each action's advantage apart.
+        dueling: bool = false,
+        /// Explore through learned noise on the weights.
+        noisy: bool = false,
+        /// With `noisy`, the scale of that noise at first.
+        noisy_std_init: f64 = 0.5,
+        /// What the network predicts of each action's return.
+        head: ValueHead = ValueHead::Scalar,
+        /// With a quantile head, how many quantiles it predicts.
+        n_quantiles: usize = 200,
+        /// With a categorical head, how many returns it weighs.
+        n_atoms: usize = 51,
+        /// The lowest of those returns. The range should cover the task's discounted returns.
+        v_min: f64 = -10.0,
+        /// The highest of those returns.
+        v_max: f64 = 10.0,
+    }
+}
+
+impl Dqn {
+    /// QR-DQN, with sb3-contrib's defaults.
+    pub fn qr_dqn() -> Self {
+        let mut dqn =
+            Self { learning_rate: 5e-5.into(), max_grad_norm: f64::INFINITY, ..Self::default() };
+        (dqn.exploration_fraction, dqn.exploration_final_eps) = (0.005, 0.01);
+        dqn.policy.head = ValueHead::Quantile;
+        dqn
+    }
+
+    /// Rainbow, with its paper's settings: double Q-learning, priorities, 3-step returns, and a
+    /// dueling, noisy, categorical network.
+    pub fn rainbow() -> Self {
+        let mut dqn =
+            Self { learning_rate: 6.25e-5.into(), n_steps: 3, double_q: true, ..Self::default() };
+        (dqn.exploration_initial_eps, dqn.exploration_final_eps) = (0.0, 0.0);
+        (dqn.replay.kind, dqn.replay.alpha) = (ReplayKind::Prioritized, 0.5);
+        (dqn.policy.dueling, dqn.policy.noisy, dqn.policy.head) =
+            (true, true, ValueHead::Categorical);
+        dqn.policy.optimizer_kwargs =
+            Some(OptimizerKwargs { eps: Some(1.5e-4), ..OptimizerKwargs::default() });
+        dqn
+    }
+
+    fn check(&self) -> Result<()> {
+        check::count("target_update_interval", self.target_update_interval)?;
+        check::fraction("exploration_fraction", self.exploration_fraction)?;
+        check::fraction("exploration_initial_eps", self.exploration_initial_eps)?;
+        check::fraction("exploration_final_eps", self.exploration_final_eps)?;
+        check::positive("max_grad_norm", self.max_grad_norm)?;
+
+        let DqnPolicy { noisy_std_init, n_quantiles, n_atoms, v_min, v_max, .. } = self.policy;
+        check::non_negative("noisy_std_init", noisy_std_init)?;
+        check::count("n_quantiles", n_quantiles as u64)?;
+        check::that(n_atoms >= 2, "n_atoms", n_atoms, "at least 2")?;
+        check::finite("v_min", v_min)?;
+        check::finite("v_max - v_min", v_max - v_min)?;
+        check::that(v_max as f32 > v_min as f32, "v_max", v_max, "above v_min")
+    }
+
+    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
+        let Space::Discrete { n: actions, .. } = *setup.actions.space() else {
+            let space = setup.actions.space();
+            return Err(Error::Setting(format!(
+                "dqn needs a Discrete action space, not {space}; ppo takes any"
+            )));
+        };
+        let DqnPolicy { dueling, head, n_quantiles, n_atoms, v_min, v_max, .. } = self.policy;
+        let (support, atoms, epsilon) = match head {
+            ValueHead::Scalar => (None, 1, TORCH_EPSILON),
+            ValueHead::Quantile => (None, n_quantiles, 0.01 / self.batch_size.max(1) as f64),
+            ValueHead::Categorical => (
+                Some(Support { atoms: n_atoms, low: v_min as f32, high: v_max as f32 }),
+                n_atoms,
+                TORCH_EPSILON,
+            ),
+        };
+        let estimates = Estimates { head, support, actions, atoms, dueling };
+
+        let (encoding, mut layers) =
+            (Encoding::new(self.policy.normalize_images), self.policy.layers()?);
+        layers.extras.noisy_std = self.policy.noisy.then_some(self.policy.noisy_std_init as f32);
+        let (inputs, rng) = (
+            setup.observations.layout().features(),
+            &mut Rng::stream(setup.seed, Stream::Weights, 0),
+        );
+        let stack = layers.build(
+            inputs,
+            &self.policy.net_arch,
+            estimates.outputs(),
+            rng,
+            &encoding.device,
+        )?;
+        Ok(Networks::new(stack, estimates, self.policy.optimizer(epsilon)?, encoding))
+    }
+
+    /// One update. Returns the loss on each row.
+    pub(crate) fn learn(
+        &self,
+        networks: &mut Networks,
+        batch: &Replayed,
+        progress: f64,
+        means: &mut Means,
+    ) -> Result<Tensor<2>> {
+        let Networks { online, target, estimates, .. } = networks;
+        let next = estimates.arrange(target.infer(batch.next_obs.clone()).head);
+        let chooser = if self.double_q {
+            estimates.arrange(online.infer(batch.next_obs.clone()).head)
+        } else {
+            next.clone()
+        };
+        let next = estimates.pick(next, estimates.values(chooser).argmax(1));
+
+        let taken = estimates.pick(
+            estimates.arrange(online.forward(batch.obs.clone()).head),
+            batch.actions.clone().int(),
+        );
+        let losses = estimates.losses(taken, next, batch);
+        let loss = ops::weighted_mean(losses.clone(), &batch.weights);
+
+        let learning_rate = self.learning_rate.at(progress);
+        means.add("train/learning_rate", learning_rate);
+        means.add("train/loss", scalar(&loss));
+        networks.descend(loss, learning_rate, self.max_grad_norm)?;
+        Ok(losses)
+    }
+}
+
+impl Algorithm for Dqn {
+    const NAMES: &'static [&'static str] = &["dqn"];
+
+    fn gamma(&self) -> f64 {
+        self.gamma
+    }
+
+    fn stats_window_size(&self) -> usize {
+        self.stats_window_size
+    }
+
+    fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>> {
+        self.check()?;
+        Ok(Box::new(OffPolicy::new(
+            self.networks(setup)?,
+            self.clone(),
+            self.loop_settings()?,
+            setup,
+        )?))
+    }
+}
+
+impl OffPolicyUpdate<Networks> for Dqn {
+    fn update(&self, networks: &mut Networks, update: Update<'_>) -> Result<()> {
+        let batch = networks.encoding.minibatch(update.batch);
+        networks.online.redraw_noise(update.rng);
+        networks.target.redraw_noise(update.rng);
+        let losses = self.learn(networks, &batch, update.progress, update.means)?;
+        networks.online.clear_noise();
+        if let Some(errors) = update.errors {
+            errors.extend(read(&losses).iter().map(|&loss| self.policy.head.error_size(loss)));
+        }
+        Ok(())
+    }
+
+    fn after_step(&self, networks: &mut Networks, clock: &Clock) {
+        if clock.passed_multiple_of(self.target_update_interval) {
+            networks.target.follow(&networks.online, self.tau);
+        }
+    }
+
+    fn epsilon(&self, progress: f64) -> Option<f64> {
+        let (start, end) = (self.exploration_initial_eps, self.exploration_final_eps);
+        Some(Schedule::Linear { start, end, end_fraction: self.exploration_fraction }.at(progress))
+    }
+
+    fn exploring_weights(&self, networks: &mut Networks, rng: &mut Rng, weights: &mut Vec<f32>) {
+        if self.policy.noisy {
+            networks.online.redraw_noise(rng);
+            tolman_train::Model::actor_weights(networks, weights);
+            networks.online.clear_noise();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+use tolman_nn::burn::tensor::Tensor;
+use tolman_nn::{Optimizer, OptimizerSpec, Stack, matrix, read};
+use tolman_policy::{Head, NetworkSpec};
+use tolman_spaces::Batch;
+use tolman_store::{Reader, Writer};
+use tolman_train::{Model, Result};
+
+use super::head::Estimates;
+use crate::off_policy::Encoding;
+use crate::optimizer::diverged;
+
+/// A Q-network with its target and its optimizer. Between uses, its weights carry no noise.
+pub(crate) struct Networks {
+    pub online: Stack,
+    pub target: Stack,
+    pub estimates: Estimates,
+    pub encoding: Encoding,
+    optimizer: Optimizer,
+}
+
+impl Networks {
+    pub fn new(
+        mut online: Stack,
+        estimates: Estimates,
+        optimizer: OptimizerSpec,
+        encoding: Encoding,
+    ) -> Self {
+        let optimizer = Optimizer::new(optimizer, &online.parameters_mut().collect::<Vec<_>>());
+        Self { target: online.clone(), online, estimates, encoding, optimizer }
+    }
+
+    pub fn descend(
+        &mut self,
+        loss: Tensor<1>,
+        learning_rate: f64,
+        max_grad_norm: f64,
+    ) -> Result<()> {
+        let parameters = &mut self.online.parameters_mut().collect::<Vec<_>>();
+        self.optimizer.step(loss, parameters, learning_rate, max_grad_norm).map_err(diverged)
+    }
+}
+
+impl Model for Networks {
+    fn network_spec(&self) -> NetworkSpec {
+        let (mut mlp, Estimates { support, actions, .. }) =
+            (self.online.spec().clone(), self.estimates);
+        mlp.sizes.pop();
+        mlp.sizes.push(actions * support.map_or(1, |support| support.atoms));
+        NetworkSpec::new(mlp, Head::Values { support, epsilon: 0.0 }, self.encoding.scale_images)
+    }
+
+    fn actor_weights(&self, weights: &mut Vec<f32>) {
+        self.online.plain_weights(weights);
+        // The last layer's weights and bias are rows of outputs, and `fold` is linear.
+        let spec = self.online.spec();
+        let last_layer = weights.split_off(weights.len() - (spec.latent() + 1) * spec.outputs());
+        weights.extend_from_slice(&read(&self.estimates.fold(matrix(
+            last_layer,
+            spec.outputs(),
+            &self.encoding.device,
+        ))));
+    }
+
+    fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
+        let outputs = self.online.infer(self.encoding.observations(prepared)).head;
+        values.extend_from_slice(&read(&self.estimates.values(self.estimates.arrange(outputs))));
+    }
+
+    fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        self.online.write(file)?;
+        self.target.write(file)?;
+        self.optimizer.write(file)
+    }
+
+    fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
+        self.online.read(file)?;
+        self.target.read(file)?;
+        self.optimizer.read(file)
+    }
+}

@@ -1,0 +1,114 @@
+use tolman_nn::burn::tensor::Tensor;
+use tolman_nn::{Optimizer, OptimizerSpec, Parameter, Stack, read};
+use tolman_spaces::Space;
+use tolman_store::{Reader, Writer};
+use tolman_train::{Error, Result, Setup, check};
+
+use crate::optimizer::diverged;
+
+const MAX_CRITICS: usize = 1024;
+
+/// Networks that value an observation and a continuous action, with their targets and optimizer.
+/// Their outputs lie side by side.
+pub(crate) struct Critics {
+    pub online: Vec<Stack>,
+    pub target: Vec<Stack>,
+    optimizer: Optimizer,
+}
+
+/// How many numbers an action has, if critics can take it.
+pub(crate) fn continuous_elements(algo: &str, setup: &Setup<'_>) -> Result<usize> {
+    if setup
+        .actions
+        .leaves()
+        .iter()
+        .all(|leaf| matches!(leaf.space, Space::Box(_)) && leaf.is_bounded())
+    {
+        return Ok(setup.actions.features());
+    }
+    let space = setup.actions.space();
+    Err(Error::Setting(format!(
+        "{algo} needs continuous actions (a Box) with finite bounds, not {space}; ppo takes any"
+    )))
+}
+
+fn parameters(critics: &mut [Stack]) -> Vec<&mut Parameter> {
+    critics.iter_mut().flat_map(Stack::parameters_mut).collect()
+}
+
+fn side_by_side(mut parts: Vec<Tensor<2>>) -> Tensor<2> {
+    if parts.len() == 1 { parts.remove(0) } else { Tensor::cat(parts, 1) }
+}
+
+impl Critics {
+    pub fn new(
+        count: usize,
+        optimizer: OptimizerSpec,
+        build: impl FnMut() -> Result<Stack>,
+    ) -> Result<Self> {
+        check::that(
+            (1..=MAX_CRITICS).contains(&count),
+            "n_critics",
+            count,
+            &format!("from 1 to {MAX_CRITICS}"),
+        )?;
+        let mut online = std::iter::repeat_with(build).take(count).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            optimizer: Optimizer::new(optimizer, &parameters(&mut online)),
+            target: online.clone(),
+            online,
+        })
+    }
+
+    /// What some critics make of actions, with their own weights held constant.
+    pub fn judge(critics: &[Stack], obs: &Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+        let input = Tensor::cat(vec![obs.clone(), actions], 1);
+        side_by_side(critics.iter().map(|critic| critic.infer(input.clone()).head).collect())
+    }
+
+    /// Appends the mean of the online critics' outputs for each row.
+    pub fn mean_values(&self, obs: &Tensor<2>, actions: Tensor<2>, values: &mut Vec<f32>) {
+        values.extend_from_slice(&read(&Self::judge(&self.online, obs, actions).mean_dim(1)));
+    }
+
+    /// The online critics' outputs in training.
+    pub fn forward(&mut self, obs: &Tensor<2>, actions: &Tensor<2>) -> Tensor<2> {
+        let input = Tensor::cat(vec![obs.clone(), actions.clone()], 1);
+        side_by_side(
+            self.online.iter_mut().map(|critic| critic.forward(input.clone()).head).collect(),
+        )
+    }
+
+    pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {
+        self.optimizer
+            .step(loss, &mut parameters(&mut self.online), learning_rate, f64::INFINITY)
+            .map_err(diverged)
+    }
+
+    /// How often they have descended, over the whole run.
+    pub fn updates(&self) -> u64 {
+        self.optimizer.steps()
+    }
+
+    pub fn update_targets(&mut self, tau: f64) {
+        self.target
+            .iter_mut()
+            .zip(&self.online)
+            .for_each(|(target, online)| target.follow(online, tau));
+    }
+
+    /// The root mean square of the critics' errors, from the sum of their half squares.
+    pub fn error_size(&self, half_squares: f32) -> f32 {
+        (2.0 * half_squares / self.online.len() as f32).sqrt()
+    }
+
+    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        self.online.iter().chain(&self.target).try_for_each(|critic| critic.write(file))?;
+        self.optimizer.write(file)
+    }
+
+    pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
+        self.online.iter_mut().chain(&mut self.target).try_for_each(|critic| critic.read(file))?;
+        self.optimizer.read(file)
+    }
+}

@@ -1,0 +1,196 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+use tolman_log::Metrics;
+use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::{Parameter, Stack, matrix};
+use tolman_train::{Algorithm, Means, Setup};
+
+use super::{actions, assert_close, assert_metrics, case, observations, set_weights, weights};
+use crate::off_policy::{Critics, Replayed};
+use crate::{Dqn, Sac, Td3};
+
+#[derive(Deserialize)]
+struct Case {
+    settings: Value,
+    first_weights: Vec<f32>,
+    updates: Vec<Recorded>,
+    last_weights: Vec<f32>,
+}
+
+#[derive(Deserialize)]
+struct Recorded {
+    obs: Vec<f32>,
+    actions: Vec<f32>,
+    rewards: Vec<f32>,
+    discounts: Vec<f32>,
+    next_obs: Vec<f32>,
+    draws: [Vec<f32>; 2],
+    metrics: BTreeMap<String, f32>,
+}
+
+impl Recorded {
+    fn batch(&self) -> Replayed {
+        let rows = |values: &[f32]| {
+            matrix(values.to_vec(), values.len() / self.rewards.len(), &Device::flex())
+        };
+        Replayed {
+            obs: rows(&self.obs),
+            actions: rows(&self.actions),
+            rewards: rows(&self.rewards),
+            discounts: rows(&self.discounts),
+            next_obs: rows(&self.next_obs),
+            weights: rows(&self.rewards).ones_like(),
+        }
+    }
+}
+
+/// An algorithm's networks, as a test needs them.
+pub(super) trait Subject: Algorithm {
+    type Networks;
+    const ACTIONS: &str;
+
+    fn build(&self, setup: &Setup<'_>) -> Self::Networks;
+
+    /// The actor and any target of it, then the critics, then their targets.
+    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter>;
+
+    fn step(
+        &self,
+        networks: &mut Self::Networks,
+        batch: &Replayed,
+        draws: [Tensor<2>; 2],
+        means: &mut Means,
+    );
+
+    fn with_weights(&self, weights: &[f32]) -> Self::Networks {
+        let mut networks = self.build(&Setup::new(&observations(), &actions(Self::ACTIONS), 1, 0));
+        set_weights(Self::parameters(&mut networks), weights);
+        networks
+    }
+}
+
+fn of_critics(critics: &mut Critics) -> impl Iterator<Item = &mut Parameter> {
+    critics.online.iter_mut().chain(&mut critics.target).flat_map(Stack::parameters_mut)
+}
+
+impl Subject for Dqn {
+    type Networks = crate::dqn::Networks;
+    const ACTIONS: &str = "discrete";
+
+    fn build(&self, setup: &Setup<'_>) -> Self::Networks {
+        self.networks(setup).unwrap()
+    }
+
+    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter> {
+        networks.online.parameters_mut().chain(networks.target.parameters_mut()).collect()
+    }
+
+    fn step(
+        &self,
+        networks: &mut Self::Networks,
+        batch: &Replayed,
+        _: [Tensor<2>; 2],
+        means: &mut Means,
+    ) {
+        self.learn(networks, batch, 0.0, means).unwrap();
+    }
+}
+
+impl Subject for Td3 {
+    type Networks = crate::td3::Networks;
+    const ACTIONS: &str = "box";
+
+    fn build(&self, setup: &Setup<'_>) -> Self::Networks {
+        self.networks(setup).unwrap()
+    }
+
+    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter> {
+        let actors = networks.actor.parameters_mut().chain(networks.target_actor.parameters_mut());
+        actors.chain(of_critics(&mut networks.critics)).collect()
+    }
+
+    fn step(
+        &self,
+        networks: &mut Self::Networks,
+        batch: &Replayed,
+        [draws, _]: [Tensor<2>; 2],
+        means: &mut Means,
+    ) {
+        self.learn(networks, batch, draws, 0.0, means).unwrap();
+    }
+}
+
+impl Subject for Sac {
+    type Networks = crate::sac::Networks;
+    const ACTIONS: &str = "box";
+
+    fn build(&self, setup: &Setup<'_>) -> Self::Networks {
+        self.networks(setup).unwrap()
+    }
+
+    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter> {
+        let actor = networks.actor.stack.parameters_mut().chain(&mut networks.actor.log_std);
+        actor.chain(of_critics(&mut networks.critics)).collect()
+    }
+
+    fn step(
+        &self,
+        networks: &mut Self::Networks,
+        batch: &Replayed,
+        draws: [Tensor<2>; 2],
+        means: &mut Means,
+    ) {
+        self.learn(networks, batch, draws, 0.0, means).unwrap();
+    }
+}
+
+/// Puts the recorded settings over the defaults, as SB3 did.
+fn overlay(defaults: &mut Value, settings: Value) {
+    match (defaults, settings) {
+        (Value::Object(defaults), Value::Object(settings)) => {
+            settings.into_iter().for_each(|(key, value)| overlay(&mut defaults[&key], value));
+        }
+        (default, value) => *default = value,
+    }
+}
+
+fn replay<A: Subject>(name: &str, defaults: A) {
+    let case: Case = case(include_str!("fixtures/off_policy.json"), name);
+    // JSON has no infinity.
+    let mut settings = serde_json::to_value(defaults).unwrap();
+    if let Some(limit @ Value::Null) = settings.get_mut("max_grad_norm") {
+        *limit = f32::MAX.into();
+    }
+    overlay(&mut settings, case.settings);
+    let algorithm: A = serde_json::from_value(settings).unwrap();
+    let mut networks = algorithm.with_weights(&case.first_weights);
+    assert!(case.updates.iter().any(|update| update.discounts.contains(&0.0)));
+
+    for update in &case.updates {
+        let (mut means, mut metrics) = (Means::default(), Metrics::default());
+        let draws = update.draws.clone().map(|draws| matrix(draws, 2, &Device::flex()));
+        algorithm.step(&mut networks, &update.batch(), draws, &mut means);
+        means.drain_into(&mut metrics);
+        assert_metrics(&metrics, &update.metrics);
+    }
+    let learned = weights(A::parameters(&mut networks).into_iter().map(|parameter| &*parameter));
+    assert_close("weights", &learned, &case.last_weights);
+}
+
+macro_rules! cases {
+    ($defaults:expr => $($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            replay(stringify!($name), $defaults);
+        }
+    )*};
+}
+
+cases!(Dqn::default() => dqn, dqn_3_steps, dqn_layer_norm, dqn_batch_norm);
+cases!(Dqn::qr_dqn() => qrdqn);
+cases!(Td3::default() => td3);
+cases!(Td3::ddpg() => ddpg);
+cases!(Sac::default() => sac, sac_fixed_temperature, sac_sde);
+cases!(Sac::tqc() => tqc, tqc_sde);

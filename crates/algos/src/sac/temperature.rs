@@ -1,0 +1,157 @@
+use serde::{Deserialize, Serialize};
+use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::{Optimizer, OptimizerSpec, Parameter, scalar};
+use tolman_store::{Reader, Writer};
+use tolman_train::{Means, Result, check};
+
+use crate::optimizer::{TORCH_EPSILON, diverged};
+
+/// SAC's temperature. In a run file, a number, `"auto"`, or `"auto_0.1"` to start from 0.1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "NumberOrWord", into = "NumberOrWord")]
+pub enum EntCoef {
+    /// It never changes.
+    Fixed(f64),
+    /// It starts here, and adapts to reach the target entropy.
+    Auto(f64),
+}
+
+/// The entropy that an automatic temperature aims for. In a run file, a number or `"auto"`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "NumberOrWord", into = "NumberOrWord")]
+pub enum TargetEntropy {
+    /// This many nats.
+    Fixed(f64),
+    /// Minus the number of elements in an action.
+    Auto,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "it must be a number or \"auto\"")]
+enum NumberOrWord {
+    Number(f64),
+    Word(String),
+}
+
+impl TryFrom<NumberOrWord> for EntCoef {
+    type Error = String;
+
+    fn try_from(given: NumberOrWord) -> Result<Self, String> {
+        match given {
+            NumberOrWord::Number(value) => Ok(Self::Fixed(value)),
+            NumberOrWord::Word(word) if word == "auto" => Ok(Self::Auto(1.0)),
+            NumberOrWord::Word(word) => {
+                (word.strip_prefix("auto_").and_then(|start| start.parse().ok()))
+                    .map(Self::Auto)
+                    .ok_or(format!(
+                        "found {word:?}, but it must be a number, \"auto\" or such as \"auto_0.1\""
+                    ))
+            }
+        }
+    }
+}
+
+impl From<EntCoef> for NumberOrWord {
+    fn from(coefficient: EntCoef) -> Self {
+        match coefficient {
+            EntCoef::Fixed(value) => Self::Number(value),
+            EntCoef::Auto(1.0) => Self::Word("auto".into()),
+            EntCoef::Auto(start) => Self::Word(format!("auto_{start}")),
+        }
+    }
+}
+
+impl TryFrom<NumberOrWord> for TargetEntropy {
+    type Error = String;
+
+    fn try_from(given: NumberOrWord) -> Result<Self, String> {
+        match given {
+            NumberOrWord::Number(value) => Ok(Self::Fixed(value)),
+            NumberOrWord::Word(word) if word == "auto" => Ok(Self::Auto),
+            NumberOrWord::Word(word) => {
+                Err(format!("found {word:?}, but it must be a number or \"auto\""))
+            }
+        }
+    }
+}
+
+impl From<TargetEntropy> for NumberOrWord {
+    fn from(target: TargetEntropy) -> Self {
+        match target {
+            TargetEntropy::Fixed(value) => Self::Number(value),
+            TargetEntropy::Auto => Self::Word("auto".into()),
+        }
+    }
+}
+
+pub(super) enum Temperature {
+    Fixed(f32),
+    Learned(Box<Learned>),
+}
+
+pub(super) struct Learned {
+    log: Parameter,
+    optimizer: Optimizer,
+    target_entropy: f64,
+}
+
+impl Temperature {
+    pub fn new(
+        coefficient: EntCoef,
+        target: TargetEntropy,
+        action_elements: usize,
+        device: &Device,
+    ) -> Result<Self> {
+        let (EntCoef::Fixed(value) | EntCoef::Auto(value)) = coefficient;
+        check::non_negative("ent_coef", value)?;
+        if let EntCoef::Fixed(_) = coefficient {
+            return Ok(Self::Fixed(value as f32));
+        }
+        check::positive("the start of ent_coef", value)?;
+        let target_entropy = if let TargetEntropy::Fixed(entropy) = target {
+            entropy
+        } else {
+            -(action_elements as f64)
+        };
+        check::finite("target_entropy", target_entropy)?;
+        let mut log = Parameter::new(vec![value.ln() as f32], device);
+        let optimizer = Optimizer::new(OptimizerSpec::adam(TORCH_EPSILON), &[&mut log]);
+        Ok(Self::Learned(Box::new(Learned { log, optimizer, target_entropy })))
+    }
+
+    pub fn value(&self) -> f32 {
+        match self {
+            Self::Fixed(value) => *value,
+            Self::Learned(learned) => learned.log.values()[0].exp(),
+        }
+    }
+
+    /// Cools if the policy's entropy is above its target, and warms if it is below.
+    pub fn adapt(
+        &mut self,
+        log_probs: &Tensor<2>,
+        learning_rate: f64,
+        means: &mut Means,
+    ) -> Result<()> {
+        let Self::Learned(learned) = self else { return Ok(()) };
+        let surplus = -(log_probs.clone().without_autodiff().mean() + learned.target_entropy);
+        let loss = learned.log.tracked() * surplus;
+        means.add("train/ent_coef_loss", scalar(&loss));
+        learned
+            .optimizer
+            .step(loss, &mut [&mut learned.log], learning_rate, f64::INFINITY)
+            .map_err(diverged)
+    }
+
+    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        let Self::Learned(learned) = self else { return Ok(()) };
+        learned.log.write(file)?;
+        learned.optimizer.write(file)
+    }
+
+    pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
+        let Self::Learned(learned) = self else { return Ok(()) };
+        learned.log.read(file)?;
+        learned.optimizer.read(file)
+    }
+}

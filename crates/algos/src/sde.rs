@@ -1,0 +1,21 @@
+//! What the algorithms with gSDE share.
+
+use tolman_nn::Parameter;
+use tolman_train::{Result, check};
+
+/// How many steps a noise matrix lasts, from SB3's way of saying it.
+pub(crate) fn noise_period(sde_sample_freq: i64) -> Result<Option<u64>> {
+    check::that(
+        sde_sample_freq >= -1,
+        "sde_sample_freq",
+        sde_sample_freq,
+        "a number of steps, or -1",
+    )?;
+    Ok((sde_sample_freq > 0).then_some(sde_sample_freq as u64))
+}
+
+/// What is logged as `train/std`.
+pub(crate) fn mean_std(log_std: &Parameter) -> f32 {
+    let log_std = log_std.values();
+    log_std.iter().map(|x| x.exp()).sum::<f32>() / log_std.len() as f32
+}

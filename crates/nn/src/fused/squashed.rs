@@ -1,0 +1,52 @@
+use burn::tensor::Tensor;
+use tolman_distributions::{LOG_STD_LIMITS, gaussian_log_density, log_tanh_slope};
+
+use super::graph::{Input, record};
+use crate::host::Host;
+
+pub(crate) fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>) {
+    let ([rows, width], (low, high)) = (draws.dims(), LOG_STD_LIMITS);
+    let (head, draws) = (Input::new(head), Host::of(draws));
+    let (mut actions, mut log_probs) = (Vec::with_capacity(rows * width), vec![0.0; rows]);
+    // For each element, its action and, unless its log deviation was limited, its offset σ · ε.
+    let mut elements = Vec::with_capacity(rows * width);
+    for ((head, draws), log_prob) in
+        head.values.chunks_exact(2 * width).zip(draws.chunks_exact(width)).zip(&mut log_probs)
+    {
+        for ((mean, &free), &draw) in head.iter().zip(&head[width..]).zip(draws) {
+            let log_std = free.clamp(low, high);
+            let offset = log_std.exp() * draw;
+            let action = (mean + offset).tanh();
+            *log_prob += gaussian_log_density(draw, log_std) - log_tanh_slope(mean + offset);
+            actions.push(action);
+            elements.push((action, (log_std == free).then_some(offset)));
+        }
+    }
+
+    // `slopes` gives an element's slope by the value before tanh, and directly by its log deviation.
+    let gradient_of_head =
+        move |elements: &[(f32, Option<f32>)], slopes: &dyn Fn(usize, f32) -> (f32, f32)| {
+            let mut gradient = vec![0.0; 2 * elements.len()];
+            for (row, (gradient, elements)) in
+                gradient.chunks_exact_mut(2 * width).zip(elements.chunks_exact(width)).enumerate()
+            {
+                for (column, &(action, offset)) in elements.iter().enumerate() {
+                    let (by_value, by_log_std) = slopes(row * width + column, action);
+                    gradient[column] = by_value;
+                    gradient[width + column] =
+                        offset.map_or(0.0, |offset| by_value * offset + by_log_std);
+                }
+            }
+            vec![gradient]
+        };
+    let copy = elements.clone();
+    let actions = record(vec![head.clone()], actions, [rows, width], move |g| {
+        gradient_of_head(&copy, &|index, action| (g[index] * (1.0 - action * action), 0.0))
+    });
+    let log_probs = record(vec![head], log_probs, [rows, 1], move |g| {
+        gradient_of_head(&elements, &|index, action| {
+            (2.0 * action * g[index / width], -g[index / width])
+        })
+    });
+    (actions, log_probs)
+}

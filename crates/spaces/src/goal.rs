@@ -1,0 +1,31 @@
+use crate::Value;
+
+/// The rules of a goal-conditioned task, which let hindsight replay judge a step against a goal
+/// other than the one that was pursued.
+///
+/// Such a task's observation is a Dict with the fields [`ACHIEVED_GOAL`] and [`DESIRED_GOAL`], of
+/// one space. `achieved` is the first of those in the observation after a step.
+pub trait Goal: Send + Sync {
+    /// The reward that the environment gives for the step.
+    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> GoalResult<f64>;
+
+    /// Whether the step terminates the episode. `terminated` says whether it did for the real
+    /// goal, and is the right answer unless reaching a goal ends an episode.
+    fn terminates(
+        &self,
+        _achieved: Value<'_>,
+        _desired: Value<'_>,
+        terminated: bool,
+    ) -> GoalResult<bool> {
+        Ok(terminated)
+    }
+}
+
+/// What a [`Goal`]'s methods return.
+pub type GoalResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// The key of the field that says where the agent is.
+pub const ACHIEVED_GOAL: &str = "achieved_goal";
+
+/// The key of the field that says where the agent should be.
+pub const DESIRED_GOAL: &str = "desired_goal";

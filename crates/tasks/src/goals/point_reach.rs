@@ -1,0 +1,80 @@
+use std::sync::Arc;
+
+use tolman_env::{
+    Env, EnvResult, Goal, Info, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+};
+
+use super::{observation_space, observe, reward};
+
+const AXES: usize = 3;
+const TOP_SPEED: f32 = 0.1;
+const NEAR: f32 = 0.1;
+
+/// Steer a point in a cube of side 2 to within 0.1 of a random target, and hold it there.
+///
+/// An action is a velocity, at most 0.1 a step along each axis. Episodes never terminate.
+#[derive(Clone, Debug, Default)]
+pub struct PointReach {
+    position: [f32; AXES],
+    target: [f32; AXES],
+}
+
+fn cube() -> Space {
+    Space::uniform_box(&[AXES], -1.0, 1.0)
+}
+
+fn is_near(position: &[f32], target: &[f32]) -> bool {
+    position.iter().zip(target).map(|(a, b)| (a - b) * (a - b)).sum::<f32>() <= NEAR * NEAR
+}
+
+impl Env for PointReach {
+    fn observation_space(&self) -> Space {
+        observation_space(&cube())
+    }
+
+    fn action_space(&self) -> Space {
+        cube()
+    }
+
+    fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
+        self.position
+            .iter_mut()
+            .chain(&mut self.target)
+            .for_each(|x| *x = rng.uniform(-1.0, 1.0) as f32);
+        observe(&self.position, &self.target, obs)
+    }
+
+    fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
+        action.check_finite().map_err(|error| format!("the action is invalid: {error}"))?;
+        for (x, velocity) in self.position.iter_mut().zip(action.floats()?) {
+            *x = (*x + TOP_SPEED * velocity.clamp(-1.0, 1.0)).clamp(-1.0, 1.0);
+        }
+        observe(&self.position, &self.target, obs)?;
+        Ok(Step::new(reward(is_near(&self.position, &self.target))))
+    }
+
+    fn info(&self, info: &mut Info) {
+        info.record("is_success", is_near(&self.position, &self.target).into());
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        Some(Arc::new(Nearness))
+    }
+
+    fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
+        encode_state(&(self.position, self.target))
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> EnvResult {
+        (self.position, self.target) = decode_state(state)?;
+        Ok(())
+    }
+}
+
+struct Nearness;
+
+impl Goal for Nearness {
+    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> EnvResult<f64> {
+        Ok(reward(is_near(achieved.floats()?, desired.floats()?)))
+    }
+}

@@ -1,0 +1,345 @@
+//! The loop of off-policy algorithms: store each step, and now and then learn from replayed ones.
+
+mod explorer;
+mod settings;
+
+use std::sync::Arc;
+
+use explorer::Explorer;
+pub use explorer::{ActionNoise, NoiseKind};
+use serde::{Deserialize, Serialize};
+pub use settings::{OffPolicySettings, Replay, TrainFreq};
+use tolman_buffers::{ReplayBuffer, ReplayKind, Samples, Transition, View};
+use tolman_env::{Pipeline, VecStep};
+use tolman_log::Metrics;
+use tolman_policy::{Actor, Network, Noise};
+use tolman_spaces::{Batch, Goal, Rng, Stream};
+use tolman_store::{Reader, Writer};
+
+use crate::{Clock, Error, Learned, Learner, Means, Model, Result, Setup};
+
+/// Keeps a transition whose error is 0 from never being drawn again.
+const LEAST_PRIORITY: f32 = 1e-6;
+
+/// How an off-policy algorithm improves its [`Model`].
+pub trait OffPolicyUpdate<M>: Send {
+    /// Learns from one minibatch.
+    fn update(&self, model: &mut M, update: Update<'_>) -> Result<()>;
+
+    /// Called after each step of the environments, before any update.
+    fn after_step(&self, _model: &mut M, _clock: &Clock) {}
+
+    /// For a policy of action values, how often it explores when this share of the run is done.
+    fn epsilon(&self, _progress: f64) -> Option<f64> {
+        None
+    }
+
+    /// Appends weights to take the next step with, if exploring needs others than the model's own.
+    fn exploring_weights(&self, _model: &mut M, _rng: &mut Rng, _weights: &mut Vec<f32>) {}
+}
+
+/// What one update works with.
+#[non_exhaustive]
+pub struct Update<'a> {
+    /// The minibatch, with observations prepared and rewards normalised.
+    pub batch: &'a Samples,
+    /// The share of the run that is done.
+    pub progress: f64,
+    /// The source of any noise.
+    pub rng: &'a mut Rng,
+    /// Where to log losses.
+    pub means: &'a mut Means,
+    /// If the buffer has priorities, where to append the size of each row's error.
+    pub errors: Option<&'a mut Vec<f32>>,
+}
+
+/// The [`Learner`] of every off-policy algorithm.
+pub struct OffPolicy<M, U> {
+    settings: OffPolicySettings,
+    model: M,
+    rule: U,
+    buffer: ReplayBuffer,
+    state: State,
+    actor: Actor,
+    /// Holds the model's own weights while the actor has exploring ones.
+    unperturbed: Option<Actor>,
+    actions: Batch,
+    batch: Samples,
+    means: Means,
+    scratch: Vec<f32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    rng: Rng,
+    explorer: Explorer,
+    /// The raw observations that the next actions answer.
+    obs: Batch,
+    round: Round,
+}
+
+/// What has been collected since the last update.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Round {
+    calls: u64,
+    steps: u64,
+    episodes: u64,
+}
+
+impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
+    /// Puts a model and the rule that updates it on the loop.
+    pub fn new(model: M, rule: U, settings: OffPolicySettings, setup: &Setup<'_>) -> Result<Self> {
+        let Setup { observations, actions, n_envs, seed } = *setup;
+        settings.check(n_envs)?;
+        model.network_spec().mlp.check_training_memory(settings.batch_size)?;
+        let mut weights = Vec::new();
+        model.actor_weights(&mut weights);
+        let network = Arc::new(Network::new(model.network_spec(), actions, &weights)?);
+        Ok(Self {
+            buffer: ReplayBuffer::new(
+                observations.raw_layout(),
+                actions,
+                &settings.buffer_config(setup),
+            )?,
+            state: State {
+                rng: Rng::stream(seed, Stream::Updates, 0),
+                explorer: Explorer::new(n_envs, seed),
+                obs: Batch::new(observations.raw_layout(), n_envs),
+                round: Round::default(),
+            },
+            actor: Actor::new(network, n_envs, seed),
+            unperturbed: None,
+            actions: Batch::new(actions, n_envs),
+            batch: Samples::new(observations.layout(), actions, settings.batch_size)?,
+            means: Means::default(),
+            scratch: weights,
+            settings,
+            model,
+            rule,
+        })
+    }
+
+    fn store(&mut self, step: &VecStep) -> Result<()> {
+        for env in (0..self.actions.rows()).filter(|&env| !step.void[env]) {
+            let ending = step.endings[env];
+            let next_obs = if ending.is_some() { &step.final_obs } else { &step.obs };
+            let transition = Transition {
+                obs: self.state.obs.row(env),
+                action: self.actions.row(env),
+                reward: step.rewards[env] as f32,
+                next_obs: next_obs.row(env),
+                ending,
+            };
+            self.buffer.add(env, transition)?;
+            if ending.is_some() {
+                self.state.explorer.start_episode(env);
+            }
+        }
+        self.state.obs.copy_rows(0, &step.obs, 0..step.obs.rows());
+        Ok(())
+    }
+
+    /// How many minibatches to learn from after a round of `steps` steps.
+    fn updates_due(&self, steps: u64, clock: &Clock) -> Result<u64> {
+        if clock.steps <= self.settings.learning_starts {
+            return Ok(0);
+        }
+        if self.buffer.can_sample() {
+            return Ok(self.settings.gradient_steps.try_into().unwrap_or(steps));
+        }
+        // Some buffers must wait for a whole episode, which a full one may never get.
+        let OffPolicySettings { buffer_size, ref replay, .. } = self.settings;
+        if clock.updates == 0
+            && self.buffer.len() == buffer_size
+            && clock.steps >= 2 * buffer_size as u64
+        {
+            let kind = replay.kind;
+            return Err(Error::Setting(format!(
+                "{kind} replay needs whole episodes, and buffer_size {buffer_size} holds none"
+            )));
+        }
+        Ok(0)
+    }
+
+    fn update(&mut self, pipeline: &Pipeline, progress: f64) -> Result<()> {
+        let (replay, reward) =
+            (&self.settings.replay, |reward: f32| pipeline.normalize_reward(reward.into()));
+        self.buffer.sample_with(
+            replay.beta.at(progress),
+            View::new(pipeline.preparer(), &reward),
+            &mut self.batch,
+        )?;
+
+        self.scratch.clear();
+        let errors = replay.kind.is_prioritized().then_some(&mut self.scratch);
+        let update = Update {
+            batch: &self.batch,
+            progress,
+            rng: &mut self.state.rng,
+            means: &mut self.means,
+            errors,
+        };
+        self.rule.update(&mut self.model, update)?;
+        if replay.kind.is_prioritized() {
+            self.scratch.iter_mut().for_each(|error| *error = error.abs() + LEAST_PRIORITY);
+            self.buffer.update_priorities(&self.batch.handles, &self.scratch)?;
+        }
+        Ok(())
+    }
+
+    fn copy_weights_to_actor(&mut self) -> Result<()> {
+        self.scratch.clear();
+        self.model.actor_weights(&mut self.scratch);
+        Ok(self.unperturbed.as_mut().unwrap_or(&mut self.actor).set_weights(&self.scratch)?)
+    }
+
+    fn set_epsilon(&mut self, epsilon: f32) {
+        self.unperturbed
+            .iter_mut()
+            .chain([&mut self.actor])
+            .for_each(|actor| actor.set_epsilon(epsilon));
+    }
+}
+
+impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
+    fn start(&mut self, raw_obs: &Batch, _: &Pipeline) -> Result<()> {
+        for env in 0..self.actions.rows() {
+            self.buffer.end_episode(env)?;
+            self.state.explorer.start_episode(env);
+        }
+        self.state.obs.copy_rows(0, raw_obs, 0..raw_obs.rows());
+        Ok(())
+    }
+
+    fn act(&mut self, pipeline: &Pipeline, clock: &Clock, actions: &mut Batch) -> Result<()> {
+        if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
+            self.set_epsilon(epsilon as f32);
+        }
+        if clock.steps < self.settings.learning_starts && !self.settings.policy_at_warmup {
+            self.state.explorer.randomize(actions);
+        } else {
+            self.scratch.clear();
+            self.rule.exploring_weights(&mut self.model, &mut self.state.rng, &mut self.scratch);
+            if !self.scratch.is_empty() {
+                self.unperturbed.get_or_insert_with(|| self.actor.clone());
+                self.actor.set_weights(&self.scratch)?;
+            }
+            self.actor.act(pipeline.obs(), false, actions)?;
+        }
+        if let Some(noise) = &self.settings.action_noise {
+            self.state.explorer.perturb(noise, actions);
+        }
+        self.actions.copy_rows(0, actions, 0..actions.rows());
+        Ok(())
+    }
+
+    fn observe(
+        &mut self,
+        step: &VecStep,
+        pipeline: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+    ) -> Result<Learned> {
+        self.store(step)?;
+        self.rule.after_step(&mut self.model, clock);
+        if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
+            metrics.record("rollout/exploration_rate", epsilon);
+        }
+        let finished = pipeline.finished_episodes().len() as u64;
+        let log = clock.episodes % self.settings.log_interval < finished;
+
+        let round = &mut self.state.round;
+        *round = Round {
+            calls: round.calls + 1,
+            steps: round.steps + clock.latest_steps,
+            episodes: round.episodes + finished,
+        };
+        let is_over = match self.settings.train_freq {
+            TrainFreq::Steps(steps) => round.calls >= steps,
+            TrainFreq::Episodes(episodes) => round.episodes >= episodes,
+        };
+        if !is_over {
+            return Ok(Learned { updates: 0, log });
+        }
+
+        let steps = std::mem::take(round).steps;
+        let updates = self.updates_due(steps, clock)?;
+        if updates > 0 {
+            (0..updates).try_for_each(|_| self.update(pipeline, clock.progress()))?;
+            self.copy_weights_to_actor()?;
+            self.means.drain_into(metrics);
+            metrics.record("train/n_updates", clock.updates + updates);
+        }
+        (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
+        Ok(Learned { updates, log })
+    }
+
+    fn is_between_rounds(&self) -> bool {
+        self.state.round.calls == 0
+    }
+
+    fn network(&self) -> Arc<Network> {
+        self.unperturbed.as_ref().unwrap_or(&self.actor).network().clone()
+    }
+
+    fn values(&self, prepared: &Batch) -> Result<Vec<f32>> {
+        let mut values = Vec::new();
+        self.model.values(prepared, &mut values);
+        Ok(values)
+    }
+
+    fn set_goal(&mut self, goal: Option<Arc<dyn Goal>>) -> Result<()> {
+        match goal {
+            _ if self.settings.replay.kind != ReplayKind::Hindsight => {}
+            Some(goal) => self.buffer.set_goal(goal),
+            None => {
+                return Err(Error::Setting(
+                    "hindsight replay needs an environment that implements `goal`".into(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn replay_buffer(&self) -> Option<&ReplayBuffer> {
+        Some(&self.buffer)
+    }
+
+    fn write(&self, file: &mut Writer<'_>) -> Result<()> {
+        let epsilon = self.network().spec().head.epsilon();
+        file.value("off_policy", &(&self.state, self.actor.noise(), epsilon))?;
+        self.model.write(file)?;
+        Ok(self.buffer.write(file)?)
+    }
+
+    fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
+        let (saved, noise, epsilon): (State, Noise, f32) = file.value("off_policy")?;
+        self.model.read(file)?;
+        self.copy_weights_to_actor()?;
+        self.set_epsilon(epsilon);
+
+        let (buffer, n_envs) = (ReplayBuffer::read(file)?, self.actions.rows());
+        let (mut expected, saved_envs) = (self.buffer.config().clone(), saved.explorer.n_envs());
+        expected.n_envs = saved_envs;
+        if *buffer.config() != expected
+            || saved.obs.rows() != saved_envs
+            || saved.obs.layout() != self.state.obs.layout()
+        {
+            return Err(file.damaged("its replay buffer does not fit its settings").into());
+        }
+        self.state.rng = saved.rng;
+        if saved_envs == n_envs {
+            self.state.obs.copy_rows(0, &saved.obs, 0..n_envs);
+            (self.state.explorer, self.state.round, self.buffer) =
+                (saved.explorer, saved.round, buffer);
+            self.actor.set_noise(noise)?;
+        } else {
+            // The streams must not repeat those that the run began with.
+            let seed = self.state.rng.next_u64();
+            (self.state.explorer, self.actor) =
+                (Explorer::new(n_envs, seed), Actor::new(self.network(), n_envs, seed));
+            self.buffer = buffer.regrouped(n_envs)?;
+        }
+        Ok(())
+    }
+}
