@@ -20,13 +20,31 @@ class Case(NamedTuple):
 
     arguments: str
     target: float
+    policy: str = "policy.tolman"
+    metric: str = "mean_return"
+    # Runs that take over two minutes get three.
+    seeds: int = 5
+    # A control, which should stay at or below its target.
+    is_control: bool = False
 
 
+BEST, SUCCESS = "best.tolman", "success_rate"
 CASES = [
     Case("ppo CartPole-v1", 475),
     Case("ppo Acrobot-v1", -100),
     Case("ppo Pendulum-v1", -230),
     Case("a2c CartPole-v1", 450),
+    Case("dqn BitFlipping-v0", 0.9, metric=SUCCESS),
+    Case("dqn BitFlipping-v0 --set replay.kind=uniform", 0.1, metric=SUCCESS, is_control=True),
+    Case("dqn CartPole-v1", 475, BEST),
+    Case("dqn CartPole-v1 --set params.n_steps=3", 475, BEST),
+    Case("rainbow CartPole-v1", 475, BEST),
+    Case("dqn MountainCar-v0", -120, BEST),
+    Case("sac MountainCarContinuous-v0", 90),
+    Case("ddpg Pendulum-v1", -185),
+    Case("td3 Pendulum-v1", -185),
+    Case("sac Pendulum-v1", -185, seeds=3),
+    Case("tqc Pendulum-v1", -185, seeds=3),
 ]
 
 
@@ -34,13 +52,13 @@ def score(tolman: str, case: Case, seed: int) -> float:
     with tempfile.TemporaryDirectory() as out:
         options = ["--seed", seed, "--threads", 1, "--out", out, "--quiet", "--json"]
         run(tolman, "train", *case.arguments.split(), *options)
-        return float(run(tolman, "eval", out, "--episodes", 100, "--json")["mean_return"])
+        scores = run(tolman, "eval", f"{out}/{case.policy}", "--episodes", 100, "--json")
+        return float(scores[case.metric])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="cases, such as 'ppo *'")
-    parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args()
 
     tolman, missed = build_tolman(), False
@@ -48,11 +66,13 @@ def main() -> None:
     print_row("---", "--:", "--:", "---")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         chosen = [c for c in CASES if any(fnmatch(c.arguments, p) for p in args.patterns)]
-        runs = [pool.map(partial(score, tolman, case), range(args.seeds)) for case in chosen]
+        runs = [pool.map(partial(score, tolman, case), range(case.seeds)) for case in chosen]
         for case, scores in zip(chosen, map(list, runs), strict=True):
-            each = ", ".join(f"{value:.1f}" for value in scores)
-            print_row(f"`{case.arguments}`", f"{median(scores):.1f}", case.target, each)
-            missed |= median(scores) < case.target
+            form = ".0%" if case.metric == SUCCESS else ".1f"
+            middle, each = median(scores), ", ".join(format(value, form) for value in scores)
+            target = f"{'≤' if case.is_control else '≥'} {case.target:{form}}"
+            print_row(f"`{case.arguments}`", format(middle, form), target, each)
+            missed |= middle > case.target if case.is_control else middle < case.target
     raise SystemExit(missed)
 
 

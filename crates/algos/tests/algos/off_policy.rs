@@ -73,7 +73,9 @@ fn every_buffer_bootstraps_truncation_and_not_termination_over_several_steps() {
 
 fn echo_score(algorithm: &impl Algorithm, space: Space, steps: u64) -> f64 {
     let envs = || copies(Echo::new(space.clone()).unwrap(), 2);
-    let policy = learn(start(algorithm, envs(), steps)).policy();
+    let mut settings = Settings::new(steps).with_seed(0);
+    settings.normalize.obs = matches!(space, Space::Dict(_));
+    let policy = learn(Trainer::new(algorithm, envs(), &settings).unwrap()).policy();
     evaluate(&policy, &mut envs(), &Evaluation::new(200)).unwrap().mean_return()
 }
 
@@ -110,7 +112,7 @@ fn dqns_switches_combine_and_the_policy_takes_the_best_valued_action() {
     }
 }
 
-/// Ignoring the observation scores at most 0.75.
+/// Ignoring the observation scores at most 0.84.
 #[test]
 fn continuous_algorithms_learn_within_their_bounds_with_each_option() {
     let space = || {
@@ -234,7 +236,11 @@ fn actor_and_critic_have_their_own_learning_rates() {
 fn a_loaded_sac_keeps_its_type_its_actions_and_a_moving_temperature() {
     let (mut sac, file) = (sac(), tempfile::NamedTempFile::new().unwrap());
     (sac.ent_coef, sac.use_sde, sac.log_interval) = (EntCoef::Auto(1.0), true, 1);
-    let mut trainer = learn(start(&sac, pendulums(1), 100));
+    // So low that the temperature can only fall.
+    sac.target_entropy = tolman_algos::TargetEntropy::Fixed(-50.0);
+    let (mut trainer, rows) = (start(&sac, pendulums(1), 100), Rows::default());
+    trainer.agent_mut().log_to(rows.clone());
+    trainer.learn(&mut []).unwrap();
     trainer.save(file.path()).unwrap();
     let error =
         Trainer::load::<tolman_algos::Ppo>(file.path(), pendulums(1)).err().unwrap().to_string();
@@ -249,8 +255,8 @@ fn a_loaded_sac_keeps_its_type_its_actions_and_a_moving_temperature() {
 
     let mut loaded = Trainer::load::<Sac>(file.path(), pendulums(1)).unwrap();
     loaded.agent_mut().set_total_steps(200).unwrap();
-    let temperatures = Rows::of(loaded).column("train/ent_coef");
-    assert!(temperatures[0] < 0.9 && temperatures.is_sorted_by(|a, b| a > b), "{temperatures:?}");
+    let temperatures = [rows, Rows::of(loaded)].map(|rows| rows.column("train/ent_coef")).concat();
+    assert!(temperatures.is_sorted_by(|a, b| a > b), "{temperatures:?}");
 }
 
 #[test]

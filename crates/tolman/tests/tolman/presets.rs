@@ -48,3 +48,13 @@ fn sac_with_hindsight_reaches_its_goals() {
     // A perfect policy needs about 11 steps, and one that never arrives scores −50.
     assert!(score("sac", "PointReach-v0", 8_000) >= -30.0);
 }
+
+#[test]
+fn the_rainbow_run_file_spells_out_the_preset() {
+    let file =
+        tolman::RunFile::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/rainbow.toml"));
+    assert_eq!(
+        file.unwrap().resolve().unwrap(),
+        RunConfig::preset("rainbow", "CartPole-v1").unwrap()
+    );
+}
