@@ -13,8 +13,8 @@ use tolman_train::{
 
 use crate::NetArch;
 use crate::off_policy::{
-    Critics, Encoding, Replayed, continuous_elements, normal_draws, off_policy_networks,
-    off_policy_settings,
+    Critics, Encoding, MAX_CRITICS, Replayed, continuous_elements, normal_draws,
+    off_policy_networks, off_policy_settings,
 };
 use crate::optimizer::{TORCH_EPSILON, diverged};
 
@@ -57,7 +57,11 @@ impl Td3 {
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         let (inputs, actions) =
             (setup.observations.layout().features(), continuous_elements(self.name(), setup)?);
-        let (layers, optimizer) = (self.policy.layers()?, self.policy.optimizer(TORCH_EPSILON)?);
+        let (layers, optimizer) = (
+            self.policy
+                .layers(self.batch_size.saturating_mul(self.policy.n_critics.min(MAX_CRITICS)))?,
+            self.policy.optimizer(TORCH_EPSILON)?,
+        );
         let (encoding, rng) = (
             Encoding::new(self.policy.normalize_images),
             &mut Rng::stream(setup.seed, Stream::Weights, 0),
@@ -67,7 +71,13 @@ impl Td3 {
         let mut actor = layers.build(inputs, pi, actions, rng, &encoding.device)?;
         let critic = || layers.build(inputs + actions, qf, 1, rng, &encoding.device);
         Ok(Networks {
-            critics: Critics::new(self.policy.n_critics, optimizer, critic)?,
+            critics: Critics::new(
+                self.policy.n_critics,
+                optimizer,
+                critic,
+                setup.actions,
+                &encoding.device,
+            )?,
             optimizer: Optimizer::new(optimizer, &actor.parameters_mut().collect::<Vec<_>>()),
             target_actor: actor.clone(),
             actor,
@@ -94,7 +104,7 @@ impl Td3 {
         let next_actions =
             (target_actor.infer(batch.next_obs.clone()).head.tanh() + noise).clamp(-1.0, 1.0);
         let targets = batch
-            .bootstrap(Critics::judge(&critics.target, &batch.next_obs, next_actions).min_dim(1));
+            .bootstrap(critics.judge(&critics.target, &batch.next_obs, next_actions).min_dim(1));
 
         let losses =
             ops::huber(critics.forward(&batch.obs, &batch.actions), &targets, f32::INFINITY);
@@ -107,7 +117,7 @@ impl Td3 {
 
         if critics.updates().is_multiple_of(self.policy_delay) {
             let actions = actor.forward(batch.obs.clone()).head.tanh();
-            let actor_loss = -Critics::judge(&critics.online[..1], &batch.obs, actions).mean();
+            let actor_loss = -critics.judge(&critics.online[..1], &batch.obs, actions).mean();
             means.add("train/actor_loss", scalar(&actor_loss));
             let parameters = &mut actor.parameters_mut().collect::<Vec<_>>();
             optimizer

@@ -12,7 +12,7 @@ pub(crate) enum Command {
     Resume(ResumeArgs),
     /// Score a policy
     Eval(EvalArgs),
-    /// Describe a policy or a checkpoint
+    /// Describe a policy, a checkpoint or a replay buffer
     Inspect(InspectArgs),
     /// Show the algorithms, environments, presets and devices
     List,

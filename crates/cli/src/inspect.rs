@@ -1,4 +1,5 @@
 use serde_json::Value;
+use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
 use tolman::policy::Policy;
 use tolman::{RunConfig, policy_path};
 use tolman_store::Reader;
@@ -10,13 +11,35 @@ pub(crate) fn inspect(args: &InspectArgs) -> Outcome {
     print_fields(&describe(args).map_err(Failure::refused)?, args.json)
 }
 
-fn describe(args: &InspectArgs) -> tolman::Result<Vec<(&'static str, Value)>> {
+type Fields = Vec<(&'static str, Value)>;
+
+fn describe(args: &InspectArgs) -> tolman::Result<Fields> {
     let path = policy_path(&args.path);
-    let (header, policy) = (Reader::open(&path)?, Policy::load(&path)?);
-    let (config, network) = (RunConfig::of_policy(&policy)?, policy.network());
+    let header = Reader::open(&path)?;
+    let content = match header.kind() == BUFFER_FORMAT.kind {
+        true => describe_buffer(&ReplayBuffer::load(&path)?),
+        false => describe_policy(&Policy::load(&path)?)?,
+    };
+    Ok([vec![("kind", header.kind().into()), ("format_version", header.version().into())], content]
+        .concat())
+}
+
+fn describe_buffer(buffer: &ReplayBuffer) -> Fields {
+    vec![
+        ("algo", Value::Null),
+        ("steps", buffer.len().into()),
+        ("replay", buffer.config().kind.to_string().into()),
+        ("capacity", buffer.config().capacity.into()),
+        ("episodes", buffer.episodes().count().into()),
+        ("observation_space", buffer.obs_layout().space().to_string().into()),
+        ("action_space", buffer.action_layout().space().to_string().into()),
+        ("weights_hash", Value::Null),
+    ]
+}
+
+fn describe_policy(policy: &Policy) -> tolman::Result<Fields> {
+    let (config, network) = (RunConfig::of_policy(policy)?, policy.network());
     Ok(vec![
-        ("kind", header.kind().into()),
-        ("format_version", header.version().into()),
         ("algo", policy.origin().algo.as_str().into()),
         ("env", config.as_ref().map(|config| config.env.name()).into()),
         ("seed", config.as_ref().and_then(|config| config.seed).into()),

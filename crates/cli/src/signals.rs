@@ -1,21 +1,35 @@
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+use std::{io, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
-/// Notes SIGINT and SIGTERM, so that a run can finish its step and save. A second signal ends
-/// the process at once.
+/// Supervisors such as `timeout` signal a process and then its whole group. Signals this close
+/// together are one request.
+const ECHO: Duration = Duration::from_millis(500);
+
+/// Notes SIGINT and SIGTERM, so that a run can finish its step and save. A later signal ends the
+/// process at once.
 pub(crate) struct Signals(Arc<AtomicUsize>);
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        let (status, warned) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+        let (status, impatient) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
         for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, warned.clone())?;
-            signal_hook::flag::register(signal, warned.clone())?;
-            signal_hook::flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
+            flag::register_conditional_shutdown(signal, 128 + signal, impatient.clone())?;
+            flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
         }
+        // The main thread may be deep in an update or an evaluation, so another one keeps the time.
+        let watched = Self(status.clone());
+        thread::Builder::new().spawn(move || {
+            while watched.status().is_none() {
+                thread::sleep(ECHO);
+            }
+            thread::sleep(ECHO);
+            impatient.store(true, Ordering::Relaxed);
+        })?;
         Ok(Self(status))
     }
 

@@ -64,6 +64,7 @@ fn announce(run: &Run) {
         "Training {algo} on {env} with seed {}, on the CPU, in {folder}",
         agent.seed()
     ));
+    config.warnings().iter().flatten().for_each(|warning| note(format_args!("warning: {warning}")));
     if run.trainer().will_restart_episodes() {
         note("The environments could not be restored, so their episodes start anew.");
     }

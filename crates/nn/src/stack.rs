@@ -60,7 +60,6 @@ impl Stack {
     /// A network with PyTorch's default first weights. `spec` ends in a linear layer.
     pub fn new(spec: MlpSpec, extras: Extras, rng: &mut Rng, device: &Device) -> Result<Self> {
         spec.check()?;
-        spec.check_training_memory(1)?;
         let last = spec.sizes.len() - 1;
         let cuts: Vec<usize> = match extras {
             Extras { batch_norm: true, .. } => (0..=last).collect(),

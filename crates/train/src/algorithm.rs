@@ -119,8 +119,8 @@ pub trait Learner: Send {
     /// The network that acts, as it is now.
     fn network(&self) -> Arc<Network>;
 
-    /// What the critic makes of prepared observations, a row after another.
-    fn values(&self, prepared: &Batch) -> Result<Vec<f32>>;
+    /// Its networks.
+    fn model(&self) -> &dyn Model;
 
     /// Takes the rules of a goal-conditioned task, or hears that there are none.
     fn set_goal(&mut self, _goal: Option<Arc<dyn Goal>>) -> Result<()> {

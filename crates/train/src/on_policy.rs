@@ -167,10 +167,8 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.actor.network().clone()
     }
 
-    fn values(&self, prepared: &Batch) -> Result<Vec<f32>> {
-        let mut values = Vec::new();
-        self.model.values(prepared, &mut values);
-        Ok(values)
+    fn model(&self) -> &dyn Model {
+        &self.model
     }
 
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {

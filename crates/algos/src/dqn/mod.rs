@@ -124,7 +124,7 @@ impl Dqn {
         let estimates = Estimates { head, support, actions, atoms, dueling };
 
         let (encoding, mut layers) =
-            (Encoding::new(self.policy.normalize_images), self.policy.layers()?);
+            (Encoding::new(self.policy.normalize_images), self.policy.layers(self.batch_size)?);
         layers.extras.noisy_std = self.policy.noisy.then_some(self.policy.noisy_std_init as f32);
         let (inputs, rng) = (
             setup.observations.layout().features(),

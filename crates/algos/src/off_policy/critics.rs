@@ -1,12 +1,12 @@
-use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimizer, OptimizerSpec, Parameter, Stack, read};
-use tolman_spaces::Space;
+use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::{Optimizer, OptimizerSpec, Parameter, Stack, matrix, read};
+use tolman_spaces::{Layout, Space};
 use tolman_store::{Reader, Writer};
 use tolman_train::{Error, Result, Setup, check};
 
 use crate::optimizer::diverged;
 
-const MAX_CRITICS: usize = 1024;
+pub(crate) const MAX_CRITICS: usize = 1024;
 
 /// Networks that value an observation and a continuous action, with their targets and optimizer.
 /// Their outputs lie side by side.
@@ -14,6 +14,9 @@ pub(crate) struct Critics {
     pub online: Vec<Stack>,
     pub target: Vec<Stack>,
     optimizer: Optimizer,
+    /// If some elements of an action have equal bounds, 0 for those and 1 for the others. Replayed
+    /// actions are 0 there, so the critics know nothing of any other value that an actor gives.
+    movable: Option<Tensor<2>>,
 }
 
 /// How many numbers an action has, if critics can take it.
@@ -45,6 +48,8 @@ impl Critics {
         count: usize,
         optimizer: OptimizerSpec,
         build: impl FnMut() -> Result<Stack>,
+        actions: &Layout,
+        device: &Device,
     ) -> Result<Self> {
         check::that(
             (1..=MAX_CRITICS).contains(&count),
@@ -53,7 +58,11 @@ impl Critics {
             &format!("from 1 to {MAX_CRITICS}"),
         )?;
         let mut online = std::iter::repeat_with(build).take(count).collect::<Result<Vec<_>>>()?;
+        let bounds =
+            actions.leaves().iter().flat_map(|leaf| (0..leaf.range.len()).map(|i| leaf.bounds(i)));
+        let movable: Vec<f32> = bounds.map(|(low, high)| f32::from(low < high)).collect();
         Ok(Self {
+            movable: movable.contains(&0.0).then(|| matrix(movable, actions.features(), device)),
             optimizer: Optimizer::new(optimizer, &parameters(&mut online)),
             target: online.clone(),
             online,
@@ -61,14 +70,15 @@ impl Critics {
     }
 
     /// What some critics make of actions, with their own weights held constant.
-    pub fn judge(critics: &[Stack], obs: &Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+    pub fn judge(&self, critics: &[Stack], obs: &Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+        let actions = self.movable.iter().cloned().fold(actions, Tensor::mul);
         let input = Tensor::cat(vec![obs.clone(), actions], 1);
         side_by_side(critics.iter().map(|critic| critic.infer(input.clone()).head).collect())
     }
 
     /// Appends the mean of the online critics' outputs for each row.
     pub fn mean_values(&self, obs: &Tensor<2>, actions: Tensor<2>, values: &mut Vec<f32>) {
-        values.extend_from_slice(&read(&Self::judge(&self.online, obs, actions).mean_dim(1)));
+        values.extend_from_slice(&read(&self.judge(&self.online, obs, actions).mean_dim(1)));
     }
 
     /// The online critics' outputs in training.

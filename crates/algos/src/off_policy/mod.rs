@@ -4,7 +4,7 @@ mod critics;
 mod replayed;
 mod settings;
 
-pub(crate) use critics::{Critics, continuous_elements};
+pub(crate) use critics::{Critics, MAX_CRITICS, continuous_elements};
 pub(crate) use replayed::{Encoding, Replayed, normal_draws};
 pub(crate) use settings::{Layers, off_policy_networks, off_policy_settings, settings};
 

@@ -116,12 +116,13 @@ macro_rules! off_policy_networks {
         }
 
         impl $name {
-            fn layers(&self) -> tolman_train::Result<$crate::off_policy::Layers> {
+            /// `rows` is how many rows pass through such layers in one update.
+            fn layers(&self, rows: usize) -> tolman_train::Result<$crate::off_policy::Layers> {
                 let Self { activation, layer_norm, batch_norm, .. } = *self;
                 tolman_train::check::that(!(layer_norm && batch_norm), "batch_norm", true, "false with layer_norm")?;
                 let mut extras = tolman_nn::Extras::default();
                 extras.batch_norm = batch_norm;
-                Ok($crate::off_policy::Layers { activation, layer_norm, extras })
+                Ok($crate::off_policy::Layers { activation, layer_norm, extras, rows })
             }
 
             fn optimizer(&self, default_epsilon: f64) -> tolman_train::Result<tolman_nn::OptimizerSpec> {
@@ -139,6 +140,7 @@ pub(crate) struct Layers {
     pub activation: Activation,
     pub layer_norm: bool,
     pub extras: Extras,
+    pub rows: usize,
 }
 
 impl Layers {
@@ -152,6 +154,8 @@ impl Layers {
     ) -> Result<Stack> {
         let mut spec = MlpSpec::new(inputs, hidden, outputs, self.activation);
         spec.layer_norm = self.layer_norm;
+        spec.check()?;
+        spec.check_training_memory(self.rows)?;
         Ok(Stack::new(spec, self.extras, rng, device)?)
     }
 }

@@ -1,13 +1,15 @@
 //! Networks without hidden layers, on an observation of zeros: each output is its bias.
 
+use tolman_buffers::Samples;
 use tolman_log::Metrics;
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::matrix;
+use tolman_nn::{matrix, read};
+use tolman_spaces::{Layout, Space};
 use tolman_train::{Clock, Means, OffPolicyUpdate};
 
 use super::off_policy::Subject;
 use super::{assert_close, weights};
-use crate::off_policy::Replayed;
+use crate::off_policy::{Encoding, Replayed};
 use crate::{Dqn, EntCoef, NetArch, Sac, Td3, ValueHead};
 
 fn row(values: &[f32]) -> Tensor<2> {
@@ -112,5 +114,17 @@ fn dqns_target_follows_at_each_multiple_of_its_interval_whatever_n_envs() {
             weights(networks.target.parameters_mut().map(|parameter| &*parameter)),
             [0.875; 12]
         );
+    }
+}
+
+#[test]
+fn replayed_actions_reach_the_networks_on_their_own_scale() {
+    for (space, action, expected) in
+        [(Space::vector(&[0.0], &[10.0]), 7.5, 0.5), (Space::discrete_from(-2, 4), 1.0, 3.0)]
+    {
+        let layout = Layout::new(&space).unwrap();
+        let mut samples = Samples::new(super::observations().layout(), &layout, 1).unwrap();
+        samples.actions.row_mut(0).set_element(&layout.leaves()[0], 0, action);
+        assert_eq!(*read(&Encoding::new(true).minibatch(&samples).actions), [expected]);
     }
 }

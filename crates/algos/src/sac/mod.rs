@@ -19,8 +19,8 @@ use tolman_train::{
 
 use crate::NetArch;
 use crate::off_policy::{
-    Critics, Encoding, Replayed, continuous_elements, off_policy_networks, off_policy_settings,
-    quantile_fractions,
+    Critics, Encoding, MAX_CRITICS, Replayed, continuous_elements, off_policy_networks,
+    off_policy_settings, quantile_fractions,
 };
 use crate::optimizer::TORCH_EPSILON;
 use crate::sde::noise_period;
@@ -122,7 +122,11 @@ impl Sac {
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         let (inputs, actions) =
             (setup.observations.layout().features(), continuous_elements(self.name(), setup)?);
-        let (layers, optimizer) = (self.policy.layers()?, self.policy.optimizer(TORCH_EPSILON)?);
+        let (layers, optimizer) = (
+            self.policy
+                .layers(self.batch_size.saturating_mul(self.policy.n_critics.min(MAX_CRITICS)))?,
+            self.policy.optimizer(TORCH_EPSILON)?,
+        );
         let (encoding, rng) = (
             Encoding::new(self.policy.normalize_images),
             &mut Rng::stream(setup.seed, Stream::Weights, 0),
@@ -145,7 +149,7 @@ impl Sac {
                 optimizer,
                 device,
             ),
-            critics: Critics::new(self.policy.n_critics, optimizer, critic)?,
+            critics: Critics::new(self.policy.n_critics, optimizer, critic, setup.actions, device)?,
             temperature: Temperature::new(self.ent_coef, self.target_entropy, actions, device)?,
             encoding,
         })
@@ -173,7 +177,7 @@ impl Sac {
         // The bonus is part of the future, so the discount covers it.
         let (next_actions, next_log_probs) = actor.infer(&batch.next_obs, &next_draws);
         let next_values =
-            self.pessimistic(Critics::judge(&critics.target, &batch.next_obs, next_actions));
+            self.pessimistic(critics.judge(&critics.target, &batch.next_obs, next_actions));
         let targets = batch.bootstrap(next_values - next_log_probs * alpha);
 
         let losses = self.critic_losses(critics.forward(&batch.obs, &batch.actions), &targets);
@@ -184,7 +188,7 @@ impl Sac {
             self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress)),
         )?;
 
-        let values = Critics::judge(&critics.online, &batch.obs, actions);
+        let values = critics.judge(&critics.online, &batch.obs, actions);
         let values =
             if self.policy.n_quantiles.is_some() { values.mean_dim(1) } else { values.min_dim(1) };
         let actor_loss = (log_probs * alpha - values).mean();

@@ -73,9 +73,7 @@ fn every_buffer_bootstraps_truncation_and_not_termination_over_several_steps() {
 
 fn echo_score(algorithm: &impl Algorithm, space: Space, steps: u64) -> f64 {
     let envs = || copies(Echo::new(space.clone()).unwrap(), 2);
-    let mut settings = Settings::new(steps).with_seed(0);
-    settings.normalize.obs = matches!(space, Space::Dict(_));
-    let policy = learn(Trainer::new(algorithm, envs(), &settings).unwrap()).policy();
+    let policy = learn(start(algorithm, envs(), steps)).policy();
     evaluate(&policy, &mut envs(), &Evaluation::new(200)).unwrap().mean_return()
 }
 
@@ -187,7 +185,7 @@ fn updates_follow_train_freq_and_gradient_steps() {
     for (train_freq, gradient_steps, expected) in [
         (TrainFreq::Steps(4), 3, (104, 7 * 3)),
         (TrainFreq::Steps(4), -1, (104, 7 * 8)),
-        (TrainFreq::Episodes(2), -1, (110, 3 * 22)),
+        (TrainFreq::Episodes(2), -1, (100, 22 + 22 + 12)),
         (TrainFreq::Steps(1), 0, (100, 0)),
     ] {
         let mut td3 = td3();
@@ -316,7 +314,7 @@ fn action_noise_has_its_scale_and_restarts_only_where_an_episode_ends() {
 fn warm_up_is_uniform_unless_it_uses_sde() {
     let (mut sac, space) = (sac(), Space::vector(&[0.0], &[10.0]));
     (sac.use_sde, sac.learning_starts, sac.train_freq, sac.sde_sample_freq) =
-        (true, 10_000, TrainFreq::Steps(64), 4);
+        (true, 10_000, TrainFreq::Steps(1), 4);
     let spread = deviation(actions(&sac, &space, 2000, 0).iter().map(|pair| pair[0]));
     assert!((spread - 10.0 / 12f64.sqrt()).abs() < 0.1, "{spread}");
     sac.use_sde_at_warmup = true;
@@ -373,7 +371,11 @@ fn spaces_and_settings_that_cannot_work_are_refused_by_name() {
     );
 
     type Change = fn(&mut Sac);
-    let cases: [(Change, &str); 10] = [
+    let cases: [(Change, &str); 11] = [
+        (
+            |sac| (sac.policy.net_arch.vf, sac.batch_size) = (vec![10_000_000], 1_000_000),
+            "more memory",
+        ),
         (|sac| sac.tau = 2.0, "tau is 2.0"),
         (|sac| sac.buffer_size = 0, "buffer_size is 0"),
         (|sac| sac.buffer_size = usize::MAX, "bytes"),
@@ -391,4 +393,38 @@ fn spaces_and_settings_that_cannot_work_are_refused_by_name() {
         let error = refusal(&sac, pendulums(1));
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn a_buffer_that_loses_its_last_whole_episode_stops_the_run() {
+    let mut sac = sac();
+    (sac.replay.kind, sac.buffer_size) = (ReplayKind::Episodic, 15);
+    let mut trainer = start(&sac, pendulums(1), 1000);
+    assert!(trainer.learn(&mut []).unwrap_err().to_string().contains("share (15 steps)"));
+}
+
+#[test]
+fn a_filler_step_is_never_stored_or_counted() {
+    let (mut dqn, envs) = (dqn(), counters(2, Ending::Truncated, Space::discrete(1)));
+    (dqn.learning_starts, dqn.train_freq) = (0, TrainFreq::Steps(2));
+    let mut agent =
+        Agent::new(&dqn, envs.observation_layout(), envs.action_layout(), 1, &Settings::new(9))
+            .unwrap();
+    let mut step = agent.new_step();
+    agent.start(&step.obs).unwrap();
+    for (obs, ending, void) in
+        [(2.0, Some(Ending::Truncated), false), (100.0, None, true), (101.0, None, false)]
+    {
+        assert_eq!(agent.clock().updates, 0);
+        agent.act().unwrap();
+        step.obs.row_mut(0).set(&[obs]).unwrap();
+        (step.final_obs, step.endings[0], step.void[0]) = (step.obs.clone(), ending, void);
+        agent.observe(&step).unwrap();
+    }
+    let mut buffer = agent.replay_buffer().unwrap().clone();
+    assert_eq!((agent.steps(), agent.clock().updates, buffer.len()), (2, 1, 2));
+    let mut samples = buffer.samples(20);
+    buffer.sample(0.0, &mut samples).unwrap();
+    let mut pairs = samples.obs.planes().floats.iter().zip(samples.next_obs.planes().floats);
+    assert!(pairs.all(|pair| [(&0.0, &2.0), (&100.0, &101.0)].contains(&pair)));
 }

@@ -83,8 +83,9 @@ fn a_signal_ends_the_run_with_a_checkpoint() {
         // Signals are caught by the time of the first line.
         let mut said = BufReader::new(child.stderr.take().unwrap());
         said.read_line(&mut String::new()).unwrap();
+        // Twice, as `timeout` does.
         Command::new("sh")
-            .args(["-c", &format!("kill -{signal} {}", child.id())])
+            .args(["-c", &format!("kill -{signal} {0} {0}", child.id())])
             .status()
             .unwrap();
         read_to_string(said).unwrap();
@@ -107,4 +108,17 @@ fn a_closed_standard_error_does_not_lose_the_run() {
             .success()
     );
     assert_eq!(shell.json("inspect run")["steps"], 512);
+}
+
+#[test]
+fn a_buffer_file_is_inspected() {
+    let (shell, mut config) =
+        (Shell::new(), tolman::RunConfig::preset("dqn", "CartPole-v1").unwrap());
+    config.seed = Some(0);
+    let mut trainer = config.trainer().unwrap();
+    (0..7).for_each(|_| _ = trainer.step().unwrap());
+    trainer.agent().replay_buffer().unwrap().save(shell.path("buffer")).unwrap();
+    let buffer = shell.json("inspect buffer");
+    assert!(buffer["kind"] == "buffer" && buffer["steps"] == 7 && buffer["replay"] == "uniform");
+    shell.assert_fails("eval buffer", 2, "is a buffer file");
 }

@@ -6,7 +6,7 @@ use tolman_train::{Algorithm, Replay, Settings, Trainer};
 use toml::{Table, Value};
 
 use super::decode::{decode, keys_of};
-use super::names::{Section, overlay, unknown};
+use super::names::{Section, overlay_defaults, unknown};
 use super::table_of;
 use crate::{Error, Result};
 
@@ -103,10 +103,10 @@ impl Algo {
     /// The same with the changes that a run file's `[params]`, `[policy]` and `[replay]` make.
     pub(super) fn changed(mut self, params: Table, nested: [Option<Table>; 2]) -> Result<Self> {
         let mut table = self.table()?;
-        overlay(&mut table, params);
+        overlay_defaults(&mut table, params);
         for (name, changes) in NESTED.into_iter().zip(nested) {
             match (table.get_mut(name).and_then(Value::as_table_mut), changes) {
-                (Some(own), Some(changes)) => overlay(own, changes),
+                (Some(own), Some(changes)) => overlay_defaults(own, changes),
                 (None, Some(_)) => {
                     return Err(Error::Setting(format!("{} has no [{name}] table", self.name())));
                 }

@@ -139,7 +139,12 @@ impl<'de> de::Deserializer<'de> for At {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        visitor.visit_some(self)
+        // TOML has no null, so `false` turns an optional setting off.
+        if self.value == Value::Boolean(false) {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

@@ -5,6 +5,7 @@ mod decode;
 mod env;
 mod file;
 mod names;
+mod warnings;
 
 pub use algo::Algo;
 pub use env::EnvConfig;

@@ -1,6 +1,6 @@
 //! The names in a run file: synonyms, and help with those that are misspelt or misplaced.
 
-use toml::Table;
+use toml::{Table, Value};
 
 use crate::{Error, Result};
 
@@ -21,6 +21,18 @@ pub(super) fn overlay(table: &mut Table, changes: Table) {
         table.remove(*synonym);
     }
     table.extend(changes);
+}
+
+/// Like [`overlay`], but a table that gives only some keys keeps the default's others.
+pub(super) fn overlay_defaults(defaults: &mut Table, mut changes: Table) {
+    for (key, change) in &mut changes {
+        if let (Some(Value::Table(default)), Value::Table(change)) = (defaults.get_mut(key), change)
+        {
+            overlay(default, std::mem::take(change));
+            *change = std::mem::take(default);
+        }
+    }
+    overlay(defaults, changes);
 }
 
 /// A table of a run file, with its keys. The top level has the empty name.

@@ -8,6 +8,7 @@ fn every_preset_builds_and_survives_its_run_file() {
             tolman::RunFile::parse(&config.to_toml().unwrap()).unwrap().resolve().unwrap(),
             config
         );
+        assert_eq!(config.warnings().unwrap(), [""; 0]);
         config.trainer().unwrap().step().unwrap();
     }
 }

@@ -157,3 +157,25 @@ fn a_temperature_is_a_number_or_auto() {
         }
     }
 }
+
+#[test]
+fn false_turns_an_option_off_and_a_partial_table_keeps_its_defaults() {
+    let mut file = RunFile::preset("rainbow", "CartPole-v1");
+    file.set("eval", "false");
+    file.set("replay.beta.start", "0.6");
+    let config = file.resolve().unwrap();
+    assert!(config.eval.is_none());
+    assert!(matches!(config.algo, Algo::Dqn(dqn) if dqn.replay.beta == Schedule::linear(0.6, 1.0)));
+}
+
+#[test]
+fn settings_that_do_nothing_get_a_warning() {
+    let mut file = RunFile::preset("dqn", "CartPole-v1");
+    file.set("policy.n_quantiles", "10");
+    file.set("steps", "1000");
+    let expected = [
+        "policy.n_quantiles has no effect while policy.head is \"scalar\"",
+        "the run's 1000 steps do not pass params.learning_starts (1000)",
+    ];
+    assert_eq!(file.resolve().unwrap().warnings().unwrap(), expected);
+}

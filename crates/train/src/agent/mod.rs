@@ -164,7 +164,8 @@ impl Agent {
             .expect("`new` made one")
     }
 
-    /// The critic's estimate for each observation, taken as the first of an episode.
+    /// The critic's estimate for each observation, taken as the first of an episode. DQN gives
+    /// one for each action, a row after another.
     pub fn predict_values(&self, obs: &Batch) -> Result<Vec<f32>> {
         let preparer = self.pipeline.preparer();
         let mut frame = Batch::new(preparer.frame_layout(), 1);
@@ -173,7 +174,9 @@ impl Agent {
             preparer.encode(obs.row(row), frame.row_mut(0))?;
             preparer.push(frame.row_mut(0), true, prepared.row_mut(row));
         }
-        self.learner.values(&prepared)
+        let mut values = Vec::new();
+        self.learner.model().values(&prepared, &mut values);
+        Ok(values)
     }
 
     /// Gives it the rules of a goal-conditioned task, which hindsight replay needs and a

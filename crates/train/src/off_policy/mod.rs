@@ -12,7 +12,7 @@ pub use settings::{OffPolicySettings, Replay, TrainFreq};
 use tolman_buffers::{ReplayBuffer, ReplayKind, Samples, Transition, View};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Network, Noise};
+use tolman_policy::{Actor, Head, Network, Noise};
 use tolman_spaces::{Batch, Goal, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
@@ -81,7 +81,9 @@ struct State {
 /// What has been collected since the last update.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Round {
+    /// Steps of the whole vector.
     calls: u64,
+    /// Steps of all environments together.
     steps: u64,
     episodes: u64,
 }
@@ -91,7 +93,6 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     pub fn new(model: M, rule: U, settings: OffPolicySettings, setup: &Setup<'_>) -> Result<Self> {
         let Setup { observations, actions, n_envs, seed } = *setup;
         settings.check(n_envs)?;
-        model.network_spec().mlp.check_training_memory(settings.batch_size)?;
         let mut weights = Vec::new();
         model.actor_weights(&mut weights);
         let network = Arc::new(Network::new(model.network_spec(), actions, &weights)?);
@@ -120,8 +121,14 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     }
 
     fn store(&mut self, step: &VecStep) -> Result<()> {
-        for env in (0..self.actions.rows()).filter(|&env| !step.void[env]) {
+        for env in 0..self.actions.rows() {
             let ending = step.endings[env];
+            if ending.is_some() || step.void[env] {
+                self.state.explorer.start_episode(env);
+            }
+            if step.void[env] {
+                continue;
+            }
             let next_obs = if ending.is_some() { &step.final_obs } else { &step.obs };
             let transition = Transition {
                 obs: self.state.obs.row(env),
@@ -131,9 +138,6 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
                 ending,
             };
             self.buffer.add(env, transition)?;
-            if ending.is_some() {
-                self.state.explorer.start_episode(env);
-            }
         }
         self.state.obs.copy_rows(0, &step.obs, 0..step.obs.rows());
         Ok(())
@@ -147,15 +151,13 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         if self.buffer.can_sample() {
             return Ok(self.settings.gradient_steps.try_into().unwrap_or(steps));
         }
-        // Some buffers must wait for a whole episode, which a full one may never get.
+        // Some kinds wait for a whole episode. One that is full without any would stall for good.
         let OffPolicySettings { buffer_size, ref replay, .. } = self.settings;
-        if clock.updates == 0
-            && self.buffer.len() == buffer_size
-            && clock.steps >= 2 * buffer_size as u64
-        {
-            let kind = replay.kind;
+        if self.buffer.len() == buffer_size {
+            let (kind, share) = (replay.kind, buffer_size / self.actions.rows());
             return Err(Error::Setting(format!(
-                "{kind} replay needs whole episodes, and buffer_size {buffer_size} holds none"
+                "{kind} replay needs whole episodes, and buffer_size {buffer_size} holds none: \
+                 each environment's share ({share} steps) should fit at least two"
             )));
         }
         Ok(0)
@@ -250,13 +252,16 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
 
         let round = &mut self.state.round;
         *round = Round {
-            calls: round.calls + 1,
+            calls: round.calls + u64::from(clock.latest_steps > 0),
             steps: round.steps + clock.latest_steps,
             episodes: round.episodes + finished,
         };
         let is_over = match self.settings.train_freq {
             TrainFreq::Steps(steps) => round.calls >= steps,
-            TrainFreq::Episodes(episodes) => round.episodes >= episodes,
+            // An episode may never end, and the run must.
+            TrainFreq::Episodes(episodes) => {
+                round.episodes >= episodes || clock.steps >= clock.total_steps
+            }
         };
         if !is_over {
             return Ok(Learned { updates: 0, log });
@@ -270,7 +275,9 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             self.means.drain_into(metrics);
             metrics.record("train/n_updates", clock.updates + updates);
         }
-        (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
+        if let Head::Sde { period: None, .. } = self.actor.network().spec().head {
+            (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
+        }
         Ok(Learned { updates, log })
     }
 
@@ -282,10 +289,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         self.unperturbed.as_ref().unwrap_or(&self.actor).network().clone()
     }
 
-    fn values(&self, prepared: &Batch) -> Result<Vec<f32>> {
-        let mut values = Vec::new();
-        self.model.values(prepared, &mut values);
-        Ok(values)
+    fn model(&self) -> &dyn Model {
+        &self.model
     }
 
     fn set_goal(&mut self, goal: Option<Arc<dyn Goal>>) -> Result<()> {

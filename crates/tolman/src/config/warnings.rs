@@ -1,0 +1,56 @@
+use toml::Value;
+
+use super::{Algo, RunConfig};
+use crate::Result;
+
+/// Settings that count only while a switch's value starts with some text.
+const DEPENDENT: [(&[&str], &str, &str); 7] = [
+    (&["policy.n_quantiles"], "policy.head", "quantile"),
+    (&["policy.n_atoms", "policy.v_min", "policy.v_max"], "policy.head", "categorical"),
+    (&["policy.noisy_std_init"], "policy.noisy", "true"),
+    (&["replay.alpha", "replay.beta"], "replay.kind", "prioritized"),
+    (&["replay.goal_selection_strategy", "replay.n_sampled_goal"], "replay.kind", "hindsight"),
+    (&["params.target_entropy"], "params.ent_coef", "auto"),
+    (
+        &[
+            "params.sde_sample_freq",
+            "policy.full_std",
+            "policy.use_expln",
+            "policy.learn_features",
+            "policy.clip_mean",
+        ],
+        "params.use_sde",
+        "true",
+    ),
+];
+
+impl RunConfig {
+    /// What is allowed but probably not meant: changed settings that have no effect, and a run too
+    /// short to learn.
+    pub fn warnings(&self) -> Result<Vec<String>> {
+        let own = self.flattened()?;
+        let defaults = Self::new(Algo::named(self.algo.name())?, self.env.clone()).flattened()?;
+        let get = |key: &str| own.iter().find(|(name, _)| name == key).map(|(_, value)| value);
+
+        let mut warnings = Vec::new();
+        for (keys, switch, needed) in DEPENDENT {
+            let is_off = |value: &&Value| !value.to_string().trim_matches('"').starts_with(needed);
+            if let Some(value) = get(switch).filter(is_off) {
+                let changed =
+                    own.iter().filter(|entry| !defaults.contains(entry)).map(|(name, _)| name);
+                let idle = changed.filter(|name| keys.iter().any(|key| name.starts_with(key)));
+                warnings.extend(
+                    idle.map(|name| format!("{name} has no effect while {switch} is {value}")),
+                );
+            }
+        }
+        let learning_starts = get("params.learning_starts").and_then(Value::as_integer);
+        if let Some(start) = learning_starts.filter(|&start| self.steps <= start as u64) {
+            warnings.push(format!(
+                "the run's {} steps do not pass params.learning_starts ({start})",
+                self.steps
+            ));
+        }
+        Ok(warnings)
+    }
+}
