@@ -37,7 +37,7 @@ pub struct A2c {
     pub use_rms_prop: bool,
     /// Explore with gSDE, not with independent noise at each step.
     pub use_sde: bool,
-    /// The steps between draws of gSDE's noise; -1 draws once a rollout.
+    /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
     pub sde_sample_freq: i64,
     /// Standardise the advantages of each rollout.
     pub normalize_advantage: bool,

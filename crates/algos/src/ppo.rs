@@ -45,7 +45,7 @@ pub struct Ppo {
     pub max_grad_norm: f64,
     /// Explore with gSDE, not with independent noise at each step.
     pub use_sde: bool,
-    /// The steps between draws of gSDE's noise; -1 draws once a rollout.
+    /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
     pub sde_sample_freq: i64,
     /// End an update early when a minibatch's KL divergence passes 1.5 times this.
     pub target_kl: Option<f64>,
