@@ -28,6 +28,9 @@ twins! {
     /// A stack of dense layers, with their parameters in one flat tensor.
     fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>, by input;
 
+    /// The columns of one matrix, then those of another.
+    fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2>, by left;
+
     /// The log-probability of each row's sample.
     fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2>, by rows.head;
 

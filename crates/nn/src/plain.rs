@@ -41,6 +41,11 @@ pub(crate) fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
     }
 }
 
+/// See [`ops::side_by_side`](crate::ops::side_by_side).
+pub fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
+    Tensor::cat(vec![left, right], 1)
+}
+
 fn huber_of<const D: usize>(errors: Tensor<D>, delta: f32) -> Tensor<D> {
     let clipped = errors.clone().clamp(-delta, delta);
     clipped.clone() * (errors - clipped * 0.5)

@@ -1,5 +1,5 @@
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{Optimizer, OptimizerSpec, Parameter, Stack, matrix, read};
+use tolman_nn::{Optimizer, OptimizerSpec, Parameter, Stack, matrix, ops, read};
 use tolman_spaces::{Layout, Space};
 use tolman_store::{Reader, Writer};
 use tolman_train::{Error, Result, Setup, check};
@@ -39,8 +39,8 @@ fn parameters(critics: &mut [Stack]) -> Vec<&mut Parameter> {
     critics.iter_mut().flat_map(Stack::parameters_mut).collect()
 }
 
-fn side_by_side(mut parts: Vec<Tensor<2>>) -> Tensor<2> {
-    if parts.len() == 1 { parts.remove(0) } else { Tensor::cat(parts, 1) }
+fn side_by_side(outputs: impl Iterator<Item = Tensor<2>>) -> Tensor<2> {
+    outputs.reduce(ops::side_by_side).expect("there is at least one critic")
 }
 
 impl Critics {
@@ -72,8 +72,8 @@ impl Critics {
     /// What some critics make of actions, with their own weights held constant.
     pub fn judge(&self, critics: &[Stack], obs: &Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
         let actions = self.movable.iter().cloned().fold(actions, Tensor::mul);
-        let input = Tensor::cat(vec![obs.clone(), actions], 1);
-        side_by_side(critics.iter().map(|critic| critic.infer(input.clone()).head).collect())
+        let input = ops::side_by_side(obs.clone(), actions);
+        side_by_side(critics.iter().map(|critic| critic.infer(input.clone()).head))
     }
 
     /// Appends the mean of the online critics' outputs for each row.
@@ -83,10 +83,8 @@ impl Critics {
 
     /// The online critics' outputs in training.
     pub fn forward(&mut self, obs: &Tensor<2>, actions: &Tensor<2>) -> Tensor<2> {
-        let input = Tensor::cat(vec![obs.clone(), actions.clone()], 1);
-        side_by_side(
-            self.online.iter_mut().map(|critic| critic.forward(input.clone()).head).collect(),
-        )
+        let input = ops::side_by_side(obs.clone(), actions.clone());
+        side_by_side(self.online.iter_mut().map(|critic| critic.forward(input.clone()).head))
     }
 
     pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {

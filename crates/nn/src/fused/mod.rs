@@ -3,6 +3,7 @@
 mod dense;
 mod density;
 mod graph;
+mod join;
 mod losses;
 mod regression;
 mod squashed;
@@ -10,6 +11,7 @@ mod steps;
 
 pub(crate) use dense::mlp;
 pub(crate) use density::{entropy, log_prob};
+pub(crate) use join::side_by_side;
 pub(crate) use losses::{clipped_surrogate, mean_squared_error, weighted_mean, weighted_sum};
 pub(crate) use regression::{huber, quantile_huber};
 pub(crate) use squashed::squashed_gaussian;

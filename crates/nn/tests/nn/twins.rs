@@ -133,6 +133,13 @@ proptest! {
     }
 
     #[test]
+    fn side_by_side(rows in awkward(), widths in [awkward(), awkward()], tracked in 0u8..4, seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let inputs = widths.map(|width| random(rng, rows, width));
+        assert_twins(inputs, tracked, |[a, b]| ops::side_by_side(a, b), |[a, b]| plain::side_by_side(a, b));
+    }
+
+    #[test]
     fn squashed_gaussian(rows in awkward(), width in 1usize..7, tracked in 0u8..2, seed: u64) {
         let rng = &mut Rng::new(seed);
         // Wide enough that some log deviations pass their upper limit.
