@@ -127,4 +127,4 @@ def record(algorithm: Any, params: dict[str, Any], policy: dict[str, Any]) -> di
 
 
 if __name__ == "__main__":
-    write_fixture("off_policy", {name: record(*case) for name, *case in CASES})
+    write_fixture("off_policy", {case[0]: record(*case[1:]) for case in CASES})

@@ -123,4 +123,4 @@ def record(
 
 
 if __name__ == "__main__":
-    write_fixture("on_policy", {name: record(*case) for name, *case in CASES})
+    write_fixture("on_policy", {case[0]: record(*case[1:]) for case in CASES})
