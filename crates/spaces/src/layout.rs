@@ -106,6 +106,11 @@ impl Layout {
         &self.0.leaves
     }
 
+    /// Every element of a value, as its leaf and its row-major index there.
+    pub fn elements(&self) -> impl Iterator<Item = (&Leaf, usize)> {
+        self.leaves().iter().flat_map(|leaf| (0..leaf.range.len()).map(move |index| (leaf, index)))
+    }
+
     /// The elements that one value has in each plane.
     #[inline]
     pub fn widths(&self) -> Widths {

@@ -58,8 +58,7 @@ impl Critics {
             &format!("from 1 to {MAX_CRITICS}"),
         )?;
         let mut online = std::iter::repeat_with(build).take(count).collect::<Result<Vec<_>>>()?;
-        let bounds =
-            actions.leaves().iter().flat_map(|leaf| (0..leaf.range.len()).map(|i| leaf.bounds(i)));
+        let bounds = actions.elements().map(|(leaf, index)| leaf.bounds(index));
         let movable: Vec<f32> = bounds.map(|(low, high)| f32::from(low < high)).collect();
         Ok(Self {
             movable: movable.contains(&0.0).then(|| matrix(movable, actions.features(), device)),

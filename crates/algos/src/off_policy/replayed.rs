@@ -42,12 +42,10 @@ impl Encoding {
     }
 
     pub fn minibatch(&self, samples: &Samples) -> Replayed {
-        let (actions, leaves) = (&samples.actions, samples.actions.layout().leaves());
+        let actions = &samples.actions;
         let mut elements = Vec::new();
         for action in (0..actions.rows()).map(|row| actions.row(row)) {
-            for (leaf, index) in
-                leaves.iter().flat_map(|leaf| (0..leaf.range.len()).map(move |i| (leaf, i)))
-            {
+            for (leaf, index) in actions.layout().elements() {
                 let (value, bounds) = (action.element(leaf, index), leaf.bounds(index));
                 elements.push(if leaf.choices(index).is_some() {
                     value - bounds.0

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tolman_spaces::{Batch, Layout, Leaf, Rng, Space, Stream};
+use tolman_spaces::{Batch, Layout, Rng, Space, Stream};
 
 use super::report::Fatal;
 use crate::{Ending, Env, EnvResult, Info, Step};
@@ -145,15 +145,10 @@ impl<E: Env> Player<E> {
     }
 }
 
-/// Every element of a layout, as its leaf and its index there.
-pub(super) fn elements(layout: &Layout) -> impl Iterator<Item = (&Leaf, usize)> {
-    layout.leaves().iter().flat_map(|leaf| (0..leaf.range.len()).map(move |index| (leaf, index)))
-}
-
 /// Replaces each element of a single row, given its value and its bounds.
 fn edit(batch: &mut Batch, mut replace: impl FnMut(f64, (f64, f64)) -> f64) {
     let mut row = batch.row_mut(0);
-    for (leaf, index) in elements(row.layout()) {
+    for (leaf, index) in row.layout().elements() {
         let new = replace(row.view().element(leaf, index), leaf.bounds(index));
         row.set_element(leaf, index, new);
     }
@@ -189,7 +184,7 @@ impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 8;
         let row = self.0.row(0);
-        let mut numbers = elements(row.layout()).map(|(leaf, index)| row.element(leaf, index));
+        let mut numbers = row.layout().elements().map(|(leaf, index)| row.element(leaf, index));
         let first: Vec<_> = numbers.by_ref().take(SHOWN).map(|x| x.to_string()).collect();
         write!(f, "[{}{}]", first.join(", "), if numbers.next().is_some() { ", …" } else { "" })
     }

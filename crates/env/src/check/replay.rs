@@ -1,6 +1,6 @@
 //! Plays the recorded seed and actions again, under conditions that must make no difference.
 
-use super::player::{Cursor, Event, Player, elements};
+use super::player::{Cursor, Event, Player};
 use super::report::{Fatal, Kind, Report, field_name};
 use crate::Env;
 
@@ -90,7 +90,7 @@ fn difference(first: &Event, second: &Event) -> Option<String> {
     let (a, b) = (first.obs.row(0), second.obs.row(0));
     // Whole planes compare much faster than their elements, but a NaN never equals itself.
     if a.planes() != b.planes() {
-        for (leaf, index) in elements(a.layout()) {
+        for (leaf, index) in a.layout().elements() {
             let (a, b) = (a.element(leaf, index), b.element(leaf, index));
             if !same(a, b) {
                 let name = field_name("observation", &leaf.path);

@@ -95,12 +95,8 @@ impl Explorer {
         for (env, Walk { rng, noise }) in self.0.iter_mut().enumerate() {
             let mut action = actions.row_mut(env);
             noise.resize(action.layout().features(), 0.0);
-            let elements = action
-                .layout()
-                .leaves()
-                .iter()
-                .flat_map(|leaf| (0..leaf.range.len()).map(move |i| (leaf, i)));
-            for ((leaf, index), noise) in elements.zip(noise) {
+
+            for ((leaf, index), noise) in action.layout().elements().zip(noise) {
                 *noise = kept * *noise + deviation * rng.normal();
                 let bounds = leaf.bounds(index);
                 let unit = to_unit(action.view().element(leaf, index), bounds) + *noise;
