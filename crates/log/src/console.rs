@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use crate::writer::STEP_KEY;
-use crate::{Error, Metrics, ProgressBar, Result, Writer, table};
+use crate::{Error, Metrics, ProgressBar, Result, Writer, render_table};
+
+const LONGEST_TEXT: usize = 60;
 
 /// Prints metrics as a table, grouped by the part of each key before `/`.
 ///
@@ -69,7 +71,7 @@ impl Writer for ConsoleWriter {
         if self.pending.is_empty() {
             return Ok(());
         }
-        let table = table::render(&self.pending);
+        let table = render_table(&self.pending, LONGEST_TEXT);
         self.pending.clear();
         self.printed_at = Instant::now();
         let mut print = || {

@@ -26,6 +26,9 @@ pub enum Error {
         /// What is wrong with it, and where.
         reason: String,
     },
+    /// The columns asked of a monitor file, or the values given for them, do not fit.
+    #[error("cannot log episodes: {0}")]
+    Columns(String),
     /// The console refused a table.
     #[error("cannot print to the console: {0}")]
     Console(io::Error),

@@ -11,8 +11,7 @@ use crate::{Error, Result};
 /// taken literally, except that path separators and the characters that some file system refuses
 /// become `-`.
 pub fn create_numbered_folder(parent: &Path, name: &str) -> Result<PathBuf> {
-    let refused = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
-    let prefix = name.replace(refused, "-") + "_";
+    let prefix = prefix(name);
     let highest = highest_number(parent, &prefix).map_err(Error::at(parent))?;
     for taken in highest..u64::MAX {
         let folder = parent.join(format!("{prefix}{}", taken + 1));
@@ -25,6 +24,21 @@ pub fn create_numbered_folder(parent: &Path, name: &str) -> Result<PathBuf> {
     }
     let cause = io::Error::other(format!("no number follows {prefix}{}", u64::MAX));
     Err(Error::at(parent)(cause))
+}
+
+/// The `parent/name_N` with the highest N, for a run that continues. If there is none, it creates
+/// the first, as [`create_numbered_folder`] does.
+pub fn latest_numbered_folder(parent: &Path, name: &str) -> Result<PathBuf> {
+    let prefix = prefix(name);
+    match highest_number(parent, &prefix).map_err(Error::at(parent))? {
+        0 => create_numbered_folder(parent, name),
+        highest => Ok(parent.join(format!("{prefix}{highest}"))),
+    }
+}
+
+fn prefix(name: &str) -> String {
+    let refused = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
+    name.replace(refused, "-") + "_"
 }
 
 fn highest_number(parent: &Path, prefix: &str) -> io::Result<u64> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::file::LogFile;
 use crate::lines::Lines;
 use crate::writer::STEP_KEY;
-use crate::{Metrics, Result, Start, Value, Writer};
+use crate::{Metrics, Result, Start, Writer};
 
 /// Writes one JSON object per line, with the step under `time/total_timesteps`.
 ///
@@ -39,12 +39,7 @@ impl Writer for JsonWriter {
                 out.push(b',');
                 serde_json::to_writer(&mut *out, key)?;
                 out.push(b':');
-                match value {
-                    Value::Real(real) => serde_json::to_writer(&mut *out, real),
-                    Value::Integer(integer) => serde_json::to_writer(&mut *out, integer),
-                    Value::Bool(flag) => serde_json::to_writer(&mut *out, flag),
-                    Value::Text(text) => serde_json::to_writer(&mut *out, text),
-                }?;
+                serde_json::to_writer(&mut *out, &value.to_json())?;
             }
             out.write_all(b"}\n")
         })

@@ -17,12 +17,13 @@ mod writer;
 
 pub use clock::rate;
 pub use console::ConsoleWriter;
-pub use csv::CsvWriter;
+pub use csv::{CsvWriter, unguard_csv_text};
 pub use error::{Error, Result};
-pub use folder::create_numbered_folder;
+pub use folder::{create_numbered_folder, latest_numbered_folder};
 pub use json::JsonWriter;
 pub use metrics::{Metrics, Value};
 pub use monitor::MonitorWriter;
 pub use progress::ProgressBar;
-pub use tensorboard::TensorBoardWriter;
-pub use writer::{Start, Writer};
+pub use table::render_table;
+pub use tensorboard::{EncodedImage, TensorBoardWriter};
+pub use writer::{STEP_KEY, Start, Writer};

@@ -29,6 +29,16 @@ impl Value {
             Self::Text(_) => None,
         }
     }
+
+    /// The value in JSON, where a number that is not finite is `null`.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Real(real) => (*real).into(),
+            Self::Integer(integer) => (*integer).into(),
+            Self::Bool(flag) => (*flag).into(),
+            Self::Text(text) => text.as_str().into(),
+        }
+    }
 }
 
 impl From<f64> for Value {

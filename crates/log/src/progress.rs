@@ -50,8 +50,8 @@ impl ProgressBar {
         self.0.abandon();
     }
 
-    /// Takes the bar off the screen while `print` runs.
-    pub(crate) fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+    /// Takes the bar off the screen while `print` runs. `print` must not use the bar.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
         self.0.suspend(print)
     }
 }

@@ -2,11 +2,12 @@
 
 use crate::{Metrics, Value};
 
-/// Longer text is cut short. Keys never are, as two of them could then look the same.
-const LONGEST_TEXT: usize = 60;
-
-pub(crate) fn render(metrics: &Metrics) -> String {
-    let rows = rows(metrics);
+/// The table that [`ConsoleWriter`](crate::ConsoleWriter) prints, for those who print it elsewhere.
+///
+/// Text is cut short after `longest_text` characters. Keys never are, as two of them could then
+/// look the same.
+pub fn render_table(metrics: &Metrics, longest_text: usize) -> String {
+    let rows = rows(metrics, longest_text);
     let width = |text: &str| text.chars().count();
     let key_width = rows.iter().map(|(key, _)| width(key)).max().unwrap_or(0);
     let value_width = rows.iter().map(|(_, value)| width(value)).max().unwrap_or(0);
@@ -22,7 +23,7 @@ pub(crate) fn render(metrics: &Metrics) -> String {
 }
 
 /// A row per key, indented under a row for its group. Sorted keys keep each group together.
-fn rows(metrics: &Metrics) -> Vec<(String, String)> {
+fn rows(metrics: &Metrics, longest_text: usize) -> Vec<(String, String)> {
     let mut rows = Vec::new();
     let mut heading = None;
     for (key, value) in metrics.iter() {
@@ -35,17 +36,17 @@ fn rows(metrics: &Metrics) -> Vec<(String, String)> {
             }
             None => escape(key),
         };
-        rows.push((label, show(value)));
+        rows.push((label, show(value, longest_text)));
     }
     rows
 }
 
-fn show(value: &Value) -> String {
+fn show(value: &Value, longest_text: usize) -> String {
     match value {
         Value::Real(real) => show_real(*real),
         Value::Integer(integer) => integer.to_string(),
         Value::Bool(flag) => flag.to_string(),
-        Value::Text(text) => match text.char_indices().nth(LONGEST_TEXT) {
+        Value::Text(text) => match text.char_indices().nth(longest_text) {
             Some((end, _)) => escape(&text[..end]) + "...",
             None => escape(text),
         },

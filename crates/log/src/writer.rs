@@ -3,7 +3,7 @@
 use crate::{Metrics, Result};
 
 /// The key under which a writer adds the step to a row, in place of any value recorded there.
-pub(crate) const STEP_KEY: &str = "time/total_timesteps";
+pub const STEP_KEY: &str = "time/total_timesteps";
 
 /// A destination for rows of metrics.
 ///

@@ -6,6 +6,7 @@
 use std::io::{self, Write};
 
 use crate::Value;
+use crate::lines::{Line, Lines};
 
 /// Whether a spreadsheet would run `text` as a formula. Leading apostrophes are skipped so that
 /// the keys `=a` and `'=a` get different columns.
@@ -13,12 +14,33 @@ fn needs_guard(text: &str) -> bool {
     text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
 }
 
+/// Text or a key from a CSV log as it was recorded, without the `'` that keeps a spreadsheet from
+/// running it as a formula.
+pub fn unguard_csv_text(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(text)
+}
+
+/// Writes `cells` as one line.
+pub(crate) fn write_record<T>(
+    out: &mut dyn Write,
+    cells: impl IntoIterator<Item = T>,
+    write_cell: impl Fn(&mut dyn Write, T) -> io::Result<()>,
+) -> io::Result<()> {
+    for (index, cell) in cells.into_iter().enumerate() {
+        if index > 0 {
+            out.write_all(b",")?;
+        }
+        write_cell(out, cell)?;
+    }
+    out.write_all(b"\n")
+}
+
 fn write_text(out: &mut dyn Write, text: &str) -> io::Result<()> {
     let guard = if needs_guard(text) { "'" } else { "" };
     write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))
 }
 
-pub(super) fn write_key(out: &mut dyn Write, key: &str) -> io::Result<()> {
+pub(crate) fn write_key(out: &mut dyn Write, key: &str) -> io::Result<()> {
     if needs_guard(key) || key.contains([',', '"', '\n', '\r']) {
         write_text(out, key)
     } else {
@@ -26,7 +48,7 @@ pub(super) fn write_key(out: &mut dyn Write, key: &str) -> io::Result<()> {
     }
 }
 
-pub(super) fn write_value(out: &mut dyn Write, value: &Value) -> io::Result<()> {
+pub(crate) fn write_value(out: &mut dyn Write, value: &Value) -> io::Result<()> {
     match value {
         // `Debug` keeps the point of 1.0 and gives 1e-300 an exponent.
         Value::Real(real) => write!(out, "{real:?}"),
@@ -39,9 +61,7 @@ pub(super) fn write_value(out: &mut dyn Write, value: &Value) -> io::Result<()> 
 
 /// Undoes [`write_key`]. `None` if the cell is not UTF-8.
 pub(super) fn read_key(cell: &[u8]) -> Option<String> {
-    let text = unquote(cell)?;
-    let key = text.strip_prefix('\'').filter(|key| needs_guard(key));
-    Some(key.unwrap_or(text).replace("\"\"", "\""))
+    Some(unguard_csv_text(unquote(cell)?).replace("\"\"", "\""))
 }
 
 /// Reads a step, also in the forms `2048.0` and `1E+11` that other programs save.
@@ -59,8 +79,9 @@ fn unquote(cell: &[u8]) -> Option<&str> {
     Some(inner.unwrap_or(text))
 }
 
-/// Splits a record, or the start of one. `None` if a quote or a carriage return is out of place.
-pub(super) fn split(record: &[u8]) -> Option<Vec<&[u8]>> {
+/// Splits a record, or the start of one, that was just read from `old`.
+pub(crate) fn split<'a>(old: &Lines, record: &'a Line) -> io::Result<Vec<&'a [u8]>> {
+    let record = &record.bytes;
     let mut cells = Vec::new();
     let mut start = 0;
     let mut quoted = false;
@@ -68,7 +89,9 @@ pub(super) fn split(record: &[u8]) -> Option<Vec<&[u8]>> {
         match byte {
             b'"' if quoted || at == start || record[at - 1] == b'"' => quoted = !quoted,
             _ if quoted => {}
-            b'"' | b'\r' => return None,
+            b'"' | b'\r' => {
+                return Err(old.error("ends a record with a stray quote or carriage return in it"));
+            }
             b',' => {
                 cells.push(&record[start..at]);
                 start = at + 1;
@@ -77,5 +100,5 @@ pub(super) fn split(record: &[u8]) -> Option<Vec<&[u8]>> {
         }
     }
     cells.push(&record[start..]);
-    Some(cells)
+    Ok(cells)
 }

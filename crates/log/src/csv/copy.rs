@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use super::cell;
+use super::cell::{self, split, write_record};
 use crate::Start;
-use crate::lines::{Line, Lines};
+use crate::lines::Lines;
 use crate::writer::STEP_KEY;
 
 /// Copies the rows that `start` keeps, with `added` as further columns. Returns all the columns.
@@ -42,21 +42,6 @@ pub(super) fn copy(
     Ok(columns)
 }
 
-/// Writes `cells` as one line.
-pub(super) fn write_record<T>(
-    out: &mut dyn Write,
-    cells: impl IntoIterator<Item = T>,
-    write_cell: impl Fn(&mut dyn Write, T) -> io::Result<()>,
-) -> io::Result<()> {
-    for (index, cell) in cells.into_iter().enumerate() {
-        if index > 0 {
-            out.write_all(b",")?;
-        }
-        write_cell(out, cell)?;
-    }
-    out.write_all(b"\n")
-}
-
 fn read_header(old: &mut Lines) -> io::Result<Vec<String>> {
     let fresh = vec![STEP_KEY.to_owned()];
     let Some(record) = old.next_record()? else {
@@ -75,9 +60,4 @@ fn read_header(old: &mut Lines) -> io::Result<Vec<String>> {
         return Err(old.error("names a column twice"));
     }
     Ok(keys)
-}
-
-fn split<'a>(old: &Lines, record: &'a Line) -> io::Result<Vec<&'a [u8]>> {
-    cell::split(&record.bytes)
-        .ok_or_else(|| old.error("ends a record with a stray quote or carriage return in it"))
 }

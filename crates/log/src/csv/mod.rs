@@ -1,6 +1,6 @@
 //! `progress.csv`.
 
-mod cell;
+pub(crate) mod cell;
 mod copy;
 
 use std::collections::HashSet;
@@ -10,7 +10,9 @@ use crate::file::LogFile;
 use crate::lines::Lines;
 use crate::writer::STEP_KEY;
 use crate::{Metrics, Result, Start, Writer};
-use copy::{copy, write_record};
+pub use cell::unguard_csv_text;
+use cell::write_record;
+use copy::copy;
 
 /// Writes a header of keys and then a line per row, like Stable-Baselines3's `progress.csv`.
 ///

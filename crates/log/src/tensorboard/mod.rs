@@ -19,7 +19,18 @@ use proto::{Event, EventStep, SessionLog, Summary};
 
 const FILE_PREFIX: &str = "events.out.tfevents.";
 
-/// Writes scalars, text and hyper-parameters for TensorBoard.
+/// A picture or an animation, encoded by the caller so that this crate needs no image codec.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EncodedImage {
+    /// The width in pixels.
+    pub width: u32,
+    /// The height in pixels.
+    pub height: u32,
+    /// The content of a PNG, JPEG or GIF file.
+    pub bytes: Vec<u8>,
+}
+
+/// Writes scalars, text, images and hyper-parameters for TensorBoard.
 ///
 /// All the event files in a folder are one log. Each writer adds a file, because a TensorBoard
 /// that is running would not notice an old file being cut and continued.
@@ -61,6 +72,11 @@ impl TensorBoardWriter {
         }
         writer.flush()?;
         Ok(writer)
+    }
+
+    /// Logs `image` under `key` as of `step`. TensorBoard plays an animated GIF as a video.
+    pub fn write_image(&mut self, step: u64, key: &str, image: EncodedImage) -> Result<()> {
+        self.append_summary(step, summary::image(key, image))
     }
 
     fn mark_start(&mut self, step: u64) -> Result<()> {

@@ -1,7 +1,8 @@
-//! Metrics and hyper-parameters in the form that TensorBoard's plugins read.
+//! Metrics, images and hyper-parameters in the form that TensorBoard's plugins read.
 
 use prost::Message;
 
+use super::EncodedImage;
 use super::proto::{self, HParamsPluginData, ProtobufValue, Summary, SummaryValue};
 use crate::clock::unix_time;
 use crate::{Metrics, Value};
@@ -29,6 +30,12 @@ fn text(key: &str, content: &str) -> SummaryValue {
         // A tag belongs to one plugin, so the suffix leaves the key free for numbers.
         ..for_plugin("text", &format!("{key}/text_summary"), Vec::new())
     }
+}
+
+pub(super) fn image(key: &str, image: EncodedImage) -> Summary {
+    let EncodedImage { width, height, bytes } = image;
+    let image = Some(proto::Image { height, width, encoded_image_string: bytes });
+    Summary { value: vec![SummaryValue { tag: key.to_owned(), image, ..Default::default() }] }
 }
 
 pub(super) fn hparams(hparams: &Metrics, metric_keys: &[&str]) -> Summary {

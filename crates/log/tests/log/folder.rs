@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::{fs, thread};
 
-use tolman_log::create_numbered_folder;
+use tolman_log::{create_numbered_folder, latest_numbered_folder};
 
 use crate::support::scratch;
 
@@ -15,6 +15,16 @@ fn names_are_literal() {
     let folder = create_numbered_folder(&parent, "net[8,8]").unwrap();
     assert_eq!(folder, parent.join("net[8,8]_10"));
     assert!(folder.is_dir());
+}
+
+#[test]
+fn a_run_continues_in_the_latest_folder_or_else_the_first() {
+    let (_guard, parent) = scratch();
+    assert_eq!(latest_numbered_folder(&parent, "a/b").unwrap(), parent.join("a-b_1"));
+    for name in ["a-b_9", "a-b_10"] {
+        fs::create_dir(parent.join(name)).unwrap();
+    }
+    assert_eq!(latest_numbered_folder(&parent, "a/b").unwrap(), parent.join("a-b_10"));
 }
 
 #[test]

@@ -2,9 +2,9 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
-use tolman_log::{MonitorWriter, Start};
+use tolman_log::{Error, Metrics, MonitorWriter, Start};
 
-use crate::support::{assert_refused, read, scratch};
+use crate::support::{assert_refused, one, read, scratch};
 
 /// Logs an episode that ends at each of `times`.
 fn log(path: &Path, start: Start, times: &[f64]) {
@@ -78,9 +78,49 @@ fn a_file_that_is_not_understood_is_left_alone() {
         ("# notes", "line 1"),
         ("#{}\nr,l,t,is_success\n", "line 2"),
         ("#{}\nr,l,t\n1,2\n", "line 3"),
+        ("#{}\nr,l,t\n1,x,3\n", "line 3"),
+        ("#{}\nr,l,t\n1,2\",3\n1,2,3\n", "stray quote"),
     ] {
         assert_refused(content.as_bytes(), reason, |path| {
             MonitorWriter::open(path, None, Start::Append)
         });
     }
+}
+
+#[test]
+fn extra_columns_keep_their_text_when_a_kill_comes_at_any_byte() {
+    let (_guard, path) = scratch();
+    let log_note = |seconds, note: &str| {
+        let header = one("t_start", 1.5);
+        let mut writer =
+            MonitorWriter::open_with(&path, &header, &["b,c", "won"], Start::Append).unwrap();
+        writer.write_with(-1.5, 10, seconds, &one("b,c", note)).unwrap();
+    };
+    let head = "#{\"t_start\":1.5}\nr,l,t,\"b,c\",won\n";
+    let whole = format!("{head}-1.5,10,1.0,\"a,\"\"b\"\"\nc\",\n");
+    log_note(1.0, "a,\"b\"\nc");
+    assert_eq!(read(&path), whole);
+
+    for length in 0..=whole.len() {
+        fs::write(&path, &whole[..length]).unwrap();
+        log_note(2.0, "=1+1");
+        let kept = if length == whole.len() { &whole } else { head };
+        assert_eq!(read(&path), format!("{kept}-1.5,10,2.0,\"'=1+1\",\n"));
+    }
+}
+
+#[test]
+fn columns_that_do_not_fit_are_refused() {
+    let (_guard, path) = scratch();
+    let open = |path: &Path, columns: &[&str]| {
+        MonitorWriter::open_with(path, &Metrics::default(), columns, Start::Append)
+    };
+    for columns in [&["t"][..], &["won", "won"]] {
+        assert!(matches!(open(&path, columns), Err(Error::Columns(_))));
+    }
+    assert!(!path.exists());
+
+    let error = open(&path, &["won"]).unwrap().write_with(0.0, 1, 0.0, &one("lost", true));
+    assert!(error.unwrap_err().to_string().contains("\"lost\""));
+    assert_refused(b"#{}\nr,l,t\n", "is not r,l,t,won", |path| open(path, &["won"]));
 }

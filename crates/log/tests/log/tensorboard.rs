@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use prost::Message;
-use tolman_log::{Error, Start, TensorBoardWriter, Writer};
+use tolman_log::{EncodedImage, Error, Start, TensorBoardWriter, Writer};
 
 use crate::support::{log_losses, one, scratch};
 
@@ -79,6 +79,13 @@ fn text_is_neither_markdown_nor_html() {
     let expected = b"\n\x11note/text_summaryB\"\x08\x07B\x1e<pre>*a* &amp; &lt;b&gt;</pre>\
         J\x08\n\x06\n\x04text";
     assert_writes(|writer| writer.write(1, &one("note", "*a* & <b>")), &[expected]);
+}
+
+#[test]
+fn an_image_is_stored_as_it_was_encoded() {
+    let image = EncodedImage { width: 3, height: 2, bytes: b"GIF89a".to_vec() };
+    let expected = b"\n\x14\n\x04view\"\x0c\x08\x02\x10\x03\"\x06GIF89a";
+    assert_writes(|writer| writer.write_image(1, "view", image.clone()), &[expected]);
 }
 
 #[test]
