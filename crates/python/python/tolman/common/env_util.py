@@ -1,0 +1,95 @@
+"""Making vector environments."""
+
+import os
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium
+
+from .monitor import Monitor
+from .vec_env import BuiltinVecEnv, DummyVecEnv, VecEnv, VecMonitor
+from .vec_env.base_vec_env import is_wrapped, unwrap_wrapper
+from .vec_env.dummy_vec_env import Env, not_an_env
+
+__all__ = ["is_wrapped", "make_vec_env", "unwrap_wrapper"]
+
+_BUILTIN = "tolman:"
+
+
+def make_vec_env(
+    env_id: str | Callable[..., Env],
+    n_envs: int = 1,
+    seed: int | None = None,
+    start_index: int = 0,
+    monitor_dir: str | os.PathLike[str] | None = None,
+    wrapper_class: Callable[..., Env] | None = None,
+    env_kwargs: dict[str, Any] | None = None,
+    vec_env_cls: Callable[..., VecEnv] | None = None,
+    vec_env_kwargs: dict[str, Any] | None = None,
+    monitor_kwargs: dict[str, Any] | None = None,
+    wrapper_kwargs: dict[str, Any] | None = None,
+) -> VecEnv:
+    """Makes `n_envs` environments from a Gymnasium id, "tolman:NAME" or a function.
+
+    Each gets a `Monitor`, and then `wrapper_class`. They are numbered from `start_index`. The
+    number names the file in `monitor_dir`, and is added to `seed`. `vec_env_cls` is
+    `DummyVecEnv` by default. Each `*_kwargs` goes to the constructor that it names.
+    """
+    if not (isinstance(env_id, str) or callable(env_id)):
+        raise TypeError(
+            f"env_id must be an id or a function that makes an environment, but is {env_id!r}"
+        )
+    if n_envs < 1:
+        raise ValueError(f"n_envs must be at least 1, but is {n_envs}")
+    if wrapper_kwargs and wrapper_class is None:
+        raise ValueError("wrapper_kwargs needs a wrapper_class")
+    if monitor_dir is not None:
+        os.makedirs(monitor_dir, exist_ok=True)
+
+    def monitor_file(rank: int) -> str | None:
+        return None if monitor_dir is None else os.path.join(monitor_dir, str(rank))
+
+    def make(rank: int) -> Env:
+        env = _make(env_id, env_kwargs or {})
+        if seed is not None:
+            env.action_space.seed(int(seed) + rank)
+        env = Monitor(env, monitor_file(rank), **(monitor_kwargs or {}))
+        return env if wrapper_class is None else wrapper_class(env, **(wrapper_kwargs or {}))
+
+    vec_env: VecEnv
+    if isinstance(env_id, str) and env_id.startswith(_BUILTIN):
+        name = env_id.removeprefix(_BUILTIN)
+        if wrapper_class or vec_env_cls or vec_env_kwargs:
+            raise ValueError(
+                f"{env_id} runs in Rust, so it takes no wrapper_class, vec_env_cls or "
+                f"vec_env_kwargs; use Gymnasium's id, {name!r}"
+            )
+        vec_env = BuiltinVecEnv(name, n_envs, env_kwargs or {})
+        if monitor_dir is not None or monitor_kwargs:
+            vec_env = VecMonitor(vec_env, monitor_file(start_index), **(monitor_kwargs or {}))
+    else:
+        factories = [partial(make, start_index + index) for index in range(n_envs)]
+        vec_env = (vec_env_cls or DummyVecEnv)(factories, **(vec_env_kwargs or {}))
+    if seed is not None:
+        vec_env.seed(seed + start_index)
+    return vec_env
+
+
+def _make(env_id: str | Callable[..., Env], kwargs: dict[str, Any]) -> Env:
+    if not isinstance(env_id, str):
+        env = env_id(**kwargs)
+        if not isinstance(env, gymnasium.Env):
+            raise not_an_env(env, "a gymnasium.Env")
+        return env
+    if "render_mode" not in kwargs:
+        try:
+            with warnings.catch_warnings():
+                # The caller did not ask for this mode, so its absence is not worth a warning.
+                warnings.filterwarnings("ignore", message=".*render_mode")
+                return gymnasium.make(env_id, render_mode="rgb_array", **kwargs)
+        except TypeError as error:
+            if "argument 'render_mode'" not in str(error) and "no arguments" not in str(error):
+                raise
+    return gymnasium.make(env_id, **kwargs)

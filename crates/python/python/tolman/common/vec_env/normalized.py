@@ -1,0 +1,34 @@
+"""The mark on normalised observations, which keeps a model from normalising them again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+class Normalized(np.ndarray[Any, Any]):
+    """An array that `VecNormalize` has normalised.
+
+    Real arrays computed from it are marked too. `np.array` and `np.asarray` drop the mark.
+    """
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = np.asarray(array)
+        return _mark(plain) if plain.ndim else plain[()]
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _mark(super().__array_function__(func, types, args, kwargs))
+
+
+def _mark(result: Any) -> Any:
+    is_real = type(result) is np.ndarray and result.ndim > 0 and result.dtype.kind == "f"
+    return result.view(Normalized) if is_real else result
+
+
+def is_normalized(obs: Any) -> bool:
+    """Whether any array in an observation, or in a batch of them, is marked as normalised."""
+    if isinstance(obs, np.ndarray):
+        return isinstance(obs, Normalized)
+    if isinstance(obs, Mapping):
+        return any(map(is_normalized, obs.values()))
+    return isinstance(obs, tuple | list) and any(map(is_normalized, obs))
