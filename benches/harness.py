@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,13 @@ def build_tolman() -> str:
     build = ["cargo", "build", "--release", "--quiet", "--message-format=json-render-diagnostics"]
     lines = subprocess.check_output(build, cwd=ROOT, text=True).splitlines()
     return str(next(path for line in lines if (path := json.loads(line).get("executable"))))
+
+
+def install_tolman() -> None:
+    """Builds the Python package and installs it beside the peers."""
+    subprocess.check_call(
+        [sys.executable, "-m", "pip", "install", "--quiet", ROOT], stdout=sys.stderr
+    )
 
 
 def run(*command: object) -> dict[str, Any]:

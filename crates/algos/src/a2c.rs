@@ -1,12 +1,10 @@
 //! Synchronous advantage actor-critic (Mnih and others, 2016).
 
 use serde::{Deserialize, Serialize};
-use tolman_buffers::Rollout;
-use tolman_log::Metrics;
 use tolman_nn::ops;
-use tolman_spaces::Rng;
 use tolman_train::{
-    Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, Schedule, Setup, check,
+    Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
+    Schedule, Setup, check,
 };
 
 use crate::ActorCriticPolicy;
@@ -101,14 +99,8 @@ impl Algorithm for A2c {
 }
 
 impl OnPolicyUpdate<Networks> for A2c {
-    fn update(
-        &self,
-        networks: &mut Networks,
-        rollout: &Rollout,
-        progress: f64,
-        _: &mut Rng,
-        metrics: &mut Metrics,
-    ) -> Result<u64> {
+    fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+        let RolloutUpdate { rollout, progress, metrics, .. } = update;
         let rows: Vec<usize> = rollout.real_rows().collect();
         let batch = networks.minibatch(rollout, &rows, self.normalize_advantage);
         let outputs = networks.forward(&batch);

@@ -1,14 +1,11 @@
 //! Proximal policy optimisation with a clipped objective (Schulman and others, 2017).
 
 use serde::{Deserialize, Serialize};
-use tolman_buffers::Rollout;
-use tolman_log::Metrics;
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{ops, read, scalar};
-use tolman_spaces::Rng;
 use tolman_train::{
-    Algorithm, Learner, Means, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, Schedule, Setup,
-    check,
+    Algorithm, Learner, Means, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
+    Schedule, Setup, check,
 };
 
 use crate::ActorCriticPolicy;
@@ -123,14 +120,8 @@ impl Algorithm for Ppo {
 }
 
 impl OnPolicyUpdate<Networks> for Ppo {
-    fn update(
-        &self,
-        networks: &mut Networks,
-        rollout: &Rollout,
-        progress: f64,
-        rng: &mut Rng,
-        metrics: &mut Metrics,
-    ) -> Result<u64> {
+    fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+        let RolloutUpdate { rollout, progress, rng, metrics, interrupt, .. } = update;
         let (learning_rate, clip_range) =
             (self.learning_rate.at(progress), self.clip_range.at(progress));
         let clip_range_vf = self.clip_range_vf.as_ref().map(|clip| clip.at(progress));
@@ -167,6 +158,9 @@ impl OnPolicyUpdate<Networks> for Ppo {
                 }
                 networks.descend(losses, learning_rate)?;
                 updates += 1;
+                if interrupt.is_raised() {
+                    break 'epochs;
+                }
             }
         }
 

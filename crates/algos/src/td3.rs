@@ -3,7 +3,7 @@
 
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Optimizer, Stack, ops, read, scalar};
-use tolman_policy::{Head, NetworkSpec};
+use tolman_policy::{Head, NetworkSpec, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 use tolman_train::{
@@ -154,7 +154,7 @@ impl Algorithm for Td3 {
             .iter()
             .try_for_each(|rate| rate.check("critic_learning_rate", check::non_negative))?;
         let mut settings = self.loop_settings()?;
-        settings.action_noise = self.action_noise;
+        settings.action_noise = self.action_noise.clone();
         Ok(Box::new(OffPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
     }
 }
@@ -191,6 +191,12 @@ impl Model for Networks {
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let obs = self.encoding.observations(prepared);
         self.critics.mean_values(&obs, self.actor.infer(obs.clone()).head.tanh(), values);
+    }
+
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
+        self.actor.visit("actor", visit);
+        self.target_actor.visit("actor_target", visit);
+        self.critics.visit(visit);
     }
 
     fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {

@@ -5,24 +5,13 @@ use tolman::{EnvConfig, policy_path};
 use crate::args::EvalArgs;
 use crate::output::{Failure, Outcome, print_fields};
 
-pub(crate) fn eval(args: &EvalArgs) -> Outcome {
+pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
     let policy = Policy::load(policy_path(&args.path)).map_err(Failure::refused)?;
-    let trained_in =
-        RunConfig::of_policy(&policy).map_err(Failure::refused)?.map(|config| config.env);
-    let env = match (&args.env, trained_in) {
-        (None, Some(env)) => env,
-        (Some(name), Some(env)) if name == env.name() => env,
-        (Some(name), _) => EnvConfig::new(name),
-        (None, None) => {
-            return Err(Failure::refused(
-                "the policy does not name its environment; give one with --env",
-            ));
-        }
-    };
+    let env = env_for(&policy, args.env.as_deref(), options)?;
     let mut evaluation = Evaluation::new(args.episodes as usize);
     (evaluation.seed, evaluation.deterministic) = (args.seed, !args.stochastic);
 
-    let mut envs = env.vector_for(&evaluation).map_err(Failure::refused)?;
+    let mut envs = options.envs_for(&env, &evaluation).map_err(Failure::refused)?;
     let scores = evaluate(&policy, &mut envs, &evaluation).map_err(|error| match error {
         Error::Setting(_) => Failure::refused(error),
         _ => Failure::failed(error),
@@ -36,4 +25,28 @@ pub(crate) fn eval(args: &EvalArgs) -> Outcome {
         ("success_rate", scores.success_rate().into()),
     ];
     print_fields(&fields, args.json)
+}
+
+/// The environment of this name, or else the one that the policy was trained in.
+pub(crate) fn env_for(
+    policy: &Policy,
+    name: Option<&str>,
+    options: &RunOptions,
+) -> Result<EnvConfig, Failure> {
+    let config = RunConfig::of_policy(policy).map_err(Failure::refused)?;
+    match (name, config.map(|config| config.env).filter(|env| !env.name().is_empty())) {
+        // Importing runs code, which no file may ask for.
+        (None, Some(env)) if env.bare_name().contains(':') => Err(Failure::refused(format!(
+            "the policy was trained in {name:?}, which imports a module; if you trust it, pass --env {name:?}",
+            name = env.name()
+        ))),
+        (None, Some(env)) => {
+            Ok(env.built_in_twin().filter(|_| options.env_source.is_none()).unwrap_or(env))
+        }
+        (Some(name), Some(env)) if name == env.name() => Ok(env),
+        (Some(name), _) => Ok(EnvConfig::new(name)),
+        (None, None) => {
+            Err(Failure::refused("the policy does not name its environment; give one with --env"))
+        }
+    }
 }

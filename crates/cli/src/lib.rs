@@ -9,15 +9,27 @@ mod signals;
 mod train;
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
 use args::Command;
 use clap::Parser;
 use output::{Failure, note};
+use tolman::{EnvSource, RunOptions};
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status:
 /// 0 done; 2 bad usage, settings or input file; 1 failure while running; 130 or 143 after SIGINT
 /// or SIGTERM.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    run_with(args, None)
+}
+
+/// The same, with a source of the environments that are not built in.
+pub fn run_with(
+    args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    env_source: Option<Arc<dyn EnvSource>>,
+) -> u8 {
+    let mut options = RunOptions::default();
+    options.env_source = env_source;
     let command = match Command::try_parse_from(args) {
         Ok(command) => command,
         Err(error) => {
@@ -26,9 +38,9 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         }
     };
     let outcome = match command {
-        Command::Train(args) => train::train(args),
-        Command::Resume(args) => train::resume(&args),
-        Command::Eval(args) => eval::eval(&args),
+        Command::Train(args) => train::train(args, options),
+        Command::Resume(args) => train::resume(&args, options),
+        Command::Eval(args) => eval::eval(&args, &options),
         Command::Inspect(args) => inspect::inspect(&args),
         Command::List => list::list(),
     };

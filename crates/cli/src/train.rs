@@ -5,7 +5,7 @@ use crate::args::{Device, ResumeArgs, RunningArgs, TrainArgs};
 use crate::output::{Failure, Outcome, note, print, print_fields};
 use crate::signals::Signals;
 
-pub(crate) fn train(args: TrainArgs) -> Outcome {
+pub(crate) fn train(args: TrainArgs, options: RunOptions) -> Outcome {
     let mut file = match &args.config {
         Some(path) => RunFile::read(path).map_err(Failure::refused)?,
         None => RunFile::preset(&args.algo.unwrap_or_default(), &args.env.unwrap_or_default()),
@@ -15,15 +15,16 @@ pub(crate) fn train(args: TrainArgs) -> Outcome {
     config.steps = args.running.steps.unwrap_or(config.steps);
     config.seed = args.seed.or(config.seed);
     config.n_envs = args.n_envs.unwrap_or(config.n_envs);
-    carry_out(&args.running, |options| Run::create(config, args.out.as_deref(), options))
+    carry_out(&args.running, options, |options| Run::create(config, args.out.as_deref(), options))
 }
 
-pub(crate) fn resume(args: &ResumeArgs) -> Outcome {
-    carry_out(&args.running, |options| Run::resume(&args.dir, args.running.steps, options))
+pub(crate) fn resume(args: &ResumeArgs, options: RunOptions) -> Outcome {
+    carry_out(&args.running, options, |options| Run::resume(&args.dir, args.running.steps, options))
 }
 
 fn carry_out(
     args: &RunningArgs,
+    mut options: RunOptions,
     set_up: impl FnOnce(&RunOptions) -> tolman::Result<Run>,
 ) -> Outcome {
     if let Device::Wgpu | Device::Cuda = args.device {
@@ -32,7 +33,6 @@ fn carry_out(
         ));
     }
     let signals = Signals::listen().map_err(Failure::failed)?;
-    let mut options = RunOptions::default();
     (options.threads, options.verbose) = (args.threads, !args.quiet);
     let mut run = set_up(&options).map_err(Failure::refused)?;
     if !args.quiet {
@@ -52,7 +52,10 @@ fn carry_out(
         ];
         print_fields(&fields, true)?;
     } else if !args.quiet {
-        print(conclusion(&run, &summary, signals.status().is_some()).map_err(Failure::failed)?)?;
+        print(
+            conclusion(&run, &summary, &options, signals.status().is_some())
+                .map_err(Failure::failed)?,
+        )?;
     }
     Ok(signals.status().unwrap_or(0))
 }
@@ -70,7 +73,12 @@ fn announce(run: &Run) {
     }
 }
 
-fn conclusion(run: &Run, summary: &Summary, interrupted: bool) -> tolman::Result<String> {
+fn conclusion(
+    run: &Run,
+    summary: &Summary,
+    options: &RunOptions,
+    interrupted: bool,
+) -> tolman::Result<String> {
     let Summary { steps, train_seconds, finished, .. } = summary;
     if interrupted {
         return Ok(format!(
@@ -88,7 +96,7 @@ fn conclusion(run: &Run, summary: &Summary, interrupted: bool) -> tolman::Result
     {
         let scores = evaluate(
             &Policy::load(&path)?,
-            &mut run.config().env.vector_for(&evaluation)?,
+            &mut options.envs_for(&run.config().env, &evaluation)?,
             &evaluation,
         )?;
         let (episodes, mean, std) =

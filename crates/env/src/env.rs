@@ -122,23 +122,33 @@ impl Step {
 
 /// Named numbers about an episode. Training logs their recent means.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Info(Vec<(Cow<'static, str>, f64)>);
+pub struct Info {
+    numbers: Vec<(Cow<'static, str>, f64)>,
+    pub(crate) totals: Option<(f64, u64)>,
+}
 
 impl Info {
     /// Sets the number of this name.
     pub fn record(&mut self, name: impl Into<Cow<'static, str>>, value: f64) {
         let name = name.into();
-        self.0.retain(|(known, _)| *known != name);
-        self.0.push((name, value));
+        self.numbers.retain(|(known, _)| *known != name);
+        self.numbers.push((name, value));
+    }
+
+    /// Gives the return and length to report for the episode, in place of the sums of its steps.
+    /// A wrapper that changes rewards can so keep the task's own score in logs and evaluations.
+    pub fn set_totals(&mut self, total_reward: f64, length: u64) {
+        self.totals = Some((total_reward, length));
     }
 
     /// The names and their numbers.
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.0.iter().map(|(name, value)| (&**name, *value))
+        self.numbers.iter().map(|(name, value)| (&**name, *value))
     }
 
     /// Forgets every number.
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.numbers.clear();
+        self.totals = None;
     }
 }

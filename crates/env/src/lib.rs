@@ -9,7 +9,7 @@ mod pipeline;
 mod vector;
 mod wrappers;
 
-pub use check::{Report, check_env};
+pub use check::{Report, check_env, survey_env};
 pub use env::{Env, EnvError, EnvResult, Info, Step, decode_state, encode_state};
 pub use error::{Error, Result};
 pub use monitor::{Episode, Monitor};

@@ -38,7 +38,9 @@ impl Monitor {
             episode.total_reward += step.rewards[env];
             episode.length += 1;
             if step.endings[env].is_some() {
-                self.finished.push(Episode { env, ..*episode });
+                let (total_reward, length) =
+                    step.infos[env].totals.unwrap_or((episode.total_reward, episode.length));
+                self.finished.push(Episode { env, total_reward, length });
                 *episode = Episode { env, ..Episode::default() };
             }
         }

@@ -41,28 +41,47 @@ impl Pipeline {
         frame_stack: usize,
     ) -> Result<Self> {
         check_count(n_envs)?;
-        normalize.check()?;
-        let mut preparer = Preparer::new(observations, frame_stack)?;
-        if normalize.obs {
-            preparer = preparer.normalizing(normalize.clip_obs, normalize.epsilon)?;
-        }
-        let reward_scaler = normalize.reward.then(|| RewardScaler {
-            moments: RunningMoments::default(),
-            returns: vec![0.0; n_envs],
-            gamma: normalize.gamma.unwrap_or(0.99),
-            clip: normalize.clip_reward,
-            epsilon: normalize.epsilon,
-        });
+        let preparer = Preparer::new(observations, frame_stack)?;
         let frames = Batch::try_new(preparer.frame_layout(), n_envs)?;
         let obs = Batch::try_new(preparer.layout(), n_envs)?;
-        Ok(Self {
+        let mut pipeline = Self {
             final_frames: frames.clone(),
             frames,
             final_obs: obs.clone(),
             rewards: vec![0.0; n_envs],
             frozen: false,
-            state: PipelineState { preparer, obs, monitor: Monitor::new(n_envs), reward_scaler },
-        })
+            state: PipelineState {
+                preparer,
+                obs,
+                monitor: Monitor::new(n_envs),
+                reward_scaler: None,
+            },
+        };
+        pipeline.set_normalize(normalize)?;
+        Ok(pipeline)
+    }
+
+    /// Changes what is normalised and how, from the next step on. What stays on keeps its statistics.
+    pub fn set_normalize(&mut self, normalize: &Normalize) -> Result<()> {
+        normalize.check()?;
+        let (n_envs, PipelineState { preparer, reward_scaler, .. }) =
+            (self.n_envs(), &mut self.state);
+        *preparer = match normalize.obs {
+            true => preparer.clone().normalizing(normalize.clip_obs, normalize.epsilon)?,
+            false => preparer.clone().without_normalizer(),
+        };
+        let (moments, returns) = match reward_scaler.take() {
+            Some(old) => (old.moments, old.returns),
+            None => (RunningMoments::default(), vec![0.0; n_envs]),
+        };
+        *reward_scaler = normalize.reward.then(|| RewardScaler {
+            moments,
+            returns,
+            gamma: normalize.gamma.unwrap_or(0.99),
+            clip: normalize.clip_reward,
+            epsilon: normalize.epsilon,
+        });
+        Ok(())
     }
 
     /// Whether [`start`](Self::start) would take these observations.
@@ -171,6 +190,14 @@ impl Pipeline {
     /// The moments of the discounted return, if rewards are normalised.
     pub fn return_moments(&self) -> Option<RunningMoments> {
         self.state.reward_scaler.as_ref().map(|scaler| scaler.moments)
+    }
+
+    /// The moments of each normalised element of the observation, then those of the discounted
+    /// return if rewards are normalised.
+    pub fn moments_mut(&mut self) -> impl Iterator<Item = &mut RunningMoments> {
+        let PipelineState { preparer, reward_scaler, .. } = &mut self.state;
+        let columns = preparer.normalizer_mut().into_iter().flat_map(|own| &mut own.columns);
+        columns.flatten().chain(reward_scaler.iter_mut().map(|scaler| &mut scaler.moments))
     }
 
     /// Stops the statistics from moving, or lets them move again.

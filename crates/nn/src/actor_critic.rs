@@ -1,7 +1,7 @@
 use burn::tensor::{Device, Tensor};
 use tolman_distributions::Distribution;
 use tolman_distributions::tensor::SdeRows;
-use tolman_policy::{Activation, Head, MlpSpec, NetworkSpec, Result};
+use tolman_policy::{Activation, Head, MlpSpec, NetworkSpec, Result, Visitor};
 use tolman_spaces::{Layout, Rng};
 
 use crate::{Init, Mlp, Parameter, Rows};
@@ -136,7 +136,16 @@ impl ActorCritic {
         self.actor_parameters().chain([&self.critic.parameter])
     }
 
-    /// The same, to change them.
+    /// Shows every array of weights to a visitor.
+    pub fn visit(&mut self, visit: &mut Visitor<'_>) {
+        self.shared.iter_mut().for_each(|layers| _ = layers.visit("shared", 0, visit));
+        let actor = self.latent.iter_mut().chain([&mut self.actor]);
+        actor.fold(0, |first, layers| layers.visit("actor", first, visit));
+        self.log_std.iter_mut().for_each(|log_std| log_std.visit("log_std", visit));
+        self.critic.visit("critic", 0, visit);
+    }
+
+    /// Every parameter, to change them.
     pub fn parameters_mut(&mut self) -> Vec<&mut Parameter> {
         let layers = self.shared.iter_mut().chain(&mut self.latent).chain([&mut self.actor]);
         let actor = layers.map(|layers| &mut layers.parameter).chain(&mut self.log_std);

@@ -1,5 +1,5 @@
 use burn::tensor::{Device, Tensor};
-use tolman_policy::MlpSpec;
+use tolman_policy::{MlpSpec, Visitor};
 use tolman_spaces::Rng;
 
 use crate::{Init, Parameter, ops};
@@ -28,6 +28,12 @@ impl Mlp {
     /// Its shape.
     pub fn spec(&self) -> &MlpSpec {
         &self.spec
+    }
+
+    /// Shows each array to a visitor, with the layers numbered from `first`. Returns the next number.
+    pub fn visit(&mut self, name: &str, first: usize, visit: &mut Visitor<'_>) -> usize {
+        self.parameter.edit(|values| self.spec.visit(values, name, first, visit));
+        first + self.spec.layers().len()
     }
 
     /// Its output, through which its weights get a gradient.

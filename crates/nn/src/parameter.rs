@@ -2,6 +2,7 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use burn::tensor::{Device, Tensor};
+use tolman_policy::Visitor;
 use tolman_store::{Reader, Result, Writer};
 
 use crate::host::{read, vector};
@@ -46,6 +47,18 @@ impl Parameter {
     /// Moves the values the share `tau` of the way to `leader`.
     pub fn follow(&mut self, leader: &Tensor<1>, tau: f32) {
         self.update(|values| ops::blend(values, leader, tau));
+    }
+
+    /// Shows the values to a visitor as one array, and keeps what it makes of them.
+    pub fn visit(&mut self, name: &str, visit: &mut Visitor<'_>) {
+        self.edit(|values| visit(name, &[values.len()], values));
+    }
+
+    /// Changes the values on the host.
+    pub(crate) fn edit(&mut self, change: impl FnOnce(&mut [f32])) {
+        let mut edited = self.values().to_vec();
+        change(&mut edited);
+        self.update(|values| *values = vector(edited, &values.device()));
     }
 
     /// Adds the values to a file.

@@ -1,5 +1,5 @@
 use burn::tensor::{Device, Tensor};
-use tolman_policy::{MlpSpec, Result};
+use tolman_policy::{MlpSpec, Result, Visitor};
 use tolman_spaces::Rng;
 use tolman_store::{Reader, Writer};
 
@@ -178,6 +178,24 @@ impl Stack {
             );
             [(&mut layers.parameter, true)].into_iter().chain(noise).chain(norm)
         })
+    }
+
+    /// Shows every array of weights and running statistics to a visitor.
+    pub fn visit(&mut self, name: &str, visit: &mut Visitor<'_>) {
+        self.blocks.iter_mut().fold(0, |first, Block { layers, noise, norm }| {
+            if let Some(WeightNoise { deviations, .. }) = noise {
+                let name = format!("{name}.noise");
+                deviations.edit(|values| layers.spec().visit(values, &name, first, visit));
+            }
+            if let Some(BatchNorm { scale, shift, statistics: [mean, variance] }) = norm {
+                let arrays =
+                    [("weight", scale), ("bias", shift), ("mean", mean), ("var", variance)];
+                for (array, parameter) in arrays {
+                    parameter.visit(&format!("{name}.{first}.norm.{array}"), visit);
+                }
+            }
+            layers.visit(name, first, visit)
+        });
     }
 
     /// Adds its state to a file.

@@ -11,7 +11,7 @@ mod predictor;
 pub use actor::{Actor, Noise};
 pub use error::{Error, Result};
 pub use head::{Head, Support};
-pub use mlp::{Layer, LayerPass, MlpSpec, Pass};
+pub use mlp::{Layer, LayerPass, MlpSpec, Pass, Visitor};
 pub use network::{Network, NetworkSpec};
 pub use policy::{CHECKPOINT_FORMAT, Origin, POLICY_FORMAT, Policy};
 pub use predictor::Predictor;

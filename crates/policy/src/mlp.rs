@@ -6,6 +6,9 @@ use crate::{Error, Result};
 
 const MAX_PARAMETERS: u128 = 1 << 28;
 
+/// Sees the name, shape and row-major values of each array of weights, and may change the values.
+pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
+
 /// The shape of a stack of dense layers.
 ///
 /// Its parameters are one flat array: for each layer, the weights as a row per input, then the bias,
@@ -126,6 +129,30 @@ impl MlpSpec {
     /// The length of the flat parameters.
     pub fn parameters(&self) -> usize {
         self.layers().map(|layer| layer.parameters()).sum()
+    }
+
+    /// Shows the arrays in flat `parameters` to a visitor, under names such as `NAME.0.weight`, with
+    /// the layers numbered from `first`. Panics if there are too few parameters.
+    pub fn visit(
+        &self,
+        mut parameters: &mut [f32],
+        name: &str,
+        first: usize,
+        visit: &mut Visitor<'_>,
+    ) {
+        for (index, layer) in (first..).zip(self.layers()) {
+            let shape = [layer.dense.inputs, layer.dense.outputs];
+            let vectors = ["bias", "norm.weight", "norm.bias"].map(|array| (array, &shape[1..]));
+            let vectors = &vectors[..if layer.norm.is_some() { 3 } else { 1 }];
+            for &(array, shape) in [("weight", &shape[..])].iter().chain(vectors) {
+                let values = parameters.split_off_mut(..shape.iter().product());
+                visit(
+                    &format!("{name}.{index}.{array}"),
+                    shape,
+                    values.expect("a parameter per weight"),
+                );
+            }
+        }
     }
 
     /// Runs rows through the layers. Panics if `parameters` or `input` has the wrong length.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use tolman_spaces::{Batch, Planes, Value};
 
 use crate::{Actor, Error, Policy, Result};
@@ -32,6 +34,29 @@ impl Predictor {
             prepared: Batch::new(policy.preparer().layout(), n_envs),
             actions: Batch::new(policy.action_layout(), n_envs),
         }
+    }
+
+    /// Goes on with a later state of the same policy, keeping its frames and its random streams.
+    pub fn set_policy(&mut self, policy: &Policy) -> Result<()> {
+        self.policy
+            .observation_layout()
+            .expect(policy.observation_layout(), "new policy's observations")?;
+        self.prepared
+            .layout()
+            .expect(policy.preparer().layout(), "new policy's stacks of frames")?;
+        self.policy.action_layout().expect(policy.action_layout(), "new policy's actions")?;
+        let mut actor = Actor::new(policy.network().clone(), self.starting.len(), 0);
+        actor.set_noise(self.actor.noise().clone())?;
+        if !Arc::ptr_eq(policy.network(), self.policy.network()) {
+            (0..self.starting.len()).for_each(|env| actor.expire_noise(env));
+        }
+        (self.policy, self.actor) = (policy.clone(), actor);
+        Ok(())
+    }
+
+    /// Chooses between the most likely actions and random ones from now on.
+    pub fn set_deterministic(&mut self, deterministic: bool) {
+        self.deterministic = deterministic;
     }
 
     /// Says that an environment's next observation begins an episode, if there is such an
@@ -75,11 +100,23 @@ impl Predictor {
 
     /// The actions for one observation from each environment.
     pub fn predict_batch(&mut self, obs: &Batch) -> Result<&Batch> {
+        self.encode(obs)?;
+        self.act()
+    }
+
+    /// Adds an observation from each environment to the stacks of frames, without acting on it.
+    pub fn remember(&mut self, obs: &Batch) -> Result<()> {
+        self.encode(obs)?;
+        self.push_frames();
+        Ok(())
+    }
+
+    fn encode(&mut self, obs: &Batch) -> Result<()> {
         self.expect_rows(obs.rows())?;
         for env in 0..obs.rows() {
             self.policy.preparer().encode(obs.row(env), self.frames.row_mut(env))?;
         }
-        self.act()
+        Ok(())
     }
 
     fn expect_rows(&self, rows: usize) -> Result<()> {
@@ -91,7 +128,7 @@ impl Predictor {
         }
     }
 
-    fn act(&mut self) -> Result<&Batch> {
+    fn push_frames(&mut self) {
         for (env, starting) in self.starting.iter_mut().enumerate() {
             let first = std::mem::take(starting);
             self.policy.preparer().push(
@@ -100,6 +137,10 @@ impl Predictor {
                 self.prepared.row_mut(env),
             );
         }
+    }
+
+    fn act(&mut self) -> Result<&Batch> {
+        self.push_frames();
         self.actor.act(&self.prepared, self.deterministic, &mut self.actions)?;
         Ok(&self.actions)
     }

@@ -1,4 +1,4 @@
-use crate::Value;
+use crate::{Batch, Value};
 
 /// The rules of a goal-conditioned task, which let hindsight replay judge a step against a goal
 /// other than the one that was pursued.
@@ -8,6 +8,16 @@ use crate::Value;
 pub trait Goal: Send + Sync {
     /// The reward that the environment gives for the step.
     fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> GoalResult<f64>;
+
+    /// The rewards of the steps that led to each of these observations. Replace it where one call
+    /// for all is cheaper than a call for each.
+    fn rewards(&self, next_obs: &Batch, rewards: &mut [f64]) -> GoalResult<()> {
+        for (row, reward) in rewards.iter_mut().enumerate() {
+            let obs = next_obs.row(row);
+            *reward = self.reward(obs.field(ACHIEVED_GOAL)?, obs.field(DESIRED_GOAL)?)?;
+        }
+        Ok(())
+    }
 
     /// Whether the step terminates the episode. `terminated` says whether it did for the real
     /// goal, and is the right answer unless reaching a goal ends an episode.

@@ -15,4 +15,4 @@ pub use error::{Error, Result};
 pub use format::{Element, Format};
 pub use reader::Reader;
 pub use value::{from_bytes, to_bytes};
-pub use writer::{Writer, save};
+pub use writer::{Writer, save, save_to_bytes};

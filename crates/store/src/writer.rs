@@ -16,14 +16,30 @@ pub fn save<E: From<Error>>(
     fill: impl FnOnce(&mut Writer<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let path = path.as_ref();
-    write_atomically(path, |out| {
-        let file = path.display().to_string();
-        let mut writer = Writer { out, file, checksum: crc32fast::Hasher::new() };
-        writer.header(format)?;
-        fill(&mut writer)?;
-        writer.name("")?;
-        Ok(writer.seal()?)
-    })
+    write_atomically(path, |out| write(out, path.display().to_string(), format, fill))
+}
+
+/// The bytes that [`save`] would write.
+pub fn save_to_bytes<E: From<Error>>(
+    format: Format,
+    fill: impl FnOnce(&mut Writer<'_>) -> Result<(), E>,
+) -> Result<Vec<u8>, E> {
+    let mut bytes = Vec::new();
+    write(&mut bytes, "the data".into(), format, fill)?;
+    Ok(bytes)
+}
+
+fn write<E: From<Error>>(
+    out: &mut dyn Write,
+    file: String,
+    format: Format,
+    fill: impl FnOnce(&mut Writer<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut writer = Writer { out, file, checksum: crc32fast::Hasher::new() };
+    writer.header(format)?;
+    fill(&mut writer)?;
+    writer.name("")?;
+    Ok(writer.seal()?)
 }
 
 /// Appends sections to a file. They are read back in the same order.

@@ -5,7 +5,8 @@ mod error;
 mod run;
 
 pub use config::{
-    Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, RunFile, StopConfig, presets,
+    Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, RunConfig, RunFile, StopConfig,
+    presets,
 };
 pub use error::{Error, Result};
 pub use run::{Run, RunOptions, Summary, policy_path};

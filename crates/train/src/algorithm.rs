@@ -6,12 +6,12 @@ use serde::{Serialize, de::DeserializeOwned};
 use tolman_buffers::ReplayBuffer;
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Network, NetworkSpec};
+use tolman_policy::{Network, NetworkSpec, Visitor};
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Goal, Layout};
 use tolman_store::{Reader, Writer};
 
-use crate::Result;
+use crate::{Error, Interrupt, Result};
 
 /// The settings of a learning algorithm. They are plain data, and saved in each checkpoint.
 pub trait Algorithm: Serialize + DeserializeOwned {
@@ -111,6 +111,7 @@ pub trait Learner: Send {
         pipeline: &Pipeline,
         clock: &Clock,
         metrics: &mut Metrics,
+        interrupt: &Interrupt,
     ) -> Result<Learned>;
 
     /// Whether it has learned from all that it collected, so that a run may end here.
@@ -122,6 +123,12 @@ pub trait Learner: Send {
     /// Its networks.
     fn model(&self) -> &dyn Model;
 
+    /// Shows every array of weights to a visitor, and acts with what it makes of them.
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()>;
+
+    /// Starts its random streams anew.
+    fn reseed(&mut self, seed: u64);
+
     /// Takes the rules of a goal-conditioned task, or hears that there are none.
     fn set_goal(&mut self, _goal: Option<Arc<dyn Goal>>) -> Result<()> {
         Ok(())
@@ -132,10 +139,20 @@ pub trait Learner: Send {
         None
     }
 
-    /// Adds all of its state to a checkpoint.
+    /// The same, to change it.
+    fn replay_buffer_mut(&mut self) -> Option<&mut ReplayBuffer> {
+        None
+    }
+
+    /// Takes the transitions of another buffer in place of its own. `other` is left with those.
+    fn swap_replay_buffer(&mut self, _other: &mut ReplayBuffer) -> Result<()> {
+        Err(Error::Setting("this algorithm has no replay buffer".into()))
+    }
+
+    /// Adds all of its state but the replay buffer to a checkpoint.
     fn write(&self, file: &mut Writer<'_>) -> Result<()>;
 
-    /// Takes the state that a learner of the same settings wrote, with any number of environments.
+    /// Takes the state that a learner of the same networks wrote, with any number of environments.
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()>;
 }
 
@@ -149,6 +166,9 @@ pub trait Model: Send {
 
     /// Appends what the critic makes of each prepared observation.
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>);
+
+    /// Shows every array of weights to a visitor, target networks included.
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>);
 
     /// Adds all of its state to a checkpoint.
     fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()>;

@@ -6,6 +6,7 @@ pub mod callbacks;
 pub mod check;
 mod error;
 mod evaluate;
+mod interrupt;
 mod means;
 mod off_policy;
 mod on_policy;
@@ -13,16 +14,17 @@ mod schedule;
 mod settings;
 mod trainer;
 
-pub use agent::{Agent, Evaluations};
+pub use agent::{Agent, CheckpointHead, Evaluations, Weights};
 pub use algorithm::{Algorithm, Clock, Learned, Learner, Model, Setup};
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Scores, evaluate};
+pub use interrupt::Interrupt;
 pub use means::Means;
 pub use off_policy::{
-    ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, Replay, TrainFreq,
-    Update,
+    ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, PerElement, Replay,
+    TrainFreq, Update,
 };
-pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate};
+pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate, RolloutUpdate};
 pub use schedule::Schedule;
 pub use settings::{Settings, fresh_seed};
 pub use tolman_buffers::{GoalSelection, ReplayKind};

@@ -6,24 +6,44 @@ use serde::{Deserialize, Serialize};
 use tolman_buffers::{Outcome, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Network, Noise};
+use tolman_policy::{Actor, Network, Noise, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
-use crate::{Clock, Learned, Learner, Model, Result, Setup, check};
+use crate::{Clock, Interrupt, Learned, Learner, Model, Result, Setup, check};
 
 /// How an on-policy algorithm improves its [`Model`].
 pub trait OnPolicyUpdate<M>: Send {
-    /// Learns from a rollout whose advantages have been estimated, and returns from how many
-    /// minibatches. `progress` is the share of the run that is done.
-    fn update(
-        &self,
-        model: &mut M,
-        rollout: &Rollout,
+    /// Learns from a rollout, and returns from how many minibatches.
+    fn update(&self, model: &mut M, update: RolloutUpdate<'_>) -> Result<u64>;
+}
+
+/// What one update works with.
+#[non_exhaustive]
+pub struct RolloutUpdate<'a> {
+    /// The rollout, with its advantages estimated.
+    pub rollout: &'a Rollout,
+    /// The share of the run that is done.
+    pub progress: f64,
+    /// The source of any randomness.
+    pub rng: &'a mut Rng,
+    /// Where to log losses.
+    pub metrics: &'a mut Metrics,
+    /// To ask between minibatches.
+    pub interrupt: &'a Interrupt,
+}
+
+impl<'a> RolloutUpdate<'a> {
+    /// Puts an update together.
+    pub fn new(
+        rollout: &'a Rollout,
         progress: f64,
-        rng: &mut Rng,
-        metrics: &mut Metrics,
-    ) -> Result<u64>;
+        rng: &'a mut Rng,
+        metrics: &'a mut Metrics,
+        interrupt: &'a Interrupt,
+    ) -> Self {
+        Self { rollout, progress, rng, metrics, interrupt }
+    }
 }
 
 /// What [`OnPolicy`] needs to know of an algorithm's settings.
@@ -66,6 +86,7 @@ struct Saved {
     noise: Noise,
     rng: Rng,
     iterations: u64,
+    n_steps: usize,
 }
 
 impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
@@ -100,17 +121,19 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         })
     }
 
-    fn update(&mut self, next_obs: &Batch, clock: &Clock, metrics: &mut Metrics) -> Result<u64> {
+    fn update(
+        &mut self,
+        next_obs: &Batch,
+        clock: &Clock,
+        metrics: &mut Metrics,
+        interrupt: &Interrupt,
+    ) -> Result<u64> {
         let (gamma, gae_lambda) = (self.settings.gamma as f32, self.settings.gae_lambda as f32);
         self.rollout
             .estimate(next_obs, gamma, gae_lambda, |obs, values| self.model.values(obs, values))?;
-        let updates = self.rule.update(
-            &mut self.model,
-            &self.rollout,
-            clock.progress(),
-            &mut self.rng,
-            metrics,
-        )?;
+        let update =
+            RolloutUpdate::new(&self.rollout, clock.progress(), &mut self.rng, metrics, interrupt);
+        let updates = self.rule.update(&mut self.model, update)?;
         metrics.record("train/explained_variance", explained_variance(&self.rollout));
         self.copy_weights_to_actor()?;
         Ok(updates)
@@ -139,6 +162,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         pipeline: &Pipeline,
         clock: &Clock,
         metrics: &mut Metrics,
+        interrupt: &Interrupt,
     ) -> Result<Learned> {
         let outcomes =
             pipeline.rewards().iter().enumerate().map(|(env, &reward)| match step.void[env] {
@@ -151,7 +175,8 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         }
 
         let all_filler = self.rollout.real_rows().next().is_none();
-        let updates = if all_filler { 0 } else { self.update(pipeline.obs(), clock, metrics)? };
+        let updates =
+            if all_filler { 0 } else { self.update(pipeline.obs(), clock, metrics, interrupt)? };
         self.rollout.clear();
         (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
         self.iterations += 1;
@@ -171,21 +196,31 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         &self.model
     }
 
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()> {
+        self.model.visit_weights(visit);
+        self.copy_weights_to_actor()
+    }
+
+    fn reseed(&mut self, seed: u64) {
+        self.actor = Actor::new(self.network(), self.actor.noise().rows(), seed);
+        self.rng = Rng::stream(seed, Stream::Updates, 0);
+    }
+
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {
         let (noise, rng) = (self.actor.noise().clone(), self.rng.clone());
-        file.value("on_policy", &Saved { noise, rng, iterations: self.iterations })?;
+        let (iterations, n_steps) = (self.iterations, self.settings.n_steps);
+        file.value("on_policy", &Saved { noise, rng, iterations, n_steps })?;
         self.model.write(file)?;
         Ok(self.rollout.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let Saved { noise, rng, iterations } = file.value("on_policy")?;
+        let Saved { noise, rng, iterations, n_steps } = file.value("on_policy")?;
         (self.rng, self.iterations) = (rng, iterations);
         self.model.read(file)?;
         self.copy_weights_to_actor()?;
 
-        let n_envs = self.actor.noise().rows();
-        if noise.rows() == n_envs {
+        if (noise.rows(), n_steps) == (self.actor.noise().rows(), self.settings.n_steps) {
             self.actor.set_noise(noise)?;
             self.rollout.read(file)?;
             let distribution = self.actor.network().distribution();
@@ -198,8 +233,9 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
                 return Err(file.damaged("its rollout holds an impossible action").into());
             }
         } else {
-            // A part-filled rollout of another width is of no use. The streams must not repeat.
-            self.actor = Actor::new(self.network(), n_envs, self.rng.next_u64());
+            // A part-filled rollout of another shape is of no use. The streams must not repeat.
+            let seed = self.rng.next_u64();
+            self.reseed(seed);
         }
         Ok(())
     }

@@ -1,12 +1,12 @@
 use std::fmt;
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{MapAccess, Visitor};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Result, check};
 
-/// A setting that may change over a run. In a run file, a number or `{ start, end }`.
+/// A setting that may change over a run. In a run file, a number, `{ start, end }` or a list.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 #[non_exhaustive]
@@ -22,6 +22,8 @@ pub enum Schedule {
         /// The share of the run after which it is reached.
         end_fraction: f64,
     },
+    /// Values at even intervals from the first step to the last, joined by straight lines.
+    Table(Vec<f64>),
 }
 
 impl Schedule {
@@ -34,6 +36,12 @@ impl Schedule {
     pub fn at(&self, progress: f64) -> f64 {
         match *self {
             Self::Constant(value) => value,
+            Self::Table(ref values) => {
+                let place = progress.clamp(0.0, 1.0) * values.len().saturating_sub(1) as f64;
+                let value = |index: f64| values.get(index as usize).copied().unwrap_or(f64::NAN);
+                let (before, after) = (value(place.floor()), value(place.ceil()));
+                before + (after - before) * place.fract()
+            }
             Self::Linear { end, end_fraction, .. } if progress >= end_fraction => end,
             Self::Linear { start, end, end_fraction } => {
                 start + (end - start) * progress.max(0.0) / end_fraction
@@ -45,6 +53,10 @@ impl Schedule {
     pub fn check(&self, name: &str, check: fn(&str, f64) -> Result<()>) -> Result<()> {
         match *self {
             Self::Constant(value) => check(name, value),
+            Self::Table(ref values) => {
+                check::that(values.len() >= 2, name, values, "a list of at least two numbers")?;
+                values.iter().try_for_each(|&value| check(&format!("a value of {name}"), value))
+            }
             Self::Linear { start, end, end_fraction } => {
                 check(&format!("{name}.start"), start)?;
                 check(&format!("{name}.end"), end)?;
@@ -63,17 +75,17 @@ impl From<f64> for Schedule {
 // By hand, because an untagged enum would hide which key was wrong.
 impl<'de> Deserialize<'de> for Schedule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NumberOrLine)
+        deserializer.deserialize_any(AnyForm)
     }
 }
 
-struct NumberOrLine;
+struct AnyForm;
 
-impl<'de> Visitor<'de> for NumberOrLine {
+impl<'de> Visitor<'de> for AnyForm {
     type Value = Schedule;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a number or { start, end }")
+        f.write_str("a number, { start, end } or a list")
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Schedule, E> {
@@ -86,6 +98,10 @@ impl<'de> Visitor<'de> for NumberOrLine {
 
     fn visit_u64<E>(self, value: u64) -> Result<Schedule, E> {
         Ok((value as f64).into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Schedule, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Schedule::Table)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Schedule, A::Error> {

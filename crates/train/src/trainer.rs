@@ -2,7 +2,7 @@ use std::path::Path;
 
 use tolman_env::{VecEnv, VecStep};
 use tolman_policy::Policy;
-use tolman_spaces::{Layout, Rng, Stream};
+use tolman_spaces::Layout;
 
 use crate::callbacks::{Callback, Control};
 use crate::{Agent, Algorithm, Error, Result, Settings};
@@ -52,8 +52,22 @@ impl Trainer {
 
     /// Writes a checkpoint, atomically.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_with(path.as_ref(), true)
+    }
+
+    /// Writes a smaller checkpoint, from which a run goes on with an empty replay buffer.
+    pub fn save_without_replay_buffer(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_with(path.as_ref(), false)
+    }
+
+    fn save_with(&mut self, path: &Path, with_replay_buffer: bool) -> Result<()> {
         let env_state = if self.in_sync { self.envs.save_state()? } else { None };
-        self.agent.save_with(path.as_ref(), env_state.as_deref())
+        self.agent.save_with(path, env_state.as_deref(), with_replay_buffer)
+    }
+
+    /// Makes the next step start new episodes. The open ones count as truncated.
+    pub fn restart_episodes(&mut self) {
+        self.in_sync = false;
     }
 
     /// Moves to other environments, of the same spaces and number, and starts new episodes there.
@@ -96,12 +110,8 @@ impl Trainer {
         let steps = self.agent.steps();
         // If anything below fails, the next step starts new episodes.
         if !std::mem::take(&mut self.in_sync) {
-            let seed = match steps {
-                0 => self.agent.seed(),
-                _ => Rng::stream(self.agent.seed(), Stream::Restarts, steps).next_u64(),
-            };
             self.envs
-                .reset(seed, &mut self.step.obs)
+                .reset(self.agent.restart_seed(), &mut self.step.obs)
                 .map_err(|cause| Error::during(steps, cause))?;
             self.agent.start(&self.step.obs)?;
         }

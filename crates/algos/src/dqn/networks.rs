@@ -1,6 +1,6 @@
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Optimizer, OptimizerSpec, Stack, matrix, read};
-use tolman_policy::{Head, NetworkSpec};
+use tolman_policy::{Head, NetworkSpec, Visitor};
 use tolman_spaces::Batch;
 use tolman_store::{Reader, Writer};
 use tolman_train::{Model, Result};
@@ -64,6 +64,11 @@ impl Model for Networks {
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let outputs = self.online.infer(self.encoding.observations(prepared)).head;
         values.extend_from_slice(&read(&self.estimates.values(self.estimates.arrange(outputs))));
+    }
+
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
+        self.online.visit("q_net", visit);
+        self.target.visit("q_net_target", visit);
     }
 
     fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {

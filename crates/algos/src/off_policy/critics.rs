@@ -1,5 +1,6 @@
 use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{Optimizer, OptimizerSpec, Parameter, Stack, matrix, ops, read};
+use tolman_policy::Visitor;
 use tolman_spaces::{Layout, Space};
 use tolman_store::{Reader, Writer};
 use tolman_train::{Error, Result, Setup, check};
@@ -107,6 +108,14 @@ impl Critics {
     /// The root mean square of the critics' errors, from the sum of their half squares.
     pub fn error_size(&self, half_squares: f32) -> f32 {
         (2.0 * half_squares / self.online.len() as f32).sqrt()
+    }
+
+    pub fn visit(&mut self, visit: &mut Visitor<'_>) {
+        for (name, critics) in [("critic", &mut self.online), ("critic_target", &mut self.target)] {
+            for (index, critic) in critics.iter_mut().enumerate() {
+                critic.visit(&format!("{name}.qf{index}"), visit);
+            }
+        }
     }
 
     pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {

@@ -4,7 +4,7 @@ use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{
     ActorCritic, ActorCriticSpec, Optimizer, OptimizerSpec, Rows, matrix, ops, read, scalar,
 };
-use tolman_policy::NetworkSpec;
+use tolman_policy::{NetworkSpec, Visitor};
 use tolman_spaces::transform::features;
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
@@ -151,6 +151,10 @@ impl Model for Networks {
                 &self.device,
             ))));
         }
+    }
+
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
+        self.actor_critic.visit(visit);
     }
 
     fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {

@@ -5,7 +5,7 @@ use tolman_buffers::{Outcome, Rollout};
 use tolman_log::Metrics;
 use tolman_nn::read;
 use tolman_spaces::{Ending, Rng};
-use tolman_train::{Algorithm, Model, OnPolicyUpdate, Result, Setup};
+use tolman_train::{Algorithm, Interrupt, Model, OnPolicyUpdate, Result, RolloutUpdate, Setup};
 
 use super::{
     actions, assert_close, assert_metrics, batch, case, observations, set_weights, weights,
@@ -85,7 +85,10 @@ fn replay<A: Algorithm + OnPolicyUpdate<Networks>>(
         assert_close("log_probs", &read(&networks.forward(&whole).log_probs), &round.log_probs);
 
         let mut metrics = Metrics::default();
-        algorithm.update(&mut networks, &rollout, 0.0, &mut Rng::new(0), &mut metrics).unwrap();
+        let (rng, interrupt) = (&mut Rng::new(0), &Interrupt::default());
+        algorithm
+            .update(&mut networks, RolloutUpdate::new(&rollout, 0.0, rng, &mut metrics, interrupt))
+            .unwrap();
         assert_metrics(&metrics, &round.metrics);
     }
     assert_close("weights", &weights(networks.actor_critic.parameters()), &case.last_weights);

@@ -9,7 +9,7 @@ use temperature::Temperature;
 pub use temperature::{EntCoef, TargetEntropy};
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{ops, read, scalar};
-use tolman_policy::{Head, NetworkSpec, Sde};
+use tolman_policy::{Head, NetworkSpec, Sde, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 use tolman_train::{
@@ -241,7 +241,7 @@ impl Algorithm for Sac {
         self.check()?;
         let mut settings = self.loop_settings()?;
         (settings.action_noise, settings.policy_at_warmup) =
-            (self.action_noise, self.use_sde_at_warmup);
+            (self.action_noise.clone(), self.use_sde_at_warmup);
         Ok(Box::new(OffPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
     }
 }
@@ -285,6 +285,13 @@ impl Model for Networks {
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let obs = self.encoding.observations(prepared);
         self.critics.mean_values(&obs, self.actor.mode(&obs), values);
+    }
+
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
+        self.actor.stack.visit("actor", visit);
+        self.actor.log_std.iter_mut().for_each(|log_std| log_std.visit("log_std", visit));
+        self.critics.visit(visit);
+        self.temperature.visit(visit);
     }
 
     fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {

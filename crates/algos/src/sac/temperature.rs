@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{Optimizer, OptimizerSpec, Parameter, scalar};
+use tolman_policy::Visitor;
 use tolman_store::{Reader, Writer};
 use tolman_train::{Means, Result, check};
 
@@ -141,6 +142,12 @@ impl Temperature {
             .optimizer
             .step(loss, &mut [&mut learned.log], learning_rate, f64::INFINITY)
             .map_err(diverged)
+    }
+
+    pub fn visit(&mut self, visit: &mut Visitor<'_>) {
+        if let Self::Learned(learned) = self {
+            learned.log.visit("log_ent_coef", visit);
+        }
     }
 
     pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {

@@ -1,5 +1,6 @@
 //! How the algorithms behave on the shared loops.
 
+mod changes;
 mod failures;
 mod learning;
 mod off_policy;

@@ -1,6 +1,7 @@
 //! Turning a stored step into a row of a batch.
 
 use std::fmt;
+use std::ops::Range;
 
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Value};
@@ -71,6 +72,12 @@ pub(super) fn check_layouts(
     Ok(ring.actions.layout().expect(actions.layout(), "batch's actions")?)
 }
 
+/// The steps whose rewards the return of `step` sums, unless one of them terminates.
+#[inline]
+pub(super) fn summed_steps(config: &ReplayConfig, episode: &Episode, step: u64) -> Range<u64> {
+    step..episode.end.min(step.saturating_add(config.n_steps as u64))
+}
+
 /// Fills rows of columns that have passed [`check_layouts`].
 pub(super) struct Gather<'a> {
     config: &'a ReplayConfig,
@@ -111,13 +118,16 @@ impl<'a> Gather<'a> {
         goal: Option<NewGoal<'_>>,
     ) -> Result<()> {
         let episode = ring.episode_of(step);
-        let limit = episode.end.min(step.saturating_add(self.config.n_steps as u64));
+        let limit = summed_steps(self.config, episode, step).end;
         let (mut next, mut sum, mut discount) = (step, 0.0, 1.0);
         while next < limit {
             let terminated = episode.terminates_at(next);
             let (reward, terminated) = match goal {
                 None => (ring.rewards[ring.slot(next)], terminated),
-                Some(goal) => goal.judge(ring.obs_at(episode, next + 1), terminated)?,
+                Some(goal) => (
+                    goal.rewards[(next - step) as usize] as f32,
+                    goal.terminates(ring.obs_at(episode, next + 1), terminated)?,
+                ),
             };
             sum += discount * f64::from(self.reward.map_or(reward, |map| map(reward)));
             discount *= self.config.gamma;

@@ -23,6 +23,7 @@ pub use self::config::{GoalSelection, ReplayConfig, ReplayKind};
 pub use self::file::BUFFER_FORMAT;
 use self::gather::Scratch;
 pub use self::gather::View;
+use self::hindsight::Hindsight;
 use self::priorities::Priorities;
 use self::ring::Ring;
 pub use self::samples::{Samples, Sequences};
@@ -40,7 +41,7 @@ pub struct ReplayBuffer {
     /// One for each environment.
     rings: Vec<Ring>,
     priorities: Option<Priorities>,
-    goal: Option<Arc<dyn Goal>>,
+    hindsight: Option<Hindsight>,
     rng: Rng,
     /// Room for a draw to count the candidates in the rings before each one.
     counts: Vec<usize>,
@@ -89,7 +90,7 @@ impl ReplayBuffer {
             config: config.clone(),
             rings: rings.collect(),
             priorities: kind.is_prioritized().then(priorities),
-            goal: None,
+            hindsight: None,
             rng: Rng::stream(config.seed, Stream::Replay, 0),
             counts: vec![0; n_envs],
             scratch: Scratch { relabelled, frame: None },
@@ -135,7 +136,9 @@ impl ReplayBuffer {
     /// Gives a hindsight buffer the rules of its task. Files do not hold them, so a loaded buffer
     /// needs them again. Other kinds ignore them.
     pub fn set_goal(&mut self, goal: Arc<dyn Goal>) {
-        self.goal = Some(goal);
+        if self.config.kind == ReplayKind::Hindsight {
+            self.hindsight = Some(Hindsight::new(goal, self.obs_layout()));
+        }
     }
 
     /// Adds a step of environment `env`, in place of its oldest if its share is full.

@@ -3,20 +3,28 @@ use std::collections::BinaryHeap;
 
 use tolman_spaces::Ending;
 
+use super::config::refuse;
 use super::{ReplayBuffer, ReplayConfig};
 use crate::Result;
 
 impl ReplayBuffer {
-    /// A buffer of the same capacity, transitions, priorities and goal, for `n_envs` environments.
+    /// A buffer of the same transitions and goal with other settings, such as another number of
+    /// environments. Priorities carry over if the kind and α are the same.
     ///
     /// Open episodes are truncated, and so is one that must be split to fit. Every piece, and what
     /// is left of a partly overwritten episode, becomes an episode of its own. Old handles mean
     /// nothing to the new buffer.
-    pub fn regrouped(&self, n_envs: usize) -> Result<Self> {
-        let config = ReplayConfig { n_envs, ..self.config.clone() };
-        let mut new = Self::new(self.obs_layout(), self.action_layout(), &config)?;
-        (new.rng, new.goal) = (self.rng.clone(), self.goal.clone());
-        if let (Some(from), Some(to)) = (&self.priorities, &mut new.priorities) {
+    pub fn regrouped(&self, config: &ReplayConfig) -> Result<Self> {
+        if config.capacity < self.len() {
+            let allowed = format!("at least the {} transitions that it is to hold", self.len());
+            return Err(refuse("the buffer's size", config.capacity, allowed));
+        }
+        let mut new = Self::new(self.obs_layout(), self.action_layout(), config)?;
+        new.rng = self.rng.clone();
+        self.hindsight.iter().for_each(|hindsight| new.set_goal(hindsight.rules.clone()));
+        let alike = (config.kind, config.alpha) == (self.config.kind, self.config.alpha);
+        let priorities = self.priorities.as_ref().filter(|_| alike);
+        if let (Some(from), Some(to)) = (priorities, &mut new.priorities) {
             to.largest = from.largest;
         }
 
@@ -45,7 +53,7 @@ impl ReplayBuffer {
                     new.add(*env, ring.transition(episode, step))?;
                 }
                 new.close_episode(*env, Ending::Truncated);
-                if let (Some(from), Some(to)) = (&self.priorities, &mut new.priorities) {
+                if let (Some(from), Some(to)) = (priorities, &mut new.priorities) {
                     // The old steps that carry the masses of this piece's leading steps.
                     let carriers = match config.kind.is_episodic() {
                         false => piece,

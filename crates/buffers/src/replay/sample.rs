@@ -4,7 +4,6 @@ use std::hint::black_box;
 
 use super::config::{check_count, refuse};
 use super::gather::{Columns, Gather, check_layouts};
-use super::hindsight::NewGoal;
 use super::ring::Ring;
 use super::{ReplayBuffer, ReplayKind, Samples, Sequences, View, locate};
 use crate::{Error, Result};
@@ -78,7 +77,7 @@ impl ReplayBuffer {
         out.check_rows()?;
         check_layouts(&self.config, &self.rings[0], view, [&out.obs, &out.actions, &out.next_obs])?;
         let kind = self.config.kind;
-        if kind == ReplayKind::Hindsight && self.goal.is_none() {
+        if kind == ReplayKind::Hindsight && self.hindsight.is_none() {
             return Err(Error::Setting("a hindsight buffer needs `set_goal` to sample".into()));
         }
         self.draw(beta, &mut out.handles, &mut out.weights)?;
@@ -86,19 +85,18 @@ impl ReplayBuffer {
             out.handles.iter_mut().for_each(|handle| self.move_into_episode(handle, 1));
         }
 
-        let rules = self.goal.as_deref().filter(|_| kind == ReplayKind::Hindsight);
         let (columns, handles) = out.split();
+        let steps = handles.iter().map(|&handle| locate(&self.rings, handle));
+        let mut goals = match &mut self.hindsight {
+            Some(hindsight) => Some(hindsight.draw(&self.config, steps.clone(), &mut self.rng)?),
+            None => None,
+        };
         let mut gather = Gather::new(&self.config, view, &mut self.scratch, columns);
-        for (row, &handle) in handles.iter().enumerate() {
+        for (row, (ring, step)) in steps.enumerate() {
             if row % PREFETCHED_ROWS == 0 {
                 prefetch(&self.rings, &handles[row..]);
             }
-            let (ring, step) = locate(&self.rings, handle);
-            let goal = match rules {
-                Some(rules) => NewGoal::draw(rules, &self.config, ring, step, &mut self.rng)?,
-                None => None,
-            };
-            gather.row(row, ring, step, goal)?;
+            gather.row(row, ring, step, goals.as_mut().and_then(Iterator::next).flatten())?;
         }
         Ok(())
     }

@@ -123,3 +123,9 @@ pub fn assert_says<T: std::fmt::Debug>(result: Result<T, impl ToString>, words: 
     let message = result.map_err(|error| error.to_string()).unwrap_err();
     assert!(message.contains(words), "{message:?} does not say {words:?}");
 }
+
+pub fn regrouped(buffer: &ReplayBuffer, n_envs: usize) -> tolman_buffers::Result<ReplayBuffer> {
+    let mut config = buffer.config().clone();
+    config.n_envs = n_envs;
+    buffer.regrouped(&config)
+}

@@ -415,7 +415,8 @@ fn run(config: ReplayConfig, mut space: Space, viewed: bool, operations: Vec<Ope
     assert_eq!(round_trip(&buffer).0, round_trip(&unbroken).0);
 
     // Whatever the buffer held, in whatever state, a uniform draw finds all of it after regrouping.
-    let mut regrouped = buffer.regrouped(model.config.capacity.min(4 - n_envs)).unwrap();
+    let mut regrouped =
+        crate::common::regrouped(&buffer, model.config.capacity.min(4 - n_envs)).unwrap();
     assert_eq!(regrouped.len(), buffer.len());
     assert!(regrouped.episodes().all(|episode| episode.ending.is_some()));
     if regrouped.can_sample() && !kind.is_prioritized() {

@@ -33,7 +33,7 @@ fn settings_that_cannot_work_are_named() {
         ReplayBuffer::new(&unlike, &scalar(), &ReplayConfig::new(4, Hindsight)),
         "one space",
     );
-    assert_says(buffer(4, Uniform, |_| {}).regrouped(5), "n_envs (5)");
+    assert_says(crate::common::regrouped(&buffer(4, Uniform, |_| {}), 5), "n_envs (5)");
 }
 
 #[test]

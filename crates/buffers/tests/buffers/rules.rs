@@ -324,7 +324,7 @@ fn regrouping_keeps_transitions_and_priorities() {
             if kind.is_prioritized() {
                 prioritize(&mut buffer, &[(1, 2.0)]);
             }
-            let mut regrouped = buffer.regrouped(after).unwrap();
+            let mut regrouped = crate::common::regrouped(&buffer, after).unwrap();
             assert_eq!((regrouped.config().n_envs, regrouped.config().capacity), (after, 11));
             assert_eq!(transitions(&mut regrouped), expected);
             assert_eq!(weights(&mut regrouped), weights(&mut buffer));

@@ -12,14 +12,15 @@ pub(super) fn check_spaces(spaces: &Spaces, report: &mut Report) {
             report.warn(Kind::UnboundedActions, || {
                 format!(
                     "{name} is unbounded, {space}, which algorithms that squash their actions \
-                     refuse. Give it finite bounds; `MapAction::rescale` then makes them [-1, 1]."
+                     refuse. Give it finite bounds, best of all [-1, 1]."
                 )
             });
         } else if *space != Space::uniform_box(&leaf.shape, -1.0, 1.0) {
             report.warn(Kind::UnscaledActions, || {
                 format!(
                     "{name} is {space}, but a new Gaussian policy explores at the scale of \
-                     [-1, 1]. Wrap the environment in `MapAction::rescale`."
+                     [-1, 1]. Wrap the environment in `MapAction::rescale` (Rust) or \
+                     `RescaleAction` (Gymnasium)."
                 )
             });
         }
@@ -29,7 +30,7 @@ pub(super) fn check_spaces(spaces: &Spaces, report: &mut Report) {
             report.warn(Kind::Image, || {
                 format!(
                     "{} has the shape of an image, but is {}. Only u8 from 0 to 255 is treated as \
-                     an image: if it is one, use `Space::bytes`.",
+                     an image: if it is one, make it such a Box.",
                     field_name("observation", &leaf.path),
                     leaf.space
                 )

@@ -6,7 +6,7 @@ mod replay;
 mod report;
 mod survey;
 
-use player::Player;
+use player::{Event, Player};
 pub use report::Report;
 use report::{Fatal, Kind};
 
@@ -37,15 +37,33 @@ pub fn check_env<E: Env>(mut make: impl FnMut() -> E) -> Report {
     report
 }
 
+/// The part of [`check_env`] that plays one environment once. It does not test whether runs repeat
+/// or whether state is saved.
+pub fn survey_env(env: impl Env) -> Report {
+    let mut report = Report::default();
+    if let Err(fatal) = survey(|| env, &mut report) {
+        report.end_with(fatal);
+    }
+    report
+}
+
+fn survey<E: Env>(
+    make: impl FnOnce() -> E,
+    report: &mut Report,
+) -> Result<(Player<E>, Vec<Event>), Fatal> {
+    let mut player = Player::new(make)?;
+    advice::check_spaces(&player.spaces(), report);
+    let trace = survey::play(&mut player, report)?;
+    Ok((player, trace))
+}
+
 /// Returns the error that made the remaining checks pointless, if there was one.
 fn check<E: Env>(make: &mut impl FnMut() -> E, report: &mut Report) -> Result<(), Fatal> {
-    let mut first = Player::new(make)?;
+    let (mut first, trace) = survey(&mut *make, report)?;
     let spaces = first.spaces();
-    advice::check_spaces(&spaces, report);
-    let trace = survey::play(&mut first, report)?;
 
     let mut fresh = || {
-        let player = Player::new(make)?;
+        let player = Player::new(&mut *make)?;
         spaces.expect(&player.spaces())?;
         Ok(player)
     };

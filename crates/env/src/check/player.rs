@@ -84,7 +84,7 @@ pub(super) struct Player<E> {
 }
 
 impl<E: Env> Player<E> {
-    pub fn new(make: &mut impl FnMut() -> E) -> Result<Self, Fatal> {
+    pub fn new(make: impl FnOnce() -> E) -> Result<Self, Fatal> {
         let env = guard("making the environment", || Ok(make()))?;
         let mut blank = row_of("observation", || env.observation_space())?;
         let action = row_of("action", || env.action_space())?;

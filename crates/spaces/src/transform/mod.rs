@@ -10,6 +10,7 @@ mod prepare;
 mod rescale;
 mod stack;
 
+pub use encode::is_channels_last;
 pub use features::features;
 pub use normalize::{Normalizer, RunningMoments};
 pub use prepare::Preparer;

@@ -3,7 +3,7 @@ use std::iter::repeat_n;
 use serde::{Deserialize, Serialize};
 
 use super::{Normalizer, RunningMoments, encode, stack};
-use crate::{Error, Layout, Leaf, Plane, Result, Space, Value, ValueMut};
+use crate::{Batch, Error, Layout, Leaf, Plane, Result, Space, Value, ValueMut};
 
 /// Turns an environment's observations into what a network reads.
 ///
@@ -39,7 +39,7 @@ impl Preparer {
         Ok(Self { raw: raw.clone(), frame, prepared, frame_stack, normalizer: None })
     }
 
-    /// Also normalises every Box that is not an image.
+    /// Also normalises every Box that is not an image, keeping any statistics that it has.
     pub fn normalizing(mut self, clip: f64, epsilon: f64) -> Result<Self> {
         let mut columns = Vec::new();
         for (raw, encoded) in self.raw.leaves().iter().zip(self.frame.leaves()) {
@@ -54,8 +54,15 @@ impl Preparer {
                 self.raw.space()
             )));
         }
+        let columns = self.normalizer.take().map_or(columns, |old| old.columns);
         self.normalizer = Some(Normalizer { columns, clip, epsilon });
         Ok(self)
+    }
+
+    /// The same for observations that need no normalising.
+    #[must_use]
+    pub fn without_normalizer(self) -> Self {
+        Self { normalizer: None, ..self }
     }
 
     /// The layout of the environment's observations.
@@ -105,6 +112,26 @@ impl Preparer {
         self.frame.expect(frame.layout, "frame")?;
         raw.check_finite()?;
         encode::encode(raw, &mut frame)
+    }
+
+    /// Prepares each row of the last of some batches, which begin their episodes, oldest first.
+    pub fn prepare(&self, batches: &[Batch]) -> Result<Batch> {
+        let rows = batches.first().map_or(0, Batch::rows);
+        let (mut frame, mut prepared) =
+            (Batch::new(&self.frame, 1), Batch::try_new(&self.prepared, rows)?);
+        for batch in batches {
+            if batch.rows() != rows {
+                return Err(Error::Transform(format!(
+                    "{} frames cannot follow {rows}",
+                    batch.rows()
+                )));
+            }
+            for row in 0..rows {
+                self.encode(batch.row(row), frame.row_mut(0))?;
+                self.push(frame.row_mut(0), false, prepared.row_mut(row));
+            }
+        }
+        Ok(prepared)
     }
 
     /// Normalises `frame` in place and makes it the newest in `prepared`. For the `first` frame

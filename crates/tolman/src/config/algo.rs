@@ -1,8 +1,8 @@
 use std::path::Path;
 
 use tolman_algos::{A2c, Dqn, Ppo, Sac, Td3};
-use tolman_env::VecEnv;
-use tolman_train::{Algorithm, Replay, Settings, Trainer};
+use tolman_env::{Normalize, VecEnv};
+use tolman_train::{Agent, Algorithm, CheckpointHead, Replay, Settings, Trainer};
 use toml::{Table, Value};
 
 use super::decode::{decode, keys_of};
@@ -43,16 +43,16 @@ macro_rules! with_algorithm {
 pub(super) struct Named {
     pub name: &'static str,
     defaults: fn() -> Algo,
-    /// A TOML table for each environment.
-    pub presets: &'static str,
+    /// TOML with a table for each environment. A later text's replaces an earlier one's.
+    pub presets: &'static [&'static str],
 }
 
 macro_rules! named {
-    ($($name:literal: $defaults:expr, $presets:literal;)*) => {
+    ($($name:literal: $defaults:expr, $($presets:literal),*;)*) => {
         &[$(Named {
             name: $name,
             defaults: || $defaults,
-            presets: include_str!(concat!("../../presets/", $presets)),
+            presets: &[$(include_str!(concat!("../../presets/", $presets))),*],
         }),*]
     };
 }
@@ -66,7 +66,7 @@ pub(super) const NAMED: &[Named] = named! {
     "ddpg": Algo::Td3(Td3::ddpg()), "td3.toml";
     "td3": Algo::Td3(Td3::default()), "td3.toml";
     "sac": Algo::Sac(Sac::default()), "sac.toml";
-    "tqc": Algo::Sac(Sac::tqc()), "sac.toml";
+    "tqc": Algo::Sac(Sac::tqc()), "sac.toml", "tqc.toml";
 };
 
 /// The tables that lie inside an algorithm's settings, but at the top of a run file.
@@ -129,6 +129,16 @@ impl Algo {
 
     pub(crate) fn trainer(&self, envs: Box<dyn VecEnv>, settings: &Settings) -> Result<Trainer> {
         Ok(with_algorithm!(self, algorithm => Trainer::new(algorithm, envs, settings))?)
+    }
+
+    pub(crate) fn reconfigure(&self, agent: &mut Agent, normalize: Normalize) -> Result<()> {
+        Ok(with_algorithm!(self, algorithm => agent.reconfigure(algorithm, normalize))?)
+    }
+
+    pub(crate) fn of_checkpoint(head: &CheckpointHead) -> Result<Self> {
+        let mut algo = Self::named(&head.policy().origin().algo)?;
+        with_algorithm!(&mut algo, algorithm => *algorithm = head.algorithm()?);
+        Ok(algo)
     }
 
     /// Loads a checkpoint of the same algorithm.

@@ -1,5 +1,6 @@
+use std::fmt::Debug;
+
 use tolman_env::{SerialVecEnv, ThreadedVecEnv, VecEnv};
-use tolman_train::Evaluation;
 use toml::{Table, Value};
 
 use super::names::unknown;
@@ -8,10 +9,19 @@ use crate::{Error, Result};
 /// The built-in tasks step in well under a microsecond, so a thread pays only for this many.
 const ENVS_PER_THREAD: usize = 512;
 
-/// Enough rows to make acting cheap. It is fixed, because a seed's episodes depend on it.
-const EVALUATION_ENVS: usize = 16;
+/// Before a name, it picks Gymnasium's version of a built-in environment.
+const GYMNASIUM: &str = "gym:";
 
-/// A built-in environment by name: a run file's `env` and `env_kwargs`.
+/// Before a name, it insists on the built-in environment.
+const BUILT_IN: &str = "tolman:";
+
+/// A maker of environments that are not built in, such as Gymnasium's.
+pub trait EnvSource: Debug + Send + Sync {
+    /// Makes `n_envs` of them.
+    fn vector(&self, env: &EnvConfig, n_envs: usize) -> Result<Box<dyn VecEnv>>;
+}
+
+/// An environment by name: a run file's `env` and `env_kwargs`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct EnvConfig {
     pub(super) name: String,
@@ -36,30 +46,64 @@ impl EnvConfig {
         &self.name
     }
 
-    /// Makes `n_envs` of them, stepped on the caller's thread.
-    pub fn vector(&self, n_envs: usize) -> Result<Box<dyn VecEnv>> {
-        self.vector_on(n_envs, 1)
+    /// Its name without any `gym:` or `tolman:`.
+    pub fn bare_name(&self) -> &str {
+        bare(&self.name)
     }
 
-    /// Makes as many of them as suit an evaluation.
-    pub fn vector_for(&self, evaluation: &Evaluation) -> Result<Box<dyn VecEnv>> {
-        self.vector(evaluation.episodes.clamp(1, EVALUATION_ENVS))
+    /// Its options, as a TOML table.
+    pub fn options_toml(&self) -> String {
+        self.kwargs.to_string()
+    }
+
+    /// For Gymnasium's version of a built-in environment, the built-in one.
+    pub fn built_in_twin(&self) -> Option<Self> {
+        let name = self.name.strip_prefix(GYMNASIUM).filter(|name| is_built_in(name))?;
+        Some(Self { name: name.into(), kwargs: self.kwargs.clone() })
+    }
+
+    /// Makes `n_envs` of a built-in environment, stepped on the caller's thread.
+    pub fn vector(&self, n_envs: usize) -> Result<Box<dyn VecEnv>> {
+        self.vector_on(n_envs, 1, None)
     }
 
     /// Makes `n_envs` of them, on as many of `threads` threads as help.
-    pub(crate) fn vector_on(&self, n_envs: usize, threads: usize) -> Result<Box<dyn VecEnv>> {
-        if !tolman_tasks::names().any(|name| name == self.name) {
-            return Err(Error::Setting(unknown("environment", &self.name, tolman_tasks::names())));
+    pub(crate) fn vector_on(
+        &self,
+        n_envs: usize,
+        threads: usize,
+        source: Option<&dyn EnvSource>,
+    ) -> Result<Box<dyn VecEnv>> {
+        let name = self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name);
+        if !is_built_in(name) {
+            let mut message = unknown("environment", name, tolman_tasks::names());
+            match source {
+                _ if self.name.starts_with(BUILT_IN) => {}
+                Some(source) => return source.vector(self, n_envs),
+                None => {
+                    message +=
+                        ". Gymnasium's need the `tolman` command that the Python package installs"
+                }
+            }
+            return Err(Error::Setting(message));
         }
         let options: Vec<_> = self.kwargs.iter().map(option).collect::<Result<_>>()?;
         let envs = SerialVecEnv::try_new(n_envs, |_| {
-            tolman_tasks::make(&self.name, &options).map_err(Error::from)
+            tolman_tasks::make(name, &options).map_err(Error::from)
         })?;
         Ok(match threads.min(n_envs / ENVS_PER_THREAD) {
             0 | 1 => Box::new(envs),
             threads => Box::new(ThreadedVecEnv::new(envs, threads)?),
         })
     }
+}
+
+pub(super) fn bare(name: &str) -> &str {
+    [GYMNASIUM, BUILT_IN].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+}
+
+fn is_built_in(name: &str) -> bool {
+    tolman_tasks::names().any(|known| known == name)
 }
 
 fn option<'a>((name, value): (&'a String, &Value)) -> Result<(&'a str, f64)> {

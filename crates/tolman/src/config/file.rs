@@ -8,6 +8,7 @@ use toml::{Table, Value};
 
 use super::algo::NAMED;
 use super::decode::{decode, keys_of};
+use super::env::bare;
 use super::names::{check_keys, overlay};
 use super::{Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
 use crate::{Error, Result};
@@ -39,9 +40,15 @@ struct Keys {
 }
 
 fn preset_tables() -> impl Iterator<Item = (&'static str, Table)> {
-    NAMED
-        .iter()
-        .map(|named| (named.name, named.presets.parse().expect("the presets are valid TOML")))
+    NAMED.iter().map(|named| {
+        let parse = |text: &&str| text.parse::<Table>().expect("the presets are valid TOML");
+        let written: Vec<_> = named.presets.iter().flat_map(parse).collect();
+        // A preset for several environments names them all, with spaces between.
+        let each = written
+            .iter()
+            .flat_map(|(envs, preset)| envs.split(' ').map(|env| (env.to_owned(), preset.clone())));
+        (named.name, each.collect())
+    })
 }
 
 /// Every pair of an algorithm and an environment that has tuned settings.
@@ -53,7 +60,7 @@ impl RunFile {
     /// The tuned settings for the pair if there are any, else the defaults.
     pub fn preset(algo: &str, env: &str) -> Self {
         let presets = preset_tables().find(|(name, _)| name.eq_ignore_ascii_case(algo));
-        let preset = presets.and_then(|(_, table)| table.get(env)?.as_table().cloned());
+        let preset = presets.and_then(|(_, table)| table.get(bare(env))?.as_table().cloned());
         let mut table = preset.unwrap_or_default();
         table.extend([("algo".into(), algo.into()), ("env".into(), env.into())]);
         Self::new(table)

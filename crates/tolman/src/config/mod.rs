@@ -8,20 +8,22 @@ mod names;
 mod warnings;
 
 pub use algo::Algo;
-pub use env::EnvConfig;
+pub use env::{EnvConfig, EnvSource};
 pub use file::{RunFile, presets};
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
-use tolman_env::Normalize;
+use tolman_env::{Normalize, VecEnv};
 use tolman_policy::Policy;
-use tolman_train::{Settings, Trainer, fresh_seed};
+use tolman_train::{Agent, CheckpointHead, Settings, Trainer, fresh_seed};
 use toml::{Table, Value};
 
 use crate::{Error, Result};
 
 /// The label under which policies and checkpoints keep their run file.
-pub(crate) const RUN_LABEL: &str = "run";
+const RUN_LABEL: &str = "run";
 
-/// Every setting of a run on a built-in environment.
+/// Every setting of a run.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunConfig {
@@ -122,22 +124,56 @@ impl RunConfig {
             .transpose()
     }
 
+    /// The settings that a checkpoint was saved with. If it did not come from a `RunConfig`, the
+    /// environment has no name.
+    pub fn of_checkpoint(head: &CheckpointHead) -> Result<Self> {
+        let (algo, settings) = (Algo::of_checkpoint(head)?, head.settings());
+        let labelled = Self::of_policy(head.policy())?;
+        let rest = labelled.unwrap_or_else(|| Self::new(algo.clone(), EnvConfig::new("")));
+        let Settings { steps, seed, normalize, frame_stack, .. } = *settings;
+        Ok(Self { algo, steps, seed, n_envs: head.n_envs(), frame_stack, normalize, ..rest })
+    }
+
     /// A trainer with these settings. It writes no files and does not evaluate: that is for
     /// callbacks, or for a [`Run`](crate::Run).
     pub fn trainer(&self) -> Result<Trainer> {
-        self.clone().seeded()?.trainer_on(1)
+        self.trainer_in(self.env.vector(self.n_envs)?)
+    }
+
+    /// The same in environments of your own making.
+    pub fn trainer_in(&self, envs: impl VecEnv + 'static) -> Result<Trainer> {
+        let config = Self { n_envs: envs.n_envs(), ..self.clone() }.seeded()?;
+        let mut settings = Settings::new(config.steps);
+        (settings.seed, settings.normalize, settings.frame_stack) =
+            (config.seed, config.normalize, config.frame_stack);
+        settings.labels.insert(RUN_LABEL.into(), config.to_toml()?);
+        config.algo.trainer(Box::new(envs), &settings)
+    }
+
+    /// Continues from a checkpoint of this algorithm, with the settings that it holds.
+    pub fn load(
+        &self,
+        checkpoint: impl AsRef<Path>,
+        envs: impl VecEnv + 'static,
+    ) -> Result<Trainer> {
+        self.algo.load(checkpoint.as_ref(), Box::new(envs))
+    }
+
+    /// Makes an agent go on with this length, normalisation and settings of its algorithm, and
+    /// record these settings in what it saves.
+    pub fn apply_to(&self, agent: &mut Agent) -> Result<()> {
+        let text = self.to_toml()?;
+        tolman_train::check::count("steps", self.steps)?;
+        self.algo.reconfigure(agent, self.normalize)?;
+        if self.steps != agent.settings().steps {
+            agent.set_total_steps(self.steps)?;
+        }
+        agent.set_label(RUN_LABEL, &text);
+        Ok(())
     }
 
     pub(crate) fn seeded(self) -> Result<Self> {
         Ok(Self { seed: Some(self.seed.map_or_else(fresh_seed, Ok)?), ..self })
-    }
-
-    pub(crate) fn trainer_on(&self, threads: usize) -> Result<Trainer> {
-        let mut settings = Settings::new(self.steps);
-        (settings.seed, settings.normalize, settings.frame_stack) =
-            (self.seed, self.normalize, self.frame_stack);
-        settings.labels.insert(RUN_LABEL.into(), self.to_toml()?);
-        self.algo.trainer(self.env.vector_on(self.n_envs, threads)?, &settings)
     }
 
     /// A run file that holds every setting.

@@ -1,30 +1,41 @@
-use std::path::Path;
 use std::time::Duration;
 
 use tolman_train::callbacks::{Checkpoint, Evaluate, Stop};
 use tolman_train::{Evaluation, check};
 
-use super::folder::{BEST_POLICY, CHECKPOINT, POLICY};
-use crate::{Error, Result, RunConfig, StopConfig};
+use super::folder::{CHECKPOINT, Folder, POLICY};
+use crate::{Error, Result, RunConfig, RunOptions, StopConfig};
 
 const CHECKPOINT_PERIOD: Duration = Duration::from_secs(120);
 
-/// The callbacks that the settings ask for. Building them checks those settings.
-pub(super) fn callbacks(
-    config: &RunConfig,
-    folder: &Path,
-) -> Result<(Option<Evaluate>, Vec<Stop>, Checkpoint)> {
-    let evaluate = config.eval.map(|eval| -> Result<_> {
-        let mut evaluation = Evaluation::new(eval.episodes);
-        evaluation.deterministic = eval.deterministic;
-        let envs = config.env.vector_for(&evaluation)?;
-        Ok(Evaluate::new(envs, eval.every, evaluation)?.keep_best(folder.join(BEST_POLICY)))
-    });
+/// The callbacks that the settings ask for. Building them checks those settings, and needs no folder.
+pub(super) struct Callbacks {
+    pub evaluate: Option<Evaluate>,
+    pub stops: Vec<Stop>,
+}
+
+impl Callbacks {
+    pub fn new(config: &RunConfig, options: &RunOptions) -> Result<Self> {
+        config
+            .checkpoint
+            .every
+            .iter()
+            .try_for_each(|&steps| check::count("checkpoint.every", steps))?;
+        let evaluate = config.eval.map(|eval| -> Result<_> {
+            let mut evaluation = Evaluation::new(eval.episodes);
+            evaluation.deterministic = eval.deterministic;
+            Ok(Evaluate::new(options.envs_for(&config.env, &evaluation)?, eval.every, evaluation)?)
+        });
+        Ok(Self { evaluate: evaluate.transpose()?, stops: stops(config)? })
+    }
+}
+
+pub(super) fn checkpoint(config: &RunConfig, folder: &Folder) -> Result<Checkpoint> {
     let checkpoint = match config.checkpoint.every {
-        Some(steps) => Checkpoint::every_steps(folder.join(CHECKPOINT), steps)?,
-        None => Checkpoint::every(folder.join(CHECKPOINT), CHECKPOINT_PERIOD),
+        Some(steps) => Checkpoint::every_steps(folder.file(CHECKPOINT), steps)?,
+        None => Checkpoint::every(folder.file(CHECKPOINT), CHECKPOINT_PERIOD),
     };
-    Ok((evaluate.transpose()?, stops(config)?, checkpoint.with_policy(folder.join(POLICY))))
+    Ok(checkpoint.with_policy(folder.file(POLICY)))
 }
 
 fn stops(config: &RunConfig) -> Result<Vec<Stop>> {

@@ -6,35 +6,47 @@ mod logs;
 mod resume;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
-use callbacks::callbacks;
+use callbacks::{Callbacks, checkpoint};
 pub use folder::policy_path;
 use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE};
 use logs::{Display, log_to_folder};
 use resume::{config_of_checkpoint, expect_nothing_to_lose, load};
+use tolman_env::VecEnv;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
-use tolman_train::{Trainer, check};
+use tolman_train::{Evaluation, Trainer, check};
 
-use crate::{Result, RunConfig, RunFile};
+use crate::{EnvConfig, EnvSource, Result, RunConfig, RunFile};
+
+/// Enough rows to make acting cheap. It is fixed, because a seed's episodes depend on it.
+const EVALUATION_ENVS: usize = 16;
 
 /// How a [`Run`] uses the machine. None of this changes its results.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
     /// The most threads to use. Without it, as many as help, up to the cores there are.
     pub threads: Option<usize>,
     /// Show a progress bar and tables of metrics on standard error.
     pub verbose: bool,
+    /// Makes the environments that are not built in.
+    pub env_source: Option<Arc<dyn EnvSource>>,
 }
 
 impl RunOptions {
-    fn threads(&self) -> Result<usize> {
+    /// Makes as many environments as suit an evaluation.
+    pub fn envs_for(&self, env: &EnvConfig, evaluation: &Evaluation) -> Result<Box<dyn VecEnv>> {
+        env.vector_on(evaluation.episodes.clamp(1, EVALUATION_ENVS), 1, self.env_source.as_deref())
+    }
+
+    fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
         let threads = self
             .threads
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         check::count("threads", threads as u64)?;
-        Ok(threads)
+        config.env.vector_on(config.n_envs, threads, self.env_source.as_deref())
     }
 }
 
@@ -68,11 +80,11 @@ impl Run {
     /// unless every setting is valid and the folder holds no run.
     pub fn create(config: RunConfig, out: Option<&Path>, options: &RunOptions) -> Result<Self> {
         let config = config.seeded()?;
-        let trainer = config.trainer_on(options.threads()?)?;
-        callbacks(&config, Path::new(""))?;
+        let trainer = config.trainer_in(options.training_envs(&config)?)?;
+        let callbacks = Callbacks::new(&config, options)?;
         let folder = Folder::create(out, &config)?;
         folder.write_run_file(&config)?;
-        Self::assemble(config, trainer, folder, options)
+        Self::assemble(config, trainer, callbacks, folder, options)
     }
 
     /// Continues the run in a folder from its checkpoint, or from the start if it has none yet.
@@ -82,7 +94,7 @@ impl Run {
         steps: Option<u64>,
         options: &RunOptions,
     ) -> Result<Self> {
-        let (folder, threads) = (Folder::open(path.as_ref())?, options.threads()?);
+        let folder = Folder::open(path.as_ref())?;
         let (run_file, checkpoint) = (folder.file(RUN_FILE), folder.file(CHECKPOINT));
         let saved = checkpoint.exists().then(|| config_of_checkpoint(&checkpoint)).transpose()?;
         let written = match &saved {
@@ -91,28 +103,32 @@ impl Run {
         };
         let config =
             RunConfig { steps: steps.unwrap_or(written.steps), ..written.clone() }.seeded()?;
-        callbacks(&config, &folder.path)?;
+        let (callbacks, envs) =
+            (Callbacks::new(&config, options)?, options.training_envs(&config)?);
 
         let trainer = match saved {
-            Some(saved) => load(&checkpoint, &saved, &config, threads)?,
+            Some(saved) => load(&checkpoint, &saved, &config, envs)?,
             None => {
                 expect_nothing_to_lose(&folder)?;
-                config.trainer_on(threads)?
+                config.trainer_in(envs)?
             }
         };
         if config != written || !run_file.exists() {
             folder.write_run_file(&config)?;
         }
-        Self::assemble(config, trainer, folder, options)
+        Self::assemble(config, trainer, callbacks, folder, options)
     }
 
     fn assemble(
         config: RunConfig,
         mut trainer: Trainer,
+        callbacks: Callbacks,
         folder: Folder,
         options: &RunOptions,
     ) -> Result<Self> {
-        let (evaluate, stops, checkpoint) = callbacks(&config, &folder.path)?;
+        let Callbacks { evaluate, stops } = callbacks;
+        let evaluate = evaluate.map(|evaluate| evaluate.keep_best(folder.file(BEST_POLICY)));
+        let checkpoint = checkpoint(&config, &folder)?;
         log_to_folder(trainer.agent_mut(), &folder, &config)?;
         let display = options.verbose.then(|| Display::attach(trainer.agent_mut()));
         Ok(Self { config, trainer, evaluate, stops, checkpoint, display, folder })

@@ -2,18 +2,14 @@
 
 use std::path::Path;
 
-use tolman_policy::{CHECKPOINT_FORMAT, Policy};
-use tolman_store::Reader;
-use tolman_train::{Trainer, check};
+use tolman_env::VecEnv;
+use tolman_train::{CheckpointHead, Trainer, check};
 
 use super::folder::{CHECKPOINT, Folder, POLICY, RUN_FILE};
-use crate::config::RUN_LABEL;
 use crate::{Error, Result, RunConfig};
 
 pub(super) fn config_of_checkpoint(path: &Path) -> Result<RunConfig> {
-    let mut file = Reader::open(path)?;
-    file.expect(&[CHECKPOINT_FORMAT])?;
-    RunConfig::of_policy(&Policy::read(&mut file)?)?.ok_or_else(|| {
+    RunConfig::of_policy(CheckpointHead::read(path)?.policy())?.ok_or_else(|| {
         Error::Folder(format!(
             "{} was saved by a program of its own, which alone can resume it",
             path.display()
@@ -37,7 +33,7 @@ pub(super) fn load(
     checkpoint: &Path,
     saved: &RunConfig,
     config: &RunConfig,
-    threads: usize,
+    envs: Box<dyn VecEnv>,
 ) -> Result<Trainer> {
     let RunConfig { steps, n_envs, eval, checkpoint: saving, stop, .. } = *config;
     let allowed =
@@ -53,11 +49,10 @@ pub(super) fn load(
         )));
     }
 
-    let mut trainer = config.algo.load(checkpoint, config.env.vector_on(n_envs, threads)?)?;
+    let mut trainer = config.load(checkpoint, envs)?;
     let agent = trainer.agent_mut();
     let at_least = format!("at least the {} already taken", agent.steps());
     check::that(steps >= agent.steps().min(saved.steps), "steps", steps, &at_least)?;
-    agent.set_total_steps(steps)?;
-    agent.set_label(RUN_LABEL, &config.to_toml()?);
+    config.apply_to(agent)?;
     Ok(trainer)
 }

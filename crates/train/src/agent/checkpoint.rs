@@ -1,6 +1,7 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tolman_buffers::ReplayBuffer;
 use tolman_env::PipelineState;
 use tolman_log::Metrics;
 use tolman_policy::{CHECKPOINT_FORMAT, Policy};
@@ -15,16 +16,69 @@ struct Saved {
     n_envs: usize,
     started: bool,
     has_env_state: bool,
+    has_replay_buffer: bool,
     history: History,
     /// What has been recorded for the next row of the log.
     row: Metrics,
     pipeline: PipelineState,
 }
 
+/// The first part of a checkpoint, which says what it takes to load the rest.
+pub struct CheckpointHead {
+    path: PathBuf,
+    file: Reader<'static>,
+    policy: Policy,
+    algorithm: Vec<u8>,
+    saved: Saved,
+}
+
+impl CheckpointHead {
+    /// Reads as much of a checkpoint.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let mut file = Reader::open(&path)?;
+        file.expect(&[CHECKPOINT_FORMAT])?;
+        let (policy, algorithm) = (Policy::read(&mut file)?, file.array("algorithm")?);
+        Ok(Self {
+            path: path.as_ref().into(),
+            saved: file.value("agent")?,
+            file,
+            policy,
+            algorithm,
+        })
+    }
+
+    /// The policy as it was.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The run's settings.
+    pub fn settings(&self) -> &Settings {
+        &self.saved.settings
+    }
+
+    /// How many environments the run had.
+    pub fn n_envs(&self) -> usize {
+        self.saved.n_envs
+    }
+
+    /// The algorithm's settings, if it is an `A`.
+    pub fn algorithm<A: Algorithm>(&self) -> Result<A> {
+        if !A::NAMES.contains(&&*self.policy.origin().algo) {
+            let (path, found) = (self.path.display(), self.policy.origin().algo.escape_debug());
+            return Err(Error::Setting(format!(
+                "{path} was saved by {found}, and cannot be loaded as {}",
+                A::NAMES.join(" or ")
+            )));
+        }
+        Ok(tolman_store::from_bytes(&self.algorithm).map_err(|error| self.file.damaged(error))?)
+    }
+}
+
 impl Agent {
     /// Writes a checkpoint, atomically, and flushes the logs so that they reach at least as far.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
-        self.save_with(path.as_ref(), None)
+        self.save_with(path.as_ref(), None, true)
     }
 
     /// Continues from a checkpoint of the algorithm `A`, in `n_envs` environments.
@@ -35,14 +89,21 @@ impl Agent {
         Ok(Self::load_with::<A>(path.as_ref(), n_envs)?.0)
     }
 
-    pub(crate) fn save_with(&mut self, path: &Path, env_state: Option<&[u8]>) -> Result<()> {
+    pub(crate) fn save_with(
+        &mut self,
+        path: &Path,
+        env_state: Option<&[u8]>,
+        with_replay_buffer: bool,
+    ) -> Result<()> {
         self.expect_whole()?;
         self.flush_logs()?;
+        let buffer = self.replay_buffer().filter(|_| with_replay_buffer);
         let saved = Saved {
             settings: self.settings.clone(),
             n_envs: self.n_envs(),
             started: self.is_started(),
             has_env_state: env_state.is_some(),
+            has_replay_buffer: buffer.is_some(),
             history: self.history.clone(),
             row: self.logs.row.clone(),
             pipeline: self.pipeline.state().clone(),
@@ -52,6 +113,7 @@ impl Agent {
             file.array("algorithm", &self.algorithm)?;
             file.value("agent", &saved)?;
             file.array("environments", env_state.unwrap_or_default())?;
+            buffer.iter().try_for_each(|buffer| buffer.write(file))?;
             self.learner.write(file)
         })
     }
@@ -61,24 +123,17 @@ impl Agent {
         path: &Path,
         n_envs: usize,
     ) -> Result<(Self, Option<Vec<u8>>)> {
-        let mut file = Reader::open(path)?;
-        file.expect(&[CHECKPOINT_FORMAT])?;
-        let policy = Policy::read(&mut file)?;
-        if !A::NAMES.contains(&&*policy.origin().algo) {
-            let (path, found) = (path.display(), policy.origin().algo.escape_debug());
-            return Err(Error::Setting(format!(
-                "{path} was saved by {found}, and cannot be loaded as {}",
-                A::NAMES.join(" or ")
-            )));
-        }
-        let algorithm: A = tolman_store::from_bytes(&file.array("algorithm")?)
-            .map_err(|error| file.damaged(error))?;
-        let saved: Saved = file.value("agent")?;
+        let head = CheckpointHead::read(path)?;
+        let algorithm: A = head.algorithm()?;
+        let CheckpointHead { mut file, policy, saved, .. } = head;
         let env_state = file.array("environments")?;
 
         let (observations, actions) = (policy.observation_layout(), policy.action_layout());
         let mut agent = Self::new(&algorithm, observations, actions, n_envs, &saved.settings)?;
         agent.pipeline.restore(saved.pipeline).map_err(|error| file.damaged(error))?;
+        if saved.has_replay_buffer {
+            agent.learner.swap_replay_buffer(&mut ReplayBuffer::read(&mut file)?)?;
+        }
         agent.learner.read(&mut file)?;
         file.finish()?;
 

@@ -11,6 +11,8 @@ use crate::Clock;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct History {
     pub clock: Clock,
+    /// The steps that were taken before the clock was last set back.
+    pub earlier_steps: u64,
     pub evaluations: Evaluations,
     pub returns: Window,
     lengths: Window,
@@ -62,11 +64,34 @@ impl History {
     pub fn new(total_steps: u64, window: usize) -> Self {
         Self {
             clock: Clock { total_steps, ..Clock::default() },
+            earlier_steps: 0,
             evaluations: Evaluations::default(),
             returns: Window::new(window),
             lengths: Window::new(window),
             infos: BTreeMap::new(),
         }
+    }
+
+    /// Forgets everything but how much has been learned.
+    pub fn set_back(&mut self) {
+        let (old, earlier_steps) = (self.clock, self.earlier_steps + self.clock.steps);
+        *self = Self { earlier_steps, ..Self::new(old.total_steps, self.returns.size) };
+        self.clock.updates = old.updates;
+    }
+
+    pub fn set_window(&mut self, size: usize) {
+        for window in
+            [&mut self.returns, &mut self.lengths].into_iter().chain(self.infos.values_mut())
+        {
+            window.size = size;
+            window.values.drain(..window.values.len().saturating_sub(size));
+        }
+    }
+
+    /// The return and length of each of the latest episodes.
+    pub fn recent_episodes(&self) -> impl Iterator<Item = (f64, u64)> {
+        let lengths = self.lengths.values.iter().map(|&length| length as u64);
+        self.returns.values.iter().copied().zip(lengths)
     }
 
     pub fn record(&mut self, step: &VecStep, finished: &[Episode]) {

@@ -22,6 +22,10 @@ impl Logs {
         self.started.get_or_insert_with(|| (Instant::now(), steps));
     }
 
+    pub fn stop_clock(&mut self) {
+        self.started = None;
+    }
+
     fn elapsed(&self) -> Duration {
         self.started.map_or(Duration::ZERO, |(time, _)| time.elapsed())
     }
@@ -51,6 +55,12 @@ impl Agent {
     /// The next row of the log, to add your own metrics to.
     pub fn metrics_mut(&mut self) -> &mut Metrics {
         &mut self.logs.row
+    }
+
+    /// Writes a row of the log now, whether or not one is due.
+    pub fn write_row(&mut self) -> Result<()> {
+        self.logs.row_due = true;
+        self.write_due_row()
     }
 
     /// Logs an evaluation of the present policy, and returns whether it is the best so far.

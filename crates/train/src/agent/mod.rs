@@ -1,20 +1,25 @@
 //! The learning side of a run, driven one step at a time.
 
+mod changes;
 mod checkpoint;
 mod history;
 mod logs;
 
 use std::sync::Arc;
 
+pub use changes::Weights;
+pub use checkpoint::CheckpointHead;
 pub use history::Evaluations;
 use history::History;
 use logs::Logs;
 use tolman_buffers::ReplayBuffer;
-use tolman_env::{Pipeline, VecStep};
+use tolman_env::{Normalize, Pipeline, VecStep};
 use tolman_policy::{Origin, Policy};
-use tolman_spaces::{Batch, Goal, Layout};
+use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
-use crate::{Algorithm, Clock, Error, Learner, Result, Settings, Setup, check, fresh_seed};
+use crate::{
+    Algorithm, Clock, Error, Interrupt, Learner, Result, Settings, Setup, check, fresh_seed,
+};
 
 /// A learner for a program that owns its own loop: call [`start`](Self::start) once, then
 /// [`act`](Self::act) and [`observe`](Self::observe) in turn. [`Trainer`](crate::Trainer) does
@@ -31,6 +36,9 @@ pub struct Agent {
     phase: Phase,
     history: History,
     logs: Logs,
+    /// Kept for when the replay buffer is replaced.
+    goal: Option<Arc<dyn Goal>>,
+    interrupt: Interrupt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,16 +61,12 @@ impl Agent {
         settings: &Settings,
     ) -> Result<Self> {
         check::count("steps", settings.steps)?;
-        check::fraction("gamma", algorithm.gamma())?;
-        check::count("stats_window_size", algorithm.stats_window_size() as u64)?;
+        check_common(algorithm)?;
         let seed = settings.seed.map_or_else(fresh_seed, Ok)?;
-        let mut normalize = settings.normalize;
-        normalize.gamma.get_or_insert(algorithm.gamma());
+        let normalize = with_discount(settings.normalize, algorithm);
 
         let pipeline = Pipeline::new(observations, n_envs, &normalize, settings.frame_stack)?;
-        let learner = algorithm.learner(&Setup::new(pipeline.preparer(), actions, n_envs, seed))?;
-        // A learner that cannot make a policy is refused now, so that `policy` never fails.
-        Policy::new(Origin::default(), pipeline.preparer().clone(), learner.network())?;
+        let learner = new_learner(algorithm, &pipeline, actions, seed)?;
         Ok(Self {
             algo: algorithm.name(),
             algorithm: tolman_store::to_bytes(algorithm)?,
@@ -74,6 +78,8 @@ impl Agent {
             phase: Phase::Unstarted,
             history: History::new(settings.steps, algorithm.stats_window_size()),
             logs: Logs::default(),
+            goal: None,
+            interrupt: Interrupt::default(),
         })
     }
 
@@ -122,10 +128,13 @@ impl Agent {
         self.history.record(step, self.pipeline.finished_episodes());
 
         self.phase = Phase::Broken;
-        let learned =
-            self.learner.observe(step, &self.pipeline, &self.history.clock, &mut self.logs.row);
+        let (clock, row) = (&self.history.clock, &mut self.logs.row);
+        let learned = self.learner.observe(step, &self.pipeline, clock, row, &self.interrupt);
+        // A task's rules are asked while a batch is drawn, before it changes any network.
+        if let Ok(_) | Err(Error::Buffer(tolman_buffers::Error::Goal(_))) = learned {
+            self.phase = Phase::Ready;
+        }
         let learned = learned.map_err(|cause| Error::during(self.steps(), cause))?;
-        self.phase = Phase::Ready;
 
         self.history.clock.updates += learned.updates;
         self.logs.row_due |= learned.log || self.is_finished();
@@ -147,7 +156,12 @@ impl Agent {
 
     /// Whether the run has reached its length.
     pub fn is_finished(&self) -> bool {
-        self.steps() >= self.settings.steps && self.learner.is_between_rounds()
+        self.steps() >= self.settings.steps && self.is_between_rounds()
+    }
+
+    /// Whether it has learned from all that it collected.
+    pub fn is_between_rounds(&self) -> bool {
+        self.learner.is_between_rounds()
     }
 
     /// Whether the latest step reached or passed a multiple of `period` steps.
@@ -167,22 +181,15 @@ impl Agent {
     /// The critic's estimate for each observation, taken as the first of an episode. DQN gives
     /// one for each action, a row after another.
     pub fn predict_values(&self, obs: &Batch) -> Result<Vec<f32>> {
-        let preparer = self.pipeline.preparer();
-        let mut frame = Batch::new(preparer.frame_layout(), 1);
-        let mut prepared = Batch::new(preparer.layout(), obs.rows());
-        for row in 0..obs.rows() {
-            preparer.encode(obs.row(row), frame.row_mut(0))?;
-            preparer.push(frame.row_mut(0), true, prepared.row_mut(row));
-        }
-        let mut values = Vec::new();
-        self.learner.model().values(&prepared, &mut values);
-        Ok(values)
+        self.values_of_prepared(&self.pipeline.preparer().prepare(std::slice::from_ref(obs))?)
     }
 
-    /// Gives it the rules of a goal-conditioned task, which hindsight replay needs and a
-    /// checkpoint cannot hold. A [`Trainer`](crate::Trainer) takes them from its environments.
-    pub fn set_goal(&mut self, goal: Option<Arc<dyn Goal>>) -> Result<()> {
-        self.learner.set_goal(goal)
+    /// The same for observations that have been normalised and stacked.
+    pub fn values_of_prepared(&self, prepared: &Batch) -> Result<Vec<f32>> {
+        self.pipeline.preparer().layout().expect(prepared.layout(), "prepared observations")?;
+        let mut values = Vec::new();
+        self.learner.model().values(prepared, &mut values);
+        Ok(values)
     }
 
     /// The replay buffer of an off-policy algorithm.
@@ -190,16 +197,22 @@ impl Agent {
         self.learner.replay_buffer()
     }
 
-    /// Changes the run's length. Schedules follow the new one.
-    pub fn set_total_steps(&mut self, steps: u64) -> Result<()> {
-        check::count("steps", steps)?;
-        (self.settings.steps, self.history.clock.total_steps) = (steps, steps);
-        Ok(())
+    /// The actions that [`act`](Self::act) last chose.
+    pub fn latest_actions(&self) -> &Batch {
+        &self.actions
     }
 
-    /// Sets a note that is saved with every policy and checkpoint.
-    pub fn set_label(&mut self, name: &str, text: &str) {
-        self.settings.labels.insert(name.into(), text.into());
+    /// What happens to each step before the learner sees it, with the running statistics.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// A seed for the environments that no earlier start of this agent has had.
+    pub(crate) fn restart_seed(&self) -> u64 {
+        match self.history.earlier_steps + self.steps() {
+            0 => self.seed,
+            steps => Rng::stream(self.seed, Stream::Restarts, steps).next_u64(),
+        }
     }
 
     /// The run's settings, with its seed filled in.
@@ -227,6 +240,11 @@ impl Agent {
         self.history.returns.mean()
     }
 
+    /// The return and length of each of those episodes, oldest first.
+    pub fn recent_episodes(&self) -> impl Iterator<Item = (f64, u64)> {
+        self.history.recent_episodes()
+    }
+
     /// The record of evaluations during training.
     pub fn evaluations(&self) -> &Evaluations {
         &self.history.evaluations
@@ -246,4 +264,27 @@ impl Agent {
     pub fn action_layout(&self) -> &Layout {
         self.actions.layout()
     }
+}
+
+fn check_common(algorithm: &impl Algorithm) -> Result<()> {
+    check::fraction("gamma", algorithm.gamma())?;
+    check::count("stats_window_size", algorithm.stats_window_size() as u64)
+}
+
+fn with_discount(mut normalize: Normalize, algorithm: &impl Algorithm) -> Normalize {
+    normalize.gamma.get_or_insert(algorithm.gamma());
+    normalize
+}
+
+fn new_learner(
+    algorithm: &impl Algorithm,
+    pipeline: &Pipeline,
+    actions: &Layout,
+    seed: u64,
+) -> Result<Box<dyn Learner>> {
+    let learner =
+        algorithm.learner(&Setup::new(pipeline.preparer(), actions, pipeline.n_envs(), seed))?;
+    // A learner that cannot make a policy is refused now, so that `policy` never fails.
+    Policy::new(Origin::default(), pipeline.preparer().clone(), learner.network())?;
+    Ok(learner)
 }

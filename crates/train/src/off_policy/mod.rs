@@ -1,22 +1,23 @@
 //! The loop of off-policy algorithms: store each step, and now and then learn from replayed ones.
 
 mod explorer;
+mod noise;
 mod settings;
 
 use std::sync::Arc;
 
 use explorer::Explorer;
-pub use explorer::{ActionNoise, NoiseKind};
+pub use noise::{ActionNoise, NoiseKind, PerElement};
 use serde::{Deserialize, Serialize};
 pub use settings::{OffPolicySettings, Replay, TrainFreq};
 use tolman_buffers::{ReplayBuffer, ReplayKind, Samples, Transition, View};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Head, Network, Noise};
+use tolman_policy::{Actor, Head, Network, Noise, Visitor};
 use tolman_spaces::{Batch, Goal, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
-use crate::{Clock, Error, Learned, Learner, Means, Model, Result, Setup};
+use crate::{Clock, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup};
 
 /// Keeps a transition whose error is 0 from never being drawn again.
 const LEAST_PRIORITY: f32 = 1e-6;
@@ -92,7 +93,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     /// Puts a model and the rule that updates it on the loop.
     pub fn new(model: M, rule: U, settings: OffPolicySettings, setup: &Setup<'_>) -> Result<Self> {
         let Setup { observations, actions, n_envs, seed } = *setup;
-        settings.check(n_envs)?;
+        settings.check(setup)?;
         let mut weights = Vec::new();
         model.actor_weights(&mut weights);
         let network = Arc::new(Network::new(model.network_spec(), actions, &weights)?);
@@ -161,6 +162,24 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
             )));
         }
         Ok(0)
+    }
+
+    /// Learns from `due` minibatches unless it is interrupted, and returns from how many.
+    fn update_often(
+        &mut self,
+        due: u64,
+        pipeline: &Pipeline,
+        progress: f64,
+        interrupt: &Interrupt,
+    ) -> Result<u64> {
+        let (mut updates, mut outcome) = (0, Ok(()));
+        while updates < due && outcome.is_ok() && !(updates > 0 && interrupt.is_raised()) {
+            outcome = self.update(pipeline, progress);
+            updates += 1;
+        }
+        // Also after a failure: one in drawing a batch leaves the networks fit to go on with.
+        let copied = if updates > 0 { self.copy_weights_to_actor() } else { Ok(()) };
+        outcome.and(copied).map(|()| updates)
     }
 
     fn update(&mut self, pipeline: &Pipeline, progress: f64) -> Result<()> {
@@ -241,6 +260,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         pipeline: &Pipeline,
         clock: &Clock,
         metrics: &mut Metrics,
+        interrupt: &Interrupt,
     ) -> Result<Learned> {
         self.store(step)?;
         self.rule.after_step(&mut self.model, clock);
@@ -268,10 +288,9 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         }
 
         let steps = std::mem::take(round).steps;
-        let updates = self.updates_due(steps, clock)?;
+        let due = self.updates_due(steps, clock)?;
+        let updates = self.update_often(due, pipeline, clock.progress(), interrupt)?;
         if updates > 0 {
-            (0..updates).try_for_each(|_| self.update(pipeline, clock.progress()))?;
-            self.copy_weights_to_actor()?;
             self.means.drain_into(metrics);
             metrics.record("train/n_updates", clock.updates + updates);
         }
@@ -299,7 +318,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             Some(goal) => self.buffer.set_goal(goal),
             None => {
                 return Err(Error::Setting(
-                    "hindsight replay needs an environment that implements `goal`".into(),
+                    "hindsight replay needs an environment that implements `goal`, or in Python `compute_reward`".into(),
                 ));
             }
         }
@@ -310,40 +329,58 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         Some(&self.buffer)
     }
 
+    fn replay_buffer_mut(&mut self) -> Option<&mut ReplayBuffer> {
+        Some(&mut self.buffer)
+    }
+
+    fn swap_replay_buffer(&mut self, other: &mut ReplayBuffer) -> Result<()> {
+        self.buffer.obs_layout().expect(other.obs_layout(), "buffer's observations")?;
+        self.buffer.action_layout().expect(other.action_layout(), "buffer's actions")?;
+        let mut wanted = self.buffer.config().clone();
+        wanted.seed = other.config().seed;
+        if wanted != *other.config() {
+            *other = other.regrouped(&wanted)?;
+        }
+        std::mem::swap(&mut self.buffer, other);
+        Ok(())
+    }
+
+    fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()> {
+        self.model.visit_weights(visit);
+        self.copy_weights_to_actor()
+    }
+
+    fn reseed(&mut self, seed: u64) {
+        let n_envs = self.actions.rows();
+        self.actor = Actor::new(self.network(), n_envs, seed);
+        self.state.explorer = Explorer::new(n_envs, seed);
+        self.state.rng = Rng::stream(seed, Stream::Updates, 0);
+    }
+
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {
         let epsilon = self.network().spec().head.epsilon();
         file.value("off_policy", &(&self.state, self.actor.noise(), epsilon))?;
-        self.model.write(file)?;
-        Ok(self.buffer.write(file)?)
+        Ok(self.model.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let (saved, noise, epsilon): (State, Noise, f32) = file.value("off_policy")?;
+        let (mut saved, noise, epsilon): (State, Noise, f32) = file.value("off_policy")?;
         self.model.read(file)?;
         self.copy_weights_to_actor()?;
         self.set_epsilon(epsilon);
 
-        let (buffer, n_envs) = (ReplayBuffer::read(file)?, self.actions.rows());
-        let (mut expected, saved_envs) = (self.buffer.config().clone(), saved.explorer.n_envs());
-        expected.n_envs = saved_envs;
-        if *buffer.config() != expected
-            || saved.obs.rows() != saved_envs
-            || saved.obs.layout() != self.state.obs.layout()
-        {
-            return Err(file.damaged("its replay buffer does not fit its settings").into());
+        let saved_envs = saved.explorer.n_envs();
+        if saved.obs.rows() != saved_envs || saved.obs.layout() != self.state.obs.layout() {
+            return Err(file.damaged("its latest observations do not fit its settings").into());
         }
-        self.state.rng = saved.rng;
-        if saved_envs == n_envs {
-            self.state.obs.copy_rows(0, &saved.obs, 0..n_envs);
-            (self.state.explorer, self.state.round, self.buffer) =
-                (saved.explorer, saved.round, buffer);
+        if saved_envs == self.actions.rows() {
+            self.state.obs.copy_rows(0, &saved.obs, 0..saved_envs);
+            (self.state.rng, self.state.explorer, self.state.round) =
+                (saved.rng, saved.explorer, saved.round);
             self.actor.set_noise(noise)?;
         } else {
             // The streams must not repeat those that the run began with.
-            let seed = self.state.rng.next_u64();
-            (self.state.explorer, self.actor) =
-                (Explorer::new(n_envs, seed), Actor::new(self.network(), n_envs, seed));
-            self.buffer = buffer.regrouped(n_envs)?;
+            self.reseed(saved.rng.next_u64());
         }
         Ok(())
     }

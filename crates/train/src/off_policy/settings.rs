@@ -55,13 +55,13 @@ impl Default for OffPolicySettings {
 }
 
 impl OffPolicySettings {
-    pub(super) fn check(&self, n_envs: usize) -> Result<()> {
+    pub(super) fn check(&self, setup: &Setup<'_>) -> Result<()> {
         let (TrainFreq::Steps(period) | TrainFreq::Episodes(period)) = self.train_freq;
         check::count("train_freq", period)?;
         check::count("batch_size", self.batch_size as u64)?;
         check::count("log_interval", self.log_interval)?;
         check::that(
-            self.buffer_size >= n_envs,
+            self.buffer_size >= setup.n_envs,
             "buffer_size",
             self.buffer_size,
             "at least n_envs",
@@ -73,7 +73,7 @@ impl OffPolicySettings {
             "0 or more, or -1",
         )?;
         self.replay.beta.check("replay.beta", check::fraction)?;
-        self.action_noise.iter().try_for_each(ActionNoise::check)
+        self.action_noise.iter().try_for_each(|noise| noise.check(setup.actions.features()))
     }
 
     pub(super) fn buffer_config(&self, setup: &Setup<'_>) -> ReplayConfig {

@@ -14,8 +14,8 @@ use tolman_policy::{Activation, Head, MlpSpec, NetworkSpec};
 use tolman_store::Reader;
 use tolman_tasks::probes::Counter;
 use tolman_train::{
-    Algorithm, Learner, Model, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, Settings, Setup,
-    Trainer,
+    Algorithm, Learner, Model, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
+    Settings, Setup, Trainer,
 };
 
 /// Rollouts of four steps with a discount of 0.5. It logs the returns that it was given.
@@ -44,14 +44,8 @@ impl Algorithm for Idle {
 }
 
 impl OnPolicyUpdate<Fixed> for Idle {
-    fn update(
-        &self,
-        _: &mut Fixed,
-        rollout: &Rollout,
-        _: f64,
-        _: &mut Rng,
-        metrics: &mut Metrics,
-    ) -> Result<u64> {
+    fn update(&self, _: &mut Fixed, update: RolloutUpdate<'_>) -> Result<u64> {
+        let RolloutUpdate { rollout, metrics, .. } = update;
         let returns: Vec<f32> = rollout.real_rows().map(|row| rollout.returns()[row]).collect();
         metrics.record("returns", format!("{returns:?}"));
         Ok(1)
@@ -71,6 +65,8 @@ impl Model for Fixed {
         values
             .extend(prepared.planes().floats.chunks(self.0.inputs()).map(|row| row[row.len() - 1]));
     }
+
+    fn visit_weights(&mut self, _: &mut tolman_policy::Visitor<'_>) {}
 
     fn write(&self, _: &mut tolman_store::Writer<'_>) -> tolman_store::Result<()> {
         Ok(())

@@ -84,7 +84,7 @@ class BaseCallback(ABC):
         return self._on_step()
 
     def on_rollout_end(self) -> None:
-        """Called after the steps that lead to an update, and before it."""
+        """Called after the steps that lead to an update, and after that update."""
         self._on_rollout_end()
 
     def on_training_end(self) -> None:

@@ -86,7 +86,7 @@ class VecNormalize(VecEnvWrapper):
         self._obs_rms: Any = moments if isinstance(space, NESTED) else moments.get("", {})
         self._ret_rms = RunningMeanStd()
         # While a model learns, it keeps the statistics, and this fetches them.
-        self._refresh: Callable[[], None] | None = None
+        self._refresh: Callable[[], None] = keep
         self.returns = np.zeros(self.num_envs)
         self.old_obs: VecEnvObs = np.array([])
         self.old_reward: NDArray[Any] = np.array([])
@@ -94,8 +94,7 @@ class VecNormalize(VecEnvWrapper):
     @property
     def obs_rms(self) -> Any:
         """The observations' statistics: for a Dict or Tuple space, a dict by dotted path."""
-        if self._refresh is not None:
-            self._refresh()
+        self._refresh()
         return self._obs_rms
 
     @obs_rms.setter
@@ -108,8 +107,7 @@ class VecNormalize(VecEnvWrapper):
     @property
     def ret_rms(self) -> RunningMeanStd:
         """The discounted return's statistics."""
-        if self._refresh is not None:
-            self._refresh()
+        self._refresh()
         return self._ret_rms
 
     @ret_rms.setter
@@ -159,10 +157,12 @@ class VecNormalize(VecEnvWrapper):
 
     def get_original_obs(self) -> VecEnvObs:
         """The raw observations of the latest step or reset."""
+        self._refresh()
         return snapshot(self.old_obs)
 
     def get_original_reward(self) -> NDArray[Any]:
         """The raw rewards of the latest step."""
+        self._refresh()
         return self.old_reward.copy()
 
     def set_venv(self, venv: VecEnv) -> None:
@@ -233,6 +233,10 @@ class VecNormalize(VecEnvWrapper):
             self.observation_space,
             obs,
         )
+
+
+def keep() -> None:
+    """What refreshes the statistics while no model is learning."""
 
 
 def _select(space: Space, keys: list[str] | None) -> dict[str, spaces.Box]:

@@ -1,0 +1,53 @@
+"""One Stable-Baselines3 script, for either library. It trains on a run file with one thread."""
+
+import argparse
+import json
+import time
+from importlib import import_module
+from pathlib import Path
+
+import tomllib
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", choices=["stable_baselines3", "tolman"])
+    parser.add_argument("run_file", type=Path)
+    parser.add_argument("seed", type=int)
+    parser.add_argument("--episodes", type=int, help="then score this many deterministic episodes")
+    args = parser.parse_args()
+
+    library = import_module(args.library)
+    make_vec_env = import_module(f"{args.library}.common.env_util").make_vec_env
+    evaluate_policy = import_module(f"{args.library}.common.evaluation").evaluate_policy
+    linear = import_module(f"{args.library}.common.utils").LinearSchedule
+
+    run = tomllib.loads(args.run_file.read_text())
+    params, policy = run.get("params", {}), run.get("policy", {})
+    for name, value in params.items():
+        if isinstance(value, dict):
+            params[name] = linear(value["start"], value["end"], end_fraction=1.0)
+    if args.library == "stable_baselines3":
+        import torch
+
+        torch.set_num_threads(1)
+        if "activation" in policy:
+            activations = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
+            policy["activation_fn"] = activations[policy.pop("activation")]
+
+    envs = make_vec_env(run["env"], run.get("n_envs", 1), seed=args.seed)
+    algorithm = getattr(library, run["algo"].upper())
+    model = algorithm(
+        "MlpPolicy", envs, policy_kwargs=policy, seed=args.seed, device="cpu", **params
+    )
+    started = time.perf_counter()
+    model.learn(run["steps"])
+    result = {"train_seconds": time.perf_counter() - started, "steps": model.num_timesteps}
+    if args.episodes:
+        fresh = make_vec_env(run["env"], seed=10_000 + args.seed)
+        result["mean_return"] = float(evaluate_policy(model, fresh, args.episodes)[0])
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+"""Stable-Baselines3's arguments as the content of a run file, which Rust checks."""
+
+import enum
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .common.noise import ActionNoise
+
+Settings: TypeAlias = dict[str, Any]
+#: A number, or a function of the share of the run that remains: from 1 down to 0.
+Schedule: TypeAlias = float | Callable[[float], float]
+
+SCHEDULES = ("learning_rate", "critic_learning_rate", "clip_range", "clip_range_vf", "beta")
+#: TOML's integers end here.
+MAX_COUNT = 2**63 - 1
+
+_TABLE_POINTS = 1001
+
+# Arguments that we take with one value alone, and what to say of any other.
+_FIXED: dict[str, tuple[Any, str]] = {
+    "rollout_buffer_class": (None, "the rollout buffer is in Rust; change rewards in a wrapper"),
+    "rollout_buffer_kwargs": (None, "the rollout buffer is in Rust, and has no options"),
+    "features_extractor_class": (None, "there is no PyTorch here; shape the network with net_arch"),
+    "features_extractor_kwargs": (
+        None,
+        "there is no PyTorch here; shape the network with net_arch",
+    ),
+    "copy_info_dict": (False, "infos are not stored; put what compute_reward needs in the goal"),
+    "handle_timeout_termination": (
+        True,
+        "a truncated episode always bootstraps; let the environment return terminated instead",
+    ),
+}
+
+
+def updated(settings: Settings, arguments: Mapping[str, Any]) -> Settings:
+    """The settings with a constructor's arguments put in. None stands for a default."""
+    new = {
+        key: dict(value) if isinstance(value, dict) else value for key, value in settings.items()
+    }
+    for name, value in arguments.items():
+        if name == "policy_kwargs":
+            _put_all(new, "policy", name, value)
+        elif name == "replay_buffer_kwargs":
+            _put_all(new, "replay", name, value)
+        elif name == "replay_buffer_class":
+            _put(new, "replay", "kind", _replay_kind(value))
+        # Each observation is always stored once, so both values are honoured.
+        elif name != "optimize_memory_usage":
+            _put(new, "params", name, value)
+    return new
+
+
+def _put_all(settings: Settings, table: str, argument: str, values: Any) -> None:
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"{argument} must be a dict, but is {values!r}")
+    for name, value in (values or {}).items():
+        _put(settings, table, name, value)
+
+
+def _put(settings: Settings, table: str, name: str, value: Any) -> None:
+    if name in _FIXED:
+        allowed, reason = _FIXED[name]
+        if (value or None) != (allowed or None):
+            raise ValueError(f"{name}={value!r} is not supported: {reason}")
+        return
+    entries = settings.setdefault(table, {})
+    name = "activation" if name == "activation_fn" else name
+    if name == "max_grad_norm" and value is None:
+        value = math.inf
+    if value is None:
+        entries.pop(name, None)
+    elif name == "share_features_extractor" and settings["algo"] not in ("ppo", "a2c"):
+        pass  # Flattening has no weights, so sharing it or not is the same.
+    elif name in SCHEDULES and callable(value):
+        entries[name] = tabulate(name, value)
+    elif name == "net_arch":
+        entries[name] = plain(name, _net_arch(value))
+    else:
+        entries[name] = plain(name, value)
+
+
+def plain(name: str, value: Any) -> Any:
+    """A value in the types that a run file has."""
+    if isinstance(value, ActionNoise):
+        return value._settings()
+    if isinstance(value, enum.Enum):
+        return value.name.lower()
+    if isinstance(value, type) and name in ("activation", "optimizer_class"):
+        return value.__name__  # such as torch.nn.ReLU
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(f"{name}.{key}", part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(name, part) for part in value]
+    if isinstance(value, int) and abs(value) > MAX_COUNT:
+        return str(value)
+    if isinstance(value, bool | int | float | str):
+        return value
+    raise TypeError(f"{name} is {value!r}, but a setting must be a number, text, a list or a dict")
+
+
+def tabulate(name: str, schedule: Callable[[float], float]) -> Any:
+    """A function of the remaining progress as data, so that it can be saved."""
+    values = np.array([float(schedule(x)) for x in np.linspace(1, 0, _TABLE_POINTS).tolist()])
+    if not np.isfinite(values).all():
+        raise ValueError(f"the schedule of {name} gives {values[~np.isfinite(values)][0]}")
+    line = np.linspace(values[0], values[-1], _TABLE_POINTS)
+    if not np.allclose(values, line, rtol=0, atol=1e-12 * np.abs(values).max()):
+        return values.tolist()
+    start, end = values[[0, -1]].tolist()
+    return start if start == end else {"start": start, "end": end}
+
+
+def as_function(schedule: Any) -> Callable[[float], float]:
+    """The reverse of `tabulate`."""
+    if isinstance(schedule, dict):
+        places, values = [0, schedule["end_fraction"]], [schedule["start"], schedule["end"]]
+    else:
+        values = np.atleast_1d(schedule).tolist()
+        places = np.linspace(0, 1, len(values)).tolist()
+    return lambda remaining: float(np.interp(1 - remaining, places, values))
+
+
+def _net_arch(arch: Any) -> Any:
+    """Also takes a table that leaves a network out, and the older list that ends in a table."""
+    if isinstance(arch, list | tuple) and arch and isinstance(arch[-1], Mapping):
+        arch = {"shared": arch[:-1], **arch[-1]}
+    if isinstance(arch, Mapping):
+        return {"pi": [], "qf" if "qf" in arch else "vf": [], **arch}
+    return arch
+
+
+def _replay_kind(buffer_class: Any) -> str | None:
+    if buffer_class is None:
+        return None
+    # A subclass's own methods would never be called.
+    if isinstance(buffer_class, type) and "_kind" in vars(buffer_class):
+        return str(vars(buffer_class)["_kind"])
+    raise TypeError(
+        f"replay_buffer_class={buffer_class!r} is not supported, as replay is in Rust: "
+        "use tolman.HerReplayBuffer or one of the classes in tolman.buffers"
+    )

@@ -1,0 +1,48 @@
+"""Advantage actor-critic."""
+
+from typing import Any
+
+from .._settings import Schedule
+from ..common.on_policy_algorithm import OnPolicyAlgorithm
+from ..common.type_aliases import GymEnv
+from .policies import MlpPolicy, MultiInputPolicy
+
+__all__ = ["A2C", "MlpPolicy", "MultiInputPolicy"]
+
+
+class A2C(OnPolicyAlgorithm):
+    """Advantage actor-critic, for any observation and action space.
+
+    The arguments have the names, meanings and defaults of Stable-Baselines3.
+    `policy_kwargs` also takes the keys of a run file's `[policy]`.
+    """
+
+    _names = ("a2c",)
+    _log_interval = 100
+
+    def __init__(
+        self,
+        policy: str | type,
+        env: GymEnv | str,
+        learning_rate: Schedule = 7e-4,
+        n_steps: int = 5,
+        gamma: float = 0.99,
+        gae_lambda: float = 1.0,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float = 0.5,
+        rms_prop_eps: float = 1e-5,
+        use_rms_prop: bool = True,
+        use_sde: bool = False,
+        sde_sample_freq: int = -1,
+        rollout_buffer_class: None = None,
+        rollout_buffer_kwargs: None = None,
+        normalize_advantage: bool = False,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        self._create(locals())

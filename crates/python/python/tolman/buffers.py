@@ -1,0 +1,214 @@
+"""Replay buffers, for a learner of your own. They work with NumPy alone."""
+
+import operator
+import secrets
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from gymnasium import Space
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import Self
+
+from . import _files, _native
+
+__all__ = [
+    "EpisodicReplayBuffer",
+    "PrioritizedEpisodicReplayBuffer",
+    "PrioritizedReplayBuffer",
+    "ReplayBuffer",
+    "Samples",
+    "Sequences",
+]
+
+B = TypeVar("B", bound="ReplayBuffer")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Transitions, with the batch axis first. A row's target is `reward + discount * V(next_obs)`."""
+
+    obs: Any
+    actions: Any
+    #: The discounted sum of k rewards. k is `n_steps`, or less where the episode holds no more.
+    rewards: NDArray[np.float32]
+    #: `gamma` to the power k, or 0 after termination.
+    discounts: NDArray[np.float32]
+    next_obs: Any
+    #: Importance weights; 1 without priorities.
+    weights: NDArray[np.float32]
+    #: What `update_priorities` takes.
+    handles: NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Sequences(Samples):
+    """Runs of steps, of shape `(n, length, ...)` and padded with zeros.
+
+    `weights`, `handles` and `lengths` have one entry for each run.
+    """
+
+    #: 1 for a real step and 0 for padding.
+    mask: NDArray[np.float32]
+    lengths: NDArray[np.int64]
+
+
+class ReplayBuffer:
+    """The latest `capacity` transitions, all equally likely to be drawn.
+
+    Returns sum `n_steps` rewards, discounted by `gamma`. Each of `n_envs` environments has an even
+    share of the capacity. Real numbers are stored as float32.
+    """
+
+    _kind: ClassVar[str] = "uniform"
+    _alpha: float | None = None
+
+    def __init__(
+        self,
+        capacity: int,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        *,
+        n_steps: int = 1,
+        gamma: float = 0.99,
+        n_envs: int = 1,
+        seed: int | None = None,
+    ) -> None:
+        config = {"capacity": capacity, "n_steps": n_steps, "n_envs": n_envs}
+        config["seed"] = secrets.randbits(53) if seed is None else seed
+        self._buffer = _native.Buffer(
+            observation_space,
+            action_space,
+            {
+                **{name: _count(name, value) for name, value in config.items()},
+                "kind": self._kind,
+                "gamma": float(gamma),
+                **({} if self._alpha is None else {"alpha": self._alpha}),
+            },
+        )
+
+    def add(
+        self,
+        obs: Any,
+        action: Any,
+        reward: float,
+        next_obs: Any,
+        terminated: bool,
+        truncated: bool,
+        env: int = 0,
+    ) -> None:
+        """Adds one step of one environment. At an episode's end, `next_obs` is its last.
+
+        If `obs` is not the previous `next_obs`, the open episode is cut off and another starts.
+        """
+        values = (obs, action, reward, next_obs)
+        self._buffer.add(_count("env", env), values, _flag(terminated), _flag(truncated))
+
+    def end_episode(self, env: int = 0) -> None:
+        """Cuts an open episode, as truncated."""
+        self._buffer.end_episode(_count("env", env))
+
+    def sample(self, batch_size: int, beta: float = 0.4) -> Samples:
+        """Draws with replacement. `beta` is how fully the weights undo the bias of priorities."""
+        return Samples(**self._buffer.sample(_count("batch_size", batch_size), beta))
+
+    def __len__(self) -> int:
+        return len(self._buffer)
+
+    def size(self) -> int:
+        """How many transitions it holds, of all environments together."""
+        return len(self)
+
+    @property
+    def capacity(self) -> int:
+        """The most transitions that it holds."""
+        return int(self._buffer.config()["capacity"])
+
+    @property
+    def observation_space(self) -> Space[Any]:
+        """The space of the observations."""
+        return self._buffer.spaces()[0]
+
+    @property
+    def action_space(self) -> Space[Any]:
+        """The space of the actions."""
+        return self._buffer.spaces()[1]
+
+    def episode_lengths(self) -> list[int]:
+        """How much it holds of each episode: environment by environment, oldest first."""
+        return self._buffer.episode_lengths()
+
+    def save(self, path: _files.File) -> None:
+        """Writes everything, atomically. A name without a suffix gets `.tolman`."""
+        with _files.saving(path) as found:
+            self._buffer.save(found)
+
+    @classmethod
+    def load(cls, path: _files.File) -> Self:
+        """Reads a buffer of this kind. It goes on exactly as the saved one would have."""
+        with _files.loading(path) as found:
+            return cls._around(_native.Buffer.load(found, cls._kind))
+
+    @classmethod
+    def _around(cls, native: _native.Buffer) -> Self:
+        buffer = cls.__new__(cls)
+        buffer._buffer = native
+        return buffer
+
+
+class PrioritizedReplayBuffer(ReplayBuffer):
+    """Draws in proportion to priority to the power `alpha`. A new item gets the largest so far."""
+
+    _kind = "prioritized"
+
+    def __init__(
+        self,
+        capacity: int,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        *,
+        alpha: float = 0.6,
+        **options: Any,
+    ) -> None:
+        self._alpha = float(alpha)
+        super().__init__(capacity, observation_space, action_space, **options)
+
+    def update_priorities(self, handles: ArrayLike, priorities: ArrayLike) -> None:
+        """Sets raw priorities; the buffer applies `alpha`. Items since overwritten are skipped."""
+        self._buffer.update_priorities(np.ravel(handles), np.ravel(priorities))
+
+
+class EpisodicReplayBuffer(ReplayBuffer):
+    """Draws among whole episodes, all equally likely."""
+
+    _kind = "episodic"
+
+    def sample_episodes(self, n: int, beta: float = 0.4) -> Sequences:
+        """Draws `n` whole episodes, padded to the longest."""
+        return Sequences(**self._buffer.sample_sequences(_count("n", n), None, beta))
+
+    def sample_sequences(self, n: int, length: int, beta: float = 0.4) -> Sequences:
+        """Draws `n` runs of `length` steps. A shorter episode is given in full, and padded."""
+        counts = _count("n", n), _count("length", length)
+        return Sequences(**self._buffer.sample_sequences(*counts, beta))
+
+
+class PrioritizedEpisodicReplayBuffer(PrioritizedReplayBuffer, EpisodicReplayBuffer):
+    """Draws among whole episodes, each by its priority."""
+
+    _kind = "prioritized-episodic"
+
+
+def _count(name: str, value: Any) -> int:
+    is_whole = isinstance(value, float) and value.is_integer()
+    count = int(value) if is_whole else operator.index(value)
+    if not 0 <= count < 2**64:
+        raise ValueError(f"{name} is {value}, but must be a whole number from 0 up")
+    return count
+
+
+def _flag(value: Any) -> bool:
+    flag = np.asarray(value)
+    if flag.size != 1 or flag.item() not in (0, 1):
+        raise TypeError(f"terminated and truncated must be True or False, but one is {value!r}")
+    return bool(flag.item())

@@ -1,0 +1,463 @@
+"""What all algorithms have in common."""
+
+import functools
+import inspect
+import json
+import math
+import os
+import platform
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from gymnasium import Space
+from numpy.typing import NDArray
+from typing_extensions import Self
+
+from .. import _files, _learning, _native
+from .._environments import Environments
+from .._settings import MAX_COUNT, SCHEDULES, Settings, as_function, plain, updated
+from .callbacks import as_callback
+from .logger import Logger, logger_for_run
+from .noise import noise_of
+from .policies import MlpPolicy, MultiInputPolicy, Policy, check_device
+from .type_aliases import GymEnv, MaybeCallback
+from .utils import set_random_seed
+from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
+from .vec_env.batches import is_image, leaves
+
+M = TypeVar("M", bound="BaseAlgorithm")
+
+# The label under which a file keeps the attributes that only Python knows.
+_LABEL = "python"
+_OWN_ATTRIBUTES = ("verbose", "tensorboard_log")
+
+
+class BaseAlgorithm:
+    """A model that learns in Rust.
+
+    Its constructor's hyper-parameters are attributes too. Setting one, such as `model.ent_coef`,
+    takes effect at the next step.
+    """
+
+    #: The names that its files can record. The first is that of its defaults.
+    _names: ClassVar[tuple[str, ...]]
+    _log_interval: ClassVar[int]
+
+    _trainer: _native.Model
+    _settings: Settings
+    _envs: Environments | None = None
+    _own_logger = False
+    #: From 1 up, `learn` prints its log.
+    verbose = 0
+    #: The folder in which `learn` writes for TensorBoard, if any.
+    tensorboard_log: str | None = None
+    #: Where the log goes.
+    logger: Logger
+    #: The policy, which follows the model as it learns.
+    policy: Policy
+    replay_buffer: Any = None
+    device = "cpu"
+
+    def _create(self, arguments: dict[str, Any]) -> None:
+        """Sets a new model up from its constructor's `locals()`."""
+        rest = {
+            name: value for name, value in arguments.items() if name not in ("self", "__class__")
+        }
+        check_device(rest.pop("device"))
+        given, env, seed = rest.pop("policy"), rest.pop("env"), rest.pop("seed")
+        for name in _OWN_ATTRIBUTES:
+            setattr(self, name, rest.pop(name))
+        if env is None:
+            raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
+        envs = Environments(as_vec_env(env))
+        envs.warn_of_hidden_normalizer()
+        _check_policy(given, envs.inner.observation_space)
+
+        settings = {
+            "algo": self._names[0],
+            "frame_stack": envs.frame_stack,
+            "normalize": envs.normalize_settings({}),
+            **envs.settings(),
+            **({} if seed is None else {"seed": plain("seed", seed)}),
+        }
+        settings = updated(settings, rest)
+        spaces = envs.inner.observation_space, envs.inner.action_space
+        self._adopt(_native.Model(settings, envs.native, spaces), settings)
+        self._envs = envs
+        if seed is not None:
+            self._seed_surroundings()
+
+    def _adopt(self, native: _native.Model, settings: Settings) -> None:
+        self._trainer, self._settings = native, native.configure(settings)
+        self.policy = Policy(native.policy, self.seed)
+        self.logger = Logger(None, [])
+
+    def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
+        settings = {**updated(self._settings, arguments or {}), **top_level}
+        if settings != self._settings:
+            self._settings = self._trainer.configure(settings)
+
+    @classmethod
+    @functools.cache
+    def _arguments(cls) -> set[str]:
+        """The constructor's arguments that can also be read and changed later."""
+        fixed = {"self", "policy", "env", "seed", "device", *_OWN_ATTRIBUTES}
+        return set(inspect.signature(cls.__init__).parameters) - fixed
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._arguments():
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        table = {"policy_kwargs": "policy", "replay_buffer_kwargs": "replay"}.get(name)
+        if table is not None:
+            return dict(self._settings[table])
+        value = self._settings["params"].get(name)
+        if name in SCHEDULES and isinstance(value, dict | list):
+            return as_function(value)
+        return noise_of(value) if name == "action_noise" and value is not None else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and name in self._arguments():
+            self._configure({name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a model cannot be pickled or copied: use `save` and `load`")
+
+    # Learning
+
+    def learn(
+        self,
+        total_timesteps: float,
+        callback: MaybeCallback = None,
+        log_interval: int | None = -1,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        """Trains for `total_timesteps` steps of all environments together, and returns the model.
+
+        It goes on to the end of a rollout. `log_interval` counts rollouts on-policy and episodes
+        off-policy; None logs nothing, and -1 is the algorithm's default. `tb_log_name` names the
+        folder in `tensorboard_log`. Unless `reset_num_timesteps` is False, steps count from 0
+        again, and episodes, schedules and the warm-up start anew.
+
+        After an exception, Ctrl-C included, the model can be saved and can learn on.
+        """
+        if not total_timesteps >= 0:
+            raise ValueError(f"total_timesteps is {total_timesteps}, but must be 0 or more")
+        callbacks = None if callback is None else as_callback(callback)
+        envs = self._follow_environments()
+        if total_timesteps == 0:
+            return self
+        first = 0 if reset_num_timesteps else self.num_timesteps
+        total = math.ceil(min(first + total_timesteps, MAX_COUNT))
+        interval = self._log_interval if log_interval in (-1, None) else log_interval
+        self._configure({"log_interval": interval}, steps=total)
+        self._trainer.begin(total, reset_num_timesteps)
+        if not self._own_logger:
+            self.logger.close()
+            name = tb_log_name or type(self).__name__
+            self.logger = logger_for_run(
+                self.verbose, self.tensorboard_log, name, reset_num_timesteps
+            )
+
+        variables = {
+            "self": self,
+            "total_timesteps": total,
+            "callback": callbacks,
+            "log_interval": interval,
+            "tb_log_name": tb_log_name,
+            "reset_num_timesteps": reset_num_timesteps,
+            "env": envs.outer,
+        }
+        with envs.lending_statistics(self._trainer):
+            _learning.Learning(self, log_interval is not None, progress_bar).run(
+                callbacks, variables
+            )
+        return self
+
+    def _follow_environments(self) -> Environments:
+        """Catches up with whatever was done to the environments since the model's last step."""
+        envs = self._envs
+        if envs is None:
+            raise ValueError("the model has no environment: give one to `load` or to `set_env`")
+        if envs.were_moved():
+            self._trainer.restart_episodes()
+        if envs.normalize is not None:
+            normalize = envs.normalize_settings(self._settings["normalize"])
+            if normalize != self._settings["normalize"]:
+                self._configure(normalize=normalize)
+            self._trainer.freeze_statistics(not envs.normalize.training)
+        return envs
+
+    def set_logger(self, logger: Logger) -> None:
+        """Sends the log there, whatever `verbose` and `tensorboard_log` say."""
+        self.logger, self._own_logger = logger, True
+
+    def dump_logs(self) -> None:
+        """Writes a row of the log now."""
+        _learning.dump(self, _learning.record(self, self._trainer.take_rows(True)[-1]))
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        """Seeds the model, its environments' next reset, and Python's and NumPy's generators."""
+        if seed is not None:
+            self._trainer.reseed(int(seed))
+            self._settings = self._trainer.configure(self._settings)
+            self.policy = Policy(self._trainer.policy, self.seed)
+            self._seed_surroundings()
+
+    def _seed_surroundings(self) -> None:
+        set_random_seed(self.seed)
+        if self._envs is not None:
+            self._envs.outer.action_space.seed(self.seed)
+            self._envs.inner.unwrapped._reset_seeds()
+
+    # Acting
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, Any]:
+        """The action for an observation, or the actions for a batch: see `Policy.predict`."""
+        return self.policy.predict(observation, state, episode_start, deterministic)
+
+    def predict_values(self, observation: Any) -> NDArray[np.float32]:
+        """V(s) for an observation, or for each of a batch. DQN gives Q(s, ·) along a last axis."""
+        frames, normalized = self.policy._frames(self._trainer.policy(), observation)
+        values, axes = self._trainer.predict_values(frames, normalized)
+        return values.reshape([*axes, -1] if self._settings["algo"] == "dqn" else axes)
+
+    # Environments
+
+    def get_env(self) -> VecEnv | None:
+        """The environments, with all their wrappers."""
+        return None if self._envs is None else self._envs.outer
+
+    def get_vec_normalize_env(self) -> VecNormalize | None:
+        """The environments' `VecNormalize`, if they have one."""
+        return None if self._envs is None else unwrap_vec_normalize(self._envs.outer)
+
+    def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
+        """Moves to other environments, of the same spaces and number.
+
+        Their episodes start anew. `force_reset=False` is for the environments that it already has.
+        """
+        if not force_reset:
+            if env is self.get_env():
+                return
+            raise ValueError("force_reset=False is not supported for other environments")
+        envs = Environments(as_vec_env(env), self._trainer.policy())
+        self._trainer.set_envs(envs.native)
+        self._hold(envs)
+
+    def _hold(self, envs: Environments) -> None:
+        envs.warn_of_hidden_normalizer()
+        self._envs = envs
+        self._configure(
+            normalize=envs.normalize_settings(self._settings["normalize"]), **envs.settings()
+        )
+        envs.fetch_statistics(self._trainer, only_unused=True)
+
+    def _unwrap(self, env: VecEnv) -> VecEnv:
+        """`env` without the wrappers whose work the model does itself."""
+        return Environments(env, self._trainer.policy()).inner
+
+    # Files and weights
+
+    def save(
+        self,
+        path: _files.File,
+        exclude: Iterable[str] | None = None,
+        include: Iterable[str] | None = None,
+    ) -> None:
+        """Writes a checkpoint, atomically. A name without a suffix gets `.tolman`.
+
+        The normaliser is part of it. The replay buffer is only with `include=["replay_buffer"]`.
+        """
+        extra, dropped = set(include or ()), set(exclude or ())
+        # Attributes that a script has added are never saved, so excluding them is honoured.
+        refused = (extra - {"replay_buffer"}) | (dropped & {"policy", *self._arguments()})
+        if refused:
+            raise ValueError(
+                f"cannot include or exclude {sorted(refused)}: a file holds the whole model, and "
+                "perhaps its 'replay_buffer'; `model.policy.save` writes a smaller one"
+            )
+        folder = None if "tensorboard_log" in dropped else self.tensorboard_log
+        own = {"verbose": int(self.verbose), "tensorboard_log": folder and os.fspath(folder)}
+        self._trainer.set_label(_LABEL, json.dumps(own))
+        with _files.saving(path) as found:
+            self._trainer.save(found, bool(extra))
+
+    @classmethod
+    def load(
+        cls,
+        path: _files.File,
+        env: GymEnv | str | None = None,
+        device: str = "auto",
+        custom_objects: Mapping[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool | None = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Reads a checkpoint, or that of a run's folder. It needs an `env` only to learn on.
+
+        `custom_objects` and `kwargs` replace the constructor's arguments, but for the networks'
+        shape. There may be another number of environments than was saved. The same built-in ones
+        go on in mid-episode unless `force_reset` is True; all others start new episodes.
+        """
+        check_device(device)
+        changes = {**(custom_objects or {}), **kwargs}
+        known = {*cls._arguments(), *_OWN_ATTRIBUTES, "lr_schedule", "seed"}
+        for name in changes.keys() - known:
+            raise TypeError(f"{cls.__name__}.load cannot set {name!r}; it takes {sorted(known)}")
+        if print_system_info:
+            print(
+                f"Tolman {_native.__version__}, Python {platform.python_version()}, {platform.platform()}"
+            )
+
+        model = cls.__new__(cls)
+        with _files.loading(path, "checkpoint.tolman") as found:
+            settings, policy = _native.checkpoint_settings(found)
+            if settings["algo"] not in cls._names:
+                saver = settings["algo"].upper()
+                raise ValueError(
+                    f"{found} was saved by {saver}, and cannot be loaded as {cls.__name__}"
+                )
+            envs = None if env is None else Environments(as_vec_env(env), policy)
+            model._restore(found, settings, policy, envs, force_reset)
+
+        own = json.loads(policy.labels.get(_LABEL, "{}"))
+        for name in _OWN_ATTRIBUTES:
+            setattr(model, name, changes.pop(name, own.get(name, getattr(cls, name))))
+        model.set_random_seed(changes.pop("seed", None))
+        if "lr_schedule" in changes:
+            changes["learning_rate"] = changes.pop("lr_schedule")
+        model._configure(changes)
+        return model
+
+    def _restore(
+        self,
+        path: Any,
+        settings: Settings,
+        policy: _native.Policy,
+        envs: Environments | None,
+        force_reset: bool | None,
+    ) -> None:
+        if envs is None:
+            self._adopt(
+                _native.Model.load(path, settings["n_envs"], None, policy.spaces()), settings
+            )
+            return
+        saved = {"env": settings["env"], "env_kwargs": settings.get("env_kwargs", {})}
+        is_same = isinstance(envs.native, _native.BuiltinEnvs) and envs.settings() == saved
+        if force_reset is False and not is_same:
+            raise ValueError(
+                "force_reset=False is not supported here: only the built-in environments that were "
+                "saved can go on in mid-episode"
+            )
+        restored = envs.native if is_same and not force_reset else None
+        spaces = envs.inner.observation_space, envs.inner.action_space
+        self._adopt(_native.Model.load(path, envs.inner.num_envs, restored, spaces), settings)
+        if restored is None:
+            self._trainer.set_envs(envs.native)
+        self._hold(envs)
+
+    def get_parameters(self) -> dict[str, dict[str, NDArray[np.float32]]]:
+        """Copies of all weights, as `{"policy": {name: array}}`. A layer's has a row per input."""
+        return {"policy": self._trainer.weights()}
+
+    def set_parameters(
+        self,
+        load_path_or_dict: _files.File | Mapping[str, Mapping[str, Any]],
+        exact_match: bool = True,
+        device: str = "auto",
+    ) -> None:
+        """Takes the weights of `get_parameters` or of a file. With `exact_match`, all must be there."""
+        check_device(device)
+        given = load_path_or_dict
+        if not isinstance(given, Mapping):
+            given = type(self).load(given).get_parameters()
+        if given.keys() - {"policy"}:
+            raise ValueError(f"the only group of parameters is 'policy', but got {list(given)}")
+        weights = {
+            name: np.asarray(array, np.float32) for name, array in given.get("policy", {}).items()
+        }
+        missing = self._trainer.weights().keys() - weights.keys()
+        if exact_match and missing:
+            raise ValueError(f"{sorted(missing)} are missing; pass exact_match=False to keep them")
+        self._trainer.set_weights(weights)
+
+    # What can be read
+
+    @property
+    def env(self) -> VecEnv | None:
+        """The same as `get_env`."""
+        return self.get_env()
+
+    @env.setter
+    def env(self, env: GymEnv) -> None:
+        self.set_env(env)
+
+    @property
+    def observation_space(self) -> Space[Any]:
+        """That of the environments, or without any that of raw observations."""
+        return (self.get_env() or self.policy).observation_space
+
+    @property
+    def action_space(self) -> Space[Any]:
+        """The space of the actions."""
+        return self.policy.action_space
+
+    @property
+    def n_envs(self) -> int:
+        """How many environments step together."""
+        return int(self._settings["n_envs"])
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given, or else the one that was drawn."""
+        return int(self._settings["seed"])
+
+    @property
+    def num_timesteps(self) -> int:
+        """The steps so far, of all environments together."""
+        return self._trainer.clock()[0]
+
+    @property
+    def lr_schedule(self) -> Callable[[float], float]:
+        """The learning rate as a function of the share of the run that remains."""
+        return as_function(self._settings["params"]["learning_rate"])
+
+    @lr_schedule.setter
+    def lr_schedule(self, schedule: Callable[[float], float]) -> None:
+        self._configure({"learning_rate": schedule})
+
+    @property
+    def ep_info_buffer(self) -> list[dict[str, float]]:
+        """The return `r` and length `l` of the latest `stats_window_size` episodes."""
+        return [{"r": total, "l": length} for total, length in self._trainer.recent_episodes()]
+
+    @property
+    def _total_timesteps(self) -> int:
+        return int(self._settings["steps"])
+
+    @property
+    def _current_progress_remaining(self) -> float:
+        return max(0.0, 1 - self.num_timesteps / self._total_timesteps)
+
+
+def _check_policy(policy: Any, observations: Space[Any]) -> None:
+    if policy not in ("MlpPolicy", "MultiInputPolicy", MlpPolicy, MultiInputPolicy):
+        raise ValueError(
+            f"the policy {policy!r} is not supported: use 'MlpPolicy' or 'MultiInputPolicy', and "
+            "shape it with policy_kwargs"
+        )
+    has_image = any(map(is_image, leaves(observations).values()))
+    if has_image and policy in ("MultiInputPolicy", MultiInputPolicy):
+        warnings.warn("images go through dense layers, not through a CNN as in SB3", stacklevel=4)

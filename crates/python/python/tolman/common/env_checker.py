@@ -1,0 +1,81 @@
+"""Tests an environment by playing it."""
+
+import inspect
+import warnings
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from .. import _native
+from .vec_env.batches import map_leaves
+from .vec_env.dummy_vec_env import Env, not_an_env
+
+_GOAL_KEYS = ("achieved_goal", "desired_goal")
+
+
+def check_env(env: Env, warn: bool = True, skip_render_check: bool = True) -> None:
+    """Plays random actions for up to 10,000 steps or 3 seconds, and raises on what is wrong.
+
+    A broken API, an observation outside its space, a reward that is not finite and one that
+    `compute_reward` does not repeat are an `AssertionError`. The environment's own exceptions
+    pass through. With `warn`, what tends to spoil training gives a warning.
+    """
+    _require(isinstance(env, gymnasium.Env), not_an_env(env, "a gymnasium.Env"))
+    for name in ("observation_space", "action_space"):
+        is_space = isinstance(getattr(env, name, None), gymnasium.Space)
+        _require(is_space, f"the environment's {name} must be one of gymnasium.spaces")
+    parameters = inspect.signature(env.unwrapped.reset).parameters.values()
+    takes_seed = any(one.name == "seed" or one.kind is one.VAR_KEYWORD for one in parameters)
+    _require(takes_seed, "reset must take a seed: def reset(self, seed=None, options=None)")
+
+    errors, advice = _native.survey_env(_Checked(env))
+    _require(not errors, "\n".join(errors))
+    for text in advice if warn else ():
+        warnings.warn(text, stacklevel=2)
+    if not skip_render_check and env.render_mode is not None:
+        picture = env.render()
+        is_picture = getattr(picture, "ndim", 0) == 3
+        _require(is_picture or env.render_mode != "rgb_array", "render must return an RGB array")
+
+
+def _require(holds: bool, message: object) -> None:
+    if not holds:
+        raise AssertionError(str(message))
+
+
+class _Checked:
+    """Checks the Python side of each call. Rust checks the numbers."""
+
+    def __init__(self, env: Env) -> None:
+        self.env, self.seed = env, 0
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        keys = getattr(env.observation_space, "spaces", ())
+        self.has_goal = all(key in keys for key in _GOAL_KEYS) and env.has_wrapper_attr(
+            "compute_reward"
+        )
+
+    def reset(self) -> Any:
+        result = self.env.reset(seed=self.seed)
+        self.seed += 1
+        fits = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+        _require(fits, "reset must return (obs, info dict)")
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        fits = isinstance(result, tuple) and len(result) == 5 and isinstance(result[4], dict)
+        _require(fits, "step must return (obs, reward, terminated, truncated, info dict)")
+        obs, reward, terminated, truncated, _ = result
+        for name, flag in (("terminated", terminated), ("truncated", truncated)):
+            _require(flag in (True, False), f"{name} must be True or False, but is {flag!r}")
+        if self.has_goal:
+            # As in hindsight replay: a batch, and no infos.
+            pair = map_leaves(lambda _path, _leaf, x: np.stack([x, x]), self.observation_space, obs)
+            goals = (pair[key] for key in _GOAL_KEYS)
+            again = self.env.get_wrapper_attr("compute_reward")(*goals, np.array([{}, {}]))
+            _require(
+                np.size(again) == 2 and np.allclose(again, np.asarray(reward), atol=1e-6),
+                f"compute_reward gives {again!r} for two copies of a step whose reward is {reward}",
+            )
+        return result

@@ -1,0 +1,96 @@
+"""Policies: all that it takes to get from an observation to an action."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium import Space
+from typing_extensions import Self
+
+from .. import _files, _native
+from .vec_env.normalized import is_normalized
+from .vec_env.vec_frame_stack import split_frames
+
+P = TypeVar("P", bound="Policy")
+
+
+class Policy:
+    """A policy from a file, or a model's `policy`, which follows it as it learns.
+
+    It normalises observations and stacks frames as it did in training.
+    """
+
+    def __init__(self, latest: Callable[[], _native.Policy], seed: int | None = None) -> None:
+        self._latest = latest
+        self._seed = secrets.randbits(53) if seed is None else seed
+        self._predictor = _native.Predictor(self._seed)
+        self.observation_space: Space[Any]
+        self.action_space: Space[Any]
+        self.observation_space, self.action_space = latest().spaces()
+
+    @classmethod
+    def load(cls, path: _files.File, device: str = "auto", seed: int | None = None) -> Self:
+        """Reads any policy file, checkpoint or run folder. `seed` is for its random actions."""
+        check_device(device)
+        with _files.loading(path, "policy.tolman") as found:
+            native = _native.Policy.load(found)
+        return cls(lambda: native, seed)
+
+    def save(self, path: _files.File) -> None:
+        """Writes a policy file: small, and enough for acting but not for learning."""
+        with _files.saving(path) as found:
+            self._latest().save(found)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, Any]:
+        """The action for an observation, or the actions for a batch, and the policy's memory.
+
+        Observations are raw, or as `VecNormalize` and `VecFrameStack` hand them out. A policy that
+        stacks frames and is given single ones keeps the others in `state`: pass it back in, with
+        `episode_start` set where an episode begins. Otherwise the state is None.
+        """
+        policy = self._latest()
+        frames, normalized = self._frames(policy, observation)
+        predictor, starts = self._predictor, []
+        if len(frames) < policy.frame_stack:
+            if state is None:
+                self._seed = (self._seed + 1) % 2**64
+                state = _native.Predictor(self._seed)
+            predictor = state
+            if episode_start is not None:
+                starts = np.ravel(episode_start).astype(bool).tolist()
+        if not isinstance(predictor, _native.Predictor):
+            raise TypeError(f"state must be None or what `predict` returned, but is {state!r}")
+        actions = predictor.predict(policy, frames, normalized, starts, bool(deterministic))
+        return actions, None if predictor is self._predictor else predictor
+
+    def weights_hash(self) -> str:
+        """The SHA-256 of the acting network's weights, as `tolman inspect` shows it."""
+        return self._latest().weights_hash()
+
+    def _frames(self, policy: _native.Policy, observation: Any) -> tuple[list[Any], bool]:
+        """The frames of an observation that is a stack, and whether it is normalised already."""
+        frames = None
+        if policy.frame_stack > 1:
+            frames = split_frames(observation, self.observation_space, policy.frame_stack)
+        return frames or [observation], policy.normalizes and is_normalized(observation)
+
+
+class MlpPolicy(Policy):
+    """Dense layers. As an algorithm's `policy`, the same as "MlpPolicy"."""
+
+
+class MultiInputPolicy(Policy):
+    """Dense layers over all parts of the observation. The same as "MultiInputPolicy"."""
+
+
+def check_device(device: Any) -> None:
+    """Refuses a device that this build cannot use."""
+    if str(device) not in ("auto", "cpu"):
+        raise ValueError(f"device={device!r} is not supported: use 'cpu' or 'auto'")

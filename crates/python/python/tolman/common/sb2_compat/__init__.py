@@ -1,0 +1,1 @@
+"""What Stable-Baselines3 keeps for scripts from its second version."""

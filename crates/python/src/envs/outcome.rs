@@ -1,0 +1,83 @@
+//! What follows a step, between SB3's `infos` and our [`VecStep`].
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use tolman::env::{Ending, Episode, Info, VecStep};
+
+use crate::codec::Codec;
+
+const FINAL_OBS: &str = "terminal_observation";
+const TRUNCATED: &str = "TimeLimit.truncated";
+const TOTALS: &str = "episode";
+const FILLER: &str = "filler";
+
+/// Fills everything of one environment's row but the observation.
+pub(super) fn read_outcome(
+    [reward, done, info]: [&Bound<'_, PyAny>; 3],
+    observations: &Codec,
+    env: usize,
+    out: &mut VecStep,
+) -> PyResult<()> {
+    let py = info.py();
+    let not_a_dict = |_| PyTypeError::new_err(format!("`info` is {info:?}, but must be a dict"));
+    let info = info.cast::<PyDict>().map_err(not_a_dict)?;
+    let flag = |key| info.get_item(key)?.map_or(Ok(false), |value| value.is_truthy());
+
+    out.rewards[env] = Codec::number(reward, "the reward")?;
+    (out.void[env], out.endings[env]) = (flag(intern!(py, FILLER))?, None);
+    out.infos[env].clear();
+    if !done.is_truthy()? {
+        return Ok(());
+    }
+    let truncated = flag(intern!(py, TRUNCATED))?;
+    out.endings[env] = Ending::from_flags(!truncated, truncated);
+    let Some(last) = info.get_item(FINAL_OBS)? else {
+        return Err(PyValueError::new_err(format!("an episode ended without info[{FINAL_OBS:?}]")));
+    };
+    observations.read(&last, out.final_obs.row_mut(env), "an episode's last observation")?;
+    read_numbers(info, &mut out.infos[env])
+}
+
+fn read_numbers(info: &Bound<'_, PyDict>, out: &mut Info) -> PyResult<()> {
+    for item in info.items() {
+        let (key, value): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item.extract()?;
+        let Ok(key) = key.cast::<PyString>().map(|key| key.to_string()) else { continue };
+        let total = |name| Codec::number(&value.get_item(name)?, name);
+        match &*key {
+            FINAL_OBS | TRUNCATED | FILLER => {}
+            TOTALS if let (Ok(sum), Ok(length)) = (total("r"), total("l")) => {
+                out.set_totals(sum, length as u64)
+            }
+            // Only the size is asked of an array, which may be too large to print in an error.
+            _ if value.len().is_ok_and(|length| length != 1) => {}
+            _ => Codec::number(&value, "")
+                .into_iter()
+                .for_each(|number| out.record(key.clone(), number)),
+        }
+    }
+    Ok(())
+}
+
+/// SB3's `infos` for a step of built-in environments.
+pub(crate) fn infos_of<'py>(
+    py: Python<'py>,
+    step: &VecStep,
+    finished: &[Episode],
+    observations: &Codec,
+) -> PyResult<Vec<Bound<'py, PyDict>>> {
+    let infos: Vec<_> = step.endings.iter().map(|_| PyDict::new(py)).collect();
+    for (info, ending) in infos.iter().zip(&step.endings) {
+        info.set_item(intern!(py, TRUNCATED), *ending == Some(Ending::Truncated))?;
+    }
+    for &Episode { env, total_reward, length, .. } in finished {
+        let (info, totals) = (&infos[env], PyDict::new(py));
+        step.infos[env].iter().try_for_each(|(name, number)| info.set_item(name, number))?;
+        totals.set_item("r", total_reward)?;
+        totals.set_item("l", length)?;
+        info.set_item(TOTALS, totals)?;
+        info.set_item(FINAL_OBS, observations.write(py, &step.final_obs, env)?)?;
+    }
+    Ok(infos)
+}

@@ -1,0 +1,171 @@
+use std::sync::Arc;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use tolman::env::{Batch, EnvError, Error, Goal, Layout, Result, VecEnv, VecStep};
+use tolman::spaces::{ACHIEVED_GOAL, Rng, Stream};
+
+use super::goal::PythonGoal;
+use super::outcome::read_outcome;
+use crate::codec::Codec;
+
+const OBSERVATION: &str = "the observation";
+
+/// A Python `VecEnv`. Each call takes the GIL for as long as it lasts.
+pub(crate) struct PythonEnvs {
+    shared: Arc<Shared>,
+    actions: Codec,
+    n_envs: usize,
+    /// Whether it hands over each environment's outcome by itself, which saves stacking them.
+    by_row: bool,
+    has_goal: bool,
+    /// Holds the `infos` of the latest step.
+    infos: Py<PyList>,
+}
+
+/// What the environments share with the rules of their task.
+pub(super) struct Shared {
+    pub envs: Py<PyAny>,
+    pub observations: Codec,
+    /// Whether they were made for the command, which has no Python caller to close them or to
+    /// show an exception's traceback.
+    for_command: bool,
+}
+
+impl Shared {
+    pub fn blame(&self, py: Python<'_>, error: PyErr) -> EnvError {
+        if self.for_command {
+            error.display(py);
+        }
+        error.into()
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.for_command {
+            Python::attach(|py| {
+                self.envs.call_method0(py, "close").map_err(|error| error.display(py))
+            })
+            .ok();
+        }
+    }
+}
+
+impl PythonEnvs {
+    pub fn new(envs: &Bound<'_, PyAny>, infos: Py<PyList>, for_command: bool) -> PyResult<Self> {
+        let [observations, actions] = Codec::of_env(envs)?;
+        let plain = envs.py().import("tolman.common.vec_env")?.getattr("DummyVecEnv")?;
+        let names_goals = Batch::new(&observations.layout, 1).row(0).field(ACHIEVED_GOAL).is_ok();
+        Ok(Self {
+            n_envs: envs.getattr("num_envs")?.extract()?,
+            by_row: envs.is_exact_instance(&plain),
+            has_goal: names_goals
+                && envs.call_method1("has_attr", ("compute_reward",))?.is_truthy()?,
+            shared: Arc::new(Shared { envs: envs.clone().unbind(), observations, for_command }),
+            actions,
+            infos,
+        })
+    }
+
+    /// `work` is given the index of the environment to blame, which it moves on.
+    fn call(&self, work: impl FnOnce(&Bound<'_, PyAny>, &mut usize) -> PyResult<()>) -> Result<()> {
+        Python::attach(|py| {
+            let mut env = 0;
+            let outcome = work(self.shared.envs.bind(py), &mut env);
+            outcome.map_err(|error| Error::Failed { env, cause: self.shared.blame(py, error) })
+        })
+    }
+
+    fn step_by_row(
+        &self,
+        envs: &Bound<'_, PyAny>,
+        actions: &Batch,
+        out: &mut VecStep,
+        env: &mut usize,
+    ) -> PyResult<()> {
+        let (py, observations) = (envs.py(), &self.shared.observations);
+        let actions = (0..self.n_envs).map(|env| self.actions.write(py, actions, env));
+        let rows = envs
+            .call_method1(intern!(py, "_step_rows"), (actions.collect::<PyResult<Vec<_>>>()?,))?;
+        for row in rows.try_iter()? {
+            let [obs, reward, done, info]: [Bound<'_, PyAny>; 4] = row?.extract()?;
+            observations.read(&obs, out.obs.row_mut(*env), OBSERVATION)?;
+            read_outcome([&reward, &done, &info], observations, *env, out)?;
+            self.infos.bind(py).append(info)?;
+            *env += 1;
+        }
+        Ok(())
+    }
+
+    fn step_all(
+        &self,
+        envs: &Bound<'_, PyAny>,
+        actions: &Batch,
+        out: &mut VecStep,
+        env: &mut usize,
+    ) -> PyResult<()> {
+        let (py, observations) = (envs.py(), &self.shared.observations);
+        let outcome =
+            envs.call_method1(intern!(py, "step"), (self.actions.write_batch(py, actions)?,))?;
+        let [obs, columns @ ..]: [Bound<'_, PyAny>; 4] = outcome.extract()?;
+        observations.read_batch(&obs, &mut out.obs, OBSERVATION)?;
+        for (column, name) in columns.iter().zip(["rewards", "dones", "infos"]) {
+            if column.len()? != self.n_envs {
+                let (found, n_envs) = (column.len()?, self.n_envs);
+                return Err(PyValueError::new_err(format!(
+                    "there are {found} {name} for {n_envs} environments"
+                )));
+            }
+        }
+        for row in 0..self.n_envs {
+            *env = row;
+            let [reward, done, info] = columns.each_ref().map(|column| column.get_item(row));
+            let info = info?;
+            read_outcome([&reward?, &done?, &info], observations, row, out)?;
+            self.infos.bind(py).append(info)?;
+        }
+        Ok(())
+    }
+}
+
+impl VecEnv for PythonEnvs {
+    fn n_envs(&self) -> usize {
+        self.n_envs
+    }
+
+    fn observation_layout(&self) -> &Layout {
+        &self.shared.observations.layout
+    }
+
+    fn action_layout(&self) -> &Layout {
+        &self.actions.layout
+    }
+
+    fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()> {
+        // Many environments pass their seed to something that takes only 31 bits.
+        let own = |env| Rng::stream(seed, Stream::Dynamics, env).next_u64() >> 33;
+        let seeds: Vec<_> = (0..self.n_envs as u64).map(own).collect();
+        self.call(|envs, _| {
+            let first =
+                envs.py().import("tolman._environments")?.call_method1("reset", (envs, seeds))?;
+            self.shared.observations.read_batch(&first, obs, OBSERVATION)
+        })
+    }
+
+    fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()> {
+        self.call(|envs, env| {
+            self.infos.bind(envs.py()).del_slice(0, self.n_envs)?;
+            match self.by_row {
+                true => self.step_by_row(envs, actions, step, env),
+                false => self.step_all(envs, actions, step, env),
+            }
+        })
+    }
+
+    fn goal(&self) -> Option<Arc<dyn Goal>> {
+        self.has_goal.then(|| Arc::new(PythonGoal(self.shared.clone())) as _)
+    }
+}

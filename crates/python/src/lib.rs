@@ -1,0 +1,34 @@
+//! The native half of the Python package, `tolman._native`. Nothing here is public in Python: the
+//! classes that people use are in `python/tolman`.
+
+mod buffer;
+mod builtin;
+mod checker;
+mod codec;
+mod command;
+mod envs;
+mod error;
+mod log;
+mod model;
+mod numerics;
+mod policy;
+mod settings;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<buffer::Buffer>()?;
+    module.add_class::<builtin::BuiltinEnvs>()?;
+    module.add_class::<model::Model>()?;
+    module.add_class::<policy::Policy>()?;
+    module.add_class::<policy::Predictor>()?;
+    module.add_function(wrap_pyfunction!(checker::survey_env, module)?)?;
+    module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(numerics::draw_noise, module)?)?;
+    module.add_function(wrap_pyfunction!(numerics::stack_axis, module)?)?;
+    module.add_function(wrap_pyfunction!(numerics::update_moments, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::checkpoint_settings, module)?)?;
+    log::register(module)
+}

@@ -1,0 +1,108 @@
+//! Who may touch a trainer, and when.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
+use tolman::policy::Policy;
+use tolman::train::{Clock, Interrupt, Trainer};
+
+use crate::error::guarded;
+
+/// The longest that Python waits to hear of a signal, beyond one step or minibatch.
+pub(super) const PATIENCE: Duration = Duration::from_millis(20);
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A trainer that one thread has at a time. Meanwhile others, and its own environments, can still
+/// see its policy and its clock.
+pub(super) struct Guarded {
+    trainer: Mutex<Trainer>,
+    holder: Mutex<Option<ThreadId>>,
+    published: Mutex<(Policy, Clock)>,
+    /// Whether anyone has looked while it was held, and so wants news after every step.
+    watched: AtomicBool,
+    /// What a signal's handler raised during an update.
+    raised: Arc<Mutex<Option<PyErr>>>,
+}
+
+impl Guarded {
+    pub fn new(mut trainer: Trainer) -> Self {
+        let raised = Arc::new(Mutex::new(None));
+        trainer.agent_mut().set_interrupt(on_signal(raised.clone()));
+        let published = Mutex::new((trainer.policy(), trainer.agent().clock()));
+        Self {
+            trainer: trainer.into(),
+            holder: None.into(),
+            published,
+            watched: false.into(),
+            raised,
+        }
+    }
+
+    /// Waits for any other thread to finish with the trainer.
+    pub fn with<T>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut Trainer) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let this = Some(thread::current().id());
+        if *lock(&self.holder) == this {
+            return Err(PyRuntimeError::new_err(
+                "the model is in the middle of a step, where it can only predict; use a callback for this",
+            ));
+        }
+        let mut trainer = self.trainer.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
+        *lock(&self.holder) = this;
+        let outcome = guarded(|| work(&mut trainer));
+        *lock(&self.holder) = None;
+        outcome
+    }
+
+    /// Like [`with`](Self::with), for work that may change the policy or the clock.
+    pub fn change<T>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut Trainer) -> PyResult<T>,
+    ) -> PyResult<T> {
+        self.with(py, |trainer| {
+            let outcome = work(trainer);
+            self.publish(trainer);
+            lock(&self.raised).take().map_or(outcome, Err)
+        })
+    }
+
+    fn publish(&self, trainer: &Trainer) {
+        *lock(&self.published) = (trainer.policy(), trainer.agent().clock());
+    }
+
+    pub fn after_step(&self, trainer: &Trainer) {
+        if self.watched.load(Ordering::Relaxed) {
+            self.publish(trainer);
+        }
+    }
+
+    pub fn latest(&self) -> MutexGuard<'_, (Policy, Clock)> {
+        self.watched.fetch_or(lock(&self.holder).is_some(), Ordering::Relaxed);
+        lock(&self.published)
+    }
+}
+
+/// Runs Python's signal handlers now and then, and ends the update if one raises.
+fn on_signal(raised: Arc<Mutex<Option<PyErr>>>) -> Interrupt {
+    let asked = std::cell::Cell::new(Instant::now());
+    Interrupt::when(move || {
+        if asked.get().elapsed() < PATIENCE {
+            return false;
+        }
+        let error = Python::attach(|py| py.check_signals()).err();
+        asked.set(Instant::now());
+        error.map(|error| *lock(&raised) = Some(error)).is_some()
+    })
+}

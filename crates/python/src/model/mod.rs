@@ -1,0 +1,318 @@
+//! A trainer, as the Python algorithms drive it.
+
+mod guard;
+mod statistics;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use guard::{Guarded, PATIENCE, lock};
+use numpy::{AllowTypeChange, PyArray1, PyArrayDyn, PyArrayLikeDyn};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+use tolman::RunConfig;
+use tolman::buffers::ReplayBuffer;
+use tolman::env::VecEnv;
+use tolman::log::{Metrics, Writer};
+use tolman::spaces::transform::RunningMoments;
+use tolman::train::{CheckpointHead, Trainer};
+
+use crate::buffer::{Buffer, Home};
+use crate::builtin::{BuiltinEnvs, columns};
+use crate::codec::Codec;
+use crate::envs::{NoEnvs, PythonEnvs, infos_of};
+use crate::error::{OrRaise, guarded};
+use crate::policy::{Codecs, Policy};
+use crate::settings::{resolve, to_dict};
+
+/// Rows of the log on their way to Python's logger.
+#[derive(Clone, Default)]
+struct Rows(Arc<Mutex<Vec<Metrics>>>);
+
+impl Writer for Rows {
+    fn write(&mut self, _: u64, metrics: &Metrics) -> tolman::log::Result<()> {
+        lock(&self.0).push(metrics.clone());
+        Ok(())
+    }
+
+    fn flush(&mut self) -> tolman::log::Result<()> {
+        Ok(())
+    }
+}
+
+#[pyclass(frozen, module = "tolman._native")]
+pub(crate) struct Model {
+    trainer: Guarded,
+    codecs: Codecs,
+    rows: Rows,
+    /// Those of the latest step, if the environments are Python's.
+    infos: Py<PyList>,
+}
+
+fn vector(envs: &Bound<'_, PyAny>, infos: &Py<PyList>) -> PyResult<Box<dyn VecEnv>> {
+    Ok(match envs.cast::<BuiltinEnvs>() {
+        Ok(built_in) => Box::new(built_in.get().envs.clone()),
+        Err(_) => Box::new(PythonEnvs::new(envs, infos.clone_ref(envs.py()), false)?),
+    })
+}
+
+impl Model {
+    /// `spaces` is anything with the spaces in the types that actions should have.
+    fn around(
+        mut trainer: Trainer,
+        spaces: &Bound<'_, PyAny>,
+        infos: Py<PyList>,
+    ) -> PyResult<Self> {
+        let rows = Rows::default();
+        trainer.agent_mut().log_to(rows.clone());
+        let [observations, actions]: [Bound<'_, PyAny>; 2] = spaces.extract()?;
+        let codecs = [
+            Codec::of_space(&observations)?.sharing(trainer.agent().observation_layout()),
+            Codec::of_space(&actions)?.sharing(trainer.agent().action_layout()),
+        ];
+        Ok(Self { trainer: Guarded::new(trainer), codecs: codecs.into(), rows, infos })
+    }
+
+    pub fn with<T>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut Trainer) -> PyResult<T>,
+    ) -> PyResult<T> {
+        self.trainer.with(py, work)
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(
+        settings: &Bound<'_, PyAny>,
+        envs: &Bound<'_, PyAny>,
+        spaces: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let (py, config) = (envs.py(), resolve(settings)?);
+        let infos = PyList::empty(py).unbind();
+        let envs = vector(envs, &infos)?;
+        Self::around(guarded(|| py.detach(|| config.trainer_in(envs)).or_raise())?, spaces, infos)
+    }
+
+    /// Loads for `n_envs` environments. Built-in `envs` return to their saved state.
+    #[staticmethod]
+    fn load(
+        path: PathBuf,
+        n_envs: usize,
+        envs: Option<&BuiltinEnvs>,
+        spaces: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let load = || {
+            let head = CheckpointHead::read(&path)?;
+            let config = RunConfig::of_checkpoint(&head)?;
+            match envs {
+                Some(built_in) => config.load(&path, built_in.envs.clone()),
+                None => config.load(&path, NoEnvs::new(head.policy(), n_envs)),
+            }
+        };
+        let py = spaces.py();
+        Self::around(guarded(|| py.detach(load).or_raise())?, spaces, PyList::empty(py).unbind())
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, with_replay_buffer: bool) -> PyResult<()> {
+        let save = |trainer: &mut Trainer| match with_replay_buffer {
+            true => trainer.save(path),
+            false => trainer.save_without_replay_buffer(path),
+        };
+        self.with(py, |trainer| py.detach(|| save(trainer)).or_raise())
+    }
+
+    fn set_envs(&self, envs: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (py, envs) = (envs.py(), vector(envs, &self.infos)?);
+        self.with(py, |trainer| trainer.set_envs(envs).or_raise())?;
+        self.infos.bind(py).del_slice(0, usize::MAX)
+    }
+
+    /// Takes new settings, and returns them with every default filled in.
+    fn configure<'py>(&self, settings: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut config) = (settings.py(), resolve(settings)?);
+        self.trainer.change(py, |trainer| {
+            let agent = trainer.agent_mut();
+            (config.seed, config.n_envs) = (Some(agent.seed()), agent.n_envs());
+            config.apply_to(agent).or_raise()
+        })?;
+        to_dict(py, &config)
+    }
+
+    fn set_label(&self, py: Python<'_>, name: &str, text: &str) -> PyResult<()> {
+        self.trainer.change(py, |trainer| {
+            trainer.agent_mut().set_label(name, text);
+            Ok(())
+        })
+    }
+
+    fn reseed(&self, py: Python<'_>, seed: u64) -> PyResult<()> {
+        self.with(py, |trainer| {
+            trainer.agent_mut().reseed(seed);
+            Ok(())
+        })
+    }
+
+    fn restart_episodes(&self, py: Python<'_>) -> PyResult<()> {
+        self.with(py, |trainer| {
+            trainer.restart_episodes();
+            Ok(())
+        })
+    }
+
+    /// Starts a call of `learn` that ends at `total_steps`.
+    fn begin(&self, py: Python<'_>, total_steps: u64, set_clock_back: bool) -> PyResult<()> {
+        self.trainer.change(py, |trainer| {
+            trainer.agent_mut().set_total_steps(total_steps).or_raise()?;
+            if set_clock_back {
+                trainer.agent_mut().set_clock_back();
+                trainer.restart_episodes();
+            }
+            Ok(())
+        })
+    }
+
+    /// Steps `once`, or until Python should have a turn. Returns whether a round has just ended,
+    /// and whether the run has.
+    fn advance(&self, py: Python<'_>, once: bool) -> PyResult<(bool, bool)> {
+        let advance = |trainer: &mut Trainer| -> tolman::train::Result<_> {
+            let started = Instant::now();
+            loop {
+                trainer.step()?;
+                self.trainer.after_step(trainer);
+                let agent = trainer.agent();
+                if once
+                    || agent.is_finished()
+                    || !lock(&self.rows.0).is_empty()
+                    || started.elapsed() >= PATIENCE
+                {
+                    return Ok((agent.is_between_rounds(), agent.is_finished()));
+                }
+            }
+        };
+        self.trainer.change(py, |trainer| py.detach(|| advance(trainer)).or_raise())
+    }
+
+    /// The rows of the log that have not been taken yet. With `now`, there is at least one.
+    fn take_rows<'py>(&self, py: Python<'py>, now: bool) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        if now {
+            self.with(py, |trainer| trainer.agent_mut().write_row().or_raise())?;
+        }
+        let rows = std::mem::take(&mut *lock(&self.rows.0));
+        rows.iter().map(|row| crate::log::to_dict(py, row)).collect()
+    }
+
+    /// What a callback's `locals` holds of the latest step.
+    fn latest_step<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.with(py, |trainer| {
+            let (step, agent, [observations, actions]) =
+                (trainer.latest_step(), trainer.agent(), &*self.codecs);
+            let (locals, infos) = (PyDict::new(py), self.infos.bind(py));
+            for (name, column) in
+                ["new_obs", "rewards", "dones"].into_iter().zip(columns(py, step, observations)?)
+            {
+                locals.set_item(name, column)?;
+            }
+            locals.set_item("actions", actions.write_batch(py, agent.latest_actions())?)?;
+            match infos.is_empty() {
+                true => locals.set_item(
+                    "infos",
+                    infos_of(py, step, agent.pipeline().finished_episodes(), observations)?,
+                )?,
+                false => locals.set_item("infos", infos.get_slice(0, usize::MAX))?,
+            }
+            Ok(locals)
+        })
+    }
+
+    fn policy(&self) -> Policy {
+        Policy { policy: self.trainer.latest().0.clone(), codecs: self.codecs.clone() }
+    }
+
+    /// The steps, episodes and minibatches so far.
+    fn clock(&self) -> (u64, u64, u64) {
+        let clock = self.trainer.latest().1;
+        (clock.steps, clock.episodes, clock.updates)
+    }
+
+    fn recent_episodes(&self, py: Python<'_>) -> PyResult<Vec<(f64, u64)>> {
+        self.with(py, |trainer| Ok(trainer.agent().recent_episodes().collect()))
+    }
+
+    /// The critic's outputs for the last of some `frames`, a row after another, and the batch axis.
+    fn predict_values<'py>(
+        &self,
+        py: Python<'py>,
+        frames: Vec<Bound<'py, PyAny>>,
+        normalized: bool,
+    ) -> PyResult<(Bound<'py, PyArray1<f32>>, Vec<usize>)> {
+        let (frames, axes) = self.codecs[0].read_frames(&frames)?;
+        let values = self.with(py, |trainer| {
+            let preparer = trainer.agent().pipeline().preparer().clone();
+            let preparer = if normalized { preparer.without_normalizer() } else { preparer };
+            trainer.agent().values_of_prepared(&preparer.prepare(&frames).or_raise()?).or_raise()
+        })?;
+        Ok((PyArray1::from_vec(py, values), axes))
+    }
+
+    fn weights<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<BTreeMap<String, Bound<'py, PyArrayDyn<f32>>>> {
+        let weights = self.with(py, |trainer| trainer.agent_mut().weights().or_raise())?;
+        Ok(weights
+            .into_iter()
+            .map(|(name, array)| (name, PyArrayDyn::from_owned_array(py, array)))
+            .collect())
+    }
+
+    fn set_weights(
+        &self,
+        py: Python<'_>,
+        weights: BTreeMap<String, PyArrayLikeDyn<'_, f32, AllowTypeChange>>,
+    ) -> PyResult<()> {
+        let weights =
+            weights.into_iter().map(|(name, array)| (name, array.as_array().to_owned())).collect();
+        self.trainer.change(py, |trainer| trainer.agent_mut().set_weights(&weights).or_raise())
+    }
+
+    fn statistics<'py>(&self, py: Python<'py>) -> PyResult<statistics::Statistics<'py>> {
+        self.with(py, |trainer| statistics::of(py, trainer.agent().pipeline()))
+    }
+
+    /// Takes a mean, a variance and a count for each element that `statistics` gives, in its order.
+    fn set_statistics(&self, py: Python<'_>, moments: Vec<(f64, f64, f64)>) -> PyResult<()> {
+        let moments: Vec<_> = moments
+            .into_iter()
+            .map(|(mean, variance, count)| RunningMoments { mean, variance, count })
+            .collect();
+        self.trainer.change(py, |trainer| trainer.agent_mut().set_moments(&moments).or_raise())
+    }
+
+    fn freeze_statistics(&self, py: Python<'_>, frozen: bool) -> PyResult<()> {
+        self.with(py, |trainer| {
+            trainer.agent_mut().set_moments_frozen(frozen);
+            Ok(())
+        })
+    }
+
+    fn replay_buffer(this: &Bound<'_, Self>) -> Buffer {
+        Buffer { home: Home::Model(this.clone().unbind()), codecs: this.get().codecs.clone() }
+    }
+
+    fn load_replay_buffer(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        let load = |trainer: &mut Trainer| {
+            let agent = trainer.agent_mut();
+            let buffer = match agent.replay_buffer() {
+                Some(own) => ReplayBuffer::load_as(path, own.config().kind)?,
+                None => ReplayBuffer::load(path)?,
+            };
+            agent.set_replay_buffer(buffer)
+        };
+        self.with(py, |trainer| py.detach(|| load(trainer)).or_raise())
+    }
+}

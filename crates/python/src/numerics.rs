@@ -1,0 +1,65 @@
+//! The arithmetic that Python's wrappers and noise classes share with training.
+
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pythonize::depythonize;
+use tolman::spaces::Rng;
+use tolman::spaces::transform::{RunningMoments, is_channels_last};
+use tolman::train::ActionNoise;
+
+use crate::codec::Codec;
+use crate::error::OrRaise;
+
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+
+/// The running moments of each column after taking in the rows of `batch`.
+#[pyfunction]
+pub(crate) fn update_moments<'py>(
+    py: Python<'py>,
+    mean: PyReadonlyArray1<'py, f64>,
+    var: PyReadonlyArray1<'py, f64>,
+    count: f64,
+    batch: PyReadonlyArray2<'py, f64>,
+) -> PyResult<(Vector<'py>, Vector<'py>, f64)> {
+    let (mean, var, batch) = (mean.as_array(), var.as_array(), batch.as_array());
+    if [mean.len(), var.len()] != [batch.ncols(); 2] {
+        let (given, own) = (batch.ncols(), mean.len());
+        return Err(PyValueError::new_err(format!(
+            "samples of {given} numbers do not fit statistics of {own}"
+        )));
+    }
+    let (means, variances) = (mean.iter().zip(var).zip(batch.columns()))
+        .map(|((&mean, &variance), column)| {
+            let mut moments = RunningMoments { mean, variance, count };
+            moments.update(column.iter().copied());
+            (moments.mean, moments.variance)
+        })
+        .unzip();
+    Ok((
+        PyArray1::from_vec(py, means),
+        PyArray1::from_vec(py, variances),
+        count + batch.nrows() as f64,
+    ))
+}
+
+/// The axis along which a Box's frames are stacked: an image's channels, or else the last.
+#[pyfunction]
+pub(crate) fn stack_axis(space: &Bound<'_, PyAny>) -> PyResult<isize> {
+    let codec = Codec::of_space(space)?;
+    let leaf = &codec.layout.leaves()[0];
+    Ok(if leaf.is_image() && !is_channels_last(&leaf.shape) { 0 } else { -1 })
+}
+
+/// The action noise that follows the `latest`.
+#[pyfunction]
+pub(crate) fn draw_noise(
+    settings: &Bound<'_, PyAny>,
+    mut latest: Vec<f64>,
+    seed: u64,
+) -> PyResult<Vec<f64>> {
+    let process: ActionNoise = depythonize(settings)?;
+    process.check(latest.len()).or_raise()?;
+    process.advance(&mut latest, &mut Rng::new(seed));
+    Ok(latest)
+}

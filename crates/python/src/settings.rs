@@ -1,0 +1,49 @@
+//! Settings cross the border as the content of a run file, in dicts and lists.
+
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pythonize::{depythonize, pythonize};
+use tolman::train::{CheckpointHead, Error};
+use tolman::{RunConfig, RunFile};
+use tolman_store::Error::Kind;
+use toml::Table;
+
+use crate::error::OrRaise;
+use crate::policy::Policy;
+
+pub(crate) fn resolve(settings: &Bound<'_, PyAny>) -> PyResult<RunConfig> {
+    let table: Table = depythonize(settings)
+        .map_err(|error| PyValueError::new_err(format!("unusable settings: {error}")))?;
+    RunFile::parse(&table.to_string()).and_then(RunFile::resolve).or_raise()
+}
+
+pub(crate) fn toml_to_dict<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
+    let table: Table = text.parse().map_err(|error| PyValueError::new_err(format!("{error}")))?;
+    Ok(pythonize(py, &table)?)
+}
+
+pub(crate) fn to_dict<'py>(py: Python<'py>, config: &RunConfig) -> PyResult<Bound<'py, PyAny>> {
+    toml_to_dict(py, &config.to_toml().or_raise()?)
+}
+
+/// The settings and the policy of a checkpoint.
+#[pyfunction]
+pub(crate) fn checkpoint_settings(
+    py: Python<'_>,
+    path: PathBuf,
+) -> PyResult<(Bound<'_, PyAny>, Policy)> {
+    let head = match CheckpointHead::read(&path) {
+        Err(error @ Error::File(Kind { .. })) if tolman::policy::Policy::load(&path).is_ok() => {
+            return Err(PyValueError::new_err(format!(
+                "{error}; `tolman.Policy.load` reads it for acting"
+            )));
+        }
+        head => head.or_raise()?,
+    };
+    Ok((
+        to_dict(py, &RunConfig::of_checkpoint(&head).or_raise()?)?,
+        Policy::new(py, head.policy().clone())?,
+    ))
+}

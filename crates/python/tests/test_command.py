@@ -1,0 +1,128 @@
+"""The `tolman` command with Gymnasium's environments, and files that pass between the languages."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from tolman import PPO, Policy
+from tolman.common.env_util import make_vec_env
+from tolman.common.evaluation import evaluate_policy
+from tolman.common.vec_env import VecNormalize
+
+COMMAND = [sys.executable, "-m", "tolman"]
+MODULE = """
+import gymnasium as gym
+import numpy as np
+
+class Fixed(gym.Env):
+    '''Always starts alike, and pays its action, so that a return sums a policy's actions.'''
+    observation_space = gym.spaces.Box(-1e3, 1e3, (2,))
+    action_space = gym.spaces.Box(-9, 9, (1,))
+
+    def __init__(self, scale=(1, 1), fails_at=None):
+        print("noise from the simulator")
+        self.scale, self.fails_at = np.array(scale, np.float32), fails_at
+
+    def reset(self, seed=None, options=None):
+        self.t = 0
+        return self.scale * 10, {}
+
+    def step(self, action):
+        self.t += 1
+        if self.t == self.fails_at:
+            raise OSError("lost the simulator")
+        return self.scale * (10 + self.t), action[0], False, False, {}
+
+gym.register("Fixed-v0", Fixed, max_episode_steps=5)
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "my_envs.py").write_text(MODULE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def run(line):
+    return subprocess.run([*COMMAND, *line.split()], check=False, capture_output=True, text=True)
+
+
+def result(line):
+    done = run(f"{line} --json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_a_gymnasium_id_takes_its_preset_and_resumes(tmp_path):
+    assert result("train ppo gym:CartPole-v1 --steps 256 --out run")["steps"] == 256
+    assert "n_envs = 8" in (tmp_path / "run/run.toml").read_text()
+    resumed = run("resume run --steps 512")
+    assert "start anew" in resumed.stderr and "Reached step 512" in resumed.stdout
+    assert PPO.load("run", "CartPole-v1").learn(32, reset_num_timesteps=False).num_timesteps == 544
+
+
+def test_a_normalised_policy_from_the_command_acts_the_same_in_python(tmp_path):
+    (tmp_path / "run.toml").write_text("""
+        algo = "ppo"
+        env = "my_envs:Fixed-v0"
+        env_kwargs = { scale = [3, -20] }
+        normalize = true
+        steps = 2048
+        eval = { every = 1024, episodes = 2 }
+    """)
+    result("train --config run.toml --out run")
+    env = make_vec_env("my_envs:Fixed-v0", env_kwargs={"scale": [3, -20]})
+    assert "if you trust it" in run("eval run").stderr
+    expected = result("eval run --env my_envs:Fixed-v0")["mean_return"]
+    assert abs(expected) > 0.1
+    for model in (Policy.load("run"), PPO.load("run")):
+        assert evaluate_policy(model, env, 2)[0] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_normalised_model_from_python_acts_the_same_in_the_command():
+    env = VecNormalize(make_vec_env("my_envs:Fixed-v0"))
+    model = PPO("MlpPolicy", env, seed=0).learn(2048)
+    model.save("model")
+    expected = evaluate_policy(model, env, 2)[0]
+    assert abs(expected) > 0.1
+    scores = result("eval model.tolman --env my_envs:Fixed-v0")
+    assert scores["mean_return"] == pytest.approx(expected, abs=1e-5)
+    assert result("inspect model.tolman")["weights_hash"] == model.policy.weights_hash()
+
+
+def test_a_saved_model_names_its_environment_and_options():
+    envs = make_vec_env("Pendulum-v1", env_kwargs={"max_episode_steps": 7})
+    PPO("MlpPolicy", envs).save("model")
+    scores = result("eval model.tolman")
+    assert (scores["env"], scores["mean_length"]) == ("gym:Pendulum-v1", 7)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("Pendulumm-v1", 2, "Did you mean: `Pendulum`"),
+        ("no_module:A-v0", 2, "no_module"),
+        ("my_envs:Fixed-v0 --set env_kwargs.size=3", 2, "size"),
+        ("my_envs:Fixed-v0 --set env_kwargs.fails_at=2", 1, "my_envs.py"),
+    ],
+)
+def test_failures_have_their_status_and_cause(arguments, status, message, tmp_path):
+    done = run(f"train ppo {arguments} --out run")
+    assert done.returncode == status and message in done.stderr
+    assert (tmp_path / "run").exists() == (status == 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_saves_a_checkpoint(tmp_path):
+    line = "train ppo my_envs:Fixed-v0 --steps 1e9 --out run --quiet"
+    with subprocess.Popen([*COMMAND, *line.split()]) as process:
+        while not (tmp_path / "run/monitor.csv").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    assert result("inspect run/checkpoint.tolman")["steps"] > 0

@@ -1,0 +1,197 @@
+"""Files, and the normaliser and frame stack that they hold."""
+
+import io
+
+import numpy as np
+import pytest
+from support import ALGORITHMS, OFF_POLICY, Counter, EachStep, small, stored, task_for
+from tolman import DQN, PPO, SAC, HerReplayBuffer, Policy
+from tolman.buffers import PrioritizedReplayBuffer
+from tolman.common.env_util import make_vec_env
+from tolman.common.envs import BitFlippingEnv
+from tolman.common.vec_env import VecEnvWrapper, VecFrameStack, VecNormalize
+
+RAW = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
+
+
+def act(model, obs=RAW):
+    return model.predict(obs, deterministic=True)[0]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_built_in_environments_go_on_bit_for_bit(algorithm, tmp_path):
+    env = f"tolman:{task_for(algorithm)}"
+    model = small(algorithm, env)
+    model.learn(
+        160,
+        EachStep(
+            lambda self: (
+                self.n_calls != 77 or self.model.save(tmp_path / "a", include=["replay_buffer"])
+            )
+        ),
+    )
+    # Passing through a model without environments loses nothing.
+    algorithm.load(tmp_path / "a").save(tmp_path / "b", include=["replay_buffer"])
+    resumed = algorithm.load(tmp_path / "b", env).learn(160 - 77, reset_num_timesteps=False)
+    assert resumed.policy.weights_hash() == model.policy.weights_hash()
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_loaded_model_acts_the_same_and_learns_in_more_environments(algorithm, tmp_path):
+    model = small(algorithm, gamma=0.9, verbose=0).learn(80)
+    model.save(tmp_path / "model")
+    obs = np.stack([model.observation_space.sample() for _ in range(9)])
+    bare = algorithm.load(tmp_path / "model")
+    assert (act(bare, obs) == act(model, obs)).all()
+    assert (bare.gamma, bare.num_timesteps, bare.observation_space) == (
+        0.9,
+        80,
+        model.observation_space,
+    )
+    with pytest.raises(ValueError, match="set_env"):
+        bare.learn(1)
+    wider = algorithm.load(tmp_path / "model", make_vec_env(task_for(algorithm), 3)).learn(96)
+    assert wider.n_envs == 3 and wider.policy.weights_hash() != model.policy.weights_hash()
+
+
+def test_names_get_a_suffix_and_are_found_without_it(tmp_path):
+    model = small(PPO)
+    for name in ("deep/plain", "lr0.5", "old.zip"):
+        model.save(tmp_path / name)
+    assert {path.name for path in tmp_path.rglob("*.*")} == {"plain.tolman", "lr0.5", "old.zip"}
+    for name in ("deep/plain", "deep/plain.zip", "deep/plain.tolman", "lr0.5", "old.zip", "old"):
+        assert (act(PPO.load(str(tmp_path / name))) == act(model)).all()
+    model.save(stream := io.BytesIO())
+    assert (act(PPO.load(io.BytesIO(stream.getvalue()))) == act(model)).all()
+
+
+def test_a_wrong_file_is_named(tmp_path):
+    model = small(SAC)
+    model.save(tmp_path / "sac")
+    model.policy.save(tmp_path / "policy")
+    whole = (tmp_path / "sac.tolman").read_bytes()
+    (tmp_path / "cut").write_bytes(whole[:-20])
+    for algorithm, name, error, message in [
+        (PPO, "sac", ValueError, "saved by SAC, and cannot be loaded as PPO"),
+        (SAC, "policy", ValueError, "Policy.load"),
+        (SAC, "cut", ValueError, "damaged"),
+        (SAC, "none", FileNotFoundError, "none"),
+    ]:
+        with pytest.raises(error, match=message):
+            algorithm.load(tmp_path / name)
+    assert (act(Policy.load(tmp_path / "policy")) == act(model)).all()
+
+
+def test_loading_can_change_settings(tmp_path):
+    small(PPO).learn(16).save(tmp_path / "model")
+    changes = {"custom_objects": {"lr_schedule": lambda _: 0.0}, "n_steps": 50, "seed": 7}
+    model = PPO.load(tmp_path / "model", "Pendulum-v1", **changes)
+    before = model.policy.weights_hash()
+    assert (model.learn(1).num_timesteps, model.seed) == (50, 7)
+    assert model.policy.weights_hash() == before
+    with pytest.raises(TypeError, match="n_step"):
+        PPO.load(tmp_path / "model", n_step=3)
+
+
+@pytest.mark.parametrize("algorithm", OFF_POLICY)
+def test_the_replay_buffer_has_a_file_of_its_own(algorithm, tmp_path):
+    model = small(algorithm).learn(64)
+    model.save(tmp_path / "model")
+    model.save_replay_buffer(tmp_path / "buffer")
+    loaded = algorithm.load(tmp_path / "model", make_vec_env(task_for(algorithm), 2))
+    assert loaded.replay_buffer.size() == 0
+    loaded.load_replay_buffer(tmp_path / "buffer.pkl")
+    assert stored(loaded) == stored(model)
+    assert len(loaded.learn(16).replay_buffer) == 80
+
+
+def test_a_buffer_that_does_not_fit_is_refused(tmp_path):
+    small(DQN).learn(64).save_replay_buffer(tmp_path / "buffer")
+    for model, message in [
+        (small(SAC), "observations"),
+        (small(DQN, buffer_size=50), "64 transitions"),
+        (small(DQN, replay_buffer_class=PrioritizedReplayBuffer), "uniform.*prioritized"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.load_replay_buffer(tmp_path / "buffer")
+
+
+def test_a_hindsight_model_loads_with_and_without_its_environment(tmp_path):
+    model = small(DQN, BitFlippingEnv(4), replay_buffer_class=HerReplayBuffer).learn(64)
+    model.save(tmp_path / "model")
+    model.save_replay_buffer(tmp_path / "buffer")
+    loaded = DQN.load(tmp_path / "model")
+    loaded.load_replay_buffer(tmp_path / "buffer")
+    loaded.set_env(BitFlippingEnv(4))
+    assert (
+        loaded.learn(8, reset_num_timesteps=False).policy.weights_hash()
+        != model.policy.weights_hash()
+    )
+
+
+def test_the_wrapper_shows_the_models_statistics():
+    env, seen = VecNormalize(make_vec_env(Counter), gamma=0.5), []
+    note = EachStep(lambda _: seen.append((env.obs_rms.count, env.get_original_obs().item())))
+    small(PPO, env, n_steps=4).learn(4, note)
+    # The observations are 0, 1, 2, 0, 1, and the running returns 1, 1.5, 1.75, 1.
+    assert np.array(seen) == pytest.approx(np.array([(2, 1), (3, 2), (4, 0), (5, 1)]), abs=1e-3)
+    assert (env.obs_rms.mean.item(), env.obs_rms.var.item()) == pytest.approx((0.8, 0.56), abs=1e-3)
+    assert env.ret_rms.mean == pytest.approx(1.3125, abs=1e-3)
+
+
+def test_frozen_statistics_stay_as_they_were_given():
+    env = VecNormalize(make_vec_env("Pendulum-v1"), training=False)
+    env.obs_rms.mean, env.obs_rms.var = np.ones(3), np.full(3, 4.0)
+    model = small(PPO, env).learn(32)
+    plain = small(PPO)
+    plain.set_parameters(model.get_parameters())
+    assert act(model) == pytest.approx(act(plain, (RAW - 1) / 2), abs=1e-6)
+
+
+def test_the_normaliser_is_saved_and_never_applied_twice(tmp_path):
+    env = VecNormalize(make_vec_env("Pendulum-v1", 2))
+    model = small(PPO, env, learning_rate=0.01).learn(256)
+    model.save(tmp_path / "model")
+    env.save(tmp_path / "stats.pkl")
+    plain = small(PPO)
+    plain.set_parameters(model.get_parameters())
+    expected = act(
+        plain, ((RAW - env.obs_rms.mean) / np.sqrt(env.obs_rms.var + 1e-8)).clip(-10, 10)
+    )
+    assert abs(expected - act(plain)).max() > 0.01
+
+    again = VecNormalize.load(tmp_path / "stats.pkl", make_vec_env("Pendulum-v1"))
+    fresh = VecNormalize(make_vec_env("Pendulum-v1"))
+    path = tmp_path / "model"
+    for loaded in (
+        model,
+        PPO.load(path),
+        PPO.load(path, again),
+        PPO.load(path, fresh),
+        Policy.load(path),
+    ):
+        assert act(loaded) == pytest.approx(expected, abs=1e-5)
+        assert act(loaded, again.normalize_obs(RAW)) == pytest.approx(expected, abs=1e-5)
+    assert (fresh.obs_rms.mean == env.obs_rms.mean).all()
+    assert model.predict_values(env.normalize_obs(RAW)) == pytest.approx(
+        model.predict_values(RAW), abs=1e-5
+    )
+
+
+def test_a_normaliser_that_cannot_be_saved_says_so():
+    with pytest.warns(UserWarning, match="not saved with the model"):
+        small(PPO, VecEnvWrapper(VecNormalize(make_vec_env("Pendulum-v1"))))
+
+
+def test_stacks_from_the_wrapper_and_from_the_state_give_the_same_actions(tmp_path):
+    normalize = VecNormalize(make_vec_env("Pendulum-v1", 2, env_kwargs={"max_episode_steps": 5}))
+    env = VecFrameStack(normalize, 3)
+    small(PPO, env, learning_rate=0.01).learn(64).save(tmp_path / "model")
+    policy, normalize.training = Policy.load(tmp_path / "model"), False
+    assert policy.observation_space.shape == (3,)
+
+    stacks, state, starts = env.reset(), None, None
+    for _ in range(12):
+        actions, state = policy.predict(normalize.get_original_obs(), state, starts, True)
+        assert act(policy, stacks) == pytest.approx(actions, abs=1e-5)
+        stacks, _, starts, _ = env.step(actions)

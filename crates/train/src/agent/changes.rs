@@ -1,0 +1,174 @@
+//! Changing an agent between steps. A change that is refused leaves it as it was.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tolman_buffers::ReplayBuffer;
+use tolman_env::Normalize;
+use tolman_policy::CHECKPOINT_FORMAT;
+use tolman_spaces::Goal;
+use tolman_spaces::ndarray::ArrayD;
+use tolman_spaces::transform::RunningMoments;
+use tolman_store::Reader;
+
+use super::{Agent, Phase, check_common, new_learner, with_discount};
+use crate::{Algorithm, Error, Interrupt, Result, check};
+
+/// Arrays of weights by name, such as `actor.0.weight`. A layer's has a row for each input.
+pub type Weights = BTreeMap<String, ArrayD<f32>>;
+
+impl Agent {
+    /// Goes on with other settings of the same algorithm and networks, and of normalisation.
+    /// A part-filled rollout is dropped if its length changes.
+    pub fn reconfigure<A: Algorithm>(&mut self, algorithm: &A, normalize: Normalize) -> Result<()> {
+        self.expect_whole()?;
+        check_common(algorithm)?;
+        let mut pipeline = self.pipeline.clone();
+        pipeline.set_normalize(&with_discount(normalize, algorithm))?;
+        let encoded = tolman_store::to_bytes(algorithm)?;
+        if encoded != self.algorithm {
+            self.replace_learner(algorithm)?;
+            self.history.set_window(algorithm.stats_window_size());
+        }
+        (self.algo, self.algorithm) = (algorithm.name(), encoded);
+        (self.pipeline, self.settings.normalize) = (pipeline, normalize);
+        Ok(())
+    }
+
+    fn replace_learner<A: Algorithm>(&mut self, algorithm: &A) -> Result<()> {
+        let mut learner = new_learner(algorithm, &self.pipeline, self.action_layout(), self.seed)?;
+        let state =
+            tolman_store::save_to_bytes(CHECKPOINT_FORMAT, |file| self.learner.write(file))?;
+        let (old, new) = (self.learner.model().network_spec(), learner.model().network_spec());
+        let fits = A::NAMES.contains(&self.algo)
+            && old.mlp == new.mlp
+            && old.head.sde() == new.head.sde()
+            && self.learner.network().distribution() == learner.network().distribution()
+            && learner.read(&mut Reader::from_bytes(&state)?).is_ok();
+        if !fits {
+            return Err(Error::Setting(
+                "these settings need other networks than the model has".into(),
+            ));
+        }
+        learner.set_goal(self.goal.clone())?;
+        if let Some(buffer) = self.learner.replay_buffer_mut() {
+            learner.swap_replay_buffer(buffer)?;
+        }
+        self.learner = learner;
+        if self.phase == Phase::Acted {
+            self.phase = Phase::Ready;
+        }
+        self.set_goal(self.goal.clone())
+    }
+
+    /// A copy of every array of weights, target networks included. Optimizers' state is not.
+    pub fn weights(&mut self) -> Result<Weights> {
+        self.expect_whole()?;
+        let mut weights = Weights::new();
+        self.learner.visit_weights(&mut |name, shape, values| {
+            let array = ArrayD::from_shape_vec(shape, values.to_vec());
+            weights.insert(name.into(), array.expect("the values fill the shape"));
+        })?;
+        Ok(weights)
+    }
+
+    /// Replaces some or all of the [`weights`](Self::weights).
+    pub fn set_weights(&mut self, weights: &Weights) -> Result<()> {
+        let own = self.weights()?;
+        for (name, array) in weights {
+            let Some(shape) = own.get(name).map(ArrayD::shape) else {
+                let known = own.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+                return Err(Error::Setting(format!(
+                    "there are no weights named {name:?}; the model has {known}"
+                )));
+            };
+            check::that(
+                array.shape() == shape,
+                &format!("the shape of {name}"),
+                array.shape(),
+                &format!("{shape:?}"),
+            )?;
+            array.iter().try_for_each(|&weight| check::finite(name, weight.into()))?;
+        }
+        let mut put = |weights: &Weights| {
+            self.learner.visit_weights(&mut |name, _, values| {
+                let given = weights.get(name).into_iter().flatten();
+                values.iter_mut().zip(given).for_each(|(value, given)| *value = *given);
+            })
+        };
+        // Finite weights can still fold into an actor that is not, as with a negative variance.
+        put(weights).or_else(|error| put(&own).and(Err(error)))
+    }
+
+    /// Replaces the running statistics, in the order of [`Pipeline::moments_mut`](tolman_env::Pipeline::moments_mut).
+    pub fn set_moments(&mut self, moments: &[RunningMoments]) -> Result<()> {
+        let needed = self.pipeline.moments_mut().count();
+        check::that(
+            moments.len() == needed,
+            "the number of running statistics",
+            moments.len(),
+            &needed.to_string(),
+        )?;
+        for moments in moments {
+            check::finite("a running mean", moments.mean)?;
+            check::non_negative("a running variance", moments.variance)?;
+            check::non_negative("a running count", moments.count)?;
+        }
+        self.pipeline.moments_mut().zip(moments).for_each(|(own, given)| *own = *given);
+        Ok(())
+    }
+
+    /// Stops the running statistics from moving, or lets them move again. Checkpoints do not keep this.
+    pub fn set_moments_frozen(&mut self, frozen: bool) {
+        self.pipeline.set_frozen(frozen);
+    }
+
+    /// The replay buffer of an off-policy algorithm, to add to or draw from.
+    pub fn replay_buffer_mut(&mut self) -> Option<&mut ReplayBuffer> {
+        self.learner.replay_buffer_mut()
+    }
+
+    /// Replaces the stored transitions with another buffer's. The agent's own settings stay.
+    pub fn set_replay_buffer(&mut self, mut buffer: ReplayBuffer) -> Result<()> {
+        self.learner.swap_replay_buffer(&mut buffer)?;
+        self.set_goal(self.goal.clone())
+    }
+
+    /// Gives it the rules of a goal-conditioned task, which hindsight replay needs and a
+    /// checkpoint cannot hold. A [`Trainer`](crate::Trainer) takes them from its environments.
+    pub fn set_goal(&mut self, goal: Option<Arc<dyn Goal>>) -> Result<()> {
+        self.learner.set_goal(goal.clone())?;
+        self.goal = goal;
+        Ok(())
+    }
+
+    /// Changes the run's length. Schedules follow the new one, and the log's rate starts anew.
+    pub fn set_total_steps(&mut self, steps: u64) -> Result<()> {
+        check::count("steps", steps)?;
+        (self.settings.steps, self.history.clock.total_steps) = (steps, steps);
+        self.logs.stop_clock();
+        Ok(())
+    }
+
+    /// Counts steps and episodes from 0 again, so that schedules and warm-up start over.
+    pub fn set_clock_back(&mut self) {
+        self.history.set_back();
+        self.logs.stop_clock();
+    }
+
+    /// Starts the agent's random streams anew, and those of environments at their next restart.
+    pub fn reseed(&mut self, seed: u64) {
+        (self.seed, self.settings.seed) = (seed, Some(seed));
+        self.learner.reseed(seed);
+    }
+
+    /// Lets something end a long update early.
+    pub fn set_interrupt(&mut self, interrupt: Interrupt) {
+        self.interrupt = interrupt;
+    }
+
+    /// Sets a note that is saved with every policy and checkpoint.
+    pub fn set_label(&mut self, name: &str, text: &str) {
+        self.settings.labels.insert(name.into(), text.into());
+    }
+}
