@@ -3,6 +3,7 @@
 import argparse
 import json
 import time
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -35,7 +36,9 @@ def main() -> None:
             activations = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
             policy["activation_fn"] = activations[policy.pop("activation")]
 
-    envs = make_vec_env(run["env"], run.get("n_envs", 1), seed=args.seed)
+    # With a render mode, LunarLander simulates its exhaust and steps seven times as slowly.
+    make = partial(make_vec_env, run["env"], env_kwargs={"render_mode": None})
+    envs = make(run.get("n_envs", 1), seed=args.seed)
     algorithm = getattr(library, run["algo"].upper())
     model = algorithm(
         "MlpPolicy", envs, policy_kwargs=policy, seed=args.seed, device="cpu", **params
@@ -44,7 +47,7 @@ def main() -> None:
     model.learn(run["steps"])
     result = {"train_seconds": time.perf_counter() - started, "steps": model.num_timesteps}
     if args.episodes:
-        fresh = make_vec_env(run["env"], seed=10_000 + args.seed)
+        fresh = make(seed=10_000 + args.seed)
         result["mean_return"] = float(evaluate_policy(model, fresh, args.episodes)[0])
     print(json.dumps(result))
 

@@ -30,7 +30,7 @@ pub(crate) enum Home {
 
 impl Buffer {
     /// Works on the buffer with the GIL released.
-    fn with<T: Send>(
+    pub fn with<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut ReplayBuffer) -> tolman::buffers::Result<T> + Send,

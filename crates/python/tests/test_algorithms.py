@@ -340,3 +340,20 @@ def test_numbers_in_info_reach_the_log():
         "rollout/ep_rew_mean": 4,
     }
     assert model.ep_info_buffer == [{"r": 4, "l": 4}] * 4
+
+
+def test_a_subclass_keeps_its_own_attributes_apart():
+    class Mine(PPO):
+        def __init__(self, *arguments, note=None):
+            super().__init__(*arguments)
+            self.note = note
+
+    model = Mine("MlpPolicy", "CartPole-v1", note="mine")
+    model.ent_coef = 0.5
+    assert (model.note, model._settings["params"]["ent_coef"], model.clip_range(1)) == (
+        "mine",
+        0.5,
+        0.2,
+    )
+    with pytest.raises(TypeError, match="never be called"):
+        type("Other", (PPO,), {"train": lambda self: None})

@@ -1,15 +1,20 @@
 """Exceptions, signals and threads."""
 
+import gc
+import os
 import signal
 import threading
 import traceback
+import weakref
 
 import numpy as np
 import pytest
 from gymnasium import spaces
 from support import Counter, EachStep, small, stored
 from tolman import DQN, PPO, SAC, HerReplayBuffer
+from tolman.common.env_util import make_vec_env
 from tolman.common.envs import BitFlippingEnv
+from tolman.common.vec_env import SubprocVecEnv, VecNormalize
 
 
 class Crash(Exception):
@@ -139,3 +144,50 @@ def test_other_threads_run_during_an_update():
             model.predict([0])
             turns += 1
     assert turns > 1000
+
+
+def test_learn_cannot_be_called_from_its_own_callback():
+    with pytest.raises(RuntimeError, match="learning already"):
+        small(PPO).learn(16, EachStep(lambda self: self.model.learn(16)))
+
+
+class PressesCtrlC(Counter):
+    def __init__(self, parent):
+        super().__init__()
+        self.parent = parent
+
+    def step(self, action):
+        if len(self.actions) == 4:
+            os.kill(self.parent, signal.SIGINT)
+        return super().step(action)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_subprocesses_outlive_ctrl_c(tmp_path):
+    envs = make_vec_env(PressesCtrlC, env_kwargs={"parent": os.getpid()}, vec_env_cls=SubprocVecEnv)
+    model, previous = small(PPO, envs), signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        model.learn(10**9)
+    signal.signal(signal.SIGINT, previous)
+    assert_goes_on(model, tmp_path)
+    envs.close()
+
+
+def test_a_model_that_its_environment_holds_is_freed():
+    env = Counter()
+    env.model = small(PPO, env).learn(16)
+    alive = weakref.ref(env.model)
+    del env
+    gc.collect()
+    assert alive() is None
+
+
+def test_an_environment_can_read_the_normaliser():
+    class Reads(Counter):
+        def step(self, action):
+            counts.append(envs.obs_rms.count)
+            return super().step(action)
+
+    counts, envs = [], VecNormalize(make_vec_env(Reads))
+    small(PPO, envs).learn(32)
+    assert counts[-1] > 16

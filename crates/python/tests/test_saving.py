@@ -1,6 +1,7 @@
 """Files, and the normaliser and frame stack that they hold."""
 
 import io
+import os
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from tolman import DQN, PPO, SAC, HerReplayBuffer, Policy
 from tolman.buffers import PrioritizedReplayBuffer
 from tolman.common.env_util import make_vec_env
 from tolman.common.envs import BitFlippingEnv
+from tolman.common.evaluation import evaluate_policy
 from tolman.common.vec_env import VecEnvWrapper, VecFrameStack, VecNormalize
 
 RAW = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
@@ -195,3 +197,88 @@ def test_stacks_from_the_wrapper_and_from_the_state_give_the_same_actions(tmp_pa
         actions, state = policy.predict(normalize.get_original_obs(), state, starts, True)
         assert act(policy, stacks) == pytest.approx(actions, abs=1e-5)
         stacks, _, starts, _ = env.step(actions)
+
+
+def test_whatever_changes_the_wrappers_statistics_reaches_the_model(tmp_path):
+    def expected(model, mean):
+        plain = small(PPO)
+        plain.set_parameters(model.get_parameters())
+        return pytest.approx(act(plain, RAW - mean), abs=1e-6)
+
+    def wrapper(mean):
+        env = VecNormalize(make_vec_env("Pendulum-v1"), training=False)
+        env.obs_rms.mean += mean
+        return env
+
+    model = small(PPO, env := wrapper(1))
+    assert act(model) == expected(model, 1)
+    env.obs_rms.mean[:] = 2
+    model.save(tmp_path / "model")
+    assert act(PPO.load(tmp_path / "model")) == expected(model, 2)
+    model.learn(16, EachStep(lambda self: self.training_env.obs_rms.mean.fill(3)))
+    assert act(model) == expected(model, 3)
+    model.learn(16, EachStep(lambda self: self.n_calls != 5 or self.model.set_env(wrapper(4))))
+    assert act(model) == expected(model, 4)
+
+
+def test_a_fresh_wrapper_from_a_callback_carries_the_count_on():
+    first, second = (VecNormalize(make_vec_env("Pendulum-v1")) for _ in range(2))
+    swap = EachStep(lambda self: self.n_calls != 10 or self.model.set_env(second))
+    small(PPO, first).learn(32, swap)
+    # Each start adds an observation.
+    assert (first.obs_rms.count, second.obs_rms.count) == pytest.approx((11, 34), abs=1e-3)
+
+
+def test_evaluation_uses_a_wrappers_own_statistics_if_it_has_any():
+    model = small(PPO, VecNormalize(make_vec_env("Pendulum-v1")), learning_rate=0.01).learn(64)
+
+    def score(wrap):
+        return evaluate_policy(model, wrap(make_vec_env("Pendulum-v1", seed=0)), 1)[0]
+
+    def shifted(env):
+        env = VecNormalize(env)
+        env.obs_rms.mean += 5
+        return env
+
+    assert score(lambda env: env) == score(VecNormalize) != score(shifted)
+
+
+def test_normalising_twice_is_noticed(tmp_path):
+    env = VecNormalize(make_vec_env("Pendulum-v1", 2))
+    model = small(PPO, env).learn(16)
+    obs = env.reset()
+    for copy in (np.array(obs), obs[1].tolist()):
+        with pytest.warns(UserWarning, match="normalised again"):
+            model.predict(copy)
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match="would both normalise"):
+        PPO.load(tmp_path / "model", VecEnvWrapper(env))
+
+
+@pytest.mark.parametrize(("seed", "distinct"), [(0, 1), (None, 2)])
+def test_copies_of_a_model_run_alike_only_if_it_was_seeded(seed, distinct, tmp_path):
+    small(PPO, seed=seed).save(path := tmp_path / "model")
+    assert len({PPO.load(path).predict(RAW[0])[0].item() for _ in range(2)}) == distinct
+    runs = {PPO.load(path, "Pendulum-v1").learn(16).policy.weights_hash() for _ in range(2)}
+    assert len(runs) == distinct
+
+
+def test_of_names_that_are_one_to_sb3_the_latest_is_loaded(tmp_path):
+    small(PPO, gamma=0.1).save(tmp_path / "model.zip")
+    os.utime(tmp_path / "model.zip", (0, 0))
+    small(PPO, gamma=0.2).save(tmp_path / "model")
+    small(PPO, gamma=0.3).save(tmp_path / "r_0.5")
+    assert [PPO.load(tmp_path / name).gamma for name in ("model.zip", "r_0.5.zip")] == [0.2, 0.3]
+
+
+def test_custom_objects_that_replace_nothing_say_so(tmp_path):
+    small(SAC).save(tmp_path / "model")
+    with pytest.warns(UserWarning, match="clip_range"):
+        model = SAC.load(tmp_path / "model", custom_objects={"clip_range": 0, "gamma": 0.5})
+    assert model.gamma == 0.5
+
+
+def test_a_replay_buffer_is_copied_between_models():
+    source, model = small(DQN).learn(32), small(DQN)
+    model.replay_buffer = source.replay_buffer
+    assert (len(model.learn(8).replay_buffer), len(source.replay_buffer)) == (40, 32)

@@ -12,7 +12,8 @@ pub(super) fn check_spaces(spaces: &Spaces, report: &mut Report) {
             report.warn(Kind::UnboundedActions, || {
                 format!(
                     "{name} is unbounded, {space}, which algorithms that squash their actions \
-                     refuse. Give it finite bounds, best of all [-1, 1]."
+                     refuse. Give it finite bounds; `MapAction::rescale` (Rust) or `RescaleAction` \
+                     (Gymnasium) then makes them [-1, 1]."
                 )
             });
         } else if *space != Space::uniform_box(&leaf.shape, -1.0, 1.0) {
@@ -30,7 +31,7 @@ pub(super) fn check_spaces(spaces: &Spaces, report: &mut Report) {
             report.warn(Kind::Image, || {
                 format!(
                     "{} has the shape of an image, but is {}. Only u8 from 0 to 255 is treated as \
-                     an image: if it is one, make it such a Box.",
+                     an image: if it is one, make it such a Box (in Rust, `Space::bytes`).",
                     field_name("observation", &leaf.path),
                     leaf.space
                 )

@@ -83,8 +83,8 @@ fn check_episodes(episodes: &[(Ending, u64)], last_step: u64, report: &mut Repor
             report.warn(Kind::HiddenTimeLimit, || {
                 format!(
                     "all {} episodes terminated at step {length}. If that is a time limit, report \
-                     it as truncated or use `TimeLimit`: termination tells a learner that no \
-                     reward could have followed.",
+                     it as truncated (in Rust, `Step::truncated_if`) or use `TimeLimit`: termination \
+                     tells a learner that no reward could have followed.",
                     episodes.len()
                 )
             });

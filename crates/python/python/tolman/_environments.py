@@ -5,25 +5,19 @@ wrappers that ask for them are taken off, and the model steps what is left.
 """
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-
-import numpy as np
 
 from . import _native
 from ._settings import Settings, plain
 from .common.monitor import Monitor
-from .common.running_mean_std import RunningMeanStd
 from .common.vec_env import (
     BuiltinVecEnv,
     DummyVecEnv,
     VecEnv,
     VecFrameStack,
     VecNormalize,
-    unwrap_vec_normalize,
 )
-from .common.vec_env.vec_normalize import keep
+from .common.vec_env.base_vec_env import vec_wrappers
 
 
 def reset(env: VecEnv, seeds: list[int]) -> Any:
@@ -63,12 +57,18 @@ class Environments:
         """What Rust steps."""
         return self.inner._envs if type(self.inner) is BuiltinVecEnv else self.inner
 
-    def warn_of_hidden_normalizer(self) -> None:
-        if unwrap_vec_normalize(self.inner) is not None:
+    def check_for_hidden_normalizer(self, policy: _native.Policy | None = None) -> None:
+        hidden = list(vec_wrappers(self.inner, VecNormalize))
+        rule = (
+            "A model takes over a VecNormalize that is the outermost wrapper or directly under "
+            "VecFrameStack, and has the default norm_obs_keys"
+        )
+        if policy is not None and policy.normalizes and any(one.norm_obs for one in hidden):
+            raise ValueError(f"the model and this VecNormalize would both normalise. {rule}")
+        if hidden:
             warnings.warn(
                 "this VecNormalize is not saved with the model, and `predict` needs observations "
-                "that it has normalised. A new model takes over one that is the outermost wrapper "
-                "or directly under VecFrameStack, and has the default norm_obs_keys",
+                f"that it has normalised. {rule}, if it has been trained with one",
                 stacklevel=4,
             )
 
@@ -112,47 +112,3 @@ class Environments:
             "reward": bool(wrapper.norm_reward),
             **{name: float(getattr(wrapper, name)) for name in names},
         }
-
-    def fetch_statistics(self, model: _native.Model, only_unused: bool = False) -> None:
-        """Copies the model's statistics to the wrapper."""
-        for moments, own in self._pairs(model):
-            if not only_unused or (np.all(moments.mean == 0) and np.all(moments.var == 1)):
-                moments.mean, moments.var, moments.count = own
-
-    @contextmanager
-    def lending_statistics(self, model: _native.Model) -> Iterator[None]:
-        """Lets the model move the wrapper's statistics, which can be read there meanwhile."""
-        wrapper = self.normalize
-        if wrapper is None:
-            model.freeze_statistics(False)
-            yield
-            return
-        self.fetch_statistics(model, only_unused=True)
-        model.set_statistics(
-            [
-                (mean, var, moments.count)
-                for moments, _ in self._pairs(model)
-                for mean, var in zip(np.ravel(moments.mean), np.ravel(moments.var), strict=True)
-            ]
-        )
-
-        def refresh() -> None:
-            self.fetch_statistics(model)
-            step = model.latest_step()
-            wrapper.old_obs, wrapper.old_reward = step["new_obs"], step["rewards"]
-
-        wrapper._refresh = refresh
-        try:
-            yield
-        finally:
-            wrapper._refresh = keep
-            refresh()
-
-    def _pairs(self, model: _native.Model) -> list[tuple[RunningMeanStd, Any]]:
-        """Each of the wrapper's statistics that the model has too, with the model's."""
-        if self.normalize is None:
-            return []
-        observed, returns = model.statistics()
-        by_path = self.normalize._obs_rms
-        pairs = [(by_path[path] if path else by_path, own) for path, own in observed]
-        return pairs if returns is None else [*pairs, (self.normalize._ret_rms, returns)]

@@ -37,8 +37,13 @@ def loading(file: File, in_folder: str | None = None) -> Iterator[Path]:
         path = Path(file)
         # SB3's scripts ask for the suffixes that SB3 would have added.
         stem = path.with_suffix("") if path.suffix in (".zip", ".pkl") else path
-        choices = [path, Path(f"{stem}{SUFFIX}"), Path(f"{path}.zip"), path / (in_folder or "")]
-        yield next((choice for choice in choices if choice.is_file()), path)
+        names = {path, stem, Path(f"{stem}{SUFFIX}"), Path(f"{stem}.zip")}
+        found = [name for name in names if name.is_file()]
+        if path.suffix not in ("", ".zip", ".pkl") and path in found:
+            found = [path]
+        # To SB3 these names are one file, which the latest save would have replaced.
+        default = path / in_folder if in_folder and path.is_dir() else path
+        yield max(found, key=lambda name: name.stat().st_mtime_ns, default=default)
         return
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, "stream")).open("wb") as copy:

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyWeakrefProxy};
 use tolman::env::{Batch, EnvError, Error, Goal, Layout, Result, VecEnv, VecStep};
 use tolman::spaces::{ACHIEVED_GOAL, Rng, Stream};
 
@@ -59,12 +59,14 @@ impl PythonEnvs {
         let [observations, actions] = Codec::of_env(envs)?;
         let plain = envs.py().import("tolman.common.vec_env")?.getattr("DummyVecEnv")?;
         let names_goals = Batch::new(&observations.layout, 1).row(0).field(ACHIEVED_GOAL).is_ok();
+        // A model keeps them alive from Python, where the collector can see any cycle through them.
+        let held = if for_command { envs.clone() } else { PyWeakrefProxy::new(envs)?.into_any() };
         Ok(Self {
             n_envs: envs.getattr("num_envs")?.extract()?,
             by_row: envs.is_exact_instance(&plain),
             has_goal: names_goals
                 && envs.call_method1("has_attr", ("compute_reward",))?.is_truthy()?,
-            shared: Arc::new(Shared { envs: envs.clone().unbind(), observations, for_command }),
+            shared: Arc::new(Shared { envs: held.unbind(), observations, for_command }),
             actions,
             infos,
         })

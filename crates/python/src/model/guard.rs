@@ -46,20 +46,23 @@ impl Guarded {
         }
     }
 
+    pub fn is_held_here(&self) -> bool {
+        *lock(&self.holder) == Some(thread::current().id())
+    }
+
     /// Waits for any other thread to finish with the trainer.
     pub fn with<T>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut Trainer) -> PyResult<T>,
     ) -> PyResult<T> {
-        let this = Some(thread::current().id());
-        if *lock(&self.holder) == this {
+        if self.is_held_here() {
             return Err(PyRuntimeError::new_err(
                 "the model is in the middle of a step, where it can only predict; use a callback for this",
             ));
         }
         let mut trainer = self.trainer.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
-        *lock(&self.holder) = this;
+        *lock(&self.holder) = Some(thread::current().id());
         let outcome = guarded(|| work(&mut trainer));
         *lock(&self.holder) = None;
         outcome

@@ -304,6 +304,16 @@ impl Model {
         Buffer { home: Home::Model(this.clone().unbind()), codecs: this.get().codecs.clone() }
     }
 
+    fn set_replay_buffer(&self, py: Python<'_>, buffer: &Buffer) -> PyResult<()> {
+        let copy = buffer.with(py, |buffer| Ok(buffer.clone()))?;
+        self.with(py, |trainer| trainer.agent_mut().set_replay_buffer(copy).or_raise())
+    }
+
+    /// Whether the caller is one of its environments, and so can only predict.
+    fn is_in_this_threads_step(&self) -> bool {
+        self.trainer.is_held_here()
+    }
+
     fn load_replay_buffer(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         let load = |trainer: &mut Trainer| {
             let agent = trainer.agent_mut();

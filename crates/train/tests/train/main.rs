@@ -7,8 +7,7 @@ mod stepping;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
-use tolman_buffers::Rollout;
-use tolman_env::{Batch, Ending, Rng, SerialVecEnv, Space, VecEnv};
+use tolman_env::{Batch, Ending, SerialVecEnv, Space, VecEnv};
 use tolman_log::{Metrics, Writer};
 use tolman_policy::{Activation, Head, MlpSpec, NetworkSpec};
 use tolman_store::Reader;

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import platform
+import secrets
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
@@ -18,20 +19,24 @@ from typing_extensions import Self
 from .. import _files, _learning, _native
 from .._environments import Environments
 from .._settings import MAX_COUNT, SCHEDULES, Settings, as_function, plain, updated
+from .._statistics import SharedStatistics, is_unused
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
 from .noise import noise_of
 from .policies import MlpPolicy, MultiInputPolicy, Policy, check_device
 from .type_aliases import GymEnv, MaybeCallback
-from .utils import set_random_seed
+from .utils import ConstantSchedule, set_random_seed
 from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
 from .vec_env.batches import is_image, leaves
+from .vec_env.vec_normalize import by_path
 
 M = TypeVar("M", bound="BaseAlgorithm")
 
 # The label under which a file keeps the attributes that only Python knows.
 _LABEL = "python"
 _OWN_ATTRIBUTES = ("verbose", "tensorboard_log")
+# The methods of SB3's that subclasses replace to change how it learns.
+_NEVER_CALLED = {"train", "collect_rollouts", "_setup_model", "_sample_action", "_store_transition"}
 
 
 class BaseAlgorithm:
@@ -49,6 +54,8 @@ class BaseAlgorithm:
     _settings: Settings
     _envs: Environments | None = None
     _own_logger = False
+    # Whether the seed was given. Copies of a model whose seed was drawn must not run alike.
+    _is_seeded = True
     #: From 1 up, `learn` prints its log.
     verbose = 0
     #: The folder in which `learn` writes for TensorBoard, if any.
@@ -72,7 +79,7 @@ class BaseAlgorithm:
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
         envs = Environments(as_vec_env(env))
-        envs.warn_of_hidden_normalizer()
+        envs.check_for_hidden_normalizer()
         _check_policy(given, envs.inner.observation_space)
 
         settings = {
@@ -84,14 +91,16 @@ class BaseAlgorithm:
         }
         settings = updated(settings, rest)
         spaces = envs.inner.observation_space, envs.inner.action_space
+        self._is_seeded = seed is not None
         self._adopt(_native.Model(settings, envs.native, spaces), settings)
-        self._envs = envs
+        self._hold(envs)
         if seed is not None:
             self._seed_surroundings()
 
     def _adopt(self, native: _native.Model, settings: Settings) -> None:
         self._trainer, self._settings = native, native.configure(settings)
-        self.policy = Policy(native.policy, self.seed)
+        self._statistics = SharedStatistics(native)
+        self.policy = Policy(self._statistics.policy, self.seed if self._is_seeded else None)
         self.logger = Logger(None, [])
 
     def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
@@ -103,8 +112,16 @@ class BaseAlgorithm:
     @functools.cache
     def _arguments(cls) -> set[str]:
         """The constructor's arguments that can also be read and changed later."""
+        ours = next(base for base in cls.__mro__ if "_names" in vars(base))
         fixed = {"self", "policy", "env", "seed", "device", *_OWN_ATTRIBUTES}
-        return set(inspect.signature(cls.__init__).parameters) - fixed
+        return set(inspect.signature(ours).parameters) - fixed
+
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls).keys() & _NEVER_CALLED:
+            raise TypeError(
+                f"{cls.__name__}.{name} would never be called, as collecting and updating are in "
+                "Rust: use a callback, or a wrapper around the environment"
+            )
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._arguments():
@@ -113,8 +130,8 @@ class BaseAlgorithm:
         if table is not None:
             return dict(self._settings[table])
         value = self._settings["params"].get(name)
-        if name in SCHEDULES and isinstance(value, dict | list):
-            return as_function(value)
+        if name in SCHEDULES and value is not None:
+            return as_function(value) if isinstance(value, dict | list) else ConstantSchedule(value)
         return noise_of(value) if name == "action_noise" and value is not None else value
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -148,6 +165,8 @@ class BaseAlgorithm:
         """
         if not total_timesteps >= 0:
             raise ValueError(f"total_timesteps is {total_timesteps}, but must be 0 or more")
+        if self._statistics.learning:
+            raise RuntimeError("the model is learning already")
         callbacks = None if callback is None else as_callback(callback)
         envs = self._follow_environments()
         if total_timesteps == 0:
@@ -173,10 +192,12 @@ class BaseAlgorithm:
             "reset_num_timesteps": reset_num_timesteps,
             "env": envs.outer,
         }
-        with envs.lending_statistics(self._trainer):
-            _learning.Learning(self, log_interval is not None, progress_bar).run(
-                callbacks, variables
-            )
+        learning = _learning.Learning(self, log_interval is not None, progress_bar)
+        try:
+            self._statistics.set_learning(True)
+            learning.run(callbacks, variables)
+        finally:
+            self._statistics.set_learning(False)
         return self
 
     def _follow_environments(self) -> Environments:
@@ -190,7 +211,9 @@ class BaseAlgorithm:
             normalize = envs.normalize_settings(self._settings["normalize"])
             if normalize != self._settings["normalize"]:
                 self._configure(normalize=normalize)
-            self._trainer.freeze_statistics(not envs.normalize.training)
+                self._statistics.share_with(envs.normalize)
+            self._statistics.between_steps()
+        self._trainer.freeze_statistics(envs.normalize is not None and not envs.normalize.training)
         return envs
 
     def set_logger(self, logger: Logger) -> None:
@@ -204,10 +227,13 @@ class BaseAlgorithm:
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seeds the model, its environments' next reset, and Python's and NumPy's generators."""
         if seed is not None:
-            self._trainer.reseed(int(seed))
-            self._settings = self._trainer.configure(self._settings)
-            self.policy = Policy(self._trainer.policy, self.seed)
+            self._reseed(int(seed))
+            self._is_seeded, self.policy = True, Policy(self._statistics.policy, self.seed)
             self._seed_surroundings()
+
+    def _reseed(self, seed: int) -> None:
+        self._trainer.reseed(seed)
+        self._settings = self._trainer.configure(self._settings)
 
     def _seed_surroundings(self) -> None:
         set_random_seed(self.seed)
@@ -229,7 +255,7 @@ class BaseAlgorithm:
 
     def predict_values(self, observation: Any) -> NDArray[np.float32]:
         """V(s) for an observation, or for each of a batch. DQN gives Q(s, ·) along a last axis."""
-        frames, normalized = self.policy._frames(self._trainer.policy(), observation)
+        frames, normalized = self.policy._frames(self._statistics.policy(), observation)
         values, axes = self._trainer.predict_values(frames, normalized)
         return values.reshape([*axes, -1] if self._settings["algo"] == "dqn" else axes)
 
@@ -253,20 +279,27 @@ class BaseAlgorithm:
                 return
             raise ValueError("force_reset=False is not supported for other environments")
         envs = Environments(as_vec_env(env), self._trainer.policy())
+        envs.check_for_hidden_normalizer(self._trainer.policy())
+        self._move_to(envs)
+
+    def _move_to(self, envs: Environments) -> None:
         self._trainer.set_envs(envs.native)
+        if self._envs is None and not self._is_seeded:
+            self._reseed(secrets.randbits(53))
         self._hold(envs)
 
     def _hold(self, envs: Environments) -> None:
-        envs.warn_of_hidden_normalizer()
         self._envs = envs
-        self._configure(
-            normalize=envs.normalize_settings(self._settings["normalize"]), **envs.settings()
-        )
-        envs.fetch_statistics(self._trainer, only_unused=True)
+        self._statistics.share_with(None)
+        normalize = envs.normalize_settings(self._settings["normalize"])
+        self._configure(normalize=normalize, **envs.settings())
+        self._statistics.share_with(envs.normalize)
 
     def _unwrap(self, env: VecEnv) -> VecEnv:
-        """`env` without the wrappers whose work the model does itself."""
-        return Environments(env, self._trainer.policy()).inner
+        """`env` to evaluate on. A `VecNormalize` with no statistics gives way to the model's."""
+        envs = Environments(env, self._trainer.policy())
+        own = by_path(envs.normalize.obs_rms).values() if envs.normalize else ()
+        return envs.inner if all(map(is_unused, own)) else env
 
     # Files and weights
 
@@ -290,7 +323,8 @@ class BaseAlgorithm:
             )
         folder = None if "tensorboard_log" in dropped else self.tensorboard_log
         own = {"verbose": int(self.verbose), "tensorboard_log": folder and os.fspath(folder)}
-        self._trainer.set_label(_LABEL, json.dumps(own))
+        self._trainer.set_label(_LABEL, json.dumps({**own, "is_seeded": self._is_seeded}))
+        self._statistics.send_changes()
         with _files.saving(path) as found:
             self._trainer.save(found, bool(extra))
 
@@ -312,9 +346,13 @@ class BaseAlgorithm:
         go on in mid-episode unless `force_reset` is True; all others start new episodes.
         """
         check_device(device)
-        changes = {**(custom_objects or {}), **kwargs}
         known = {*cls._arguments(), *_OWN_ATTRIBUTES, "lr_schedule", "seed"}
-        for name in changes.keys() - known:
+        for name in (custom_objects or {}).keys() - known:
+            # SB3 takes such entries to get round old pickles, of which there are none here.
+            warnings.warn(f"custom_objects[{name!r}] replaces nothing in the file", stacklevel=2)
+        changes = {name: value for name, value in (custom_objects or {}).items() if name in known}
+        changes.update(kwargs)
+        for name in kwargs.keys() - known:
             raise TypeError(f"{cls.__name__}.load cannot set {name!r}; it takes {sorted(known)}")
         if print_system_info:
             print(
@@ -330,9 +368,10 @@ class BaseAlgorithm:
                     f"{found} was saved by {saver}, and cannot be loaded as {cls.__name__}"
                 )
             envs = None if env is None else Environments(as_vec_env(env), policy)
+            own = json.loads(policy.labels.get(_LABEL, "{}"))
+            model._is_seeded = own.get("is_seeded", True)
             model._restore(found, settings, policy, envs, force_reset)
 
-        own = json.loads(policy.labels.get(_LABEL, "{}"))
         for name in _OWN_ATTRIBUTES:
             setattr(model, name, changes.pop(name, own.get(name, getattr(cls, name))))
         model.set_random_seed(changes.pop("seed", None))
@@ -354,6 +393,7 @@ class BaseAlgorithm:
                 _native.Model.load(path, settings["n_envs"], None, policy.spaces()), settings
             )
             return
+        envs.check_for_hidden_normalizer(policy)
         saved = {"env": settings["env"], "env_kwargs": settings.get("env_kwargs", {})}
         is_same = isinstance(envs.native, _native.BuiltinEnvs) and envs.settings() == saved
         if force_reset is False and not is_same:
@@ -365,8 +405,9 @@ class BaseAlgorithm:
         spaces = envs.inner.observation_space, envs.inner.action_space
         self._adopt(_native.Model.load(path, envs.inner.num_envs, restored, spaces), settings)
         if restored is None:
-            self._trainer.set_envs(envs.native)
-        self._hold(envs)
+            self._move_to(envs)
+        else:
+            self._hold(envs)
 
     def get_parameters(self) -> dict[str, dict[str, NDArray[np.float32]]]:
         """Copies of all weights, as `{"policy": {name: array}}`. A layer's has a row per input."""

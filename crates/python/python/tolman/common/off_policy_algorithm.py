@@ -29,6 +29,11 @@ class OffPolicyAlgorithm(BaseAlgorithm):
         buffer_class = next(one for one in _BUFFERS if one._kind == kind)
         return buffer_class._around(self._trainer.replay_buffer())
 
+    @replay_buffer.setter
+    def replay_buffer(self, buffer: buffers.ReplayBuffer) -> None:
+        """Takes a copy of another buffer's transitions."""
+        self._trainer.set_replay_buffer(buffer._buffer)
+
     def save_replay_buffer(self, path: _files.File) -> None:
         """Writes the replay buffer to a file of its own."""
         self.replay_buffer.save(path)

@@ -1,6 +1,7 @@
 """Policies: all that it takes to get from an observation to an action."""
 
 import secrets
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from gymnasium import Space
 from typing_extensions import Self
 
 from .. import _files, _native
-from .vec_env.normalized import is_normalized
+from .vec_env.normalized import is_normalized, lost_its_mark
 from .vec_env.vec_frame_stack import split_frames
 
 P = TypeVar("P", bound="Policy")
@@ -79,7 +80,14 @@ class Policy:
         frames = None
         if policy.frame_stack > 1:
             frames = split_frames(observation, self.observation_space, policy.frame_stack)
-        return frames or [observation], policy.normalizes and is_normalized(observation)
+        normalized = policy.normalizes and is_normalized(observation)
+        if policy.normalizes and not normalized and lost_its_mark((frames or [observation])[-1]):
+            warnings.warn(
+                "this observation is a copy of a normalised one, and is normalised again: pass it "
+                "as VecNormalize returned it, or pass the raw one",
+                stacklevel=4,
+            )
+        return frames or [observation], normalized
 
 
 class MlpPolicy(Policy):

@@ -16,14 +16,11 @@ def set_random_seed(seed: int, using_cuda: bool = False) -> None:
     np.random.seed(int(seed) % 2**32)
 
 
-@dataclass(frozen=True)
-class ConstantSchedule:
-    """The same value throughout."""
-
-    val: float
+class ConstantSchedule(float):
+    """The same value throughout. It also serves as that number."""
 
     def __call__(self, progress_remaining: float) -> float:
-        return self.val
+        return float(self)
 
 
 @dataclass(frozen=True)

@@ -32,3 +32,31 @@ def is_normalized(obs: Any) -> bool:
     if isinstance(obs, Mapping):
         return any(map(is_normalized, obs.values()))
     return isinstance(obs, tuple | list) and any(map(is_normalized, obs))
+
+
+# The first arrays of the latest batch that any `VecNormalize` took and gave, as bytes.
+_latest = [b"", b""]
+
+
+def remember(raw: Any, normalized: Any) -> Any:
+    """Notes a batch for `lost_its_mark`, and returns `normalized`."""
+    _latest[:] = _first_bytes(raw), _first_bytes(normalized)
+    return normalized
+
+
+def lost_its_mark(obs: Any) -> bool:
+    """Whether an unmarked observation is a copy of one that has just been normalised."""
+    if not _latest[1]:
+        return False
+    raw, normalized = _latest
+    given = _first_bytes(obs)
+    return any(given) and given in normalized and given not in raw
+
+
+def _first_bytes(obs: Any) -> bytes:
+    parts = [obs[key] for key in sorted(obs)] if isinstance(obs, Mapping) else [obs]
+    try:
+        real = next(array for array in map(np.asarray, parts) if array.dtype.kind == "f")
+    except (StopIteration, ValueError):
+        return b""
+    return real.astype(np.float32).tobytes()

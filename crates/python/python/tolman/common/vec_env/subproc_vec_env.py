@@ -3,8 +3,10 @@
 import multiprocessing
 import pickle
 import signal
+import threading
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -64,6 +66,8 @@ class SubprocVecEnv(VecEnv):
     def reset(self) -> VecEnvObs:
         """Starts an episode in every environment, and returns the first observations."""
         self._moves += 1
+        if self._waiting:
+            self._receive()  # the step that Ctrl-C cut off
         starts = enumerate(zip(*self._take_starts(), strict=True))
         replies = self._ask({index: ("restart", *start) for index, start in starts})
         self.reset_infos = [info for _, info in replies]
@@ -109,14 +113,16 @@ class SubprocVecEnv(VecEnv):
         if self._waiting:
             raise WorkerError("a step is under way; call step_wait first")
         packed = [_pack(requests[i]) if i in requests else None for i in range(self.num_envs)]
-        self._talk(self._vector.step_async, packed)
-        self._waiting = True
+        with _deferring_ctrl_c():
+            self._talk(self._vector.step_async, packed)
+            self._waiting = True
 
     def _receive(self) -> list[Any]:
         if not self._waiting:
             raise WorkerError("no step is under way; call step_async first")
-        packed = self._talk(self._vector.step_wait)[-1]["reply"]
-        self._waiting = False
+        with _deferring_ctrl_c():
+            packed = self._talk(self._vector.step_wait)[-1]["reply"]
+            self._waiting = False
         replies = [_unpack(reply) if reply else (None, None) for reply in packed]
         for index, (result, trace) in enumerate(replies):
             if trace is not None:
@@ -141,6 +147,27 @@ class SubprocVecEnv(VecEnv):
             process.kill()
             process.join()
         self._vector.closed, self._waiting = True, False
+
+
+@contextmanager
+def _deferring_ctrl_c() -> Iterator[None]:
+    """Lets an exchange with the workers finish, unless Ctrl-C comes a second time."""
+    handler, caught = signal.getsignal(signal.SIGINT), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def defer(*arguments: Any) -> None:
+        caught.append(arguments)
+        signal.signal(signal.SIGINT, handler)
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    for arguments in caught:
+        handler(*arguments)
 
 
 def _pack(value: Any) -> bytes:

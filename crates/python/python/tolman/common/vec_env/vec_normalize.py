@@ -24,7 +24,7 @@ from .base_vec_env import (
     vec_wrappers,
 )
 from .batches import NESTED, Space, is_image, leaves, map_leaves, map_space, snapshot
-from .normalized import Normalized
+from .normalized import Normalized, remember
 
 _FORMAT = "tolman.VecNormalize 1"
 _SETTINGS = (
@@ -176,7 +176,7 @@ class VecNormalize(VecEnvWrapper):
         content = {
             "format": _FORMAT,
             "settings": self._settings(),
-            "obs_rms": {path: _to_json(one) for path, one in _by_path(self.obs_rms).items()},
+            "obs_rms": {path: _to_json(one) for path, one in by_path(self.obs_rms).items()},
             "ret_rms": _to_json(self.ret_rms),
         }
         text = json.dumps(content, default=lambda number: number.item())
@@ -221,11 +221,11 @@ class VecNormalize(VecEnvWrapper):
         self.old_obs = obs
         if self.training and self.norm_obs:
             self._map(lambda moments, batch: moments.update(batch[counted]), obs)
-        return self.normalize_obs(obs)
+        return remember(obs, self.normalize_obs(obs))
 
     def _map(self, function: Callable[[RunningMeanStd, Any], Any], obs: Any) -> Any:
         """Applies `function` to the parts that are normalised, and copies the others."""
-        moments = _by_path(self.obs_rms) if self.norm_obs else {}
+        moments = by_path(self.obs_rms) if self.norm_obs else {}
         return map_leaves(
             lambda path, _leaf, x: (
                 function(moments[path], np.asarray(x)) if path in moments else snapshot(x)
@@ -255,12 +255,13 @@ def _select(space: Space, keys: list[str] | None) -> dict[str, spaces.Box]:
     return chosen
 
 
-def _by_path(moments: Any) -> dict[str, RunningMeanStd]:
+def by_path(moments: Any) -> dict[str, RunningMeanStd]:
+    """An `obs_rms` as a dict, whatever the space."""
     return moments if isinstance(moments, dict) else {"": moments}
 
 
 def _shapes(moments: Any) -> Any:
-    shapes = {path: np.shape(one.mean) for path, one in _by_path(moments).items()}
+    shapes = {path: np.shape(one.mean) for path, one in by_path(moments).items()}
     return shapes.get("", shapes)
 
 
