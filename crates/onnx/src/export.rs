@@ -1,0 +1,50 @@
+//! Joins the three stages into a model.
+
+use std::path::Path;
+
+use tolman_policy::Policy;
+
+use crate::graph::{Graph, IR_VERSION, OPSET};
+use crate::proto::{ModelProto, OperatorSetIdProto, StringStringEntryProto};
+use crate::{Error, actions, network, observations};
+
+/// The bytes of an ONNX model that takes the policy's most likely action for a raw observation.
+pub fn to_onnx(policy: &Policy) -> Result<Vec<u8>, Error> {
+    let (mut graph, network) = (Graph::default(), policy.network());
+    let prepared =
+        observations::prepare(&mut graph, policy.preparer(), network.spec().scale_images);
+    let head = network::forward(&mut graph, network, prepared.features)?;
+    actions::put_out(&mut graph, network.distribution(), head)?;
+    if let Some((port, next_state)) = prepared.next_state {
+        graph.output(&port, next_state);
+    }
+
+    let model = ModelProto {
+        ir_version: IR_VERSION,
+        producer_name: "tolman".into(),
+        producer_version: env!("CARGO_PKG_VERSION").into(),
+        graph: Some(graph.finish("policy")),
+        opset_import: vec![OperatorSetIdProto { domain: Some(String::new()), version: OPSET }],
+        metadata_props: metadata(policy),
+    };
+    model.to_bytes()
+}
+
+/// Writes the model of [`to_onnx`] to a file, atomically.
+pub fn save_onnx(policy: &Policy, path: impl AsRef<Path>) -> Result<(), Error> {
+    let (path, bytes) = (path.as_ref(), to_onnx(policy)?);
+    let failed = |cause| tolman_store::Error::Write { file: path.display().to_string(), cause };
+    Ok(tolman_store::write_atomically(path, |file| file.write_all(&bytes).map_err(failed))?)
+}
+
+fn metadata(policy: &Policy) -> Vec<StringStringEntryProto> {
+    let entries = [
+        ("algo", policy.origin().algo.clone()),
+        ("steps", policy.origin().steps.to_string()),
+        ("observation_space", policy.observation_layout().space().to_string()),
+        ("action_space", policy.action_layout().space().to_string()),
+        ("frame_stack", policy.preparer().frame_stack().to_string()),
+        ("weights_hash", policy.weights_hash()),
+    ];
+    entries.map(|(key, value)| StringStringEntryProto { key: key.into(), value }).into()
+}

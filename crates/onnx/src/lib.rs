@@ -1,0 +1,13 @@
+#![doc = include_str!("../README.md")]
+
+mod actions;
+mod error;
+mod export;
+mod graph;
+mod network;
+mod observations;
+mod ports;
+mod proto;
+
+pub use error::Error;
+pub use export::{save_onnx, to_onnx};
