@@ -4,6 +4,10 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 use tolman_spaces::{Ending, Goal, Rng, Space, Value, ValueMut};
 
+use crate::Picture;
+
+pub(crate) const DEFAULT_FRAMES_PER_SECOND: f64 = 30.0;
+
 /// Any error of an environment's own. `?` converts other errors to it, and `.into()` text.
 pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -33,6 +37,16 @@ pub trait Env: Send {
     /// The rules of a goal-conditioned task, which hindsight replay needs.
     fn goal(&self) -> Option<Arc<dyn Goal>> {
         None
+    }
+
+    /// A picture of the present state, of the same size each time. The default is `None`.
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        Ok(None)
+    }
+
+    /// How many steps a recording shows each second. The default is 30.
+    fn frames_per_second(&self) -> f64 {
+        DEFAULT_FRAMES_PER_SECOND
     }
 
     /// The state for a checkpoint, as from [`encode_state`]. With `None`, the default, a resumed
@@ -70,6 +84,14 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn goal(&self) -> Option<Arc<dyn Goal>> {
         (**self).goal()
+    }
+
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        (**self).render()
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        (**self).frames_per_second()
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {

@@ -6,7 +6,7 @@ use serde_bytes::ByteBuf;
 use tolman_spaces::transform::from_unit;
 use tolman_spaces::{Batch, Goal, Layout, Plane, Rng, Space, Value, ValueMut};
 
-use crate::{Env, EnvResult, Error, Info, Result, Step, decode_state, encode_state};
+use crate::{Env, EnvResult, Error, Info, Picture, Result, Step, decode_state, encode_state};
 
 /// Truncates episodes after a number of steps. A step that also terminates stays terminated.
 #[derive(Clone, Debug)]
@@ -48,6 +48,14 @@ impl<E: Env> Env for TimeLimit<E> {
 
     fn goal(&self) -> Option<Arc<dyn Goal>> {
         self.env.goal()
+    }
+
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        self.env.render()
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        self.env.frames_per_second()
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
@@ -136,6 +144,14 @@ impl<E: Env> Env for MapAction<E> {
 
     fn goal(&self) -> Option<Arc<dyn Goal>> {
         self.env.goal()
+    }
+
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        self.env.render()
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        self.env.frames_per_second()
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {

@@ -4,6 +4,7 @@ mod classic;
 mod error;
 mod goals;
 mod options;
+mod pictures;
 pub mod probes;
 mod registry;
 

@@ -9,7 +9,8 @@ pub use serial::SerialVecEnv;
 pub use threaded::ThreadedVecEnv;
 use tolman_spaces::{Batch, Ending, Goal, Layout};
 
-use crate::{Error, Info, Result};
+use crate::env::DEFAULT_FRAMES_PER_SECOND;
+use crate::{Error, Info, Picture, Result};
 
 /// The most environments that one vector holds.
 pub const MAX_ENVS: usize = 1 << 20;
@@ -34,6 +35,17 @@ pub trait VecEnv: Send {
     /// The rules of their task, if it is goal-conditioned.
     fn goal(&self) -> Option<Arc<dyn Goal>> {
         None
+    }
+
+    /// A picture of one environment, or `None` if it draws none. After a step that restarted the
+    /// environment, this shows the new episode.
+    fn render(&self, _env: usize) -> Result<Option<Picture>> {
+        Ok(None)
+    }
+
+    /// How many steps a recording shows each second. The default is 30.
+    fn frames_per_second(&self) -> f64 {
+        DEFAULT_FRAMES_PER_SECOND
     }
 
     /// The state for a checkpoint, or `None` if it cannot be saved.
@@ -138,6 +150,14 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn goal(&self) -> Option<Arc<dyn Goal>> {
         (**self).goal()
+    }
+
+    fn render(&self, env: usize) -> Result<Option<Picture>> {
+        (**self).render(env)
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        (**self).frames_per_second()
     }
 
     fn save_state(&self) -> Result<Option<Vec<u8>>> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
 use super::{VecEnv, VecStep, check_batch, check_count};
-use crate::{Env, EnvResult, Error, Result};
+use crate::{Env, EnvResult, Error, Picture, Result};
 
 /// Steps its environments one after another on the caller's thread.
 pub struct SerialVecEnv<E> {
@@ -117,6 +117,14 @@ impl<E: Env> VecEnv for SerialVecEnv<E> {
         self.members[0].env.goal()
     }
 
+    fn render(&self, env: usize) -> Result<Option<Picture>> {
+        render_member(self.members.iter(), env)
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        self.members[0].env.frames_per_second()
+    }
+
     fn save_state(&self) -> Result<Option<Vec<u8>>> {
         save_members(self.members.iter())
     }
@@ -124,6 +132,15 @@ impl<E: Env> VecEnv for SerialVecEnv<E> {
     fn load_state(&mut self, state: &[u8]) -> Result<()> {
         load_members(self.members.iter_mut().collect(), state)
     }
+}
+
+pub(super) fn render_member<'a, E: Env + 'a>(
+    mut members: impl Iterator<Item = &'a Member<E>>,
+    env: usize,
+) -> Result<Option<Picture>> {
+    let missing = || Error::Setting(format!("the vector has no environment {env} to render"));
+    let member = members.nth(env).ok_or_else(missing)?;
+    member.blame(member.env.render())
 }
 
 /// The state is a list with one entry per environment, however they are divided among threads.

@@ -6,9 +6,9 @@ use std::thread::{self, JoinHandle};
 
 use tolman_spaces::{Batch, Goal, Layout};
 
-use super::serial::{load_members, save_members};
+use super::serial::{Member, load_members, render_member, save_members};
 use super::{SerialVecEnv, VecEnv, VecStep, check_batch};
-use crate::{Env, Error, Result};
+use crate::{Env, Error, Picture, Result};
 
 /// Steps its environments on several threads, with the same results as [`SerialVecEnv`].
 ///
@@ -91,6 +91,12 @@ impl<E: Env + 'static> ThreadedVecEnv<E> {
     }
 }
 
+impl<E> ThreadedVecEnv<E> {
+    fn members(&self) -> impl Iterator<Item = &Member<E>> {
+        self.shards.iter().flat_map(|shard| &shard.envs.members)
+    }
+}
+
 impl<E: Env> VecEnv for ThreadedVecEnv<E> {
     fn n_envs(&self) -> usize {
         self.n_envs
@@ -145,8 +151,16 @@ impl<E: Env> VecEnv for ThreadedVecEnv<E> {
         self.shards[0].envs.goal()
     }
 
+    fn render(&self, env: usize) -> Result<Option<Picture>> {
+        render_member(self.members(), env)
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        self.shards[0].envs.frames_per_second()
+    }
+
     fn save_state(&self) -> Result<Option<Vec<u8>>> {
-        save_members(self.shards.iter().flat_map(|shard| &shard.envs.members))
+        save_members(self.members())
     }
 
     fn load_state(&mut self, state: &[u8]) -> Result<()> {

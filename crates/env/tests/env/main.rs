@@ -2,6 +2,7 @@
 
 mod allocations;
 mod checker;
+mod pictures;
 mod pipeline;
 mod support;
 mod vec_normalize;

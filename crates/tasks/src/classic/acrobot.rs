@@ -1,9 +1,12 @@
 use std::array;
 use std::f64::consts::PI;
 
-use tolman_env::{Env, EnvResult, Rng, Space, Step, Value, ValueMut, decode_state, encode_state};
+use tolman_env::{
+    Env, EnvResult, Picture, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+};
 
 use super::{discrete_effort, observe, symmetric, wrap_angle};
+use crate::pictures;
 
 const GRAVITY: f64 = 9.8;
 // The two links are alike, with unit mass and length.
@@ -27,6 +30,8 @@ const STEP_SECONDS: f64 = 0.2;
 #[derive(Clone, Debug)]
 pub struct Acrobot {
     pose: Pose,
+    /// The latest action, only for pictures.
+    torque: f64,
 }
 
 /// A state (two angles, then their velocities) with the sine and cosine of each angle.
@@ -87,7 +92,7 @@ impl Pose {
 
 impl Default for Acrobot {
     fn default() -> Self {
-        Self { pose: Pose::new([0.0; 4]) }
+        Self { pose: Pose::new([0.0; 4]), torque: 0.0 }
     }
 }
 
@@ -102,12 +107,13 @@ impl Env for Acrobot {
 
     fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
         self.pose = Pose::new(array::from_fn(|_| rng.uniform(-0.1, 0.1)));
+        self.torque = 0.0;
         observe(obs, self.pose.observation())
     }
 
     fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        let torque = discrete_effort(action, &TORQUES)?;
-        let [angle1, angle2, spin1, spin2] = self.pose.integrate(torque);
+        self.torque = discrete_effort(action, &TORQUES)?;
+        let [angle1, angle2, spin1, spin2] = self.pose.integrate(self.torque);
         self.pose = Pose::new([
             wrap_angle(angle1),
             wrap_angle(angle2),
@@ -119,12 +125,22 @@ impl Env for Acrobot {
         Ok(Step::new(if up { 0.0 } else { -1.0 }).terminated_if(up))
     }
 
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        let [angle1, angle2, ..] = self.pose.state;
+        pictures::acrobot::draw([angle1, angle2], self.torque)
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        1.0 / STEP_SECONDS
+    }
+
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
         encode_state(&self.pose.state)
     }
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
         self.pose = Pose::new(decode_state(state)?);
+        self.torque = 0.0;
         Ok(())
     }
 }

@@ -1,8 +1,11 @@
 use std::array;
 
-use tolman_env::{Env, EnvResult, Rng, Space, Step, Value, ValueMut, decode_state, encode_state};
+use tolman_env::{
+    Env, EnvResult, Picture, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+};
 
 use super::{discrete_effort, observe, symmetric};
+use crate::pictures;
 
 const GRAVITY: f64 = 9.8;
 const CART_MASS: f64 = 1.0;
@@ -25,11 +28,13 @@ const MAX_ANGLE: f64 = 12f64.to_radians();
 pub struct CartPole {
     state: [f64; 4],
     sutton_barto_reward: bool,
+    /// The latest action, only for pictures.
+    force: f64,
 }
 
 impl CartPole {
     pub(crate) fn new(sutton_barto_reward: bool) -> Self {
-        Self { state: [0.0; 4], sutton_barto_reward }
+        Self { state: [0.0; 4], sutton_barto_reward, force: 0.0 }
     }
 }
 
@@ -55,11 +60,13 @@ impl Env for CartPole {
 
     fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
         self.state = array::from_fn(|_| rng.uniform(-0.05, 0.05));
+        self.force = 0.0;
         observe(obs, self.state)
     }
 
     fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        let rates = rates(self.state, discrete_effort(action, &FORCES)?);
+        self.force = discrete_effort(action, &FORCES)?;
+        let rates = rates(self.state, self.force);
         self.state = array::from_fn(|i| self.state[i] + STEP_SECONDS * rates[i]);
         observe(obs, self.state)?;
 
@@ -73,12 +80,22 @@ impl Env for CartPole {
         Ok(Step::new(reward).terminated_if(failed))
     }
 
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        let [position, _, angle, _] = self.state;
+        pictures::cart_pole::draw(position / MAX_POSITION, angle, self.force / FORCES[1])
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        1.0 / STEP_SECONDS
+    }
+
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
         encode_state(&self.state)
     }
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
         self.state = decode_state(state)?;
+        self.force = 0.0;
         Ok(())
     }
 }

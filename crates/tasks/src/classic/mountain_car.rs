@@ -1,12 +1,18 @@
-use tolman_env::{Env, EnvResult, Rng, Space, Step, Value, ValueMut, decode_state, encode_state};
+use tolman_env::{
+    Env, EnvResult, Picture, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+};
 
 use super::{discrete_effort, observe, real_effort, symmetric};
+use crate::pictures;
 
 const LEFT_WALL: f64 = -1.2;
 const RIGHT_END: f64 = 0.6;
 const MAX_SPEED: f64 = 0.07;
 const GRAVITY: f64 = 0.0025;
 const THRUSTS: [f64; 3] = [-0.001, 0.0, 0.001];
+const GOAL: f64 = 0.5;
+const CONTINUOUS_THRUST: f64 = 0.0015;
+const CONTINUOUS_GOAL: f64 = 0.45;
 
 /// The valley and the car that both tasks share.
 #[derive(Clone, Debug, Default)]
@@ -14,11 +20,13 @@ struct Car {
     /// Position and velocity.
     state: [f64; 2],
     goal_velocity: f64,
+    /// The latest action, only for pictures.
+    thrust: f64,
 }
 
 impl Car {
     fn new(goal_velocity: f64) -> Self {
-        Self { state: [0.0; 2], goal_velocity }
+        Self { state: [0.0; 2], goal_velocity, thrust: 0.0 }
     }
 
     fn observation_space() -> Space {
@@ -27,6 +35,7 @@ impl Car {
 
     fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
         self.state = [rng.uniform(-0.6, -0.4), 0.0];
+        self.thrust = 0.0;
         observe(obs, self.state)
     }
 
@@ -37,9 +46,18 @@ impl Car {
         let velocity = (velocity + acceleration).clamp(-MAX_SPEED, MAX_SPEED);
         let position = (position + velocity).clamp(LEFT_WALL, RIGHT_END);
         let velocity = if position == LEFT_WALL { velocity.max(0.0) } else { velocity };
-        self.state = [position, velocity];
+        (self.state, self.thrust) = ([position, velocity], thrust);
         observe(obs, self.state)?;
         Ok(position >= goal && velocity >= self.goal_velocity)
+    }
+
+    fn render(&self, full_thrust: f64, goal: f64) -> EnvResult<Option<Picture>> {
+        pictures::mountain_car::draw(self.state[0], LEFT_WALL, goal, self.thrust / full_thrust)
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> EnvResult {
+        (self.state, self.thrust) = (decode_state(state)?, 0.0);
+        Ok(())
     }
 }
 
@@ -72,8 +90,12 @@ impl Env for MountainCar {
     }
 
     fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        let arrived = self.0.drive(discrete_effort(action, &THRUSTS)?, 0.5, obs)?;
+        let arrived = self.0.drive(discrete_effort(action, &THRUSTS)?, GOAL, obs)?;
         Ok(Step::new(-1.0).terminated_if(arrived))
+    }
+
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        self.0.render(THRUSTS[2], GOAL)
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
@@ -81,8 +103,7 @@ impl Env for MountainCar {
     }
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
-        self.0.state = decode_state(state)?;
-        Ok(())
+        self.0.load_state(state)
     }
 }
 
@@ -117,9 +138,14 @@ impl Env for MountainCarContinuous {
 
     fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
         let throttle = real_effort(action)?;
-        let arrived = self.0.drive(0.0015 * throttle.clamp(-1.0, 1.0), 0.45, obs)?;
+        let thrust = CONTINUOUS_THRUST * throttle.clamp(-1.0, 1.0);
+        let arrived = self.0.drive(thrust, CONTINUOUS_GOAL, obs)?;
         let prize = if arrived { 100.0 } else { 0.0 };
         Ok(Step::new(prize - 0.1 * throttle * throttle).terminated_if(arrived))
+    }
+
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        self.0.render(CONTINUOUS_THRUST, CONTINUOUS_GOAL)
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
@@ -127,7 +153,6 @@ impl Env for MountainCarContinuous {
     }
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
-        self.0.state = decode_state(state)?;
-        Ok(())
+        self.0.load_state(state)
     }
 }

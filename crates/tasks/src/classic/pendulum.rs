@@ -1,8 +1,11 @@
 use std::f64::consts::PI;
 
-use tolman_env::{Env, EnvResult, Rng, Space, Step, Value, ValueMut, decode_state, encode_state};
+use tolman_env::{
+    Env, EnvResult, Picture, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+};
 
 use super::{observe, real_effort, symmetric, wrap_angle};
+use crate::pictures;
 
 const MAX_SPIN: f64 = 8.0;
 const MAX_TORQUE: f64 = 2.0;
@@ -26,6 +29,8 @@ pub struct Pendulum {
     spin: f64,
     /// Of the angle: one step observes it, and the next needs it for gravity's torque.
     sin_cos: (f64, f64),
+    /// The latest action, only for pictures.
+    torque: f64,
 }
 
 impl Default for Pendulum {
@@ -36,11 +41,12 @@ impl Default for Pendulum {
 
 impl Pendulum {
     pub(crate) fn new(gravity: f64) -> Self {
-        Self { gravity, angle: 0.0, spin: 0.0, sin_cos: (0.0, 1.0) }
+        Self { gravity, angle: 0.0, spin: 0.0, sin_cos: (0.0, 1.0), torque: 0.0 }
     }
 
-    fn move_to(&mut self, [angle, spin]: [f64; 2]) {
+    fn move_to(&mut self, [angle, spin]: [f64; 2], torque: f64) {
         (self.angle, self.spin, self.sin_cos) = (angle, spin, angle.sin_cos());
+        self.torque = torque;
     }
 
     fn observation(&self) -> [f64; 3] {
@@ -59,7 +65,7 @@ impl Env for Pendulum {
     }
 
     fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
-        self.move_to([rng.uniform(-PI, PI), rng.uniform(-1.0, 1.0)]);
+        self.move_to([rng.uniform(-PI, PI), rng.uniform(-1.0, 1.0)], 0.0);
         observe(obs, self.observation())
     }
 
@@ -70,9 +76,17 @@ impl Env for Pendulum {
 
         let spin_rate = (self.gravity * CENTRE_OF_MASS * self.sin_cos.0 + torque) / INERTIA;
         let spin = (self.spin + STEP_SECONDS * spin_rate).clamp(-MAX_SPIN, MAX_SPIN);
-        self.move_to([self.angle + STEP_SECONDS * spin, spin]);
+        self.move_to([self.angle + STEP_SECONDS * spin, spin], torque);
         observe(obs, self.observation())?;
         Ok(Step::new(-cost))
+    }
+
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        pictures::pendulum::draw(self.angle, self.torque / MAX_TORQUE)
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        1.0 / STEP_SECONDS
     }
 
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
@@ -80,7 +94,7 @@ impl Env for Pendulum {
     }
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
-        self.move_to(decode_state(state)?);
+        self.move_to(decode_state(state)?, 0.0);
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
 use std::sync::Arc;
 
 use tolman_env::{
-    Env, EnvResult, Goal, Info, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+    Env, EnvResult, Goal, Info, Picture, Rng, Space, Step, Value, ValueMut, decode_state,
+    encode_state,
 };
 
 use super::{observation_space, observe, reward};
+use crate::pictures;
 
 /// Flip one bit a step until a random string equals another (Andrychowicz and others, 2017).
 ///
@@ -14,12 +16,14 @@ use super::{observation_space, observe, reward};
 pub struct BitFlipping {
     bits: Vec<u8>,
     goal: Vec<u8>,
+    /// The latest action, only for pictures.
+    flipped: Option<usize>,
 }
 
 impl BitFlipping {
     /// Strings of `n_bits` bits, and at least one.
     pub fn new(n_bits: usize) -> Self {
-        Self { bits: vec![0; n_bits.max(1)], goal: vec![1; n_bits.max(1)] }
+        Self { bits: vec![0; n_bits.max(1)], goal: vec![1; n_bits.max(1)], flipped: None }
     }
 }
 
@@ -33,6 +37,7 @@ impl Env for BitFlipping {
     }
 
     fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
+        self.flipped = None;
         loop {
             self.bits.iter_mut().chain(&mut self.goal).for_each(|bit| *bit = rng.below(2) as u8);
             if self.bits != self.goal {
@@ -45,6 +50,7 @@ impl Env for BitFlipping {
         let (index, count) = (action.discrete()?, self.bits.len());
         let bit = usize::try_from(index).ok().and_then(|index| self.bits.get_mut(index));
         *bit.ok_or_else(|| format!("the action is {index}, but there are {count} bits"))? ^= 1;
+        self.flipped = Some(index as usize);
         observe(&self.bits, &self.goal, obs)?;
         let reached = self.bits == self.goal;
         Ok(Step::new(reward(reached)).terminated_if(reached))
@@ -58,6 +64,14 @@ impl Env for BitFlipping {
         Some(Arc::new(SameBits))
     }
 
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        pictures::bit_flipping::draw(&self.bits, &self.goal, self.flipped)
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        2.0
+    }
+
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
         encode_state(&(&self.bits, &self.goal))
     }
@@ -69,7 +83,7 @@ impl Env for BitFlipping {
                 format!("the state is for {} bits, not {}", bits.len(), self.bits.len()).into()
             );
         }
-        (self.bits, self.goal) = (bits, goal);
+        (self.bits, self.goal, self.flipped) = (bits, goal, None);
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
 use std::sync::Arc;
 
 use tolman_env::{
-    Env, EnvResult, Goal, Info, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+    Env, EnvResult, Goal, Info, Picture, Rng, Space, Step, Value, ValueMut, decode_state,
+    encode_state,
 };
 
 use super::{observation_space, observe, reward};
+use crate::pictures;
 
 const AXES: usize = 3;
 const TOP_SPEED: f32 = 0.1;
@@ -17,6 +19,8 @@ const NEAR: f32 = 0.1;
 pub struct PointReach {
     position: [f32; AXES],
     target: [f32; AXES],
+    /// The latest action, only for pictures.
+    effort: [f32; AXES],
 }
 
 fn cube() -> Space {
@@ -41,13 +45,16 @@ impl Env for PointReach {
             .iter_mut()
             .chain(&mut self.target)
             .for_each(|x| *x = rng.uniform(-1.0, 1.0) as f32);
+        self.effort = [0.0; AXES];
         observe(&self.position, &self.target, obs)
     }
 
     fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
         action.check_finite().map_err(|error| format!("the action is invalid: {error}"))?;
-        for (x, velocity) in self.position.iter_mut().zip(action.floats()?) {
-            *x = (*x + TOP_SPEED * velocity.clamp(-1.0, 1.0)).clamp(-1.0, 1.0);
+        let axes = self.position.iter_mut().zip(&mut self.effort);
+        for ((x, effort), velocity) in axes.zip(action.floats()?) {
+            *effort = velocity.clamp(-1.0, 1.0);
+            *x = (*x + TOP_SPEED * *effort).clamp(-1.0, 1.0);
         }
         observe(&self.position, &self.target, obs)?;
         Ok(Step::new(reward(is_near(&self.position, &self.target))))
@@ -61,12 +68,21 @@ impl Env for PointReach {
         Some(Arc::new(Nearness))
     }
 
+    fn render(&self) -> EnvResult<Option<Picture>> {
+        pictures::point_reach::draw(self.position, self.target, NEAR, self.effort)
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        10.0
+    }
+
     fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
         encode_state(&(self.position, self.target))
     }
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
         (self.position, self.target) = decode_state(state)?;
+        self.effort = [0.0; AXES];
         Ok(())
     }
 }

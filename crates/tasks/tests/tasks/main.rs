@@ -2,6 +2,7 @@
 
 mod goals;
 mod gymnasium;
+mod pictures;
 mod probes;
 mod registry;
 mod rig;
