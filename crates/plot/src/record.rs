@@ -1,0 +1,120 @@
+//! Playing an episode into a GIF.
+
+use std::io::Write;
+use std::path::Path;
+
+use tolman_env::spaces::Stream;
+use tolman_env::{Normalize, Pipeline, Rng, VecEnv, VecStep};
+use tolman_policy::{Policy, Predictor};
+
+use crate::animation::{GifEncoder, MAX_FRAMES_PER_SECOND};
+use crate::{Error, Result, output};
+
+/// How long the last frame stays, so that a viewer sees where the loop begins again.
+const PAUSE_SECONDS: f64 = 1.0;
+
+/// How to record an episode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The source of its randomness. The episode is the first of an evaluation with this seed.
+    pub seed: u64,
+    /// Whether to take the most likely actions, not random ones.
+    pub deterministic: bool,
+    /// The number of steps after which an episode that has not ended is cut.
+    pub max_steps: u64,
+}
+
+impl Default for Recording {
+    /// Seed 0, the most likely actions, and at most 5,000 steps.
+    fn default() -> Self {
+        Self { seed: 0, deterministic: true, max_steps: 5_000 }
+    }
+}
+
+/// What a recording shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// The steps that were taken.
+    pub steps: u64,
+    /// The frames in the file: one before each step, or fewer above 50 steps a second.
+    pub frames: u64,
+    /// The return, from raw rewards.
+    pub total_reward: f64,
+    /// Whether the episode was still going on after [`Recording::max_steps`].
+    pub cut: bool,
+}
+
+/// Plays one episode in a vector of one environment, and writes it to `path` as a GIF that loops.
+///
+/// If anything fails, `path` is left as it was.
+pub fn record(
+    policy: &Policy,
+    envs: &mut dyn VecEnv,
+    options: &Recording,
+    path: impl AsRef<Path>,
+) -> Result<Recorded> {
+    let path = path.as_ref();
+    let policy = tolman_train::fit_policy(policy, envs)?;
+    output::extension(path, &["gif"])?;
+    if envs.n_envs() != 1 {
+        let count = envs.n_envs();
+        return Err(Error::Setting(format!("a recording needs one environment, not {count}")));
+    }
+    if options.max_steps == 0 {
+        return Err(Error::Setting("max_steps is 0, but must be at least 1".into()));
+    }
+    let mut recorded = Recorded { steps: 0, frames: 0, total_reward: 0.0, cut: true };
+    tolman_store::write_atomically(path, |out| play(&policy, envs, options, out, &mut recorded))?;
+    Ok(recorded)
+}
+
+fn play(
+    policy: &Policy,
+    envs: &mut dyn VecEnv,
+    options: &Recording,
+    out: &mut dyn Write,
+    recorded: &mut Recorded,
+) -> Result<()> {
+    // A fast environment keeps its rate by showing only some of its steps.
+    let rate = envs.frames_per_second();
+    let stride = ((rate / MAX_FRAMES_PER_SECOND).ceil() as u64).max(1);
+    let mut gif = GifEncoder::new(out, rate / stride as f64)?;
+
+    let seed = Rng::stream(options.seed, Stream::Evaluation, 0).next_u64();
+    let mut predictor = match options.deterministic {
+        true => Predictor::deterministic(policy, 1),
+        false => Predictor::stochastic(policy, 1, seed),
+    };
+    // This only checks steps and totals the episode: the predictor prepares its own observations.
+    let mut pipeline = Pipeline::new(envs.observation_layout(), 1, &Normalize::default(), 1)?;
+    let mut step = VecStep::new(envs.observation_layout(), 1);
+    envs.reset(seed, &mut step.obs)?;
+    pipeline.start(&step.obs)?;
+
+    for _ in 0..options.max_steps {
+        let picture = match recorded.steps.is_multiple_of(stride) {
+            true => Some(envs.render(0)?.ok_or(Error::NoPicture)?),
+            false => None,
+        };
+        envs.step(predictor.predict_batch(&step.obs)?, &mut step)?;
+        pipeline.advance(&step)?;
+        if step.void[0] {
+            predictor.start_episode(0);
+            continue;
+        }
+        if let Some(picture) = picture {
+            gif.push(picture)?;
+            recorded.frames += 1;
+        }
+        recorded.steps += 1;
+        recorded.total_reward += step.rewards[0];
+        if let Some(episode) = pipeline.finished_episodes().first() {
+            (recorded.total_reward, recorded.cut) = (episode.total_reward, false);
+            break;
+        }
+    }
+    gif.pause(PAUSE_SECONDS);
+    gif.finish().map(drop)
+}
