@@ -3,11 +3,10 @@
 import argparse
 import json
 import time
+import tomllib
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-
-import tomllib
 
 
 def main() -> None:

@@ -114,7 +114,7 @@ impl OnPolicyUpdate<Networks> for A2c {
 
         let learning_rate = self.learning_rate.at(progress);
         networks.descend(losses, learning_rate)?;
-        networks.passes += 1;
+        networks.passes = networks.passes.saturating_add(1);
         networks.report(learning_rate, metrics);
         Ok(1)
     }

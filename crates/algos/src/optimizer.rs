@@ -7,13 +7,13 @@ use tolman_train::{Error, Result, check};
 #[non_exhaustive]
 pub enum OptimizerClass {
     /// Adam.
-    #[serde(rename = "adam", alias = "Adam")]
+    #[serde(rename = "adam")]
     Adam,
     /// RMSprop as PyTorch has it.
-    #[serde(rename = "rmsprop", alias = "RMSprop")]
+    #[serde(rename = "rmsprop")]
     RmsProp,
     /// RMSprop as TensorFlow has it: the mean square starts at 1, and `eps` goes under the root.
-    #[serde(rename = "rmsprop-tf-like", alias = "RMSpropTFLike")]
+    #[serde(rename = "rmsprop-tf-like")]
     RmsPropTfLike,
 }
 

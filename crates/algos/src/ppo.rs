@@ -129,7 +129,7 @@ impl OnPolicyUpdate<Networks> for Ppo {
         let (mut means, mut updates) = (Means::default(), 0);
 
         'epochs: for epoch in 1..=self.n_epochs {
-            networks.passes += 1;
+            networks.passes = networks.passes.saturating_add(1);
             means.forget("train/approx_kl");
             rng.shuffle(&mut rows);
             for rows in rows.chunks(self.batch_size) {

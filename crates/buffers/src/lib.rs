@@ -11,3 +11,4 @@ pub use replay::{
     StoredEpisode, Transition, View,
 };
 pub use rollout::{Outcome, Rollout};
+pub use sections::{read_rows, write_rows};

@@ -3,13 +3,8 @@
 use tolman_spaces::Batch;
 use tolman_store::{Reader, Result, Writer};
 
-/// Writes the first `rows` rows.
-pub(crate) fn write_rows(
-    file: &mut Writer<'_>,
-    name: &str,
-    batch: &Batch,
-    rows: usize,
-) -> Result<()> {
+/// Adds the first `rows` rows of a batch to a file, as a section for each plane. Panics if there are fewer.
+pub fn write_rows(file: &mut Writer<'_>, name: &str, batch: &Batch, rows: usize) -> Result<()> {
     write_circular_rows(file, name, batch, 0, rows)
 }
 
@@ -28,13 +23,8 @@ pub(crate) fn write_circular_rows(
     file.array_from_parts(name, &parts.map(|part| part.ints))
 }
 
-/// Reads into the first `rows` rows, which the batch must have.
-pub(crate) fn read_rows(
-    file: &mut Reader<'_>,
-    name: &str,
-    batch: &mut Batch,
-    rows: usize,
-) -> Result<()> {
+/// Reads what [`write_rows`] wrote into the first `rows` rows. Panics if there are fewer.
+pub fn read_rows(file: &mut Reader<'_>, name: &str, batch: &mut Batch, rows: usize) -> Result<()> {
     let widths = batch.layout().widths();
     let planes = batch.planes_mut();
     file.array_into(name, &mut planes.floats[..rows * widths.floats])?;

@@ -14,6 +14,14 @@ pub(crate) enum Command {
     Eval(EvalArgs),
     /// Describe a policy, a checkpoint or a replay buffer
     Inspect(InspectArgs),
+    /// Draw learning curves; runs that differ only in seed form one band
+    Plot(PlotArgs),
+    /// Record an episode as a GIF
+    Record(RecordArgs),
+    /// Write a policy as an ONNX model, or a checkpoint's stored episodes
+    Export(ExportArgs),
+    /// Convert a model of Stable-Baselines3 to a policy file
+    Import(ImportArgs),
     /// Show the algorithms, environments, presets and devices
     List,
 }
@@ -59,7 +67,7 @@ pub(crate) struct RunningArgs {
     #[arg(long, value_name = "N", value_parser = count)]
     pub steps: Option<u64>,
     /// Where the networks learn
-    #[arg(long, default_value = "auto")]
+    #[arg(long, default_value = "auto", ignore_case = true)]
     pub device: Device,
     /// The most threads to use [default: as many as help]
     #[arg(long, value_name = "N")]
@@ -81,24 +89,85 @@ pub(crate) enum Device {
 }
 
 #[derive(Args)]
-pub(crate) struct EvalArgs {
+pub(crate) struct PlayingArgs {
     /// A run folder, a policy file or a checkpoint
     pub path: PathBuf,
     /// The environment [default: the one it was trained in]
     #[arg(long)]
     pub env: Option<String>,
-    /// How many episodes to run
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = count)]
-    pub episodes: u64,
-    /// The source of their randomness
+    /// The source of all randomness
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// Draw actions at random, as in training
     #[arg(long)]
     pub stochastic: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct EvalArgs {
+    #[command(flatten)]
+    pub playing: PlayingArgs,
+    /// How many episodes to run
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = count)]
+    pub episodes: u64,
+    /// Also write the episodes to a file that any replay buffer loads
+    #[arg(long, value_name = "FILE")]
+    pub save_episodes: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct RecordArgs {
+    #[command(flatten)]
+    pub playing: PlayingArgs,
+    /// The GIF to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Where to cut an episode that has not ended [default: 5000]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub max_steps: Option<u64>,
+}
+
+#[derive(Args)]
+pub(crate) struct PlotArgs {
+    /// Run folders, or folders of them
+    #[arg(required = true, value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
+    /// The SVG or PNG to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// A column of progress.csv, such as eval/mean_reward [default: the training return]
+    #[arg(long)]
+    pub key: Option<String>,
+    /// A line above the plot
+    #[arg(long)]
+    pub title: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct ExportArgs {
+    /// A run folder, a policy file or a checkpoint
+    pub path: PathBuf,
+    /// Write the deterministic policy, from raw observation to action
+    #[arg(long, value_name = "FILE", required_unless_present = "episodes")]
+    pub onnx: Option<PathBuf>,
+    /// Write the episodes that the checkpoint stores to a file that any replay buffer loads
+    #[arg(long, value_name = "FILE")]
+    pub episodes: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct ImportArgs {
+    /// The model's zip
+    pub model: PathBuf,
+    /// The statistics of the VecNormalize that it was trained with
+    #[arg(long, value_name = "FILE.pkl")]
+    pub vecnormalize: Option<PathBuf>,
+    /// The policy file to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
 }
 
 #[derive(Args)]

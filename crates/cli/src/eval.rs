@@ -1,21 +1,31 @@
 use tolman::prelude::*;
-use tolman::train::Error;
+use tolman::train::{evaluate_and_store, fit_policy};
 use tolman::{EnvConfig, policy_path};
 
 use crate::args::EvalArgs;
-use crate::output::{Failure, Outcome, print_fields};
+use crate::output::{Failure, Outcome, check_output, print_fields};
 
 pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
-    let policy = Policy::load(policy_path(&args.path)).map_err(Failure::refused)?;
-    let env = env_for(&policy, args.env.as_deref(), options)?;
+    let policy = Policy::load(policy_path(&args.playing.path)).map_err(Failure::refused)?;
+    let env = env_for(&policy, args.playing.env.as_deref(), options)?;
     let mut evaluation = Evaluation::new(args.episodes as usize);
-    (evaluation.seed, evaluation.deterministic) = (args.seed, !args.stochastic);
+    (evaluation.seed, evaluation.deterministic) = (args.playing.seed, !args.playing.stochastic);
 
     let mut envs = options.envs_for(&env, &evaluation).map_err(Failure::refused)?;
-    let scores = evaluate(&policy, &mut envs, &evaluation).map_err(|error| match error {
-        Error::Setting(_) => Failure::refused(error),
-        _ => Failure::failed(error),
-    })?;
+    let policy = fit_policy(&policy, &envs).map_err(Failure::refused)?;
+    let scores = match &args.save_episodes {
+        None => evaluate(&policy, &mut envs, &evaluation).map_err(Failure::failed)?,
+        Some(path) => {
+            check_output(
+                path,
+                [policy_path(&args.playing.path), tolman::checkpoint_path(&args.playing.path)],
+            )?;
+            let played = evaluate_and_store(&policy, &mut envs, &evaluation);
+            let (scores, episodes) = played.map_err(Failure::failed)?;
+            episodes.save_as_episodes(path).map_err(Failure::failed)?;
+            scores
+        }
+    };
     let fields = [
         ("env", env.name().into()),
         ("episodes", scores.episodes().len().into()),

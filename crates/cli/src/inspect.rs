@@ -1,6 +1,7 @@
 use serde_json::Value;
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
-use tolman::policy::Policy;
+use tolman::policy::{CHECKPOINT_FORMAT, Policy};
+use tolman::train::CheckpointHead;
 use tolman::{RunConfig, policy_path};
 use tolman_store::Reader;
 
@@ -20,8 +21,16 @@ fn describe(args: &InspectArgs) -> tolman::Result<Fields> {
         true => describe_buffer(&ReplayBuffer::load(&path)?),
         false => describe_policy(&Policy::load(&path)?)?,
     };
-    Ok([vec![("kind", header.kind().into()), ("format_version", header.version().into())], content]
-        .concat())
+    let mut fields = [
+        vec![("kind", header.kind().into()), ("format_version", header.version().into())],
+        content,
+    ]
+    .concat();
+    if header.kind() == CHECKPOINT_FORMAT.kind {
+        let episodes = CheckpointHead::read(&path)?.into_episodes()?;
+        fields.push(("stored_episodes", episodes.episodes().count().into()));
+    }
+    Ok(fields)
 }
 
 fn describe_buffer(buffer: &ReplayBuffer) -> Fields {

@@ -1,10 +1,12 @@
 #![doc = include_str!("../README.md")]
 
 mod args;
+mod convert;
 mod eval;
 mod inspect;
 mod list;
 mod output;
+mod pictures;
 mod signals;
 mod train;
 
@@ -42,6 +44,10 @@ pub fn run_with(
         Command::Resume(args) => train::resume(&args, options),
         Command::Eval(args) => eval::eval(&args, &options),
         Command::Inspect(args) => inspect::inspect(&args),
+        Command::Plot(args) => pictures::plot(args),
+        Command::Record(args) => pictures::record(&args, &options),
+        Command::Export(args) => convert::export(&args),
+        Command::Import(args) => convert::import(&args),
         Command::List => list::list(),
     };
     outcome.unwrap_or_else(|Failure { status, message }| {

@@ -1,5 +1,6 @@
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -57,4 +58,25 @@ pub(crate) fn print_fields(fields: &[(&str, Value)], json: bool) -> Outcome {
         _ => Some(format!("{name:width$}  {value}")),
     };
     print(fields.iter().filter_map(line).collect::<Vec<_>>().join("\n"))
+}
+
+/// Refuses, before any work, to write where no file can be, or over one of the command's inputs.
+pub(crate) fn check_output(
+    path: &Path,
+    inputs: impl IntoIterator<Item = PathBuf>,
+) -> Result<(), Failure> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let is_input = |own: PathBuf| {
+        inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == own))
+    };
+    let reason = if path.is_dir() {
+        "it is a folder"
+    } else if folder.is_some_and(|folder| !folder.is_dir()) {
+        "its folder does not exist"
+    } else if path.canonicalize().is_ok_and(is_input) {
+        "it is the file that is being read"
+    } else {
+        return Ok(());
+    };
+    Err(Failure::refused(format!("cannot write {}: {reason}", path.display())))
 }

@@ -10,7 +10,7 @@ pub(crate) fn train(args: TrainArgs, options: RunOptions) -> Outcome {
         Some(path) => RunFile::read(path).map_err(Failure::refused)?,
         None => RunFile::preset(&args.algo.unwrap_or_default(), &args.env.unwrap_or_default()),
     };
-    args.set.iter().for_each(|(key, value)| file.set(key, value));
+    args.set.iter().try_for_each(|(key, value)| file.set(key, value)).map_err(Failure::refused)?;
     let mut config = file.resolve().map_err(Failure::refused)?;
     config.steps = args.running.steps.unwrap_or(config.steps);
     config.seed = args.seed.or(config.seed);
@@ -39,6 +39,8 @@ fn carry_out(
         announce(&run);
     }
 
+    let restarted_episodes =
+        run.trainer().will_restart_episodes() && !run.trainer().agent().is_finished();
     let mut interrupt = |_: &mut Trainer| Ok(Control::stop_if(signals.status().is_some()));
     let summary = run.train(&mut [&mut interrupt]).map_err(Failure::failed)?;
     if args.json {
@@ -49,6 +51,7 @@ fn carry_out(
             ("updates", summary.updates.into()),
             ("train_seconds", summary.train_seconds.into()),
             ("finished", summary.finished.into()),
+            ("restarted_episodes", restarted_episodes.into()),
         ];
         print_fields(&fields, true)?;
     } else if !args.quiet {

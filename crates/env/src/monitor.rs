@@ -36,7 +36,7 @@ impl Monitor {
         self.finished.clear();
         for (env, episode) in self.open.iter_mut().enumerate().filter(|(env, _)| !step.void[*env]) {
             episode.total_reward += step.rewards[env];
-            episode.length += 1;
+            episode.length = episode.length.saturating_add(1);
             if step.endings[env].is_some() {
                 let (total_reward, length) =
                     step.infos[env].totals.unwrap_or((episode.total_reward, episode.length));

@@ -38,7 +38,7 @@ impl<E: Env> Env for TimeLimit<E> {
     }
 
     fn step(&mut self, action: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        self.elapsed += 1;
+        self.elapsed = self.elapsed.saturating_add(1);
         Ok(self.env.step(action, rng, obs)?.truncated_if(self.elapsed >= self.limit))
     }
 

@@ -8,16 +8,12 @@ use crate::vector::{Vector, exp_minus_one, limit, with_simd, zip_lanes};
 #[serde(rename_all = "snake_case")]
 pub enum Activation {
     /// The hyperbolic tangent.
-    #[serde(alias = "Tanh")]
     Tanh,
     /// max(x, 0).
-    #[serde(alias = "ReLU")]
     Relu,
     /// x above 0, and [`LEAK`](Self::LEAK) · x below.
-    #[serde(alias = "LeakyReLU")]
     LeakyRelu,
     /// x above 0, and eˣ − 1 below.
-    #[serde(alias = "ELU")]
     Elu,
 }
 

@@ -85,7 +85,7 @@ impl Optimizer {
         }
         let gradient_scale = (max_grad_norm as f32 / (norm + 1e-6)).min(1.0);
 
-        self.steps += 1;
+        self.steps = self.steps.saturating_add(1);
         for ((parameter, moments), gradient) in
             parameters.iter_mut().zip(&mut self.moments).zip(gradients)
         {

@@ -32,9 +32,7 @@ pub fn to_onnx(policy: &Policy) -> Result<Vec<u8>, Error> {
 
 /// Writes the model of [`to_onnx`] to a file, atomically.
 pub fn save_onnx(policy: &Policy, path: impl AsRef<Path>) -> Result<(), Error> {
-    let (path, bytes) = (path.as_ref(), to_onnx(policy)?);
-    let failed = |cause| tolman_store::Error::Write { file: path.display().to_string(), cause };
-    Ok(tolman_store::write_atomically(path, |file| file.write_all(&bytes).map_err(failed))?)
+    Ok(tolman_store::write_bytes(path.as_ref(), &to_onnx(policy)?)?)
 }
 
 fn metadata(policy: &Policy) -> Vec<StringStringEntryProto> {

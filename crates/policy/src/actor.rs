@@ -48,7 +48,7 @@ impl Actor {
     pub fn new(network: Arc<Network>, rows: usize, seed: u64) -> Self {
         let row = |index| RowNoise {
             rng: Rng::stream(seed, Stream::Actions, index),
-            matrix: Vec::new(),
+            matrix: Vec::with_capacity(network.spreads().len()),
             age: 0,
         };
         Self {
@@ -60,6 +60,13 @@ impl Actor {
             pass: Pass::default(),
             network,
         }
+    }
+
+    /// Takes now the memory that acting on such observations will need.
+    pub(crate) fn prepare_for(&mut self, prepared: &Batch) {
+        let (spec, rows) = (self.network.spec(), 0..prepared.rows());
+        let input = features(prepared, rows, spec.scale_images, &mut self.features);
+        spec.mlp.forward(self.network.weights(), input, &mut self.pass);
     }
 
     /// The network that acts.
@@ -220,7 +227,7 @@ impl RowNoise {
             Sde::draw(spreads, &mut self.rng, &mut self.matrix);
             self.age = 0;
         }
-        self.age += 1;
+        self.age = self.age.saturating_add(1);
     }
 }
 

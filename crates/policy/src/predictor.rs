@@ -25,13 +25,16 @@ impl Predictor {
 
     /// Draws its actions at random, as in training.
     pub fn stochastic(policy: &Policy, n_envs: usize, seed: u64) -> Self {
+        let mut actor = Actor::new(policy.network().clone(), n_envs, seed);
+        let prepared = Batch::new(policy.preparer().layout(), n_envs);
+        actor.prepare_for(&prepared);
         Self {
             policy: policy.clone(),
-            actor: Actor::new(policy.network().clone(), n_envs, seed),
+            actor,
             deterministic: false,
             starting: vec![true; n_envs],
             frames: Batch::new(policy.preparer().frame_layout(), n_envs),
-            prepared: Batch::new(policy.preparer().layout(), n_envs),
+            prepared,
             actions: Batch::new(policy.action_layout(), n_envs),
         }
     }

@@ -69,6 +69,12 @@ impl Buffer {
     }
 }
 
+fn changed(config: &ReplayConfig, changes: &Bound<'_, PyAny>) -> PyResult<ReplayConfig> {
+    let fields = pythonize(changes.py(), config)?;
+    fields.call_method1("update", (changes,))?;
+    Ok(depythonize(&fields)?)
+}
+
 #[pymethods]
 impl Buffer {
     #[new]
@@ -78,17 +84,19 @@ impl Buffer {
         settings: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let codecs = [Codec::of_space(observation_space)?, Codec::of_space(action_space)?];
-        let config = pythonize(settings.py(), &ReplayConfig::new(1, ReplayKind::Uniform))?;
-        config.call_method1("update", (settings,))?;
-        let config = depythonize(&config)?;
+        let config = changed(&ReplayConfig::new(1, ReplayKind::Uniform), settings)?;
         let buffer = ReplayBuffer::new(&codecs[0].layout, &codecs[1].layout, &config).or_raise()?;
         Ok(Self { home: Home::Own(Box::new(buffer.into())), codecs: codecs.into() })
     }
 
     #[staticmethod]
-    fn load(path: PathBuf, kind: &Bound<'_, PyAny>) -> PyResult<Self> {
+    fn load(path: PathBuf, kind: &Bound<'_, PyAny>, changes: &Bound<'_, PyAny>) -> PyResult<Self> {
         let (py, kind) = (kind.py(), depythonize(kind)?);
-        let buffer = guarded(|| py.detach(|| ReplayBuffer::load_as(path, kind)).or_raise())?;
+        let mut buffer = guarded(|| py.detach(|| ReplayBuffer::load_as(path, kind)).or_raise())?;
+        let config = changed(buffer.config(), changes)?;
+        if config != *buffer.config() {
+            buffer = py.detach(|| buffer.regrouped(&config)).or_raise()?;
+        }
         let codecs = [
             Codec::of_layout(py, buffer.obs_layout())?,
             Codec::of_layout(py, buffer.action_layout())?,

@@ -10,7 +10,9 @@ use std::{io, mem};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
+use tolman::env::Picture;
 use tolman::log::{self, EncodedImage, Metrics, Start, Value, Writer};
+use tolman_plot::GifEncoder;
 
 /// Adds this module's classes and functions to `tolman._native`.
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -215,29 +217,18 @@ fn encode_png(size: Size, rgba: &[u8]) -> PyResult<EncodedImage> {
 }
 
 fn encode_gif(size: Size, frames: &Bound<'_, PyAny>, fps: f64) -> PyResult<EncodedImage> {
-    /// From 1 to 30: how coarsely a frame with over 256 colours is sampled for its palette.
-    const SPEED: i32 = 10;
-
     if !(fps.is_finite() && fps > 0.0) {
         return Err(value_error(format!("fps must be a positive number, not {fps}")));
     }
-    // Hundredths of a second. Browsers play anything under 2 as if it were 10.
-    let delay = ((100.0 / fps).round() as u16).max(2);
-    let Size { height, width } = size;
-    let mut encoder = gif::Encoder::new(Vec::new(), width, height, &[]).map_err(value_error)?;
-    encoder.set_repeat(gif::Repeat::Infinite).map_err(value_error)?;
+    let mut gif = GifEncoder::new(Vec::new(), fps).map_err(value_error)?;
     for rgba in frames.try_iter()? {
-        let mut rgba = rgba?.cast::<PyBytes>()?.as_bytes().to_vec();
-        if rgba.len() as u64 != 4 * u64::from(height) * u64::from(width) {
-            return Err(value_error(format!("a frame is not {height} by {width} RGBA pixels")));
-        }
-        let mut frame = gif::Frame::from_rgba_speed(width, height, &mut rgba, SPEED);
-        frame.delay = delay;
-        // Otherwise the frame before would show through transparent pixels.
-        frame.dispose = gif::DisposalMethod::Background;
-        encoder.write_frame(&frame).map_err(value_error)?;
+        let rgba = rgba?;
+        let (pixels, _) = rgba.cast::<PyBytes>()?.as_bytes().as_chunks();
+        let rgb = pixels.iter().flat_map(|&[r, g, b, _]| [r, g, b]).collect();
+        let picture = Picture::new(size.width.into(), size.height.into(), rgb);
+        gif.push(picture.map_err(value_error)?).map_err(value_error)?;
     }
-    Ok(size.of(encoder.into_inner().map_err(value_error)?))
+    Ok(size.of(gif.finish().map_err(value_error)?))
 }
 
 /// A monitor file. Each episode is on disk when `write` returns.

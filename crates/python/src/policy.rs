@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tolman::policy;
 use tolman::spaces::{Rng, Stream};
@@ -38,6 +39,12 @@ impl Policy {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.policy.save(path)).or_raise()
+    }
+
+    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        let model = tolman_onnx::to_onnx(&self.policy)
+            .map_err(|error| PyValueError::new_err(error.to_string()))?;
+        py.detach(|| tolman_store::write_bytes(&path, &model)).or_raise()
     }
 
     fn spaces(&self) -> (&Py<PyAny>, &Py<PyAny>) {

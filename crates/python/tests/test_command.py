@@ -7,7 +7,9 @@ import sys
 import time
 
 import pytest
-from tolman import PPO, Policy
+from PIL import Image, ImageSequence
+from tolman import DQN, PPO, Policy
+from tolman.buffers import EpisodicReplayBuffer, PrioritizedReplayBuffer, ReplayBuffer
 from tolman.common.env_util import make_vec_env
 from tolman.common.evaluation import evaluate_policy
 from tolman.common.vec_env import VecNormalize
@@ -22,7 +24,13 @@ class Fixed(gym.Env):
     observation_space = gym.spaces.Box(-1e3, 1e3, (2,))
     action_space = gym.spaces.Box(-9, 9, (1,))
 
-    def __init__(self, scale=(1, 1), fails_at=None):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
+
+    def render(self):
+        return np.full((4, 6, 3), (40 * self.t, 0, 255), np.uint8)
+
+    def __init__(self, scale=(1, 1), fails_at=None, render_mode=None):
+        self.render_mode = render_mode
         print("noise from the simulator")
         self.scale, self.fails_at = np.array(scale, np.float32), fails_at
 
@@ -126,3 +134,23 @@ def test_ctrl_c_saves_a_checkpoint(tmp_path):
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert result("inspect run/checkpoint.tolman")["steps"] > 0
+
+
+def test_episodes_from_an_evaluation_load_into_any_buffer():
+    result("train ppo CartPole-v1 --steps 256 --out run")
+    scores = result("eval run --episodes 3 --save-episodes episodes.tolman")
+    for kind in (ReplayBuffer, PrioritizedReplayBuffer, EpisodicReplayBuffer):
+        buffer = kind.load("episodes", capacity=5000, gamma=0.5)
+        assert (len(buffer.episode_lengths()), buffer.capacity) == (3, 5000)
+        assert len(buffer) == pytest.approx(3 * scores["mean_length"])
+        assert buffer.sample(100).discounts.max() == 0.5
+    model = DQN("MlpPolicy", "CartPole-v1")
+    model.load_replay_buffer("episodes")
+    assert len(model.replay_buffer) == len(buffer)
+
+
+def test_an_episode_of_a_gymnasium_environment_is_recorded():
+    result("train ppo my_envs:Fixed-v0 --steps 1 --out run")
+    assert "Wrote 5 steps" in run("record run --env my_envs:Fixed-v0 -o run.gif").stdout
+    frames = ImageSequence.all_frames(Image.open("run.gif"), lambda frame: frame.convert("RGB"))
+    assert [frame.getpixel((5, 3)) for frame in frames] == [(40 * t, 0, 255) for t in range(5)]

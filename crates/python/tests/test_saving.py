@@ -282,3 +282,14 @@ def test_a_replay_buffer_is_copied_between_models():
     source, model = small(DQN).learn(32), small(DQN)
     model.replay_buffer = source.replay_buffer
     assert (len(model.learn(8).replay_buffer), len(source.replay_buffer)) == (40, 32)
+
+
+def test_stored_episodes_are_saved_and_a_restart_is_announced(tmp_path, capfd):
+    model = small(PPO, Counter(), verbose=1)
+    model.store_episodes = 2
+    model.learn(16).save(tmp_path / "model")
+    loaded = PPO.load(tmp_path / "model", Counter(length=7))
+    assert loaded.stored_episodes().sample_episodes(1).obs.ravel().tolist() == [0, 1, 2]
+    assert "start anew" not in capfd.readouterr().out
+    assert loaded.learn(16, reset_num_timesteps=False).stored_episodes().episode_lengths() == [7, 7]
+    assert "start anew" in capfd.readouterr().out

@@ -132,6 +132,20 @@ impl Layout {
         Err(Error::Mismatch { path: String::new(), reason })
     }
 
+    /// Whether the spaces differ at most in the bounds of Boxes that are no images.
+    pub fn has_arrays_of(&self, other: &Layout) -> bool {
+        let unbounded = |layout: &Layout| {
+            layout.map_leaves(|leaf| match leaf.space {
+                Space::Box(_) if !leaf.is_image() => {
+                    Space::new_box(leaf.plane, &leaf.shape, &[0.0], &[0.0])
+                }
+                _ => leaf.space.clone(),
+            })
+        };
+        self == other
+            || matches!((unbounded(self), unbounded(other)), (Ok(own), Ok(other)) if own == other)
+    }
+
     /// The same nesting with each leaf's space replaced.
     pub fn map_leaves(&self, replace: impl Fn(&Leaf) -> Space) -> Result<Self> {
         fn rebuild(space: &Space, leaves: &mut dyn Iterator<Item = Space>) -> Space {

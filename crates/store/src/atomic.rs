@@ -30,6 +30,12 @@ pub fn write_atomically<E: From<Error>>(
     Ok(())
 }
 
+/// Like [`write_atomically`], for content that is already in memory.
+pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let failed = |cause| Error::Write { file: path.display().to_string(), cause };
+    write_atomically(path, |out| out.write_all(bytes).map_err(failed))
+}
+
 /// Deletes what killed processes left half-written in `folder`. Nobody may be saving there.
 pub fn remove_partial_files(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {

@@ -17,6 +17,11 @@ pub enum Error {
     /// The file is in some other format.
     #[error("{file} is not a Tolman file")]
     Foreign { file: String },
+    /// The file is a zip archive, as Stable-Baselines3's models are.
+    #[error(
+        "{file} is a zip, not a Tolman file; `tolman import` converts a model of Stable-Baselines3"
+    )]
+    Zip { file: String },
     /// The file is a Tolman file of another kind.
     #[error("{file} is a {found} file, but a {expected} file is needed")]
     Kind { file: String, found: String, expected: String },

@@ -10,7 +10,7 @@ mod reader;
 mod value;
 mod writer;
 
-pub use atomic::{remove_partial_files, write_atomically};
+pub use atomic::{remove_partial_files, write_atomically, write_bytes};
 pub use error::{Error, Result};
 pub use format::{Element, Format};
 pub use reader::Reader;

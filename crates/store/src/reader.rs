@@ -54,8 +54,10 @@ impl<'a> Reader<'a> {
             version: 0,
             header_intact: false,
         };
-        if bytes_left < MAGIC.len() as u64 || reader.fixed()? != MAGIC {
-            return Err(Error::Foreign { file: reader.file });
+        match if bytes_left < MAGIC.len() as u64 { [0; 8] } else { reader.fixed()? } {
+            MAGIC => {}
+            [b'P', b'K', 3, 4, ..] => return Err(Error::Zip { file: reader.file }),
+            _ => return Err(Error::Foreign { file: reader.file }),
         }
         reader.version = u32::from_le_bytes(reader.fixed()?);
         reader.kind = reader.name()?;
@@ -74,6 +76,11 @@ impl<'a> Reader<'a> {
         self.version
     }
 
+    /// How much of the file has not been read.
+    pub fn bytes_left(&self) -> u64 {
+        self.bytes_left
+    }
+
     /// Checks that the file has one of these kinds, in a version that is not newer.
     pub fn expect(&self, formats: &[Format]) -> Result<()> {
         let file = self.file.clone();
@@ -82,6 +89,7 @@ impl<'a> Reader<'a> {
                 Err(Error::Version { file, found: self.version, newest: format.version })
             }
             _ if !self.header_intact => Err(self.damaged("its header fails the checksum")),
+            Some(_) if self.version == 0 => Err(self.damaged("format versions start at 1")),
             Some(_) => Ok(()),
             None => {
                 let kinds: Vec<_> = formats.iter().map(|format| format.kind).collect();
@@ -95,6 +103,20 @@ impl<'a> Reader<'a> {
     pub fn value<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
         let bytes: Vec<u8> = self.payload(name, VALUE)?;
         from_bytes(&bytes).map_err(|error| self.damaged(format!("section `{name}`: {error}")))
+    }
+
+    /// Like [`value`](Self::value), for a section that changed in format version `since`. In an
+    /// earlier file it is read as an `Old`, and migrated.
+    pub fn migrated<Old, T>(&mut self, name: &str, since: u32) -> Result<T>
+    where
+        Old: DeserializeOwned + Into<T>,
+        T: DeserializeOwned,
+    {
+        if self.version < since {
+            self.value::<Old>(name).map(Into::into)
+        } else {
+            self.value(name)
+        }
     }
 
     /// Reads the next section, which must be an array of this name and type.

@@ -1,12 +1,13 @@
 //! What an algorithm gives to the loop, and what the loop gives to it.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
 use tolman_buffers::ReplayBuffer;
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Network, NetworkSpec, Visitor};
+use tolman_policy::{MlpSpec, Network, NetworkSpec, Visitor};
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Goal, Layout};
 use tolman_store::{Reader, Writer};
@@ -47,12 +48,26 @@ pub struct Setup<'a> {
     pub n_envs: usize,
     /// The run's seed.
     pub seed: u64,
+    /// When loading, how many more weights the file can hold.
+    pub(crate) weights_left: Option<&'a Cell<u64>>,
 }
 
 impl<'a> Setup<'a> {
     /// Puts a task together.
     pub fn new(observations: &'a Preparer, actions: &'a Layout, n_envs: usize, seed: u64) -> Self {
-        Self { observations, actions, n_envs, seed }
+        Self { observations, actions, n_envs, seed, weights_left: None }
+    }
+
+    /// To be called before building a network. It refuses one that the checkpoint which asks for it
+    /// is too small to fill, so that a damaged file cannot take much time or memory.
+    pub fn reserve(&self, network: &MlpSpec) -> Result<()> {
+        network.check()?;
+        let Some(left) = self.weights_left else { return Ok(()) };
+        let rest = left.get().checked_sub(network.parameters() as u64);
+        left.set(
+            rest.ok_or_else(|| Error::Setting("its networks are larger than the file".into()))?,
+        );
+        Ok(())
     }
 }
 

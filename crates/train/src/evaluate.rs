@@ -1,7 +1,9 @@
+use tolman_buffers::ReplayBuffer;
 use tolman_env::{Episode, Normalize, Pipeline, VecEnv, VecStep};
 use tolman_policy::{Policy, Predictor};
 use tolman_spaces::{Rng, Stream};
 
+use crate::episodes::EpisodeLog;
 use crate::trainer::expect_spaces;
 use crate::{Result, check};
 
@@ -64,12 +66,40 @@ impl Scores {
     }
 }
 
+/// The policy for these environments, if it can act in them. The bounds of their observations may
+/// differ from those that it was trained with, as they do between versions of Gymnasium.
+pub fn fit_policy(policy: &Policy, envs: &dyn VecEnv) -> Result<Policy> {
+    let own = policy.preparer();
+    let preparer = own.clone().with_bounds_of(envs.observation_layout()).unwrap_or(own.clone());
+    expect_spaces(preparer.raw_layout(), policy.action_layout(), envs)?;
+    Ok(Policy::new(policy.origin().clone(), preparer, policy.network().clone())?)
+}
+
 /// Runs a policy for exactly the episodes asked for. The environments' episodes must end.
 ///
 /// Each environment has a fixed share of the episodes, so short ones are not favoured.
 pub fn evaluate(policy: &Policy, envs: &mut dyn VecEnv, evaluation: &Evaluation) -> Result<Scores> {
+    Ok(play(policy, envs, evaluation, 0)?.0)
+}
+
+/// The same, and also returns those episodes in an episodic buffer.
+pub fn evaluate_and_store(
+    policy: &Policy,
+    envs: &mut dyn VecEnv,
+    evaluation: &Evaluation,
+) -> Result<(Scores, ReplayBuffer)> {
+    let (scores, log) = play(policy, envs, evaluation, usize::MAX)?;
+    Ok((scores, log.to_buffer()?))
+}
+
+fn play(
+    policy: &Policy,
+    envs: &mut dyn VecEnv,
+    evaluation: &Evaluation,
+    keep: usize,
+) -> Result<(Scores, EpisodeLog)> {
     check::count("episodes", evaluation.episodes as u64)?;
-    expect_spaces(policy.observation_layout(), policy.action_layout(), envs)?;
+    let policy = &fit_policy(policy, envs)?;
     let (n_envs, episodes) = (envs.n_envs(), evaluation.episodes);
     let seed = Rng::stream(evaluation.seed, Stream::Evaluation, 0).next_u64();
     let mut predictor = match evaluation.deterministic {
@@ -81,13 +111,17 @@ pub fn evaluate(policy: &Policy, envs: &mut dyn VecEnv, evaluation: &Evaluation)
     let mut step = VecStep::new(envs.observation_layout(), n_envs);
     envs.reset(seed, &mut step.obs)?;
     pipeline.start(&step.obs)?;
+    let mut log = EpisodeLog::new(keep, envs.observation_layout(), envs.action_layout(), n_envs);
+    log.start(&step.obs)?;
 
     let share = |env| episodes / n_envs + usize::from(env < episodes % n_envs);
     let mut wanted: Vec<usize> = (0..n_envs).map(share).collect();
     let mut scores = Scores { episodes: Vec::new(), successes: Vec::new() };
     while scores.episodes.len() < episodes {
-        envs.step(predictor.predict_batch(&step.obs)?, &mut step)?;
+        let actions = predictor.predict_batch(&step.obs)?;
+        envs.step(actions, &mut step)?;
         pipeline.advance(&step)?;
+        log.record(actions, &step, |env| wanted[env] > 0)?;
         for env in (0..n_envs).filter(|&env| step.endings[env].is_some() || step.void[env]) {
             predictor.start_episode(env);
         }
@@ -102,5 +136,5 @@ pub fn evaluate(policy: &Policy, envs: &mut dyn VecEnv, evaluation: &Evaluation)
             }
         }
     }
-    Ok(scores)
+    Ok((scores, log))
 }

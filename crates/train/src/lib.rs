@@ -4,6 +4,7 @@ mod agent;
 mod algorithm;
 pub mod callbacks;
 pub mod check;
+mod episodes;
 mod error;
 mod evaluate;
 mod interrupt;
@@ -17,7 +18,7 @@ mod trainer;
 pub use agent::{Agent, CheckpointHead, Evaluations, Weights};
 pub use algorithm::{Algorithm, Clock, Learned, Learner, Model, Setup};
 pub use error::{Error, Result};
-pub use evaluate::{Evaluation, Scores, evaluate};
+pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store, fit_policy};
 pub use interrupt::Interrupt;
 pub use means::Means;
 pub use off_policy::{

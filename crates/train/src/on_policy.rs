@@ -179,7 +179,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
             if all_filler { 0 } else { self.update(pipeline.obs(), clock, metrics, interrupt)? };
         self.rollout.clear();
         (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
-        self.iterations += 1;
+        self.iterations = self.iterations.saturating_add(1);
         metrics.record("time/iterations", self.iterations);
         Ok(Learned { updates, log: self.iterations.is_multiple_of(self.settings.log_interval) })
     }

@@ -18,6 +18,8 @@ pub struct Settings {
     pub normalize: Normalize,
     /// How many of the latest observations the networks see.
     pub frame_stack: usize,
+    /// How many of the latest episodes the agent and its checkpoints keep, step by step.
+    pub store_episodes: usize,
     /// Notes that are saved with every policy and checkpoint.
     pub labels: BTreeMap<String, String>,
 }
@@ -30,6 +32,7 @@ impl Settings {
             seed: None,
             normalize: Normalize::default(),
             frame_stack: 1,
+            store_episodes: 0,
             labels: BTreeMap::new(),
         }
     }

@@ -123,8 +123,10 @@ impl Dqn {
         };
         let estimates = Estimates { head, support, actions, atoms, dueling };
 
-        let (encoding, mut layers) =
-            (Encoding::new(self.policy.normalize_images), self.policy.layers(self.batch_size)?);
+        let (encoding, mut layers) = (
+            Encoding::new(self.policy.normalize_images),
+            self.policy.layers(self.batch_size, setup)?,
+        );
         layers.extras.noisy_std = self.policy.noisy.then_some(self.policy.noisy_std_init as f32);
         let (inputs, rng) = (
             setup.observations.layout().features(),

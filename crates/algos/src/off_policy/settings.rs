@@ -7,7 +7,7 @@ use tolman_nn::burn::tensor::Device;
 use tolman_nn::{Extras, Stack};
 use tolman_policy::{Activation, MlpSpec};
 use tolman_spaces::Rng;
-use tolman_train::Result;
+use tolman_train::{Result, Setup};
 
 /// Defines a struct of settings whose fields each give their default.
 macro_rules! settings {
@@ -117,12 +117,12 @@ macro_rules! off_policy_networks {
 
         impl $name {
             /// `rows` is how many rows pass through such layers in one update.
-            fn layers(&self, rows: usize) -> tolman_train::Result<$crate::off_policy::Layers> {
+            fn layers<'a>(&self, rows: usize, setup: &tolman_train::Setup<'a>) -> tolman_train::Result<$crate::off_policy::Layers<'a>> {
                 let Self { activation, layer_norm, batch_norm, .. } = *self;
                 tolman_train::check::that(!(layer_norm && batch_norm), "batch_norm", true, "false with layer_norm")?;
                 let mut extras = tolman_nn::Extras::default();
                 extras.batch_norm = batch_norm;
-                Ok($crate::off_policy::Layers { activation, layer_norm, extras, rows })
+                Ok($crate::off_policy::Layers { activation, layer_norm, extras, rows, setup: *setup })
             }
 
             fn optimizer(&self, default_epsilon: f64) -> tolman_train::Result<tolman_nn::OptimizerSpec> {
@@ -136,14 +136,15 @@ pub(crate) use {off_policy_networks, off_policy_settings, settings};
 
 /// The form of a network's layers, whatever their widths.
 #[derive(Clone, Copy)]
-pub(crate) struct Layers {
+pub(crate) struct Layers<'a> {
     pub activation: Activation,
     pub layer_norm: bool,
     pub extras: Extras,
     pub rows: usize,
+    pub setup: Setup<'a>,
 }
 
-impl Layers {
+impl Layers<'_> {
     pub fn build(
         self,
         inputs: usize,
@@ -154,7 +155,7 @@ impl Layers {
     ) -> Result<Stack> {
         let mut spec = MlpSpec::new(inputs, hidden, outputs, self.activation);
         spec.layer_norm = self.layer_norm;
-        spec.check()?;
+        self.setup.reserve(&spec)?;
         spec.check_training_memory(self.rows)?;
         Ok(Stack::new(spec, self.extras, rng, device)?)
     }

@@ -4,7 +4,7 @@ use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{
     ActorCritic, ActorCriticSpec, Optimizer, OptimizerSpec, Rows, matrix, ops, read, scalar,
 };
-use tolman_policy::{NetworkSpec, Visitor};
+use tolman_policy::{MlpSpec, NetworkSpec, Visitor};
 use tolman_spaces::transform::features;
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
@@ -63,6 +63,12 @@ impl Networks {
         check::positive("max_grad_norm", objective.max_grad_norm)?;
         let (device, mut rng) = (Device::flex(), Rng::stream(setup.seed, Stream::Weights, 0));
         let inputs = setup.observations.layout().features();
+        let trunk = spec.shared.last().map_or(inputs, |&width| width);
+        for (inputs, hidden) in
+            [(inputs, &spec.shared), (trunk, &spec.actor), (trunk, &spec.critic)]
+        {
+            setup.reserve(&MlpSpec::new(inputs, hidden, 1, spec.activation))?;
+        }
         let mut actor_critic = ActorCritic::new(spec, inputs, setup.actions, &mut rng, &device)?;
         let optimizer = Optimizer::new(optimizer, &actor_critic.parameters_mut());
         Ok(Self { actor_critic, passes: 0, optimizer, objective, device })

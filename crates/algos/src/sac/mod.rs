@@ -123,8 +123,10 @@ impl Sac {
         let (inputs, actions) =
             (setup.observations.layout().features(), continuous_elements(self.name(), setup)?);
         let (layers, optimizer) = (
-            self.policy
-                .layers(self.batch_size.saturating_mul(self.policy.n_critics.min(MAX_CRITICS)))?,
+            self.policy.layers(
+                self.batch_size.saturating_mul(self.policy.n_critics.min(MAX_CRITICS)),
+                setup,
+            )?,
             self.policy.optimizer(TORCH_EPSILON)?,
         );
         let (encoding, rng) = (

@@ -40,9 +40,9 @@ impl TryFrom<NumberOrWord> for EntCoef {
     fn try_from(given: NumberOrWord) -> Result<Self, String> {
         match given {
             NumberOrWord::Number(value) => Ok(Self::Fixed(value)),
-            NumberOrWord::Word(word) if word == "auto" => Ok(Self::Auto(1.0)),
+            NumberOrWord::Word(word) if word.eq_ignore_ascii_case("auto") => Ok(Self::Auto(1.0)),
             NumberOrWord::Word(word) => {
-                (word.strip_prefix("auto_").and_then(|start| start.parse().ok()))
+                (word.to_lowercase().strip_prefix("auto_").and_then(|start| start.parse().ok()))
                     .map(Self::Auto)
                     .ok_or(format!(
                         "found {word:?}, but it must be a number, \"auto\" or such as \"auto_0.1\""
@@ -68,7 +68,7 @@ impl TryFrom<NumberOrWord> for TargetEntropy {
     fn try_from(given: NumberOrWord) -> Result<Self, String> {
         match given {
             NumberOrWord::Number(value) => Ok(Self::Fixed(value)),
-            NumberOrWord::Word(word) if word == "auto" => Ok(Self::Auto),
+            NumberOrWord::Word(word) if word.eq_ignore_ascii_case("auto") => Ok(Self::Auto),
             NumberOrWord::Word(word) => {
                 Err(format!("found {word:?}, but it must be a number or \"auto\""))
             }

@@ -29,6 +29,9 @@ struct Header {
     actions: Layout,
     config: ReplayConfig,
     rng: Rng,
+    /// Whether the file is a record of episodes, which any kind of buffer may load.
+    #[serde(default)]
+    any_kind: bool,
 }
 
 impl ReplayBuffer {
@@ -37,13 +40,19 @@ impl ReplayBuffer {
         Ok(tolman_store::save(path, BUFFER_FORMAT, |file| self.write(file))?)
     }
 
+    /// Like [`save`](Self::save), for episodes that a buffer of any kind may [load](Self::load_as).
+    pub fn save_as_episodes(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(tolman_store::save(path, BUFFER_FORMAT, |file| self.write_marked(file, true))?)
+    }
+
     /// Loads a buffer of any kind. It goes on exactly as the saved one would have, so call
     /// [`end_episode`](Self::end_episode) for each environment that is reset instead.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_file(path.as_ref(), None)
     }
 
-    /// Like [`load`](Self::load), but a buffer of another kind is an error.
+    /// Like [`load`](Self::load), but a buffer of another kind is an error. A file of
+    /// [episodes](Self::save_as_episodes) becomes a buffer of this kind.
     pub fn load_as(path: impl AsRef<Path>, kind: ReplayKind) -> Result<Self> {
         Self::load_file(path.as_ref(), Some(kind))
     }
@@ -53,21 +62,30 @@ impl ReplayBuffer {
         file.expect(&[BUFFER_FORMAT])?;
         let header: Header = file.value("replay")?;
         let found = header.config.kind;
-        if let Some(expected) = expected.filter(|&expected| expected != found) {
+        let other_kind = expected.filter(|&expected| expected != found);
+        if let Some(expected) = other_kind.filter(|_| !header.any_kind) {
             return Err(Error::Kind { file: path.display().to_string(), found, expected });
         }
         let buffer = Self::read_contents(&mut file, header)?;
         file.finish()?;
-        Ok(buffer)
+        match other_kind {
+            Some(kind) => buffer.regrouped(&ReplayConfig { kind, ..buffer.config.clone() }),
+            None => Ok(buffer),
+        }
     }
 
     /// Adds the buffer's sections to a file, such as a checkpoint.
     pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        self.write_marked(file, false)
+    }
+
+    fn write_marked(&self, file: &mut Writer<'_>, any_kind: bool) -> tolman_store::Result<()> {
         let header = Header {
             obs: self.obs_layout().clone(),
             actions: self.action_layout().clone(),
             config: self.config.clone(),
             rng: self.rng.clone(),
+            any_kind,
         };
         file.value("replay", &header)?;
         file.array("added", &self.rings.iter().map(|ring| ring.added).collect::<Vec<_>>())?;
@@ -88,7 +106,7 @@ impl ReplayBuffer {
     }
 
     fn read_contents(file: &mut Reader<'_>, header: Header) -> tolman_store::Result<Self> {
-        let Header { obs, actions, config, rng } = header;
+        let Header { obs, actions, config, rng, .. } = header;
         // The file's own size bounds this array, and with it the number of rings.
         let added: Vec<u64> = file.array("added")?;
         if added.len() != config.n_envs

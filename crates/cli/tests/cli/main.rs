@@ -2,6 +2,9 @@
 
 mod bad_input;
 mod commands;
+#[cfg(unix)]
+mod kills;
+mod shipping;
 
 use std::fs;
 use std::path::PathBuf;

@@ -151,11 +151,18 @@ fn a_rows_action_does_not_depend_on_its_batch() {
 #[test]
 fn acting_allocates_nothing() {
     let mut predictor = Predictor::stochastic(&continuous(sde(Some(3))), 1, 0);
-    act(&mut predictor, &[0.0, 0.0]);
     let counted = allocation_counter::measure(|| {
         (0..100_000).for_each(|step| _ = act(&mut predictor, &[step as f32 * 1e-5, 1.0]));
     });
     assert_eq!(counted.count_total, 0);
+}
+
+#[test]
+fn threads_share_a_policy_and_copy_a_predictor() {
+    let predictor = continuous(sde(None)).predictor();
+    let act_with_a_copy = || act(&mut predictor.clone(), &[0.5, 1.0]);
+    let elsewhere = std::thread::scope(|scope| scope.spawn(act_with_a_copy).join().unwrap());
+    assert_eq!(elsewhere, act_with_a_copy());
 }
 
 #[test]

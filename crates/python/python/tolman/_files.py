@@ -15,14 +15,14 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 
 @contextmanager
-def saving(file: File) -> Iterator[Path]:
-    """The path to write. A name without a suffix gets ours, and missing folders are made."""
+def saving(file: File, suffix: str = SUFFIX) -> Iterator[Path]:
+    """The path to write. A name without a suffix gets one, and missing folders are made."""
     if isinstance(file, str | os.PathLike):
         path = Path(file)
         if not path.name or str(file).endswith(("/", os.sep)):
             raise ValueError(f"{str(file)!r} names a folder, but a file's name is needed")
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield path if path.suffix else path.with_name(path.name + SUFFIX)
+        yield path if path.suffix else path.with_name(path.name + suffix)
         return
     with tempfile.TemporaryDirectory() as folder:
         yield (path := Path(folder, "stream"))

@@ -3,12 +3,11 @@
 import operator
 import secrets
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
-from typing_extensions import Self
 
 from . import _files, _native
 
@@ -144,10 +143,26 @@ class ReplayBuffer:
             self._buffer.save(found)
 
     @classmethod
-    def load(cls, path: _files.File) -> Self:
-        """Reads a buffer of this kind. It goes on exactly as the saved one would have."""
+    def load(
+        cls,
+        path: _files.File,
+        *,
+        capacity: int | None = None,
+        n_steps: int | None = None,
+        gamma: float | None = None,
+    ) -> Self:
+        """Reads a buffer of this kind, or the episodes that the `tolman` command wrote.
+
+        Unless a setting is replaced, it goes on exactly as the saved one would have. A file of
+        episodes is full: give a larger `capacity` to add to it.
+        """
+        counts = {"capacity": capacity, "n_steps": n_steps}
+        changes: dict[str, Any] = {} if gamma is None else {"gamma": float(gamma)}
+        changes |= {
+            name: _count(name, value) for name, value in counts.items() if value is not None
+        }
         with _files.loading(path) as found:
-            return cls._around(_native.Buffer.load(found, cls._kind))
+            return cls._around(_native.Buffer.load(found, cls._kind, changes))
 
     @classmethod
     def _around(cls, native: _native.Buffer) -> Self:

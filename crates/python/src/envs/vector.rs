@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
+use numpy::{AllowTypeChange, PyArrayLike3};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyWeakrefProxy};
-use tolman::env::{Batch, EnvError, Error, Goal, Layout, Result, VecEnv, VecStep};
+use tolman::env::{Batch, EnvError, Error, Goal, Layout, Picture, Result, VecEnv, VecStep};
 use tolman::spaces::{ACHIEVED_GOAL, Rng, Stream};
 
 use super::goal::PythonGoal;
@@ -73,7 +74,10 @@ impl PythonEnvs {
     }
 
     /// `work` is given the index of the environment to blame, which it moves on.
-    fn call(&self, work: impl FnOnce(&Bound<'_, PyAny>, &mut usize) -> PyResult<()>) -> Result<()> {
+    fn call<T>(
+        &self,
+        work: impl FnOnce(&Bound<'_, PyAny>, &mut usize) -> PyResult<T>,
+    ) -> Result<T> {
         Python::attach(|py| {
             let mut env = 0;
             let outcome = work(self.shared.envs.bind(py), &mut env);
@@ -165,6 +169,27 @@ impl VecEnv for PythonEnvs {
                 false => self.step_all(envs, actions, step, env),
             }
         })
+    }
+
+    fn render(&self, env: usize) -> Result<Option<Picture>> {
+        let pixels = self.call(|envs, blamed| {
+            *blamed = env;
+            let image = envs.call_method0("get_images")?.get_item(env)?;
+            let Some(image) = image.extract::<Option<PyArrayLike3<'_, u8, AllowTypeChange>>>()?
+            else {
+                return Ok(None);
+            };
+            let (height, width, _) = image.as_array().dim();
+            Ok(Some((width, height, image.as_array().iter().copied().collect())))
+        })?;
+        pixels.map(|(width, height, rgb)| Picture::new(width, height, rgb)).transpose()
+    }
+
+    fn frames_per_second(&self) -> f64 {
+        let rate = self.call(|envs, _| {
+            envs.getattr("metadata")?.call_method1("get", ("render_fps",))?.extract()
+        });
+        rate.ok().flatten().unwrap_or(30.0)
     }
 
     fn goal(&self) -> Option<Arc<dyn Goal>> {

@@ -304,6 +304,15 @@ impl Model {
         Buffer { home: Home::Model(this.clone().unbind()), codecs: this.get().codecs.clone() }
     }
 
+    fn stored_episodes(&self, py: Python<'_>) -> PyResult<Buffer> {
+        let episodes = self.with(py, |trainer| trainer.agent().stored_episodes().or_raise())?;
+        Ok(Buffer { home: Home::Own(Box::new(episodes.into())), codecs: self.codecs.clone() })
+    }
+
+    fn will_restart_episodes(&self, py: Python<'_>) -> PyResult<bool> {
+        self.with(py, |trainer| Ok(trainer.will_restart_episodes()))
+    }
+
     fn set_replay_buffer(&self, py: Python<'_>, buffer: &Buffer) -> PyResult<()> {
         let copy = buffer.with(py, |buffer| Ok(buffer.clone()))?;
         self.with(py, |trainer| trainer.agent_mut().set_replay_buffer(copy).or_raise())

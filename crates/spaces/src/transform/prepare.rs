@@ -59,6 +59,14 @@ impl Preparer {
         Ok(self)
     }
 
+    /// The same for a space that differs only in its bounds, which preparing never reads.
+    pub fn with_bounds_of(self, raw: &Layout) -> Result<Self> {
+        if !self.raw.has_arrays_of(raw) {
+            self.raw.expect(raw, "observations")?;
+        }
+        Ok(Self { raw: raw.clone(), ..self })
+    }
+
     /// The same for observations that need no normalising.
     #[must_use]
     pub fn without_normalizer(self) -> Self {

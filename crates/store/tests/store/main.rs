@@ -127,3 +127,18 @@ fn an_array_must_fit_its_place() {
     let error = Reader::from_bytes(&bytes).unwrap().array_into("numbers", &mut [0f32; 2]);
     assert!(error.unwrap_err().to_string().contains("3 items, not 2"));
 }
+
+#[test]
+fn a_section_of_an_earlier_version_is_migrated() {
+    let read = |version, write: fn(&mut tolman_store::Writer<'_>) -> Result<()>| {
+        let bytes = tolman_store::save_to_bytes(Format { kind: "scores", version }, write)?;
+        let mut file = Reader::from_bytes(&bytes)?;
+        file.expect(&[Format { kind: "scores", version: 2 }])?;
+        // A single score became a list of them.
+        file.migrated::<[u8; 1], Vec<u8>>("scores", 2)
+    };
+    assert_eq!(read(1, |file| file.value("scores", &[7])).unwrap(), [7]);
+    assert_eq!(read(2, |file| file.value("scores", &[7, 8])).unwrap(), [7, 8]);
+    assert!(read(1, |file| file.value("scores", &[7, 8])).is_err());
+    assert!(read(0, |file| file.value("scores", &[7])).is_err());
+}

@@ -80,7 +80,7 @@ impl Algo {
 
     /// The default settings of a name, in any letter case.
     pub fn named(name: &str) -> Result<Self> {
-        let named = NAMED.iter().find(|named| named.name.eq_ignore_ascii_case(name));
+        let named = NAMED.iter().find(|named| named.name.eq_ignore_ascii_case(name.trim()));
         named
             .map(|named| (named.defaults)())
             .ok_or_else(|| Error::Setting(unknown("algorithm", name, Self::names())))

@@ -64,9 +64,7 @@ impl de::Error for Problem {
     }
 
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
-        // The capitalised names are aliases, for people who type PyTorch's.
-        let known = known.iter().filter(|name| !name.starts_with(char::is_uppercase));
-        Self::custom(unknown("value", name, known.copied()))
+        Self::custom(unknown("value", name, known.iter().copied()))
     }
 
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
@@ -150,11 +148,18 @@ impl<'de> de::Deserializer<'de> for At {
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &str,
-        _: &[&str],
+        known: &[&str],
         visitor: V,
     ) -> Result<V::Value, Problem> {
-        match self.value {
-            Value::String(name) => located(visitor.visit_enum(name.into_deserializer()), self.path),
+        let letters = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
+        match &self.value {
+            Value::String(typed) => {
+                let meant = known.iter().find(|name| letters(name) == letters(typed));
+                located(
+                    visitor.visit_enum(meant.unwrap_or(&&**typed).into_deserializer()),
+                    self.path,
+                )
+            }
             _ => self.deserialize_any(visitor),
         }
     }

@@ -4,6 +4,7 @@ use tolman_env::{SerialVecEnv, ThreadedVecEnv, VecEnv};
 use toml::{Table, Value};
 
 use super::names::unknown;
+use super::presets;
 use crate::{Error, Result};
 
 /// The built-in tasks step in well under a microsecond, so a thread pays only for this many.
@@ -29,9 +30,16 @@ pub struct EnvConfig {
 }
 
 impl EnvConfig {
-    /// The environment of this name, with its usual options.
+    /// The environment of this name, with its usual options. The names of built-in ones and of
+    /// those with presets may have any letter case.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), kwargs: Table::new() }
+        let typed = name.into();
+        let (prefix, name) = split_prefix(typed.trim());
+        let mut known =
+            tolman_tasks::names().map(String::from).chain(presets().map(|(_, env)| env));
+        let name =
+            known.find(|known| known.eq_ignore_ascii_case(name)).unwrap_or_else(|| name.into());
+        Self { name: format!("{prefix}{name}"), kwargs: Table::new() }
     }
 
     /// The same with one option set. A switch is 0 or 1.
@@ -60,6 +68,15 @@ impl EnvConfig {
     pub fn built_in_twin(&self) -> Option<Self> {
         let name = self.name.strip_prefix(GYMNASIUM).filter(|name| is_built_in(name))?;
         Some(Self { name: name.into(), kwargs: self.kwargs.clone() })
+    }
+
+    /// The same, asked for pictures. A built-in environment always has them.
+    pub(crate) fn drawing(&self) -> Self {
+        let mut env = self.clone();
+        if !is_built_in(self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name)) {
+            env.kwargs.insert("render_mode".into(), "rgb_array".into());
+        }
+        env
     }
 
     /// Makes `n_envs` of a built-in environment, stepped on the caller's thread.
@@ -99,7 +116,15 @@ impl EnvConfig {
 }
 
 pub(super) fn bare(name: &str) -> &str {
-    [GYMNASIUM, BUILT_IN].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+    split_prefix(name).1
+}
+
+fn split_prefix(name: &str) -> (&'static str, &str) {
+    let starts = |prefix: &&str| {
+        name.get(..prefix.len()).is_some_and(|own| own.eq_ignore_ascii_case(prefix))
+    };
+    let prefix = [GYMNASIUM, BUILT_IN].into_iter().find(starts).unwrap_or("");
+    (prefix, &name[prefix.len()..])
 }
 
 fn is_built_in(name: &str) -> bool {

@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 use tolman_env::Normalize;
@@ -10,10 +11,13 @@ use super::algo::NAMED;
 use super::decode::{decode, keys_of};
 use super::env::bare;
 use super::names::{check_keys, overlay};
+use super::tidy::{MAX_NESTING, into_table, tidy, too_deep};
 use super::{Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
+/// What `store_episodes = true` stands for.
+const USUAL_EPISODES: i64 = 100;
 
 /// A run's settings as text gives them: a preset or a file, and changes on top. Nothing is checked
 /// until [`resolve`](Self::resolve).
@@ -39,29 +43,34 @@ struct Keys {
     stop: Option<StopConfig>,
 }
 
-fn preset_tables() -> impl Iterator<Item = (&'static str, Table)> {
-    NAMED.iter().map(|named| {
+/// Each algorithm's settings for each environment.
+static PRESETS: LazyLock<Vec<(&str, String, Table)>> = LazyLock::new(|| {
+    let mut presets = Vec::new();
+    for named in NAMED {
         let parse = |text: &&str| text.parse::<Table>().expect("the presets are valid TOML");
-        let written: Vec<_> = named.presets.iter().flat_map(parse).collect();
-        // A preset for several environments names them all, with spaces between.
-        let each = written
-            .iter()
-            .flat_map(|(envs, preset)| envs.split(' ').map(|env| (env.to_owned(), preset.clone())));
-        (named.name, each.collect())
-    })
-}
+        let mut own = Table::new();
+        for (envs, preset) in named.presets.iter().flat_map(parse) {
+            // A preset for several environments names them all, with spaces between.
+            own.extend(envs.split(' ').map(|env| (env.to_owned(), preset.clone())));
+        }
+        presets.extend(own.into_iter().map(|(env, preset)| (named.name, env, into_table(preset))));
+    }
+    presets
+});
 
 /// Every pair of an algorithm and an environment that has tuned settings.
 pub fn presets() -> impl Iterator<Item = (&'static str, String)> {
-    preset_tables().flat_map(|(algo, table)| table.into_iter().map(move |(env, _)| (algo, env)))
+    PRESETS.iter().map(|(algo, env, _)| (*algo, env.clone()))
 }
 
 impl RunFile {
     /// The tuned settings for the pair if there are any, else the defaults.
     pub fn preset(algo: &str, env: &str) -> Self {
-        let presets = preset_tables().find(|(name, _)| name.eq_ignore_ascii_case(algo));
-        let preset = presets.and_then(|(_, table)| table.get(bare(env))?.as_table().cloned());
-        let mut table = preset.unwrap_or_default();
+        let is = |name: &str, typed: &str| name.eq_ignore_ascii_case(typed);
+        let preset = PRESETS
+            .iter()
+            .find(|preset| is(preset.0, algo.trim()) && is(&preset.1, bare(env.trim())));
+        let mut table = preset.map(|preset| preset.2.clone()).unwrap_or_default();
         table.extend([("algo".into(), algo.into()), ("env".into(), env.into())]);
         Self::new(table)
     }
@@ -83,9 +92,15 @@ impl RunFile {
         Self::parse(&text).map_err(|error| invalid(&error))
     }
 
-    /// Reads TOML text.
+    /// Reads TOML text that nests at most 32 levels deep. Names may have any letter case, and
+    /// spaces around them.
     pub fn parse(text: &str) -> Result<Self> {
-        let table = text.parse().map_err(|error: toml::de::Error| {
+        let text = text.trim_start_matches('\u{feff}');
+        let table: Table = text.parse().map_err(|error: toml::de::Error| {
+            // The parser's own limit lies a little above ours.
+            if error.message().contains("recurs") {
+                return too_deep();
+            }
             let line = error
                 .span()
                 .and_then(|span| text.get(..span.start))
@@ -94,7 +109,7 @@ impl RunFile {
                 text.lines().nth(line - 1).unwrap_or("").trim().chars().take(80).collect();
             Error::Setting(format!("invalid TOML on line {line}, {shown:?}: {}", error.message()))
         })?;
-        Ok(Self::new(table))
+        Ok(Self::new(into_table(tidy(table.into())?)))
     }
 
     fn new(mut table: Table) -> Self {
@@ -102,16 +117,34 @@ impl RunFile {
             table["normalize"] =
                 Table::from_iter([("obs".into(), on.into()), ("reward".into(), on.into())]).into();
         }
+        let stored = table.get_mut("checkpoint").and_then(|table| table.get_mut("store_episodes"));
+        if let Some(count @ Value::Boolean(true)) = stored {
+            *count = USUAL_EPISODES.into();
+        }
         Self(table)
     }
 
     /// Sets a dotted key, such as `params.gamma`, to a TOML value. Other text is taken as a string.
-    pub fn set(&mut self, key: &str, value: &str) {
-        let mut names: Vec<&str> = key.split('.').map(str::trim).collect();
-        let last = names.pop().unwrap_or_default();
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let text = value.trim();
+        // TOML has no `.9` or `True`, but people type them.
+        let number = || text.parse().ok().filter(|_| text.contains('.')).map(Value::Float);
+        let flag = || text.to_lowercase().parse().ok().map(Value::Boolean);
+        let value = text.parse().ok().or_else(number).or_else(flag).unwrap_or_else(|| text.into());
+        // Past the limit, the rest of the key stays one name, and is refused all the same.
+        let nest = |inner, name: &str| Table::from_iter([(name.into(), inner)]).into();
+        let path: Vec<_> = key.splitn(MAX_NESTING + 2, '.').collect();
+        let mut change = tidy(path.iter().copied().rev().fold(value, nest))?;
+
+        let mut names = Vec::new();
+        for _ in 1..path.len() {
+            let (name, inner) = into_table(change).into_iter().next().expect("it was just nested");
+            change = inner;
+            names.push(name);
+        }
         let mut root = std::mem::take(&mut self.0);
         let table = names.into_iter().fold(&mut root, |table, name| {
-            let entry = table.entry(name).or_insert(Value::Boolean(false));
+            let entry = table.entry(&name).or_insert(Value::Boolean(false));
             if !entry.is_table() {
                 // One list of widths stands for both networks', and the other one's must stay.
                 let kept =
@@ -124,12 +157,9 @@ impl RunFile {
             }
             entry.as_table_mut().expect("it was just made a table")
         });
-        let text = value.trim();
-        // TOML has no `.9`, but people type it.
-        let number = || text.parse().ok().filter(|_| text.contains('.')).map(Value::Float);
-        let value = text.parse().ok().or_else(number).unwrap_or_else(|| text.into());
-        overlay(table, Table::from_iter([(last.into(), value)]));
+        overlay(table, into_table(change));
         *self = Self::new(root);
+        Ok(())
     }
 
     /// Checks every key and type, and fills in the defaults.
@@ -143,7 +173,7 @@ impl RunFile {
             .changed(keys.params.unwrap_or_default(), [keys.policy, keys.replay])?;
         let defaults = RunConfig::new(
             algo,
-            EnvConfig { name: keys.env, kwargs: keys.env_kwargs.unwrap_or_default() },
+            EnvConfig { kwargs: keys.env_kwargs.unwrap_or_default(), ..EnvConfig::new(keys.env) },
         );
         Ok(RunConfig {
             steps: keys.steps.unwrap_or(defaults.steps),

@@ -5,6 +5,7 @@ mod decode;
 mod env;
 mod file;
 mod names;
+mod tidy;
 mod warnings;
 
 pub use algo::Algo;
@@ -75,6 +76,8 @@ impl Default for EvalConfig {
 pub struct CheckpointConfig {
     /// The steps between checkpoints. Without it, they come every two minutes.
     pub every: Option<u64>,
+    /// How many of the latest episodes a checkpoint keeps, step by step. In a run file, `true` is 100.
+    pub store_episodes: Option<usize>,
 }
 
 /// A run file's `[stop]`.
@@ -130,8 +133,21 @@ impl RunConfig {
         let (algo, settings) = (Algo::of_checkpoint(head)?, head.settings());
         let labelled = Self::of_policy(head.policy())?;
         let rest = labelled.unwrap_or_else(|| Self::new(algo.clone(), EnvConfig::new("")));
-        let Settings { steps, seed, normalize, frame_stack, .. } = *settings;
-        Ok(Self { algo, steps, seed, n_envs: head.n_envs(), frame_stack, normalize, ..rest })
+        let Settings { steps, seed, normalize, frame_stack, store_episodes, .. } = *settings;
+        let checkpoint = CheckpointConfig {
+            store_episodes: (store_episodes > 0).then_some(store_episodes),
+            ..rest.checkpoint
+        };
+        Ok(Self {
+            algo,
+            steps,
+            seed,
+            n_envs: head.n_envs(),
+            frame_stack,
+            normalize,
+            checkpoint,
+            ..rest
+        })
     }
 
     /// A trainer with these settings. It writes no files and does not evaluate: that is for
@@ -146,6 +162,7 @@ impl RunConfig {
         let mut settings = Settings::new(config.steps);
         (settings.seed, settings.normalize, settings.frame_stack) =
             (config.seed, config.normalize, config.frame_stack);
+        settings.store_episodes = config.checkpoint.store_episodes.unwrap_or(0);
         settings.labels.insert(RUN_LABEL.into(), config.to_toml()?);
         config.algo.trainer(Box::new(envs), &settings)
     }
@@ -159,8 +176,8 @@ impl RunConfig {
         self.algo.load(checkpoint.as_ref(), Box::new(envs))
     }
 
-    /// Makes an agent go on with this length, normalisation and settings of its algorithm, and
-    /// record these settings in what it saves.
+    /// Makes an agent go on with this length, normalisation, store of episodes and settings of its
+    /// algorithm, and record these settings in what it saves.
     pub fn apply_to(&self, agent: &mut Agent) -> Result<()> {
         let text = self.to_toml()?;
         tolman_train::check::count("steps", self.steps)?;
@@ -168,6 +185,7 @@ impl RunConfig {
         if self.steps != agent.settings().steps {
             agent.set_total_steps(self.steps)?;
         }
+        agent.set_store_episodes(self.checkpoint.store_episodes.unwrap_or(0));
         agent.set_label(RUN_LABEL, &text);
         Ok(())
     }

@@ -16,8 +16,16 @@ const LOCK: &str = ".lock";
 
 /// The policy file of a run folder; any other path as it is.
 pub fn policy_path(path: impl AsRef<Path>) -> PathBuf {
-    let path = path.as_ref();
-    if path.is_dir() { path.join(POLICY) } else { path.into() }
+    file_of(path.as_ref(), POLICY)
+}
+
+/// The checkpoint of a run folder; any other path as it is.
+pub fn checkpoint_path(path: impl AsRef<Path>) -> PathBuf {
+    file_of(path.as_ref(), CHECKPOINT)
+}
+
+fn file_of(path: &Path, name: &str) -> PathBuf {
+    if path.is_dir() { path.join(name) } else { path.into() }
 }
 
 /// A run's folder, which no other process can take while this value lives.
@@ -49,9 +57,7 @@ impl Folder {
                 "{path} is not a run folder: it has no {RUN_FILE} or {CHECKPOINT}"
             )));
         }
-        let folder = Self::lock(path)?;
-        tolman_store::remove_partial_files(path).map_err(Error::io("tidy", path))?;
-        Ok(folder)
+        Self::lock(path)
     }
 
     fn lock(path: &Path) -> Result<Self> {
@@ -61,6 +67,7 @@ impl Folder {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::Folder(format!("another process is running in {}", path.display())));
         }
+        tolman_store::remove_partial_files(path).map_err(Error::io("tidy", path))?;
         Ok(Self { path: path.into(), _lock: lock })
     }
 
@@ -69,10 +76,7 @@ impl Folder {
     }
 
     pub fn write_run_file(&self, config: &RunConfig) -> Result<()> {
-        let (path, text) = (self.file(RUN_FILE), config.to_toml()?);
-        tolman_store::write_atomically(&path, |out| {
-            out.write_all(text.as_bytes()).map_err(Error::io("write", &path))
-        })
+        Ok(tolman_store::write_bytes(&self.file(RUN_FILE), config.to_toml()?.as_bytes())?)
     }
 }
 

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use callbacks::{Callbacks, checkpoint};
-pub use folder::policy_path;
 use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE};
+pub use folder::{checkpoint_path, policy_path};
 use logs::{Display, log_to_folder};
 use resume::{config_of_checkpoint, expect_nothing_to_lose, load};
 use tolman_env::VecEnv;
@@ -39,6 +39,11 @@ impl RunOptions {
     /// Makes as many environments as suit an evaluation.
     pub fn envs_for(&self, env: &EnvConfig, evaluation: &Evaluation) -> Result<Box<dyn VecEnv>> {
         env.vector_on(evaluation.episodes.clamp(1, EVALUATION_ENVS), 1, self.env_source.as_deref())
+    }
+
+    /// Makes one environment that draws itself.
+    pub fn env_to_watch(&self, env: &EnvConfig) -> Result<Box<dyn VecEnv>> {
+        env.drawing().vector_on(1, 1, self.env_source.as_deref())
     }
 
     fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
@@ -137,6 +142,11 @@ impl Run {
     /// Trains until the run ends or something stops it, then saves the checkpoint and the policy.
     /// After an error, the files keep what was last saved.
     pub fn train(&mut self, extra: &mut [&mut dyn Callback]) -> Result<Summary> {
+        // A run that was killed just after it met a condition must not go on past it.
+        let mut has_stopped = false;
+        for stop in &mut self.stops {
+            has_stopped |= stop.after_step(&mut self.trainer)? == Control::Stop;
+        }
         let mut show = |trainer: &mut Trainer| {
             self.display.iter().for_each(|display| display.update(trainer.agent()));
             Ok(Control::Continue)
@@ -148,7 +158,7 @@ impl Run {
         callbacks.push(&mut self.checkpoint);
 
         let started = Instant::now();
-        let learned = self.trainer.learn(&mut callbacks);
+        let learned = if has_stopped { Ok(()) } else { self.trainer.learn(&mut callbacks) };
         let train_seconds = started.elapsed().as_secs_f64();
         self.display.iter().for_each(|display| display.finish(self.trainer.agent()));
         learned?;

@@ -1,5 +1,8 @@
 //! Run files, presets and run folders.
 
+mod altered_files;
+mod episodes;
+mod golden;
 mod presets;
 mod run_files;
 mod runs;

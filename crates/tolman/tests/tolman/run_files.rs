@@ -41,7 +41,7 @@ fn changes_go_over_a_preset_under_either_name() {
         ("normalize.norm_reward", "false"),
         ("seed", "18446744073709551615"),
     ] {
-        file.set(key, value);
+        file.set(key, value).unwrap();
     }
     let config = file.resolve().unwrap();
     assert_eq!(RunFile::parse(&config.to_toml().unwrap()).unwrap().resolve().unwrap(), config);
@@ -148,7 +148,7 @@ fn a_temperature_is_a_number_or_auto() {
         ("hot", None),
     ] {
         let mut file = RunFile::preset("sac", "Pendulum-v1");
-        file.set("params.ent_coef", text);
+        file.set("params.ent_coef", text).unwrap();
         match file.resolve().map(|config| config.algo) {
             Ok(Algo::Sac(sac)) => assert_eq!(Some(sac.ent_coef), expected),
             other => {
@@ -161,8 +161,8 @@ fn a_temperature_is_a_number_or_auto() {
 #[test]
 fn false_turns_an_option_off_and_a_partial_table_keeps_its_defaults() {
     let mut file = RunFile::preset("rainbow", "CartPole-v1");
-    file.set("eval", "false");
-    file.set("replay.beta.start", "0.6");
+    file.set("eval", "false").unwrap();
+    file.set("replay.beta.start", "0.6").unwrap();
     let config = file.resolve().unwrap();
     assert!(config.eval.is_none());
     assert!(matches!(config.algo, Algo::Dqn(dqn) if dqn.replay.beta == Schedule::linear(0.6, 1.0)));
@@ -171,11 +171,42 @@ fn false_turns_an_option_off_and_a_partial_table_keeps_its_defaults() {
 #[test]
 fn settings_that_do_nothing_get_a_warning() {
     let mut file = RunFile::preset("dqn", "CartPole-v1");
-    file.set("policy.n_quantiles", "10");
-    file.set("steps", "1000");
+    file.set("policy.n_quantiles", "10").unwrap();
+    file.set("steps", "1000").unwrap();
     let expected = [
         "policy.n_quantiles has no effect while policy.head is \"scalar\"",
         "the run's 1000 steps do not pass params.learning_starts (1000)",
     ];
     assert_eq!(file.resolve().unwrap().warnings().unwrap(), expected);
+}
+
+#[test]
+fn names_may_have_any_letter_case_and_stray_spaces() {
+    let typed = "\u{feff}ALGO = ' Sac '\nEnv = 'GYM:pendulum-V1 '\n[Params]\nEnt_Coef = 'AUTO_0.1'\n'learning-rate ' = 1\n\
+        [POLICY]\nActivation_Fn = 'Leaky ReLU'\n[replay]\nkind = 'Prioritized_Episodic'\n[env_kwargs]\nKeep = ' Me '";
+    let plain = "algo = 'sac'\nenv = 'gym:Pendulum-v1'\nparams = { ent_coef = 'auto_0.1', learning_rate = 1 }\n\
+        policy.activation = 'leaky_relu'\nreplay.kind = 'prioritized-episodic'\nenv_kwargs.Keep = ' Me '";
+    let [typed, plain] =
+        [typed, plain].map(|text| RunFile::parse(text).unwrap().resolve().unwrap());
+    assert_eq!(typed, plain);
+    assert_eq!(typed.env.options_toml().trim(), "Keep = \" Me \"");
+
+    let mut file = RunFile::preset(" PPO", "cartpole-v1");
+    file.set("Params.Use_SDE", "False").unwrap();
+    assert_eq!(file.resolve().unwrap(), RunConfig::preset("ppo", "CartPole-v1").unwrap());
+    assert!(resolve("steps = 1\nSteps = 2").unwrap_err().to_string().contains("given twice"));
+}
+
+#[test]
+fn deep_nesting_is_refused() {
+    for depth in [40, 100_000] {
+        let (list, key) =
+            (format!("{}{}", "[".repeat(depth), "]".repeat(depth)), vec!["a"; depth].join("."));
+        for text in [format!("env_kwargs.a = {list}"), format!("env_kwargs.{key} = 1")] {
+            let error = resolve(&text).unwrap_err().to_string();
+            assert!(error.contains("at most 32 levels"), "{error}");
+        }
+        let error = RunFile::preset("ppo", "x").set(&key, "1").unwrap_err().to_string();
+        assert!(error.contains("at most 32 levels"), "{error}");
+    }
 }

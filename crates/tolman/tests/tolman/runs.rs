@@ -125,9 +125,11 @@ fn a_folder_holds_one_run_and_one_process() {
 #[test]
 fn a_run_stops_at_its_score() {
     let (mut file, out) = (RunFile::parse(RUN).unwrap(), tempfile::tempdir().unwrap());
-    file.set("stop.score", "1");
+    file.set("stop.score", "1").unwrap();
     let mut run =
         Run::create(file.resolve().unwrap(), Some(out.path()), &RunOptions::default()).unwrap();
     let summary = run.train(&mut []).unwrap();
     assert_eq!((summary.steps, summary.finished), (270, false));
+    drop(run);
+    assert_eq!(resume(out.path(), None).unwrap().train(&mut []).unwrap().steps, 270);
 }

@@ -36,7 +36,8 @@ impl Agent {
     }
 
     fn replace_learner<A: Algorithm>(&mut self, algorithm: &A) -> Result<()> {
-        let mut learner = new_learner(algorithm, &self.pipeline, self.action_layout(), self.seed)?;
+        let mut learner =
+            new_learner(algorithm, &self.pipeline, self.action_layout(), self.seed, None)?;
         let state =
             tolman_store::save_to_bytes(CHECKPOINT_FORMAT, |file| self.learner.write(file))?;
         let (old, new) = (self.learner.model().network_spec(), learner.model().network_spec());
@@ -160,6 +161,12 @@ impl Agent {
     pub fn reseed(&mut self, seed: u64) {
         (self.seed, self.settings.seed) = (seed, Some(seed));
         self.learner.reseed(seed);
+    }
+
+    /// Changes how many of the latest episodes it keeps.
+    pub fn set_store_episodes(&mut self, count: usize) {
+        self.settings.store_episodes = count;
+        self.episodes.set_keep(count);
     }
 
     /// Lets something end a long update early.

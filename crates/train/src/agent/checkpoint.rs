@@ -8,6 +8,7 @@ use tolman_policy::{CHECKPOINT_FORMAT, Policy};
 use tolman_store::Reader;
 
 use super::{Agent, History, Phase};
+use crate::episodes::EpisodeLog;
 use crate::{Algorithm, Error, Result, Settings};
 
 #[derive(Serialize, Deserialize)]
@@ -38,13 +39,13 @@ impl CheckpointHead {
         let mut file = Reader::open(&path)?;
         file.expect(&[CHECKPOINT_FORMAT])?;
         let (policy, algorithm) = (Policy::read(&mut file)?, file.array("algorithm")?);
-        Ok(Self {
-            path: path.as_ref().into(),
-            saved: file.value("agent")?,
-            file,
-            policy,
-            algorithm,
-        })
+        let saved: Saved = file.value("agent")?;
+        if saved.settings.frame_stack != policy.preparer().frame_stack()
+            || !saved.history.is_sound()
+        {
+            return Err(file.damaged("its settings or counts make no sense").into());
+        }
+        Ok(Self { path: path.as_ref().into(), file, policy, algorithm, saved })
     }
 
     /// The policy as it was.
@@ -60,6 +61,14 @@ impl CheckpointHead {
     /// How many environments the run had.
     pub fn n_envs(&self) -> usize {
         self.saved.n_envs
+    }
+
+    /// Reads the episodes that it [stores](Settings::store_episodes).
+    pub fn into_episodes(mut self) -> Result<ReplayBuffer> {
+        let mut log =
+            EpisodeLog::new(0, self.policy.observation_layout(), self.policy.action_layout(), 0);
+        log.read(&mut self.file)?;
+        log.to_buffer()
     }
 
     /// The algorithm's settings, if it is an `A`.
@@ -112,6 +121,7 @@ impl Agent {
             self.policy().write(file)?;
             file.array("algorithm", &self.algorithm)?;
             file.value("agent", &saved)?;
+            self.episodes.write(file)?;
             file.array("environments", env_state.unwrap_or_default())?;
             buffer.iter().try_for_each(|buffer| buffer.write(file))?;
             self.learner.write(file)
@@ -126,10 +136,19 @@ impl Agent {
         let head = CheckpointHead::read(path)?;
         let algorithm: A = head.algorithm()?;
         let CheckpointHead { mut file, policy, saved, .. } = head;
-        let env_state = file.array("environments")?;
-
         let (observations, actions) = (policy.observation_layout(), policy.action_layout());
-        let mut agent = Self::new(&algorithm, observations, actions, n_envs, &saved.settings)?;
+        let most_weights = Some(file.bytes_left() / size_of::<f32>() as u64);
+        let mut agent = Self::new_within(
+            &algorithm,
+            observations,
+            actions,
+            n_envs,
+            &saved.settings,
+            most_weights,
+        )
+        .map_err(|error| Error::Setting(format!("cannot load {}: {error}", path.display())))?;
+        agent.episodes.read(&mut file)?;
+        let env_state = file.array("environments")?;
         agent.pipeline.restore(saved.pipeline).map_err(|error| file.damaged(error))?;
         if saved.has_replay_buffer {
             agent.learner.swap_replay_buffer(&mut ReplayBuffer::read(&mut file)?)?;

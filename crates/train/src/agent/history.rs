@@ -72,6 +72,14 @@ impl History {
         }
     }
 
+    /// Whether its counts are far from overflowing, as those of any real run are.
+    pub fn is_sound(&self) -> bool {
+        let (Clock { steps, episodes, updates, .. }, record) = (self.clock, &self.evaluations);
+        [steps, episodes, updates, self.earlier_steps, record.count, record.since_best]
+            .iter()
+            .all(|&count| count < 1 << 62)
+    }
+
     /// Forgets everything but how much has been learned.
     pub fn set_back(&mut self) {
         let (old, earlier_steps) = (self.clock, self.earlier_steps + self.clock.steps);

@@ -5,6 +5,7 @@ mod checkpoint;
 mod history;
 mod logs;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 pub use changes::Weights;
@@ -17,6 +18,7 @@ use tolman_env::{Normalize, Pipeline, VecStep};
 use tolman_policy::{Origin, Policy};
 use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
+use crate::episodes::EpisodeLog;
 use crate::{
     Algorithm, Clock, Error, Interrupt, Learner, Result, Settings, Setup, check, fresh_seed,
 };
@@ -35,6 +37,7 @@ pub struct Agent {
     actions: Batch,
     phase: Phase,
     history: History,
+    episodes: EpisodeLog,
     logs: Logs,
     /// Kept for when the replay buffer is replaced.
     goal: Option<Arc<dyn Goal>>,
@@ -60,13 +63,25 @@ impl Agent {
         n_envs: usize,
         settings: &Settings,
     ) -> Result<Self> {
+        Self::new_within(algorithm, observations, actions, n_envs, settings, None)
+    }
+
+    /// `most_weights` is how many the file that is to fill the networks can hold.
+    fn new_within<A: Algorithm>(
+        algorithm: &A,
+        observations: &Layout,
+        actions: &Layout,
+        n_envs: usize,
+        settings: &Settings,
+        most_weights: Option<u64>,
+    ) -> Result<Self> {
         check::count("steps", settings.steps)?;
         check_common(algorithm)?;
         let seed = settings.seed.map_or_else(fresh_seed, Ok)?;
         let normalize = with_discount(settings.normalize, algorithm);
 
         let pipeline = Pipeline::new(observations, n_envs, &normalize, settings.frame_stack)?;
-        let learner = new_learner(algorithm, &pipeline, actions, seed)?;
+        let learner = new_learner(algorithm, &pipeline, actions, seed, most_weights)?;
         Ok(Self {
             algo: algorithm.name(),
             algorithm: tolman_store::to_bytes(algorithm)?,
@@ -77,6 +92,7 @@ impl Agent {
             actions: Batch::try_new(actions, n_envs)?,
             phase: Phase::Unstarted,
             history: History::new(settings.steps, algorithm.stats_window_size()),
+            episodes: EpisodeLog::new(settings.store_episodes, observations, actions, n_envs),
             logs: Logs::default(),
             goal: None,
             interrupt: Interrupt::default(),
@@ -94,6 +110,7 @@ impl Agent {
         self.pipeline.check_start(obs).map_err(|cause| Error::during(self.steps(), cause))?;
         self.learner.start(obs, &self.pipeline)?;
         self.pipeline.start(obs)?;
+        self.episodes.start(obs)?;
         self.phase = Phase::Ready;
         self.logs.start_clock(self.steps());
         Ok(())
@@ -125,6 +142,7 @@ impl Agent {
             return Err(Error::Setting("`observe` must follow `act`".into()));
         }
         self.pipeline.advance(step).map_err(|cause| Error::during(self.steps(), cause))?;
+        self.episodes.record(&self.actions, step, |_| true)?;
         self.history.record(step, self.pipeline.finished_episodes());
 
         self.phase = Phase::Broken;
@@ -195,6 +213,12 @@ impl Agent {
     /// The replay buffer of an off-policy algorithm.
     pub fn replay_buffer(&self) -> Option<&ReplayBuffer> {
         self.learner.replay_buffer()
+    }
+
+    /// The latest [`store_episodes`](Settings::store_episodes) episodes that have ended, raw and
+    /// oldest first, in an episodic buffer.
+    pub fn stored_episodes(&self) -> Result<ReplayBuffer> {
+        self.episodes.to_buffer()
     }
 
     /// The actions that [`act`](Self::act) last chose.
@@ -281,9 +305,11 @@ fn new_learner(
     pipeline: &Pipeline,
     actions: &Layout,
     seed: u64,
+    most_weights: Option<u64>,
 ) -> Result<Box<dyn Learner>> {
-    let learner =
-        algorithm.learner(&Setup::new(pipeline.preparer(), actions, pipeline.n_envs(), seed))?;
+    let weights_left = most_weights.map(Cell::new);
+    let setup = Setup::new(pipeline.preparer(), actions, pipeline.n_envs(), seed);
+    let learner = algorithm.learner(&Setup { weights_left: weights_left.as_ref(), ..setup })?;
     // A learner that cannot make a policy is refused now, so that `policy` never fails.
     Policy::new(Origin::default(), pipeline.preparer().clone(), learner.network())?;
     Ok(learner)

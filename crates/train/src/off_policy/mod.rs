@@ -92,7 +92,7 @@ struct Round {
 impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     /// Puts a model and the rule that updates it on the loop.
     pub fn new(model: M, rule: U, settings: OffPolicySettings, setup: &Setup<'_>) -> Result<Self> {
-        let Setup { observations, actions, n_envs, seed } = *setup;
+        let Setup { observations, actions, n_envs, seed, .. } = *setup;
         settings.check(setup)?;
         let mut weights = Vec::new();
         model.actor_weights(&mut weights);
@@ -272,9 +272,9 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
 
         let round = &mut self.state.round;
         *round = Round {
-            calls: round.calls + u64::from(clock.latest_steps > 0),
-            steps: round.steps + clock.latest_steps,
-            episodes: round.episodes + finished,
+            calls: round.calls.saturating_add(u64::from(clock.latest_steps > 0)),
+            steps: round.steps.saturating_add(clock.latest_steps),
+            episodes: round.episodes.saturating_add(finished),
         };
         let is_over = match self.settings.train_freq {
             TrainFreq::Steps(steps) => round.calls >= steps,

@@ -9,17 +9,17 @@ import platform
 import secrets
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
-from typing_extensions import Self
 
 from .. import _files, _learning, _native
 from .._environments import Environments
 from .._settings import MAX_COUNT, SCHEDULES, Settings, as_function, plain, updated
 from .._statistics import SharedStatistics, is_unused
+from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
 from .noise import noise_of
@@ -192,6 +192,10 @@ class BaseAlgorithm:
             "reset_num_timesteps": reset_num_timesteps,
             "env": envs.outer,
         }
+        if not reset_num_timesteps and self._trainer.will_restart_episodes():
+            self.logger.info(
+                "The environments could not be restored, so their episodes start anew."
+            )
         learning = _learning.Learning(self, log_interval is not None, progress_bar)
         try:
             self._statistics.set_learning(True)
@@ -483,6 +487,20 @@ class BaseAlgorithm:
     def ep_info_buffer(self) -> list[dict[str, float]]:
         """The return `r` and length `l` of the latest `stats_window_size` episodes."""
         return [{"r": total, "l": length} for total, length in self._trainer.recent_episodes()]
+
+    @property
+    def store_episodes(self) -> int:
+        """How many of the latest episodes the model keeps, and saves; 0 at first."""
+        return int(self._settings.get("checkpoint", {}).get("store_episodes", 0))
+
+    @store_episodes.setter
+    def store_episodes(self, count: int) -> None:
+        others = self._settings.get("checkpoint", {})
+        self._configure(checkpoint={**others, "store_episodes": plain("store_episodes", count)})
+
+    def stored_episodes(self) -> EpisodicReplayBuffer:
+        """A copy of those episodes, raw and oldest first."""
+        return EpisodicReplayBuffer._around(self._trainer.stored_episodes())
 
     @property
     def _total_timesteps(self) -> int:

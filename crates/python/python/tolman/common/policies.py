@@ -3,11 +3,10 @@
 import secrets
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from gymnasium import Space
-from typing_extensions import Self
 
 from .. import _files, _native
 from .vec_env.normalized import is_normalized, lost_its_mark
@@ -42,6 +41,11 @@ class Policy:
         """Writes a policy file: small, and enough for acting but not for learning."""
         with _files.saving(path) as found:
             self._latest().save(found)
+
+    def export_onnx(self, path: _files.File) -> None:
+        """Writes the deterministic policy as an ONNX model, from raw observation to action."""
+        with _files.saving(path, ".onnx") as found:
+            self._latest().export_onnx(found)
 
     def predict(
         self,

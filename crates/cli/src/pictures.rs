@@ -1,0 +1,47 @@
+//! Learning curves and recordings of episodes.
+
+use tolman::policy::Policy;
+use tolman::{RunOptions, policy_path};
+use tolman_plot::{Error, Plot, Recorded, Recording};
+
+use crate::args::{PlotArgs, RecordArgs};
+use crate::eval::env_for;
+use crate::output::{Failure, Outcome, check_output, print};
+
+fn blame(error: Error) -> Failure {
+    match error {
+        Error::Setting(_) | Error::Read { .. } | Error::NoPicture | Error::Fit(_) => {
+            Failure::refused(error)
+        }
+        _ => Failure::failed(error),
+    }
+}
+
+pub(crate) fn plot(args: PlotArgs) -> Outcome {
+    check_output(&args.output, [])?;
+    let (curves, y_label) =
+        tolman_plot::read_curves(&args.dirs, args.key.as_deref()).map_err(blame)?;
+    let mut options = Plot::new(y_label);
+    options.title = args.title;
+    tolman_plot::plot(&curves, &options, &args.output).map_err(blame)?;
+    print(format_args!("Wrote {}", args.output.display()))
+}
+
+pub(crate) fn record(args: &RecordArgs, options: &RunOptions) -> Outcome {
+    let path = policy_path(&args.playing.path);
+    check_output(&args.output, [path.clone()])?;
+    let policy = Policy::load(path).map_err(Failure::refused)?;
+    let env = env_for(&policy, args.playing.env.as_deref(), options)?;
+    let mut envs = options.env_to_watch(&env).map_err(Failure::refused)?;
+
+    let mut recording = Recording::default();
+    (recording.seed, recording.deterministic) = (args.playing.seed, !args.playing.stochastic);
+    recording.max_steps = args.max_steps.unwrap_or(recording.max_steps);
+    let Recorded { steps, total_reward, cut, .. } =
+        tolman_plot::record(&policy, &mut envs, &recording, &args.output).map_err(blame)?;
+    let how = if cut { ", cut off there (see --max-steps)," } else { "" };
+    print(format_args!(
+        "Wrote {steps} steps{how} with a return of {total_reward:.1} to {}",
+        args.output.display()
+    ))
+}

@@ -1,0 +1,71 @@
+//! Plots, recordings, exports and imports. Their content is tested in the crates that make them.
+
+use crate::{Shell, TRAIN};
+
+impl Shell {
+    #[track_caller]
+    fn said(&self, line: &str) -> String {
+        let output = self.run(line);
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+#[test]
+fn seeds_are_plotted_as_one_band() {
+    let shell = Shell::new();
+    (0..2).for_each(|_| _ = shell.json(TRAIN));
+    shell.said("plot runs -o curves.svg --title Balancing");
+    let svg = String::from_utf8(shell.read("curves.svg")).unwrap();
+    assert!(svg.contains("Balancing") && svg.contains("median of 2"), "{svg}");
+    shell.said("plot runs/ppo-CartPole-v1_1 --key train/loss -o loss.PNG");
+    assert!(shell.read("loss.PNG").starts_with(b"\x89PNG"));
+    shell.assert_fails("plot runs --key loss -o x.svg", 2, "train/loss");
+    shell.assert_fails("plot runs -o x.pdf", 2, "svg");
+    shell.assert_fails("plot runs -o missing/x.svg", 2, "folder does not exist");
+}
+
+#[test]
+fn every_built_in_task_is_recorded() {
+    let shell = Shell::new();
+    for task in tolman::tasks::names() {
+        shell.json(&format!("train a2c {task} --steps 1 --out {task}"));
+        assert!(
+            shell
+                .said(&format!("record {task} -o {task}.gif --max-steps 3"))
+                .contains("3 steps, cut off")
+        );
+        assert!(shell.read(&format!("{task}.gif")).starts_with(b"GIF89a"));
+    }
+    shell.assert_fails("record CartPole-v1 --env Pendulum-v1 -o x.gif", 2, "observation space");
+}
+
+#[test]
+fn a_policy_and_episodes_are_exported() {
+    let shell = Shell::new();
+    shell.json(&format!("{TRAIN} --set checkpoint.store_episodes=4 --out run"));
+    assert_eq!(shell.json("inspect run/checkpoint.tolman")["stored_episodes"], 4);
+    shell.said("export run --onnx policy.onnx --episodes stored");
+    let policy = tolman::policy::Policy::load(shell.path("run/policy.tolman")).unwrap();
+    assert!(shell.read("policy.onnx") == tolman_onnx::to_onnx(&policy).unwrap());
+    assert_eq!(shell.json("inspect stored")["episodes"], 4);
+
+    let scores = shell.json("eval run --episodes 20 --save-episodes played");
+    let played = shell.json("inspect played");
+    assert!(played["kind"] == "buffer" && played["episodes"] == 20);
+    assert_eq!(played["steps"].as_f64().unwrap() / 20.0, scores["mean_length"]);
+
+    shell.assert_fails("export run --onnx run/../run/policy.tolman", 2, "being read");
+    shell.assert_fails("eval run --save-episodes run/checkpoint.tolman", 2, "being read");
+    shell.json(&format!("{TRAIN} --out bare"));
+    shell.assert_fails("export bare --episodes x", 2, "store_episodes");
+}
+
+#[test]
+fn a_zip_points_to_import_and_import_names_what_is_wrong() {
+    let shell = Shell::new();
+    std::fs::write(shell.path("model.zip"), b"PK\x03\x04 and then nothing").unwrap();
+    shell.assert_fails("eval model.zip", 2, "tolman import");
+    shell.assert_fails("import model.zip -o policy.tolman", 2, "model.zip");
+    assert!(!shell.path("policy.tolman").exists());
+}

@@ -1,0 +1,54 @@
+//! Brings what people type to the one form that the settings know.
+
+use toml::{Table, Value};
+
+use crate::{Error, Result};
+
+/// Real run files reach three levels.
+pub(super) const MAX_NESTING: usize = 32;
+
+/// The table whose content is the environment's own, and is passed on as it is.
+const FOREIGN: &str = "env_kwargs";
+
+/// Trims text, and puts keys in lower case with underscores.
+pub(super) fn tidy(value: Value) -> Result<Value> {
+    tidy_at(value, 0, true)
+}
+
+fn tidy_at(value: Value, depth: usize, is_ours: bool) -> Result<Value> {
+    if depth > MAX_NESTING {
+        return Err(too_deep());
+    }
+    Ok(match value {
+        Value::String(text) if is_ours => text.trim().into(),
+        Value::Array(items) => {
+            let items = items.into_iter().map(|item| tidy_at(item, depth + 1, is_ours));
+            Value::Array(items.collect::<Result<_>>()?)
+        }
+        Value::Table(table) => {
+            let mut tidied = Table::new();
+            for (typed, value) in table {
+                let key =
+                    if is_ours { typed.trim().to_lowercase().replace('-', "_") } else { typed };
+                let value = tidy_at(value, depth + 1, is_ours && key != FOREIGN)?;
+                if tidied.insert(key.clone(), value).is_some() {
+                    let key = key.escape_debug();
+                    return Err(Error::Setting(format!(
+                        "`{key}` is given twice, in two spellings"
+                    )));
+                }
+            }
+            tidied.into()
+        }
+        other => other,
+    })
+}
+
+pub(super) fn too_deep() -> Error {
+    Error::Setting(format!("settings may nest at most {MAX_NESTING} levels deep"))
+}
+
+/// The table that a value is known to be.
+pub(super) fn into_table(value: Value) -> Table {
+    if let Value::Table(table) = value { table } else { Table::new() }
+}

@@ -1,0 +1,111 @@
+//! Files that earlier releases saved still load, act and learn on. `scripts/record_golden.py` made
+//! them, and worked out their actions with a reader of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
+use tolman::policy::{CHECKPOINT_FORMAT, POLICY_FORMAT};
+use tolman::prelude::*;
+use tolman::train::CheckpointHead;
+use tolman_store::{Format, Reader};
+
+/// The golden files of every version of a format, of which each must have some.
+pub fn files(format: Format) -> Vec<PathBuf> {
+    let of_version = |version| {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{version}"));
+        let mut paths: Vec<_> =
+            fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
+        paths.retain(|path| {
+            Reader::open(path)
+                .is_ok_and(|file| (file.kind(), file.version()) == (format.kind, version))
+        });
+        assert!(!paths.is_empty(), "version {version} of {} has no golden file", format.kind);
+        paths.sort();
+        paths
+    };
+    (1..=format.version).flat_map(of_version).collect()
+}
+
+pub fn load(checkpoint: &Path) -> tolman::Result<Trainer> {
+    let config = RunConfig::of_checkpoint(&CheckpointHead::read(checkpoint)?)?;
+    config.load(checkpoint, config.env.vector(config.n_envs)?)
+}
+
+/// A change to what is written needs a new format version.
+#[track_caller]
+fn assert_saved_alike(golden: &Path, format: Format, save: impl FnOnce(&Path)) {
+    if Reader::open(golden).unwrap().version() == format.version {
+        let again = tempfile::NamedTempFile::new().unwrap();
+        save(again.path());
+        assert!(fs::read(again.path()).unwrap() == fs::read(golden).unwrap(), "{golden:?}");
+    }
+}
+
+#[derive(Deserialize)]
+struct Expected {
+    episode: Vec<Vec<f32>>,
+    actions: Vec<Vec<f64>>,
+}
+
+#[test]
+fn policies_and_checkpoints_act_as_they_did() {
+    let mut compared = 0;
+    for path in [POLICY_FORMAT, CHECKPOINT_FORMAT].into_iter().flat_map(files) {
+        let mut predictor = Policy::load(&path).unwrap().predictor();
+        let all: toml::Table =
+            fs::read_to_string(path.with_file_name("actions.toml")).unwrap().parse().unwrap();
+        let Some(expected) = all.get(path.file_prefix().unwrap().to_str().unwrap()) else {
+            continue;
+        };
+        let Expected { episode, actions } = expected.clone().try_into().unwrap();
+        for (obs, expected) in episode.iter().zip(actions) {
+            let action = predictor.predict_floats(obs).unwrap();
+            for ((leaf, index), expected) in action.layout().elements().zip(expected) {
+                assert!((action.element(leaf, index) - expected).abs() < 1e-5, "{path:?}");
+                compared += 1;
+            }
+        }
+    }
+    assert!(compared >= 60);
+}
+
+#[test]
+fn policies_are_written_as_they_were() {
+    for path in files(POLICY_FORMAT) {
+        assert_saved_alike(&path, POLICY_FORMAT, |again| {
+            Policy::load(&path).unwrap().save(again).unwrap()
+        });
+    }
+}
+
+#[test]
+fn checkpoints_are_whole_and_learn_on() {
+    for path in files(CHECKPOINT_FORMAT) {
+        let mut trainer = load(&path).unwrap();
+        assert_saved_alike(&path, CHECKPOINT_FORMAT, |again| trainer.save(again).unwrap());
+        assert_eq!((trainer.agent().steps(), trainer.will_restart_episodes()), (44, false));
+        let before = trainer.policy().weights_hash();
+        (0..20).for_each(|_| _ = trainer.step().unwrap());
+        assert_ne!(trainer.policy().weights_hash(), before, "{path:?}");
+    }
+}
+
+#[test]
+fn buffers_hold_their_episodes() {
+    for path in files(BUFFER_FORMAT) {
+        let mut buffer = ReplayBuffer::load(&path).unwrap();
+        assert_saved_alike(&path, BUFFER_FORMAT, |again| buffer.save_as_episodes(again).unwrap());
+        assert_eq!(buffer.episodes().filter(|episode| episode.ending.is_some()).count(), 2);
+        let mut batch = buffer.samples(100);
+        buffer.sample(1.0, &mut batch).unwrap();
+        // CartPole's rewards, and its first law: a position moves by 0.02 of its velocity.
+        assert_eq!(batch.rewards, [1.0; 100]);
+        for (obs, next) in
+            batch.obs.planes().floats.chunks(4).zip(batch.next_obs.planes().floats.chunks(4))
+        {
+            assert!((next[0] - obs[0] - 0.02 * obs[1]).abs() < 1e-6);
+        }
+    }
+}

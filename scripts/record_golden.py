@@ -1,0 +1,59 @@
+"""Writes the golden files of a format version, and the actions that their policies must give.
+
+Usage: scripts/python scripts/record_golden.py TOLMAN_COMMAND FOLDER
+
+Once a version has been released, its files stay as they are. A new version gets a new folder.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from tolman_files import act, sections
+
+COMMON = "--seed 0 --set policy.net_arch=[6] --set env_kwargs.max_episode_steps=9 --set eval=false"
+# These stop in mid-rollout and in mid-episode, after the buffers have wrapped around.
+ON_POLICY = "--n-envs 2 --set params.n_steps=8 --set params.learning_rate=0.05"
+OFF_POLICY = (
+    "--n-envs 1 --set params.learning_starts=12 --set params.buffer_size=30 --set params.train_freq=1 "
+    "--set params.gradient_steps=1 --set params.batch_size=8 --set params.learning_rate=0.02"
+)
+STOP = "--set eval.every=44 --set eval.episodes=1 --set stop.score=-1e9 --steps 1000"
+RUNS = {
+    "ppo": f"ppo Pendulum-v1 {ON_POLICY} --set normalize=true --set frame_stack=2 --set checkpoint.store_episodes=2",
+    "a2c": f"a2c CartPole-v1 {ON_POLICY}",
+    "dqn": f"dqn BitFlipping-v0 {OFF_POLICY} --set env_kwargs.n_bits=3",
+    "rainbow": f"rainbow CartPole-v1 {OFF_POLICY} --set policy.n_atoms=3",
+    "td3": f"td3 Pendulum-v1 {OFF_POLICY} --set policy.batch_norm=true --set replay.kind=episodic",
+    "sac": f"sac Pendulum-v1 {OFF_POLICY} --set policy.layer_norm=true --set replay.kind=prioritized-episodic",
+}
+
+
+def main(command: str, folder: Path) -> None:
+    def tolman(line: str) -> None:
+        subprocess.run([command, *line.split()], check=True, stdout=subprocess.DEVNULL)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    rng, expected = np.random.default_rng(0), []
+    for name, arguments in RUNS.items():
+        with tempfile.TemporaryDirectory() as out:
+            tolman(f"train {arguments} {COMMON} {STOP} --out {out} --quiet")
+            for kind in ("policy", "checkpoint"):
+                shutil.copy(f"{out}/{kind}.tolman", folder / f"{name}.{kind}.tolman")
+            if name == "a2c":
+                tolman(f"eval {out} --episodes 2 --save-episodes {folder}/{name}.buffer.tolman")
+        policy = folder / f"{name}.policy.tolman"
+        box = sections(policy)[0][1]["observations"]["space"].get("box")
+        if box:
+            # An episode of one action throughout would prove little.
+            episodes = (rng.normal(0, 3, (6, *box["shape"])).round(2).tolist() for _ in range(1000))
+            episode = next(one for one in episodes if len(np.unique(act(policy, one))) > 1)
+            expected.append(f"[{name}]\nepisode = {episode}\nactions = {act(policy, episode)}\n")
+    (folder / "actions.toml").write_text("\n".join(expected))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
