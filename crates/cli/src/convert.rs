@@ -1,6 +1,9 @@
 //! Policies and episodes, to and from other formats.
 
-use tolman::policy::Policy;
+use std::path::PathBuf;
+
+use tolman::buffers::BUFFER_FORMAT;
+use tolman::policy::{POLICY_FORMAT, Policy};
 use tolman::policy_path;
 use tolman::train::CheckpointHead;
 
@@ -10,10 +13,10 @@ use crate::output::{Failure, Outcome, check_output, note, print};
 pub(crate) fn export(args: &ExportArgs) -> Outcome {
     let policy = policy_path(&args.path);
     let checkpoint = tolman::checkpoint_path(&args.path);
-    for output in args.onnx.iter().chain(&args.episodes) {
-        check_output(output, [policy.clone(), checkpoint.clone()])?;
-    }
-    if args.onnx == args.episodes {
+    let check = |path: &Option<PathBuf>, kind| {
+        path.as_ref().map(|path| check_output(path, kind)).transpose()
+    };
+    if check(&args.onnx, None)? == check(&args.episodes, Some(BUFFER_FORMAT.kind))? {
         return Err(Failure::refused("--onnx and --episodes need a file each"));
     }
     if let Some(output) = &args.episodes {
@@ -42,7 +45,10 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
 }
 
 pub(crate) fn import(args: &ImportArgs) -> Outcome {
-    check_output(&args.output, [&args.model].into_iter().chain(&args.vecnormalize).cloned())?;
+    let output = check_output(&args.output, Some(POLICY_FORMAT.kind))?;
+    if args.vecnormalize.iter().any(|path| path.canonicalize().is_ok_and(|path| path == output)) {
+        return Err(Failure::refused("the output would replace the normaliser that is being read"));
+    }
     let imported = tolman_import::import_sb3(&args.model, args.vecnormalize.as_deref());
     let imported = imported.map_err(Failure::refused)?;
     imported.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));

@@ -16,10 +16,7 @@ pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
     let scores = match &args.save_episodes {
         None => evaluate(&policy, &mut envs, &evaluation).map_err(Failure::failed)?,
         Some(path) => {
-            check_output(
-                path,
-                [policy_path(&args.playing.path), tolman::checkpoint_path(&args.playing.path)],
-            )?;
+            check_output(path, Some(tolman::buffers::BUFFER_FORMAT.kind))?;
             let played = evaluate_and_store(&policy, &mut envs, &evaluation);
             let (scores, episodes) = played.map_err(Failure::failed)?;
             episodes.save_as_episodes(path).map_err(Failure::failed)?;

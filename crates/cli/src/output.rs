@@ -3,6 +3,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use tolman_store::Reader;
 
 /// The exit status of a command that ran, or why it did not.
 pub(crate) type Outcome = Result<u8, Failure>;
@@ -60,23 +61,24 @@ pub(crate) fn print_fields(fields: &[(&str, Value)], json: bool) -> Outcome {
     print(fields.iter().filter_map(line).collect::<Vec<_>>().join("\n"))
 }
 
-/// Refuses, before any work, to write where no file can be, or over one of the command's inputs.
-pub(crate) fn check_output(
-    path: &Path,
-    inputs: impl IntoIterator<Item = PathBuf>,
-) -> Result<(), Failure> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let is_input = |own: PathBuf| {
-        inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == own))
+/// Refuses, before any work, to write where no file can be, or over something precious. A Tolman
+/// file may be replaced only by one of its own `kind`. Returns the path in its one true spelling.
+pub(crate) fn check_output(path: &Path, kind: Option<&str>) -> Result<PathBuf, Failure> {
+    let refuse =
+        |reason: &str| Err(Failure::refused(format!("cannot write {}: {reason}", path.display())));
+    let in_folder = || Some(path.with_file_name(".").canonicalize().ok()?.join(path.file_name()?));
+    let Some(real) = path.canonicalize().ok().or_else(in_folder) else {
+        return refuse("its folder does not exist");
     };
-    let reason = if path.is_dir() {
-        "it is a folder"
-    } else if folder.is_some_and(|folder| !folder.is_dir()) {
-        "its folder does not exist"
-    } else if path.canonicalize().is_ok_and(is_input) {
-        "it is the file that is being read"
-    } else {
-        return Ok(());
-    };
-    Err(Failure::refused(format!("cannot write {}: {reason}", path.display())))
+    if real.exists() && !real.is_file() {
+        return refuse("it is not a regular file");
+    }
+    if tolman::is_run_file(&real) {
+        return refuse("it belongs to a run");
+    }
+    match Reader::open(&real) {
+        Ok(file) if Some(file.kind()) != kind => refuse(&format!("it holds a {:?}", file.kind())),
+        Err(tolman_store::Error::Zip { .. }) => refuse("it holds a zip"),
+        _ => Ok(real),
+    }
 }

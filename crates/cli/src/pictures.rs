@@ -18,7 +18,7 @@ fn blame(error: Error) -> Failure {
 }
 
 pub(crate) fn plot(args: PlotArgs) -> Outcome {
-    check_output(&args.output, [])?;
+    check_output(&args.output, None)?;
     let (curves, y_label) =
         tolman_plot::read_curves(&args.dirs, args.key.as_deref()).map_err(blame)?;
     let mut options = Plot::new(y_label);
@@ -28,9 +28,8 @@ pub(crate) fn plot(args: PlotArgs) -> Outcome {
 }
 
 pub(crate) fn record(args: &RecordArgs, options: &RunOptions) -> Outcome {
-    let path = policy_path(&args.playing.path);
-    check_output(&args.output, [path.clone()])?;
-    let policy = Policy::load(path).map_err(Failure::refused)?;
+    check_output(&args.output, None)?;
+    let policy = Policy::load(policy_path(&args.playing.path)).map_err(Failure::refused)?;
     let env = env_for(&policy, args.playing.env.as_deref(), options)?;
     let mut envs = options.env_to_watch(&env).map_err(Failure::refused)?;
 

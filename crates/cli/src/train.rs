@@ -34,13 +34,15 @@ fn carry_out(
     }
     let signals = Signals::listen().map_err(Failure::failed)?;
     (options.threads, options.verbose) = (args.threads, !args.quiet);
-    let mut run = set_up(&options).map_err(Failure::refused)?;
+    let mut run = set_up(&options).map_err(|error| match error.is_out_of_space() {
+        true => Failure::failed(error),
+        false => Failure::refused(error),
+    })?;
     if !args.quiet {
         announce(&run);
     }
 
-    let restarted_episodes =
-        run.trainer().will_restart_episodes() && !run.trainer().agent().is_finished();
+    let restarted_episodes = restarts_episodes(&run);
     let mut interrupt = |_: &mut Trainer| Ok(Control::stop_if(signals.status().is_some()));
     let summary = run.train(&mut [&mut interrupt]).map_err(Failure::failed)?;
     if args.json {
@@ -63,6 +65,10 @@ fn carry_out(
     Ok(signals.status().unwrap_or(0))
 }
 
+fn restarts_episodes(run: &Run) -> bool {
+    run.trainer().will_restart_episodes() && !run.trainer().agent().is_finished()
+}
+
 fn announce(run: &Run) {
     let (config, agent) = (run.config(), run.trainer().agent());
     let (algo, env, folder) = (config.algo.name(), config.env.name(), run.folder().display());
@@ -71,7 +77,7 @@ fn announce(run: &Run) {
         agent.seed()
     ));
     config.warnings().iter().flatten().for_each(|warning| note(format_args!("warning: {warning}")));
-    if run.trainer().will_restart_episodes() {
+    if restarts_episodes(run) {
         note("The environments could not be restored, so their episodes start anew.");
     }
 }

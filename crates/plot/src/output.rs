@@ -1,6 +1,5 @@
 //! The file that a picture goes to.
 
-use std::io;
 use std::path::Path;
 
 use crate::{Error, Result};
@@ -11,8 +10,4 @@ pub(crate) fn extension<'a>(path: &Path, known: &[&'a str]) -> Result<&'a str> {
     known.iter().copied().find(|known| own.eq_ignore_ascii_case(known)).ok_or_else(|| {
         Error::Setting(format!("the name {} must end in .{}", path.display(), known.join(" or .")))
     })
-}
-
-pub(crate) fn write_failed(path: &Path, cause: io::Error) -> Error {
-    tolman_store::Error::Write { file: path.display().to_string(), cause }.into()
 }

@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
-use tolman_env::spaces::Stream;
-use tolman_env::{Normalize, Pipeline, Rng, VecEnv, VecStep};
-use tolman_policy::{Policy, Predictor};
+use tolman_env::VecEnv;
+use tolman_policy::Policy;
+use tolman_train::Play;
 
 use crate::animation::{GifEncoder, MAX_FRAMES_PER_SECOND};
 use crate::{Error, Result, output};
@@ -66,7 +66,9 @@ pub fn record(
         return Err(Error::Setting("max_steps is 0, but must be at least 1".into()));
     }
     let mut recorded = Recorded { steps: 0, frames: 0, total_reward: 0.0, cut: true };
-    tolman_store::write_atomically(path, |out| play(&policy, envs, options, out, &mut recorded))?;
+    let mut bytes = Vec::new();
+    play(&policy, envs, options, &mut bytes, &mut recorded)?;
+    tolman_store::write_bytes(path, &bytes)?;
     Ok(recorded)
 }
 
@@ -82,26 +84,14 @@ fn play(
     let stride = ((rate / MAX_FRAMES_PER_SECOND).ceil() as u64).max(1);
     let mut gif = GifEncoder::new(out, rate / stride as f64)?;
 
-    let seed = Rng::stream(options.seed, Stream::Evaluation, 0).next_u64();
-    let mut predictor = match options.deterministic {
-        true => Predictor::deterministic(policy, 1),
-        false => Predictor::stochastic(policy, 1, seed),
-    };
-    // This only checks steps and totals the episode: the predictor prepares its own observations.
-    let mut pipeline = Pipeline::new(envs.observation_layout(), 1, &Normalize::default(), 1)?;
-    let mut step = VecStep::new(envs.observation_layout(), 1);
-    envs.reset(seed, &mut step.obs)?;
-    pipeline.start(&step.obs)?;
-
+    let mut play = Play::start(policy, envs, options.seed, options.deterministic)?;
     for _ in 0..options.max_steps {
         let picture = match recorded.steps.is_multiple_of(stride) {
-            true => Some(envs.render(0)?.ok_or(Error::NoPicture)?),
+            true => Some(play.envs().render(0)?.ok_or(Error::NoPicture)?),
             false => None,
         };
-        envs.step(predictor.predict_batch(&step.obs)?, &mut step)?;
-        pipeline.advance(&step)?;
-        if step.void[0] {
-            predictor.start_episode(0);
+        play.advance()?;
+        if play.step().void[0] {
             continue;
         }
         if let Some(picture) = picture {
@@ -109,8 +99,8 @@ fn play(
             recorded.frames += 1;
         }
         recorded.steps += 1;
-        recorded.total_reward += step.rewards[0];
-        if let Some(episode) = pipeline.finished_episodes().first() {
+        recorded.total_reward += play.step().rewards[0];
+        if let Some(episode) = play.finished_episodes().first() {
             (recorded.total_reward, recorded.cut) = (episode.total_reward, false);
             break;
         }

@@ -293,3 +293,15 @@ def test_stored_episodes_are_saved_and_a_restart_is_announced(tmp_path, capfd):
     assert "start anew" not in capfd.readouterr().out
     assert loaded.learn(16, reset_num_timesteps=False).stored_episodes().episode_lengths() == [7, 7]
     assert "start anew" in capfd.readouterr().out
+
+
+def test_environments_that_an_evaluation_moved_are_not_saved_as_the_runs(tmp_path, capsys):
+    model = small(PPO, "tolman:Pendulum-v1").learn(16)
+    evaluate_policy(model, model.get_env(), 1)
+    model.save(tmp_path / "model")
+    loaded = PPO.load(tmp_path / "model", "tolman:Pendulum-v1", print_system_info=True)
+    assert "Gymnasium" in capsys.readouterr().out
+    hashes = {
+        one.learn(16, reset_num_timesteps=False).policy.weights_hash() for one in (model, loaded)
+    }
+    assert len(hashes) == 1

@@ -14,16 +14,24 @@ pub fn write_atomically<E: From<Error>>(
     fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
 ) -> Result<(), E> {
     let failed = |cause| Error::Write { file: path.display().to_string(), cause };
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    // A rename would replace a link or a device itself.
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return Err(failed(io::Error::other("it is not a regular file")).into());
+    }
+    let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
 
     let (file, partial) = Partial::create(folder).map_err(failed)?;
+    // Some file systems have no permissions to copy.
+    let _ = old.map(|old| file.set_permissions(old.permissions()));
     let mut out = BufWriter::new(file);
     fill(&mut out)?;
     let file = out.into_inner().map_err(|error| failed(error.into_error()))?;
     file.sync_all().map_err(failed)?;
     drop(file);
-    partial.rename_to(path).map_err(failed)?;
+    partial.rename_to(&target).map_err(failed)?;
 
     // This makes the rename outlast a power cut. Not every system can sync a folder.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());

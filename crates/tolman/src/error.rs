@@ -33,6 +33,21 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a file could not be written for want of room, which no setting is to blame for.
+    pub fn is_out_of_space(&self) -> bool {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        use tolman_train::Error::{File, Log};
+        let (Self::Io { cause, .. }
+        | Self::Train(
+            File(tolman_store::Error::Write { cause, .. })
+            | Log(tolman_log::Error::Io { cause, .. }),
+        )) = self
+        else {
+            return false;
+        };
+        matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge)
+    }
+
     pub(crate) fn io(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { action, path: path.into(), cause }
     }

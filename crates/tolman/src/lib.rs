@@ -9,7 +9,7 @@ pub use config::{
     presets,
 };
 pub use error::{Error, Result};
-pub use run::{Run, RunOptions, Summary, checkpoint_path, policy_path};
+pub use run::{Run, RunOptions, Summary, checkpoint_path, is_run_file, policy_path};
 pub use {
     tolman_algos as algos, tolman_buffers as buffers, tolman_env as env, tolman_log as log,
     tolman_policy as policy, tolman_spaces as spaces, tolman_tasks as tasks, tolman_train as train,

@@ -1,11 +1,9 @@
 use tolman_buffers::ReplayBuffer;
-use tolman_env::{Episode, Normalize, Pipeline, VecEnv, VecStep};
-use tolman_policy::{Policy, Predictor};
-use tolman_spaces::{Rng, Stream};
+use tolman_env::{Episode, VecEnv};
+use tolman_policy::Policy;
 
 use crate::episodes::EpisodeLog;
-use crate::trainer::expect_spaces;
-use crate::{Result, check};
+use crate::{Play, Result, check};
 
 /// How to evaluate a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,20 +64,11 @@ impl Scores {
     }
 }
 
-/// The policy for these environments, if it can act in them. The bounds of their observations may
-/// differ from those that it was trained with, as they do between versions of Gymnasium.
-pub fn fit_policy(policy: &Policy, envs: &dyn VecEnv) -> Result<Policy> {
-    let own = policy.preparer();
-    let preparer = own.clone().with_bounds_of(envs.observation_layout()).unwrap_or(own.clone());
-    expect_spaces(preparer.raw_layout(), policy.action_layout(), envs)?;
-    Ok(Policy::new(policy.origin().clone(), preparer, policy.network().clone())?)
-}
-
 /// Runs a policy for exactly the episodes asked for. The environments' episodes must end.
 ///
 /// Each environment has a fixed share of the episodes, so short ones are not favoured.
 pub fn evaluate(policy: &Policy, envs: &mut dyn VecEnv, evaluation: &Evaluation) -> Result<Scores> {
-    Ok(play(policy, envs, evaluation, 0)?.0)
+    Ok(score(policy, envs, evaluation, 0)?.0)
 }
 
 /// The same, and also returns those episodes in an episodic buffer.
@@ -88,44 +77,30 @@ pub fn evaluate_and_store(
     envs: &mut dyn VecEnv,
     evaluation: &Evaluation,
 ) -> Result<(Scores, ReplayBuffer)> {
-    let (scores, log) = play(policy, envs, evaluation, usize::MAX)?;
+    let (scores, log) = score(policy, envs, evaluation, usize::MAX)?;
     Ok((scores, log.to_buffer()?))
 }
 
-fn play(
+fn score(
     policy: &Policy,
     envs: &mut dyn VecEnv,
     evaluation: &Evaluation,
     keep: usize,
 ) -> Result<(Scores, EpisodeLog)> {
     check::count("episodes", evaluation.episodes as u64)?;
-    let policy = &fit_policy(policy, envs)?;
     let (n_envs, episodes) = (envs.n_envs(), evaluation.episodes);
-    let seed = Rng::stream(evaluation.seed, Stream::Evaluation, 0).next_u64();
-    let mut predictor = match evaluation.deterministic {
-        true => Predictor::deterministic(policy, n_envs),
-        false => Predictor::stochastic(policy, n_envs, seed),
-    };
-    // This only checks and counts steps: the predictor prepares observations by itself.
-    let mut pipeline = Pipeline::new(envs.observation_layout(), n_envs, &Normalize::default(), 1)?;
-    let mut step = VecStep::new(envs.observation_layout(), n_envs);
-    envs.reset(seed, &mut step.obs)?;
-    pipeline.start(&step.obs)?;
     let mut log = EpisodeLog::new(keep, envs.observation_layout(), envs.action_layout(), n_envs);
-    log.start(&step.obs)?;
+    let mut play = Play::start(policy, envs, evaluation.seed, evaluation.deterministic)?;
+    log.start(&play.step().obs)?;
 
     let share = |env| episodes / n_envs + usize::from(env < episodes % n_envs);
     let mut wanted: Vec<usize> = (0..n_envs).map(share).collect();
     let mut scores = Scores { episodes: Vec::new(), successes: Vec::new() };
     while scores.episodes.len() < episodes {
-        let actions = predictor.predict_batch(&step.obs)?;
-        envs.step(actions, &mut step)?;
-        pipeline.advance(&step)?;
-        log.record(actions, &step, |env| wanted[env] > 0)?;
-        for env in (0..n_envs).filter(|&env| step.endings[env].is_some() || step.void[env]) {
-            predictor.start_episode(env);
-        }
-        for episode in pipeline.finished_episodes() {
+        play.advance()?;
+        let step = play.step();
+        log.record(play.actions(), step, |env| wanted[env] > 0)?;
+        for episode in play.finished_episodes() {
             if wanted[episode.env] > 0 {
                 wanted[episode.env] -= 1;
                 scores.episodes.push(*episode);

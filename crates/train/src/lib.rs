@@ -11,6 +11,7 @@ mod interrupt;
 mod means;
 mod off_policy;
 mod on_policy;
+mod play;
 mod schedule;
 mod settings;
 mod trainer;
@@ -18,7 +19,7 @@ mod trainer;
 pub use agent::{Agent, CheckpointHead, Evaluations, Weights};
 pub use algorithm::{Algorithm, Clock, Learned, Learner, Model, Setup};
 pub use error::{Error, Result};
-pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store, fit_policy};
+pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store};
 pub use interrupt::Interrupt;
 pub use means::Means;
 pub use off_policy::{
@@ -26,6 +27,7 @@ pub use off_policy::{
     TrainFreq, Update,
 };
 pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate, RolloutUpdate};
+pub use play::{Play, fit_policy};
 pub use schedule::Schedule;
 pub use settings::{Settings, fresh_seed};
 pub use tolman_buffers::{GoalSelection, ReplayKind};

@@ -120,7 +120,6 @@ fn a_full_disk_is_an_error_that_spoils_nothing() {
     let (shell, line) = (Shell::new(), train_line(4, 0));
     shell.json(&format!("{line} whole"));
     // A limit on the size of files, in blocks of 512 bytes, stands in for the disk's.
-    let mut failures = 0;
     for blocks in [0, 4, 16, 32, 48] {
         let next = if blocks <= 4 { format!("{line} broken") } else { "resume broken".into() };
         let script = format!("trap '' XFSZ; ulimit -f {blocks}; set -f; exec \"$0\" {next}");
@@ -132,12 +131,9 @@ fn a_full_disk_is_an_error_that_spoils_nothing() {
             .unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(said.contains("broken/") && said.contains("File too large"), "{output:?}");
-        failures += usize::from(output.status.code() == Some(1));
-        assert!(!is_saving(&shell));
+        assert!(output.status.code() == Some(1) && !is_saving(&shell), "{output:?}");
     }
-    assert!(
-        failures >= 3 && shell.json("inspect broken/checkpoint.tolman")["steps"].as_u64() > Some(0)
-    );
+    assert!(shell.json("inspect broken/checkpoint.tolman")["steps"].as_u64() > Some(0));
     shell.json("resume broken");
     assert_twins(&shell, &line);
 }

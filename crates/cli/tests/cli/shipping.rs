@@ -55,8 +55,17 @@ fn a_policy_and_episodes_are_exported() {
     assert!(played["kind"] == "buffer" && played["episodes"] == 20);
     assert_eq!(played["steps"].as_f64().unwrap() / 20.0, scores["mean_length"]);
 
-    shell.assert_fails("export run --onnx run/../run/policy.tolman", 2, "being read");
-    shell.assert_fails("eval run --save-episodes run/checkpoint.tolman", 2, "being read");
+    std::fs::copy(shell.path("run/policy.tolman"), shell.path("copy")).unwrap();
+    for (line, reason) in [
+        ("export run --onnx run/../run/best.tolman", "belongs to a run"),
+        ("eval copy --save-episodes run/monitor.csv", "belongs to a run"),
+        ("import model.zip -o run/checkpoint.tolman", "belongs to a run"),
+        ("export copy --onnx copy", "holds a \"policy\""),
+        ("export run --onnx run", "not a regular file"),
+        ("export run --onnx both --episodes ./both", "a file each"),
+    ] {
+        shell.assert_fails(line, 2, reason);
+    }
     shell.json(&format!("{TRAIN} --out bare"));
     shell.assert_fails("export bare --episodes x", 2, "store_episodes");
 }

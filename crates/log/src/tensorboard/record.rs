@@ -27,10 +27,18 @@ fn read_part(input: &mut impl Read, length: u64) -> io::Result<Option<Vec<u8>>> 
     let mut stored = [0; 4];
     match input.read_exact(&mut stored) {
         Ok(()) if stored == checksum(&part) => Ok(Some(part)),
+        // After a power cut, a file can end in zeros where its last writes should be.
+        Ok(()) if stored[3] == 0 && only_zeros_follow(input)? => Ok(None),
         Ok(()) => Err(malformed("a record does not match its checksum".into())),
         Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
         Err(cause) => Err(cause),
     }
+}
+
+fn only_zeros_follow(input: &mut impl Read) -> io::Result<bool> {
+    let mut rest = Vec::new();
+    input.read_to_end(&mut rest)?;
+    Ok(rest.iter().all(|&byte| byte == 0))
 }
 
 /// The masked CRC-32C that the format prescribes.

@@ -41,9 +41,7 @@ pub fn plot(curves: &[Curve], options: &Plot, path: impl AsRef<Path>) -> Result<
     let extension = output::extension(path, &["svg", "png"])?;
     let figure = Figure::new(curves, options)?;
     let bytes = if extension == "svg" { to_svg(&figure)? } else { to_png(&figure)? };
-    tolman_store::write_atomically(path, |out| {
-        out.write_all(&bytes).map_err(|cause| output::write_failed(path, cause))
-    })
+    Ok(tolman_store::write_bytes(path, &bytes)?)
 }
 
 fn to_svg(figure: &Figure) -> Result<Vec<u8>> {

@@ -26,7 +26,8 @@ impl Settings {
             other => other.map_err(|cause| Error::read(&path, cause))?,
         };
         let mut table: Table = text.parse().map_err(|cause| Error::read(&path, cause))?;
-        table.retain(|key, _| key != "seed");
+        // When a run saves cannot change its results.
+        table.retain(|key, _| key != "seed" && key != "checkpoint");
         let name = |key| {
             let name = table.get(key).and_then(Value::as_str);
             name.ok_or_else(|| Error::read(&path, format!("it names no `{key}`")))

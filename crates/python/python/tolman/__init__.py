@@ -3,6 +3,7 @@
 from ._native import __version__
 from .a2c import A2C
 from .common.policies import Policy
+from .common.utils import get_system_info
 from .ddpg import DDPG
 from .dqn import DQN
 from .her import HerReplayBuffer
@@ -24,4 +25,5 @@ __all__ = [
     "HerReplayBuffer",
     "Policy",
     "__version__",
+    "get_system_info",
 ]

@@ -3,7 +3,7 @@
 import operator
 import secrets
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import Space
@@ -19,8 +19,6 @@ __all__ = [
     "Samples",
     "Sequences",
 ]
-
-B = TypeVar("B", bound="ReplayBuffer")
 
 
 @dataclass(frozen=True)

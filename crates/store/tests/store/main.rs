@@ -142,3 +142,22 @@ fn a_section_of_an_earlier_version_is_migrated() {
     assert!(read(1, |file| file.value("scores", &[7, 8])).is_err());
     assert!(read(0, |file| file.value("scores", &[7])).is_err());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_save_goes_through_a_link_and_keeps_permissions_and_spares_special_files() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = tempfile::tempdir().unwrap();
+    let [file, link, socket] = ["file", "link", "socket"].map(|name| folder.path().join(name));
+    std::fs::write(&file, "old").unwrap();
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+    symlink(&file, &link).unwrap();
+    tolman_store::write_bytes(&link, b"new").unwrap();
+    assert!(link.is_symlink() && std::fs::read(&file).unwrap() == b"new");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let _listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+    let error = tolman_store::write_bytes(&socket, b"new").unwrap_err();
+    assert!(error.to_string().contains("not a regular file"));
+}

@@ -137,8 +137,9 @@ impl<'de> de::Deserializer<'de> for At {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        // TOML has no null, so `false` turns an optional setting off.
-        if self.value == Value::Boolean(false) {
+        // TOML has no null, so `false` or "none" turns an optional setting off.
+        let is_none = self.value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("none"));
+        if is_none || self.value == Value::Boolean(false) {
             visitor.visit_none()
         } else {
             visitor.visit_some(self)

@@ -117,6 +117,9 @@ impl RunFile {
             table["normalize"] =
                 Table::from_iter([("obs".into(), on.into()), ("reward".into(), on.into())]).into();
         }
+        if let Some(eval @ Value::Boolean(true)) = table.get_mut("eval") {
+            *eval = Table::new().into();
+        }
         let stored = table.get_mut("checkpoint").and_then(|table| table.get_mut("store_episodes"));
         if let Some(count @ Value::Boolean(true)) = stored {
             *count = USUAL_EPISODES.into();

@@ -24,6 +24,22 @@ pub fn checkpoint_path(path: impl AsRef<Path>) -> PathBuf {
     file_of(path.as_ref(), CHECKPOINT)
 }
 
+/// Whether a path is one of the files that a run keeps in its folder.
+pub fn is_run_file(path: impl AsRef<Path>) -> bool {
+    let path = path.as_ref();
+    path.file_name().is_some_and(|name| is_runs_name(&name.to_string_lossy()))
+        && holds_run(&path.with_file_name(""))
+}
+
+fn is_runs_name(name: &str) -> bool {
+    [RUN_FILE, POLICY, BEST_POLICY, CHECKPOINT, PROGRESS, MONITOR].contains(&name)
+        || name.starts_with(EVENTS_PREFIX)
+}
+
+fn holds_run(folder: &Path) -> bool {
+    [RUN_FILE, CHECKPOINT].iter().any(|name| folder.join(name).is_file())
+}
+
 fn file_of(path: &Path, name: &str) -> PathBuf {
     if path.is_dir() { path.join(name) } else { path.into() }
 }
@@ -51,7 +67,7 @@ impl Folder {
 
     /// Takes the folder of an earlier run.
     pub fn open(path: &Path) -> Result<Self> {
-        if ![RUN_FILE, CHECKPOINT].iter().any(|name| path.join(name).is_file()) {
+        if !holds_run(path) {
             let path = path.display();
             return Err(Error::Folder(format!(
                 "{path} is not a run folder: it has no {RUN_FILE} or {CHECKPOINT}"
@@ -85,9 +101,7 @@ fn expect_no_run(path: &Path) -> Result<()> {
     for entry in fs::read_dir(path).map_err(&unreadable)? {
         let name = entry.map_err(&unreadable)?.file_name();
         let name = name.to_string_lossy();
-        if [RUN_FILE, POLICY, BEST_POLICY, CHECKPOINT, PROGRESS, MONITOR].contains(&&*name)
-            || name.starts_with(EVENTS_PREFIX)
-        {
+        if is_runs_name(&name) {
             return Err(Error::Folder(format!(
                 "{path:?} already holds a run ({name}); continue it with `tolman resume {path:?}`, or choose another folder"
             )));

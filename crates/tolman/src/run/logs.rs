@@ -21,8 +21,10 @@ pub(super) fn log_to_folder(agent: &mut Agent, folder: &Folder, config: &RunConf
         episodes,
     )?);
 
-    let mut events = TensorBoardWriter::open(&folder.path, steps)?;
-    if agent.steps() == 0 {
+    let is_new = agent.steps() == 0;
+    let mut events =
+        TensorBoardWriter::open(&folder.path, if is_new { Start::Overwrite } else { steps })?;
+    if is_new {
         events.write_hparams(
             &hyper_parameters(config)?,
             &["rollout/ep_rew_mean", "eval/mean_reward"],

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use callbacks::{Callbacks, checkpoint};
 use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE};
-pub use folder::{checkpoint_path, policy_path};
+pub use folder::{checkpoint_path, is_run_file, policy_path};
 use logs::{Display, log_to_folder};
 use resume::{config_of_checkpoint, expect_nothing_to_lose, load};
 use tolman_env::VecEnv;
@@ -114,14 +114,15 @@ impl Run {
         let trainer = match saved {
             Some(saved) => load(&checkpoint, &saved, &config, envs)?,
             None => {
-                expect_nothing_to_lose(&folder)?;
+                expect_nothing_to_lose(&folder, &config)?;
                 config.trainer_in(envs)?
             }
         };
-        if config != written || !run_file.exists() {
-            folder.write_run_file(&config)?;
+        let run = Self::assemble(config, trainer, callbacks, folder, options)?;
+        if run.config != written || !run_file.exists() {
+            run.folder.write_run_file(&run.config)?;
         }
-        Self::assemble(config, trainer, callbacks, folder, options)
+        Ok(run)
     }
 
     fn assemble(

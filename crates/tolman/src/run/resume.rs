@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use tolman_env::VecEnv;
+use tolman_policy::Policy;
 use tolman_train::{CheckpointHead, Trainer, check};
 
-use super::folder::{CHECKPOINT, Folder, POLICY, RUN_FILE};
+use super::folder::{BEST_POLICY, CHECKPOINT, Folder, POLICY, RUN_FILE};
 use crate::{Error, Result, RunConfig};
 
 pub(super) fn config_of_checkpoint(path: &Path) -> Result<RunConfig> {
@@ -17,15 +18,20 @@ pub(super) fn config_of_checkpoint(path: &Path) -> Result<RunConfig> {
     })
 }
 
-/// A run that has saved a policy had a checkpoint, so starting again would destroy its results.
-pub(super) fn expect_nothing_to_lose(folder: &Folder) -> Result<()> {
-    if folder.file(POLICY).exists() {
-        let path = folder.path.display();
-        return Err(Error::Folder(format!(
-            "{path} has a {POLICY} but no {CHECKPOINT}, so it cannot be resumed"
-        )));
-    }
-    Ok(())
+/// Starting again must not destroy results. A run that has saved its policy had a checkpoint. A
+/// best policy can come just before the first one, and the same settings will make it again.
+pub(super) fn expect_nothing_to_lose(folder: &Folder, config: &RunConfig) -> Result<()> {
+    let best = folder.file(BEST_POLICY);
+    let kept = if folder.file(POLICY).exists() {
+        POLICY
+    } else if best.exists() && RunConfig::of_policy(&Policy::load(best)?)?.as_ref() != Some(config)
+    {
+        "best.tolman of other settings"
+    } else {
+        return Ok(());
+    };
+    let path = folder.path.display();
+    Err(Error::Folder(format!("{path} has a {kept} but no {CHECKPOINT}, so it cannot be resumed")))
 }
 
 /// Loads a checkpoint that was `saved` with other settings than `config`, if those may change.

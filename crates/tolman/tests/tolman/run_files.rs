@@ -198,6 +198,12 @@ fn names_may_have_any_letter_case_and_stray_spaces() {
 }
 
 #[test]
+fn true_turns_evaluation_on_and_none_turns_an_option_off() {
+    let config = resolve("eval = true\nparams.target_kl = 'None'").unwrap();
+    assert_eq!((config.eval, ppo(config).target_kl), (Some(Default::default()), None));
+}
+
+#[test]
 fn deep_nesting_is_refused() {
     for depth in [40, 100_000] {
         let (list, key) =

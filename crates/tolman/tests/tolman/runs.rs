@@ -133,3 +133,28 @@ fn a_run_stops_at_its_score() {
     drop(run);
     assert_eq!(resume(out.path(), None).unwrap().train(&mut []).unwrap().steps, 270);
 }
+
+#[test]
+fn a_best_policy_is_replaced_only_by_the_run_that_made_it() {
+    let out = tempfile::tempdir().unwrap();
+    create(out.path()).unwrap().train(&mut []).unwrap();
+    let best = fs::read(out.path().join("best.tolman")).unwrap();
+    for name in ["checkpoint.tolman", "policy.tolman"] {
+        fs::remove_file(out.path().join(name)).unwrap();
+    }
+    assert!(resume(out.path(), Some(100)).err().unwrap().to_string().contains("other settings"));
+    resume(out.path(), None).unwrap().train(&mut []).unwrap();
+    assert!(fs::read(out.path().join("best.tolman")).unwrap() == best);
+}
+
+#[test]
+fn logs_that_a_power_cut_padded_with_zeros_are_continued() {
+    let out = tempfile::tempdir().unwrap();
+    create(out.path()).unwrap().train(&mut []).unwrap();
+    for path in fs::read_dir(out.path()).unwrap().map(|file| file.unwrap().path()) {
+        if path.extension().is_some_and(|extension| extension != "tolman" && extension != "toml") {
+            fs::write(&path, [fs::read(&path).unwrap(), vec![0; 4096]].concat()).unwrap();
+        }
+    }
+    assert_eq!(resume(out.path(), Some(2100)).unwrap().train(&mut []).unwrap().steps, 2100);
+}

@@ -2,20 +2,17 @@
 
 import functools
 import inspect
-import json
 import math
-import os
-import platform
 import secrets
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from .. import _files, _learning, _native
+from .. import _files, _learning, _native, _saving
 from .._environments import Environments
 from .._settings import MAX_COUNT, SCHEDULES, Settings, as_function, plain, updated
 from .._statistics import SharedStatistics, is_unused
@@ -25,16 +22,11 @@ from .logger import Logger, logger_for_run
 from .noise import noise_of
 from .policies import MlpPolicy, MultiInputPolicy, Policy, check_device
 from .type_aliases import GymEnv, MaybeCallback
-from .utils import ConstantSchedule, set_random_seed
+from .utils import ConstantSchedule, get_system_info, set_random_seed
 from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
 from .vec_env.batches import is_image, leaves
 from .vec_env.vec_normalize import by_path
 
-M = TypeVar("M", bound="BaseAlgorithm")
-
-# The label under which a file keeps the attributes that only Python knows.
-_LABEL = "python"
-_OWN_ATTRIBUTES = ("verbose", "tensorboard_log")
 # The methods of SB3's that subclasses replace to change how it learns.
 _NEVER_CALLED = {"train", "collect_rollouts", "_setup_model", "_sample_action", "_store_transition"}
 
@@ -74,7 +66,7 @@ class BaseAlgorithm:
         }
         check_device(rest.pop("device"))
         given, env, seed = rest.pop("policy"), rest.pop("env"), rest.pop("seed")
-        for name in _OWN_ATTRIBUTES:
+        for name in _saving.OWN_ATTRIBUTES:
             setattr(self, name, rest.pop(name))
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
@@ -113,7 +105,7 @@ class BaseAlgorithm:
     def _arguments(cls) -> set[str]:
         """The constructor's arguments that can also be read and changed later."""
         ours = next(base for base in cls.__mro__ if "_names" in vars(base))
-        fixed = {"self", "policy", "env", "seed", "device", *_OWN_ATTRIBUTES}
+        fixed = {"self", "policy", "env", "seed", "device", *_saving.OWN_ATTRIBUTES}
         return set(inspect.signature(ours).parameters) - fixed
 
     def __init_subclass__(cls) -> None:
@@ -317,20 +309,7 @@ class BaseAlgorithm:
 
         The normaliser is part of it. The replay buffer is only with `include=["replay_buffer"]`.
         """
-        extra, dropped = set(include or ()), set(exclude or ())
-        # Attributes that a script has added are never saved, so excluding them is honoured.
-        refused = (extra - {"replay_buffer"}) | (dropped & {"policy", *self._arguments()})
-        if refused:
-            raise ValueError(
-                f"cannot include or exclude {sorted(refused)}: a file holds the whole model, and "
-                "perhaps its 'replay_buffer'; `model.policy.save` writes a smaller one"
-            )
-        folder = None if "tensorboard_log" in dropped else self.tensorboard_log
-        own = {"verbose": int(self.verbose), "tensorboard_log": folder and os.fspath(folder)}
-        self._trainer.set_label(_LABEL, json.dumps({**own, "is_seeded": self._is_seeded}))
-        self._statistics.send_changes()
-        with _files.saving(path) as found:
-            self._trainer.save(found, bool(extra))
+        _saving.save(self, path, set(exclude or ()), set(include or ()))
 
     @classmethod
     def load(
@@ -350,68 +329,9 @@ class BaseAlgorithm:
         go on in mid-episode unless `force_reset` is True; all others start new episodes.
         """
         check_device(device)
-        known = {*cls._arguments(), *_OWN_ATTRIBUTES, "lr_schedule", "seed"}
-        for name in (custom_objects or {}).keys() - known:
-            # SB3 takes such entries to get round old pickles, of which there are none here.
-            warnings.warn(f"custom_objects[{name!r}] replaces nothing in the file", stacklevel=2)
-        changes = {name: value for name, value in (custom_objects or {}).items() if name in known}
-        changes.update(kwargs)
-        for name in kwargs.keys() - known:
-            raise TypeError(f"{cls.__name__}.load cannot set {name!r}; it takes {sorted(known)}")
         if print_system_info:
-            print(
-                f"Tolman {_native.__version__}, Python {platform.python_version()}, {platform.platform()}"
-            )
-
-        model = cls.__new__(cls)
-        with _files.loading(path, "checkpoint.tolman") as found:
-            settings, policy = _native.checkpoint_settings(found)
-            if settings["algo"] not in cls._names:
-                saver = settings["algo"].upper()
-                raise ValueError(
-                    f"{found} was saved by {saver}, and cannot be loaded as {cls.__name__}"
-                )
-            envs = None if env is None else Environments(as_vec_env(env), policy)
-            own = json.loads(policy.labels.get(_LABEL, "{}"))
-            model._is_seeded = own.get("is_seeded", True)
-            model._restore(found, settings, policy, envs, force_reset)
-
-        for name in _OWN_ATTRIBUTES:
-            setattr(model, name, changes.pop(name, own.get(name, getattr(cls, name))))
-        model.set_random_seed(changes.pop("seed", None))
-        if "lr_schedule" in changes:
-            changes["learning_rate"] = changes.pop("lr_schedule")
-        model._configure(changes)
-        return model
-
-    def _restore(
-        self,
-        path: Any,
-        settings: Settings,
-        policy: _native.Policy,
-        envs: Environments | None,
-        force_reset: bool | None,
-    ) -> None:
-        if envs is None:
-            self._adopt(
-                _native.Model.load(path, settings["n_envs"], None, policy.spaces()), settings
-            )
-            return
-        envs.check_for_hidden_normalizer(policy)
-        saved = {"env": settings["env"], "env_kwargs": settings.get("env_kwargs", {})}
-        is_same = isinstance(envs.native, _native.BuiltinEnvs) and envs.settings() == saved
-        if force_reset is False and not is_same:
-            raise ValueError(
-                "force_reset=False is not supported here: only the built-in environments that were "
-                "saved can go on in mid-episode"
-            )
-        restored = envs.native if is_same and not force_reset else None
-        spaces = envs.inner.observation_space, envs.inner.action_space
-        self._adopt(_native.Model.load(path, envs.inner.num_envs, restored, spaces), settings)
-        if restored is None:
-            self._move_to(envs)
-        else:
-            self._hold(envs)
+            print(get_system_info(print_info=False)[1])
+        return _saving.load(cls, path, env, custom_objects or {}, kwargs, force_reset)
 
     def get_parameters(self) -> dict[str, dict[str, NDArray[np.float32]]]:
         """Copies of all weights, as `{"policy": {name: array}}`. A layer's has a row per input."""

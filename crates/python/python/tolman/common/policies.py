@@ -3,7 +3,7 @@
 import secrets
 import warnings
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import Space
@@ -11,8 +11,6 @@ from gymnasium import Space
 from .. import _files, _native
 from .vec_env.normalized import is_normalized, lost_its_mark
 from .vec_env.vec_frame_stack import split_frames
-
-P = TypeVar("P", bound="Policy")
 
 
 class Policy:

@@ -1,11 +1,15 @@
-"""Seeds and schedules."""
+"""Seeds, schedules and versions."""
 
+import platform
 import random
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium
 import numpy as np
+
+from .._native import __version__
 
 
 def set_random_seed(seed: int, using_cuda: bool = False) -> None:
@@ -47,3 +51,18 @@ FloatSchedule, constant_fn, get_linear_fn = get_schedule_fn, ConstantSchedule, L
 def safe_mean(arr: Any) -> float:
     """The mean, or NaN of nothing."""
     return float("nan") if isinstance(arr, Sized) and len(arr) == 0 else float(np.mean(arr))
+
+
+def get_system_info(print_info: bool = True) -> tuple[dict[str, str], str]:
+    """The versions that a bug report needs, as a dict and as text."""
+    versions = {
+        "OS": platform.platform(),
+        "Python": platform.python_version(),
+        "Tolman": __version__,
+        "NumPy": np.__version__,
+        "Gymnasium": gymnasium.__version__,
+    }
+    text = "\n".join(f"- {name}: {version}" for name, version in versions.items())
+    if print_info:
+        print(text)
+    return versions, text
