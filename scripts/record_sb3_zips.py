@@ -52,7 +52,7 @@ Tensors = dict[str, torch.Tensor]
 cases: dict[str, Any] = {}
 
 
-class Noise(gym.Env):  # type: ignore[misc]
+class Noise(gym.Env[Any, Any]):
     """Random observations, and a reward for large actions."""
 
     def __init__(self, observation_space: Any, action_space: Any) -> None:

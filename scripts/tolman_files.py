@@ -9,7 +9,7 @@ import msgpack
 import numpy as np
 
 TYPES = [None, "u1", "<f4", "<f8", "<i8", "<u4", "<u8"]
-ACTIVATIONS = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
+ACTIVATIONS: dict[str, Any] = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
 
 
 def sections(path: Path) -> list[tuple[str, Any]]:
@@ -73,7 +73,9 @@ def forward(mlp: dict[str, Any], weights: Any, x: Any) -> Any:
 
 def decide(policy: dict[str, Any], output: Any) -> list[float]:
     head = policy["network"]["head"]
-    (options,) = head.values() if isinstance(head, dict) else [{"squash": True}]
+    options: dict[str, Any] = (
+        next(iter(head.values())) if isinstance(head, dict) else {"squash": True}
+    )
     if support := options.get("support"):
         odds = np.exp(output.reshape(-1, support["atoms"]))
         output = odds @ np.linspace(support["low"], support["high"], support["atoms"]) / odds.sum(1)

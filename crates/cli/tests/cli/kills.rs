@@ -108,7 +108,7 @@ fn a_few_kills_change_nothing() {
 }
 
 #[test]
-#[ignore = "takes a minute or two"]
+#[ignore = "the test above has the same runs"]
 fn two_hundred_kills_change_nothing() {
     let in_a_save: usize = (0..RUNS.len()).map(|run| kill_often(run, 200 / RUNS.len())).sum();
     println!("{in_a_save} of 200 kills fell inside a save");
