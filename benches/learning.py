@@ -22,7 +22,7 @@ class Case(NamedTuple):
     target: float
     policy: str = "policy.tolman"
     metric: str = "mean_return"
-    # Runs that take over two minutes get three.
+    # Three where runs take over two minutes, or the target asks for no more.
     seeds: int = 5
     # A control, which should stay at or below its target.
     is_control: bool = False
@@ -33,6 +33,7 @@ CASES = [
     Case("ppo CartPole-v1", 475),
     Case("ppo Acrobot-v1", -100),
     Case("ppo Pendulum-v1", -230),
+    Case("ppo ConnectFour-v0", 0.9, metric=SUCCESS, seeds=3),
     Case("a2c CartPole-v1", 450),
     Case("dqn BitFlipping-v0", 0.9, metric=SUCCESS),
     Case("dqn BitFlipping-v0 --set replay.kind=uniform", 0.1, metric=SUCCESS, is_control=True),

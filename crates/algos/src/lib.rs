@@ -2,6 +2,7 @@
 
 mod a2c;
 mod dqn;
+mod masks;
 mod net_arch;
 mod off_policy;
 mod on_policy;

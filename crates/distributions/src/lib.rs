@@ -2,6 +2,7 @@
 
 mod density;
 mod distribution;
+mod mask;
 mod sampling;
 mod sde;
 #[cfg(feature = "burn")]
@@ -9,5 +10,6 @@ pub mod tensor;
 
 pub use density::{LOG_STD_LIMITS, Slopes, gaussian_log_density, log_sum_exp, log_tanh_slope};
 pub use distribution::{Distribution, Error, Row};
+pub use mask::{MASK_PENALTY, MaskEntries};
 pub use sampling::argmax;
 pub use sde::Sde;

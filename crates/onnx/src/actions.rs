@@ -1,6 +1,6 @@
 //! The third stage: the mode of a [`Distribution`], as the action that the environment takes.
 
-use tolman_distributions::Distribution;
+use tolman_distributions::{Distribution, MASK_PENALTY};
 use tolman_spaces::{Leaf, Plane, Space};
 
 use crate::Error;
@@ -28,6 +28,28 @@ pub fn put_out(graph: &mut Graph, distribution: &Distribution, head: Tensor) -> 
         graph.output(port, action);
     }
     Ok(())
+}
+
+/// Moves the logits in `head` as [`Distribution::apply_mask`] does.
+pub fn apply_mask(
+    graph: &mut Graph,
+    distribution: &Distribution,
+    mask: Tensor,
+    head: Tensor,
+) -> Tensor {
+    let mask = graph.clamp(mask, &[0.0], &[1.0]);
+    let first = graph.slice(mask, 1, 0..1);
+    let one = graph.clamp(first, &[1.0], &[1.0]);
+    // A missing entry is the 1 that follows the mask.
+    let (entries, missing) = (graph.concat(&[mask, one], 1), distribution.mask_width());
+    let [raises, lowers] = [0, 1].map(|side| {
+        let places = distribution.mask_entries().map(|pair| pair[side].unwrap_or(missing) as i64);
+        let places = graph.vector(&places.collect::<Vec<_>>());
+        graph.op_with("Gather", &[entries, places], &[("axis", Attribute::Int(1))])
+    });
+    let signs = graph.op("Sub", &[raises, lowers]);
+    let penalties = graph.by_column("Mul", signs, &[MASK_PENALTY]);
+    graph.op("Add", &[head, penalties])
 }
 
 /// Each element's best choice; the first, if several are equal.

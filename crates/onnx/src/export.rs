@@ -13,7 +13,10 @@ pub fn to_onnx(policy: &Policy) -> Result<Vec<u8>, Error> {
     let (mut graph, network) = (Graph::default(), policy.network());
     let prepared =
         observations::prepare(&mut graph, policy.preparer(), network.spec().scale_images);
-    let head = network::forward(&mut graph, network, prepared.features)?;
+    let mut head = network::forward(&mut graph, network, prepared.features)?;
+    if let Some(mask) = prepared.mask {
+        head = actions::apply_mask(&mut graph, network.distribution(), mask, head);
+    }
     actions::put_out(&mut graph, network.distribution(), head)?;
     if let Some((port, next_state)) = prepared.next_state {
         graph.output(&port, next_state);

@@ -10,6 +10,8 @@ use crate::ports::ports;
 pub struct Prepared {
     /// The network's input, a row of floats per observation.
     pub features: Tensor,
+    /// The action mask as floats, if there is one.
+    pub mask: Option<Tensor>,
     /// The frames to remember, if any, with the output that they belong in.
     pub next_state: Option<(Port, Tensor)>,
 }
@@ -17,7 +19,7 @@ pub struct Prepared {
 /// Adds the graph's inputs, and prepares them.
 pub fn prepare(graph: &mut Graph, preparer: &Preparer, scale_images: bool) -> Prepared {
     let (raw, encoded) = (preparer.raw_layout(), preparer.frame_layout());
-    let mut frame = Vec::new();
+    let (mut frame, mut mask) = (Vec::new(), None);
     for ((port, raw), encoded) in ports("obs", raw).iter().zip(raw.leaves()).zip(encoded.leaves()) {
         let input = graph.input(port);
         let mut x = encode(graph, input, raw);
@@ -26,11 +28,11 @@ pub fn prepare(graph: &mut Graph, preparer: &Preparer, scale_images: bool) -> Pr
             (Plane::Floats, Some(normalizer)) => x = normalize(graph, x, normalizer, encoded),
             _ => {}
         }
-        frame.push(x);
+        if raw.is_action_mask() { mask = Some(x) } else { frame.push(x) }
     }
     match preparer.frame_stack() {
-        1 => Prepared { features: graph.concat(&frame, 1), next_state: None },
-        _ => stack(graph, &frame, preparer),
+        1 => Prepared { features: graph.concat(&frame, 1), mask, next_state: None },
+        _ => Prepared { mask, ..stack(graph, &frame, preparer) },
     }
 }
 
@@ -100,11 +102,13 @@ fn stack(graph: &mut Graph, frame: &[Tensor], preparer: &Preparer) -> Prepared {
     let port = |name: &str| Port {
         name: name.into(),
         plane: Plane::Floats,
-        shape: vec![(depth - 1) * layout.features()],
+        shape: vec![(depth - 1) * preparer.features() / depth],
     };
     let mut state = Columns::of(graph.input(&port("state")));
     let (mut stacks, mut kept) = (Vec::new(), Vec::new());
-    for (&newest, leaf) in frame.iter().zip(layout.leaves()) {
+    for (&newest, leaf) in
+        frame.iter().zip(layout.leaves().iter().filter(|leaf| leaf.plane != Plane::Ints))
+    {
         // Whole images follow each other; other arrays interleave along their last axis.
         let width = match leaf.plane {
             Plane::Bytes => leaf.features,
@@ -121,6 +125,7 @@ fn stack(graph: &mut Graph, frame: &[Tensor], preparer: &Preparer) -> Prepared {
     }
     Prepared {
         features: graph.concat(&stacks, 1),
+        mask: None,
         next_state: Some((port("next_state"), graph.concat(&kept, 1))),
     }
 }

@@ -99,6 +99,13 @@ impl Actor {
                 spec.mlp.inputs()
             )));
         }
+        let mask_width = prepared.layout().widths().ints;
+        if mask_width > 0 && mask_width != distribution.mask_width() {
+            return Err(Error::Setting(format!(
+                "the actor takes masks of {} entries",
+                distribution.mask_width()
+            )));
+        }
         spec.mlp.forward(network.weights(), input, &mut self.pass);
 
         let (last, hidden) = self.pass.layers.split_last().expect("a network has a layer");
@@ -110,10 +117,17 @@ impl Actor {
             let log_std = nth_mut(&mut self.log_std, distribution.gaussians(), row);
             let sample = nth_mut(&mut self.samples, distribution.sample_width(), row);
             interpret(network, output, latent, head, log_std);
+            let mask = prepared.row(row).planes().ints;
+            if !mask.is_empty() {
+                if !distribution.mask_allows_any(mask) {
+                    return Err(Error::Mask { row });
+                }
+                distribution.apply_mask(mask, head);
+            }
             if deterministic {
                 distribution.mode(head, sample);
             } else {
-                noise.sample(network, Row { head, log_std }, latent, sample);
+                noise.sample(network, Row { head, log_std }, latent, mask, sample);
             }
             if !output.iter().chain(&*sample).all(|x| x.is_finite()) {
                 return Err(Error::Action { row });
@@ -202,7 +216,14 @@ fn interpret(
 }
 
 impl RowNoise {
-    fn sample(&mut self, network: &Network, row: Row<'_>, latent: &[f32], sample: &mut [f32]) {
+    fn sample(
+        &mut self,
+        network: &Network,
+        row: Row<'_>,
+        latent: &[f32],
+        mask: &[i64],
+        sample: &mut [f32],
+    ) {
         let distribution = network.distribution();
         match network.spec().head {
             Head::Independent { .. } | Head::MeanAndStd => {
@@ -215,7 +236,11 @@ impl RowNoise {
                     .sample_with(row.head, rng, sample, |i, _| Sde::noise(latent, matrix, i));
             }
             Head::Values { epsilon, .. } if self.rng.unit() < epsilon.into() => {
-                sample[0] = self.rng.below(row.head.len()) as f32;
+                let mut allowed =
+                    (0..row.head.len()).filter(|&choice| mask.get(choice) != Some(&0));
+                let pick = self.rng.below(allowed.clone().count());
+                let choice = allowed.nth(pick);
+                sample[0] = choice.expect("the mask allows one") as f32;
             }
             Head::Values { .. } | Head::Deterministic => distribution.mode(row.head, sample),
         }

@@ -20,6 +20,12 @@ pub enum Error {
     /// A weight is NaN or infinite.
     #[error("the policy's weights are not finite")]
     Weights,
+    /// An action mask leaves no choice.
+    #[error("the action mask of environment {row} allows nothing")]
+    Mask {
+        /// The row of the batch.
+        row: usize,
+    },
     /// The network's output is NaN or infinite.
     #[error("the policy's action for environment {row} is not finite")]
     Action {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tolman_spaces::Layout;
 use tolman_spaces::transform::Preparer;
+use tolman_spaces::{ACTION_MASK, Layout};
 use tolman_store::{Format, Reader, Writer};
 
 use crate::{Error, Network, NetworkSpec, Predictor, Result};
@@ -47,10 +47,18 @@ struct Description {
 impl Policy {
     /// Joins the preparation of observations to a network that reads them.
     pub fn new(origin: Origin, preparer: Preparer, network: Arc<Network>) -> Result<Self> {
-        let (given, needed) = (preparer.layout().features(), network.spec().mlp.inputs());
+        let (given, needed) = (preparer.features(), network.spec().mlp.inputs());
         if given != needed {
             return Err(Error::Setting(format!(
                 "the network reads {needed} features, not {given}"
+            )));
+        }
+        let (given, needed) = (preparer.mask_width(), network.distribution().mask_width());
+        if given != 0 && given != needed {
+            return Err(Error::Setting(format!(
+                "the observation's `{ACTION_MASK}` has {given} entries, but the action space {} needs \
+                 {needed}: one for each choice, and two for each bit",
+                network.distribution().layout().space()
             )));
         }
         Ok(Self { origin: Arc::new(origin), preparer: Arc::new(preparer), network })

@@ -27,6 +27,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(checker::survey_env, module)?)?;
     module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::draw_noise, module)?)?;
+    module.add_function(wrap_pyfunction!(numerics::mask_width, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::stack_axis, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::update_moments, module)?)?;
     module.add_function(wrap_pyfunction!(settings::checkpoint_settings, module)?)?;

@@ -4,6 +4,7 @@ use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::depythonize;
+use tolman::policy::Head;
 use tolman::spaces::Rng;
 use tolman::spaces::transform::{RunningMoments, is_channels_last};
 use tolman::train::ActionNoise;
@@ -49,6 +50,14 @@ pub(crate) fn stack_axis(space: &Bound<'_, PyAny>) -> PyResult<isize> {
     let codec = Codec::of_space(space)?;
     let leaf = &codec.layout.leaves()[0];
     Ok(if leaf.is_image() && !is_channels_last(&leaf.shape) { 0 } else { -1 })
+}
+
+/// How many entries an action mask for this space has.
+#[pyfunction]
+pub(crate) fn mask_width(actions: &Bound<'_, PyAny>) -> PyResult<usize> {
+    let distribution =
+        Head::Independent { squash: false }.distribution(&Codec::of_space(actions)?.layout);
+    Ok(distribution.or_raise()?.mask_width())
 }
 
 /// The action noise that follows the `latest`.

@@ -12,6 +12,10 @@ const MAX_NESTING: usize = 32;
 /// Bounds pass through `f64`, which holds every integer up to here.
 const MAX_START: u64 = 1 << 52;
 
+/// The key under which a Dict observation holds its action mask, as a MultiBinary of one axis.
+/// Policies obey it, and their networks do not read it.
+pub const ACTION_MASK: &str = "action_mask";
+
 /// A checked [`Space`], with the place of each of its fields in the flat planes. Cheap to clone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Space", into = "Space")]
@@ -78,6 +82,13 @@ impl Leaf {
     pub fn is_bounded(&self) -> bool {
         let mut bounds = (0..self.range.len()).map(|index| self.bounds(index));
         bounds.all(|(low, high)| low.is_finite() && high.is_finite())
+    }
+
+    /// Whether this field of an observation is its [action mask](ACTION_MASK).
+    pub fn is_action_mask(&self) -> bool {
+        self.path == ACTION_MASK
+            && self.shape.len() == 1
+            && matches!(self.space, Space::MultiBinary { .. })
     }
 
     /// Whether this is a box of bytes with three axes and the bounds 0 and 255.

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod classic;
+mod connect_four;
 mod error;
 mod goals;
 mod options;
@@ -9,6 +10,7 @@ pub mod probes;
 mod registry;
 
 pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum};
+pub use connect_four::ConnectFour;
 pub use error::Error;
 pub use goals::{BitFlipping, PointReach};
 pub use registry::{make, names};

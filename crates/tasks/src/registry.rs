@@ -4,7 +4,8 @@ use tolman_env::{Env, TimeLimit};
 
 use crate::options::TaskOption;
 use crate::{
-    Acrobot, BitFlipping, CartPole, Error, MountainCar, MountainCarContinuous, Pendulum, PointReach,
+    Acrobot, BitFlipping, CartPole, ConnectFour, Error, MountainCar, MountainCarContinuous,
+    Pendulum, PointReach,
 };
 
 const MAX_EPISODE_STEPS: TaskOption = TaskOption::count("max_episode_steps");
@@ -15,6 +16,12 @@ const N_BITS: TaskOption = TaskOption {
     name: "n_bits",
     allowed: "a whole number from 1 to 1024",
     allows: |x| (1.0..=1024.0).contains(&x) && x.fract() == 0.0,
+};
+
+const OPPONENT_SKILL: TaskOption = TaskOption {
+    name: "opponent_skill",
+    allowed: "from 0 to 1",
+    allows: |x| (0.0..=1.0).contains(&x),
 };
 
 /// Makes a task from options that have been checked.
@@ -74,6 +81,12 @@ const TASKS: &[Task] = &[
         time_limit: |_| 50,
         options: &[],
         build: |_| Box::new(PointReach::default()),
+    },
+    Task {
+        name: "ConnectFour-v0",
+        time_limit: |_| 21,
+        options: &[OPPONENT_SKILL],
+        build: |given| Box::new(ConnectFour::new(OPPONENT_SKILL.find(given).unwrap_or(0.0))),
     },
 ];
 

@@ -9,7 +9,7 @@ pub use head::ValueHead;
 pub(crate) use networks::Networks;
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{ops, read, scalar};
-use tolman_policy::Support;
+use tolman_policy::{Head, Support};
 use tolman_spaces::{Rng, Space, Stream};
 use tolman_train::{
     Algorithm, Clock, Error, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, Result,
@@ -17,6 +17,7 @@ use tolman_train::{
 };
 
 use crate::OptimizerKwargs;
+use crate::masks::penalties;
 use crate::off_policy::{Encoding, Replayed, off_policy_networks, off_policy_settings};
 use crate::optimizer::TORCH_EPSILON;
 
@@ -128,10 +129,8 @@ impl Dqn {
             self.policy.layers(self.batch_size, setup)?,
         );
         layers.extras.noisy_std = self.policy.noisy.then_some(self.policy.noisy_std_init as f32);
-        let (inputs, rng) = (
-            setup.observations.layout().features(),
-            &mut Rng::stream(setup.seed, Stream::Weights, 0),
-        );
+        let (inputs, rng) =
+            (setup.observations.features(), &mut Rng::stream(setup.seed, Stream::Weights, 0));
         let stack = layers.build(
             inputs,
             &self.policy.net_arch,
@@ -139,7 +138,8 @@ impl Dqn {
             rng,
             &encoding.device,
         )?;
-        Ok(Networks::new(stack, estimates, self.policy.optimizer(epsilon)?, encoding))
+        let choices = Head::Values { support, epsilon: 0.0 }.distribution(setup.actions)?;
+        Ok(Networks::new(stack, estimates, choices, self.policy.optimizer(epsilon)?, encoding))
     }
 
     /// One update. Returns the loss on each row.
@@ -157,7 +157,9 @@ impl Dqn {
         } else {
             next.clone()
         };
-        let next = estimates.pick(next, estimates.values(chooser).argmax(1));
+        let values =
+            batch.next_penalties.iter().cloned().fold(estimates.values(chooser), Tensor::add);
+        let next = estimates.pick(next, values.argmax(1));
 
         let taken = estimates.pick(
             estimates.arrange(online.forward(batch.obs.clone()).head),
@@ -198,7 +200,9 @@ impl Algorithm for Dqn {
 
 impl OffPolicyUpdate<Networks> for Dqn {
     fn update(&self, networks: &mut Networks, update: Update<'_>) -> Result<()> {
-        let batch = networks.encoding.minibatch(update.batch);
+        let (mut batch, next) = (networks.encoding.minibatch(update.batch), &update.batch.next_obs);
+        batch.next_penalties =
+            penalties(&networks.choices, next, 0..next.rows(), &networks.encoding.device);
         networks.online.redraw_noise(update.rng);
         networks.target.redraw_noise(update.rng);
         let losses = self.learn(networks, &batch, update.progress, update.means)?;

@@ -1,3 +1,4 @@
+use tolman_distributions::Distribution;
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Optimizer, OptimizerSpec, Stack, matrix, read};
 use tolman_policy::{Head, NetworkSpec, Visitor};
@@ -14,6 +15,7 @@ pub(crate) struct Networks {
     pub online: Stack,
     pub target: Stack,
     pub estimates: Estimates,
+    pub choices: Distribution,
     pub encoding: Encoding,
     optimizer: Optimizer,
 }
@@ -22,11 +24,12 @@ impl Networks {
     pub fn new(
         mut online: Stack,
         estimates: Estimates,
+        choices: Distribution,
         optimizer: OptimizerSpec,
         encoding: Encoding,
     ) -> Self {
         let optimizer = Optimizer::new(optimizer, &online.parameters_mut().collect::<Vec<_>>());
-        Self { target: online.clone(), online, estimates, encoding, optimizer }
+        Self { target: online.clone(), online, estimates, choices, encoding, optimizer }
     }
 
     pub fn descend(

@@ -13,6 +13,8 @@ pub(crate) struct Replayed {
     /// γᵏ, or 0 after termination.
     pub discounts: Tensor<2>,
     pub next_obs: Tensor<2>,
+    /// With action masks, what those of `next_obs` add to the value of each action.
+    pub next_penalties: Option<Tensor<2>>,
     pub weights: Tensor<2>,
 }
 
@@ -38,7 +40,8 @@ impl Encoding {
     pub fn observations(&self, prepared: &Batch) -> Tensor<2> {
         let values =
             features(prepared, 0..prepared.rows(), self.scale_images, &mut Vec::new()).to_vec();
-        matrix(values, prepared.layout().features(), &self.device)
+        let width = values.len() / prepared.rows().max(1);
+        matrix(values, width.max(1), &self.device)
     }
 
     pub fn minibatch(&self, samples: &Samples) -> Replayed {
@@ -61,6 +64,7 @@ impl Encoding {
             rewards: column(samples.rewards.clone(), &self.device),
             discounts: column(samples.discounts.clone(), &self.device),
             next_obs: self.observations(&samples.next_obs),
+            next_penalties: None,
             weights: column(samples.weights.clone(), &self.device),
         }
     }

@@ -3,9 +3,13 @@ use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{ActorCritic, column, matrix};
 use tolman_spaces::transform::features;
 
+use crate::masks::penalties;
+
 /// Some rows of a rollout, as tensors.
 pub(crate) struct Minibatch {
     pub features: Tensor<2>,
+    /// With action masks, what they add to each logit.
+    pub penalties: Option<Tensor<2>>,
     pub samples: Tensor<2>,
     pub old_log_probs: Tensor<2>,
     pub old_values: Tensor<2>,
@@ -42,6 +46,12 @@ impl Minibatch {
         }
         Self {
             features: matrix(inputs, spec.mlp.inputs(), device),
+            penalties: penalties(
+                networks.distribution(),
+                rollout.obs(),
+                rows.iter().copied(),
+                device,
+            ),
             samples: matrix(samples, sample_width, device),
             old_log_probs: column(pick(rollout.log_probs()), device),
             old_values: column(pick(rollout.values()), device),

@@ -62,7 +62,7 @@ impl Networks {
         check::non_negative("vf_coef", objective.vf_coef)?;
         check::positive("max_grad_norm", objective.max_grad_norm)?;
         let (device, mut rng) = (Device::flex(), Rng::stream(setup.seed, Stream::Weights, 0));
-        let inputs = setup.observations.layout().features();
+        let inputs = setup.observations.features();
         let trunk = spec.shared.last().map_or(inputs, |&width| width);
         for (inputs, hidden) in
             [(inputs, &spec.shared), (trunk, &spec.actor), (trunk, &spec.critic)]
@@ -86,6 +86,7 @@ impl Networks {
     pub fn forward(&self, batch: &Minibatch) -> Outputs {
         let distribution = self.actor_critic.distribution();
         let (mut rows, values) = self.actor_critic.forward(batch.features.clone());
+        rows.head = batch.penalties.iter().cloned().fold(rows.head, Tensor::add);
         let log_probs = ops::log_prob(distribution, &rows, &batch.samples);
         if self.objective.ent_coef == 0.0 {
             // The entropy is then only logged, and needs no gradient.

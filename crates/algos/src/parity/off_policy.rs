@@ -36,6 +36,7 @@ impl Recorded {
             matrix(values.to_vec(), values.len() / self.rewards.len(), &Device::flex())
         };
         Replayed {
+            next_penalties: None,
             obs: rows(&self.obs),
             actions: rows(&self.actions),
             rewards: rows(&self.rewards),

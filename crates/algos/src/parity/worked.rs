@@ -29,6 +29,7 @@ fn loss<A: Subject>(
     key: &str,
 ) -> f32 {
     let batch = Replayed {
+        next_penalties: None,
         obs: row(&[0.0; 3]),
         actions: row(action),
         rewards: row(&[1.0]),

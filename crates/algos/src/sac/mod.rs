@@ -121,7 +121,7 @@ impl Sac {
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         let (inputs, actions) =
-            (setup.observations.layout().features(), continuous_elements(self.name(), setup)?);
+            (setup.observations.features(), continuous_elements(self.name(), setup)?);
         let (layers, optimizer) = (
             self.policy.layers(
                 self.batch_size.saturating_mul(self.policy.n_critics.min(MAX_CRITICS)),

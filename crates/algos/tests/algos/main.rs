@@ -3,6 +3,7 @@
 mod changes;
 mod failures;
 mod learning;
+mod masks;
 mod off_policy;
 mod resuming;
 mod updates;

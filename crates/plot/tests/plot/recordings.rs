@@ -63,7 +63,7 @@ impl VecEnv for Watched {
 fn idle(envs: &dyn VecEnv) -> Policy {
     let preparer = Preparer::new(envs.observation_layout(), 1).unwrap();
     let (actions, head) = (envs.action_layout(), Head::Independent { squash: false });
-    let mlp = MlpSpec::new(preparer.layout().features(), &[], actions.features(), Activation::Tanh);
+    let mlp = MlpSpec::new(preparer.features(), &[], actions.features(), Activation::Tanh);
     let weights = vec![0.0; mlp.parameters() + actions.widths().floats];
     let network = Network::new(NetworkSpec::new(mlp, head, true), actions, &weights).unwrap();
     Policy::new(Origin::default(), preparer, Arc::new(network)).unwrap()

@@ -8,6 +8,7 @@ from .ddpg import DDPG
 from .dqn import DQN
 from .her import HerReplayBuffer
 from .ppo import PPO
+from .ppo_mask import MaskablePPO
 from .qrdqn import QRDQN
 from .sac import SAC
 from .td3 import TD3
@@ -23,6 +24,7 @@ __all__ = [
     "TD3",
     "TQC",
     "HerReplayBuffer",
+    "MaskablePPO",
     "Policy",
     "__version__",
     "get_system_info",

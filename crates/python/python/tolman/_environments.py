@@ -18,6 +18,7 @@ from .common.vec_env import (
     VecNormalize,
 )
 from .common.vec_env.base_vec_env import vec_wrappers
+from .common.vec_env.vec_action_masks import VecActionMasks, has_mask
 
 
 def reset(env: VecEnv, seeds: list[int]) -> Any:
@@ -31,7 +32,9 @@ def reset(env: VecEnv, seeds: list[int]) -> Any:
 class Environments:
     """The environments that a model was given, and the part of them that it steps."""
 
-    def __init__(self, env: VecEnv, policy: _native.Policy | None = None) -> None:
+    def __init__(
+        self, env: VecEnv, policy: _native.Policy | None = None, use_masks: bool = False
+    ) -> None:
         """Takes off what a new model will do itself, or what a trained `policy` does."""
         self.outer = env
         self.frame_stack = 1 if policy is None else policy.frame_stack
@@ -48,9 +51,16 @@ class Environments:
             and (policy is None or policy.normalizes or not env.norm_obs)
         ):
             self.normalize, env = env, env.venv
-        self.inner = env
+        self._use_masks = use_masks or (policy is not None and has_mask(policy.spaces()[0]))
+        self.inner = self.masked(env)
         self._innermost = env.unwrapped
         self._moves = self._count_moves()
+
+    def masked(self, env: VecEnv) -> VecEnv:
+        """`env` with action masks in its observations, if the model needs them."""
+        return (
+            VecActionMasks(env) if self._use_masks and not has_mask(env.observation_space) else env
+        )
 
     @property
     def native(self) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from . import _native
 from .common.running_mean_std import RunningMeanStd
 from .common.vec_env import VecNormalize
+from .common.vec_env.vec_action_masks import OBSERVATION
 from .common.vec_env.vec_normalize import by_path, keep
 
 
@@ -87,7 +88,13 @@ class SharedStatistics:
         if self._wrapper is None:
             return []
         observed, returns = self._trainer.statistics()
-        pairs = [(by_path(self._wrapper._obs_rms)[path], own) for path, own in observed]
+        theirs = by_path(self._wrapper._obs_rms)
+        # A model with action masks has the wrapper's observation as one field of its own.
+        theirs = {
+            **{f"{OBSERVATION}.{path}".rstrip("."): one for path, one in theirs.items()},
+            **theirs,
+        }
+        pairs = [(theirs[path], own) for path, own in observed]
         return pairs if returns is None else [*pairs, (self._wrapper._ret_rms, returns)]
 
 

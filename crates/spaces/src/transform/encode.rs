@@ -1,4 +1,5 @@
-//! Encoding: images become channels-first and stay bytes; all else becomes `f32`, choices one-hot.
+//! Encoding: images become channels-first and stay bytes; an action mask becomes the only integers;
+//! all else becomes `f32`, choices one-hot.
 
 use crate::{Layout, Leaf, Plane, Result, Space, Value, ValueMut};
 
@@ -18,6 +19,7 @@ pub(super) fn encoded_layout(raw: &Layout) -> Result<Layout> {
         &[height, width, channels] if leaf.is_image() && is_channels_last(&leaf.shape) => {
             Space::bytes(&[channels, height, width])
         }
+        shape if leaf.is_action_mask() => Space::integers(shape, 0, 1),
         shape if leaf.is_image() => Space::bytes(shape),
         shape if shape.is_empty() || leaf.choices(0).is_some() => {
             Space::unbounded(&[leaf.features])
@@ -32,6 +34,13 @@ pub(super) fn encode(raw: Value<'_>, out: &mut ValueMut<'_>) -> Result<()> {
     for (from, to) in raw.layout.leaves().iter().zip(out.layout.leaves()) {
         if to.plane == Plane::Floats {
             raw.flatten_leaf(from, &mut out.row.floats[to.range.clone()])?;
+        } else if to.plane == Plane::Ints {
+            let mask = &raw.row.bytes[from.range.clone()];
+            out.row
+                .ints
+                .iter_mut()
+                .zip(mask)
+                .for_each(|(entry, &bit)| *entry = i64::from(bit != 0));
         } else {
             encode_image(
                 from,

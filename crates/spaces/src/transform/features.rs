@@ -3,7 +3,7 @@ use std::ops::Range;
 use crate::{Batch, Plane};
 
 /// Rows of prepared observations as the input of a dense network: their fields side by side, with
-/// pixels divided by 255 if `scale_images` is set.
+/// pixels divided by 255 if `scale_images` is set. An action mask is left out.
 ///
 /// Without images the batch's own memory is returned; with them, `buffer` is filled.
 #[inline]
@@ -23,7 +23,8 @@ pub fn features<'a>(
             match leaf.plane {
                 Plane::Bytes => buffer
                     .extend(row.bytes[leaf.range.clone()].iter().map(|&x| f32::from(x) / divisor)),
-                _ => buffer.extend_from_slice(&row.floats[leaf.range.clone()]),
+                Plane::Ints => {}
+                Plane::Floats => buffer.extend_from_slice(&row.floats[leaf.range.clone()]),
             }
         }
     }

@@ -10,6 +10,7 @@ use crate::{Batch, Error, Layout, Leaf, Plane, Result, Space, Value, ValueMut};
 /// A raw observation is [encoded](Self::encode) into a *frame*: images become channels-first and
 /// stay bytes, and all else becomes `f32`, with choices one-hot. [`push`](Self::push) then
 /// normalises the frame and adds it to a stack of the latest ones, the *prepared* observation.
+/// Its `i64` plane is the [action mask](crate::ACTION_MASK), or empty if there is none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Saved", into = "Saved")]
 pub struct Preparer {
@@ -86,6 +87,16 @@ impl Preparer {
     /// The layout of prepared observations.
     pub fn layout(&self) -> &Layout {
         &self.prepared
+    }
+
+    /// How many numbers a network reads of a prepared observation.
+    pub fn features(&self) -> usize {
+        self.prepared.features() - self.mask_width()
+    }
+
+    /// How many entries the action mask has; 0 if there is none.
+    pub fn mask_width(&self) -> usize {
+        self.prepared.widths().ints
     }
 
     /// How many frames a prepared observation holds.

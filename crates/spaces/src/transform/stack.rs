@@ -1,10 +1,13 @@
 //! Frame stacking of encoded observations, oldest first: images along their channels, other
-//! arrays along their last axis.
+//! arrays along their last axis. Only the latest action mask counts.
 
 use crate::{Layout, Plane, Result, Space, Value, ValueMut};
 
 pub(super) fn stacked_layout(encoded: &Layout, depth: usize) -> Result<Layout> {
     encoded.map_leaves(|leaf| {
+        if leaf.plane == Plane::Ints {
+            return leaf.space.clone();
+        }
         let mut shape = leaf.shape.clone();
         let axis = if leaf.plane == Plane::Bytes { 0 } else { shape.len() - 1 };
         shape[axis] = shape[axis].saturating_mul(depth);
@@ -19,6 +22,8 @@ pub(super) fn push(frame: Value<'_>, stack: &mut ValueMut<'_>) {
         if from.plane == Plane::Bytes {
             let pixels = &frame.row.bytes[from.range.clone()];
             shift_in(pixels, &mut stack.row.bytes[to.range.clone()]);
+        } else if from.plane == Plane::Ints {
+            stack.row.ints.copy_from_slice(frame.row.ints);
         } else {
             let axis = from.shape.len() - 1;
             let lines = frame.row.floats[from.range.clone()].chunks_exact(from.shape[axis]);

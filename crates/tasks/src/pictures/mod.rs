@@ -5,6 +5,7 @@ pub(crate) mod acrobot;
 pub(crate) mod bit_flipping;
 mod canvas;
 pub(crate) mod cart_pole;
+pub(crate) mod connect_four;
 pub(crate) mod mountain_car;
 pub(crate) mod pendulum;
 pub(crate) mod point_reach;

@@ -111,8 +111,8 @@ fn assert_close(ours: &[f64], theirs: &[f64], tolerance: f64, what: &str) {
 #[test]
 fn every_task_has_gymnasiums_spaces() {
     let cases = cases();
-    // The goal tasks are our own.
-    for name in names().filter(|name| make(name, &[]).unwrap().goal().is_none()) {
+    let our_own = ["BitFlipping-v0", "PointReach-v0", "ConnectFour-v0"];
+    for name in names().filter(|name| !our_own.contains(name)) {
         let case = cases.iter().find(|case| case.name == name).expect(name);
         let env = case.rig().env;
         assert_eq!(env.observation_space(), case.observation_space.space(), "{name}");

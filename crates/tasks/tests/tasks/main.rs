@@ -1,5 +1,6 @@
 //! Tests of the tasks, their registry and the probes.
 
+mod connect_four;
 mod goals;
 mod gymnasium;
 mod pictures;

@@ -65,7 +65,7 @@ fn every_task_draws_its_steps_and_drawing_changes_nothing() {
 #[test]
 fn simulations_play_in_real_time_and_bits_flip_slowly() {
     let rates: Vec<_> = names().map(|name| make(name, &[]).unwrap().frames_per_second()).collect();
-    assert_eq!(rates, [50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0]);
+    assert_eq!(rates, [50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0, 1.0]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn an_unknown_name_lists_the_tasks() {
     assert_eq!(
         error.to_string(),
         "unknown task `cartpole`; the tasks are: CartPole-v1, Pendulum-v1, Acrobot-v1, \
-         MountainCar-v0, MountainCarContinuous-v0, BitFlipping-v0, PointReach-v0"
+         MountainCar-v0, MountainCarContinuous-v0, BitFlipping-v0, PointReach-v0, ConnectFour-v0"
     );
 }
 

@@ -17,14 +17,18 @@ fn every_preset_builds_and_survives_its_run_file() {
     }
 }
 
-/// The median over three seeds of the mean return of 20 episodes.
 fn score(algo: &str, env: &str, steps: u64) -> f64 {
+    score_over(20, algo, env, steps)
+}
+
+/// The median over three seeds of the mean return.
+fn score_over(episodes: usize, algo: &str, env: &str, steps: u64) -> f64 {
     let mut scores = [0, 1, 2].map(|seed| {
         let mut config = RunConfig::preset(algo, env).unwrap();
         (config.steps, config.seed) = (steps, Some(seed));
         let mut trainer = config.trainer().unwrap();
         trainer.learn(&mut []).unwrap();
-        evaluate(&trainer.policy(), &mut config.env.vector(4).unwrap(), &Evaluation::new(20))
+        evaluate(&trainer.policy(), &mut config.env.vector(4).unwrap(), &Evaluation::new(episodes))
             .unwrap()
             .mean_return()
     });
@@ -62,4 +66,11 @@ fn the_rainbow_run_file_spells_out_the_preset() {
         file.unwrap().resolve().unwrap(),
         RunConfig::preset("rainbow", "CartPole-v1").unwrap()
     );
+}
+
+#[test]
+fn masked_ppo_beats_a_random_opponent() {
+    // Random play scores 0, and winning nine games in ten 0.8.
+    // All three policies meet the same games, so a few of them would tell little.
+    assert!(score_over(2000, "ppo", "ConnectFour-v0", 200_000) >= 0.8);
 }

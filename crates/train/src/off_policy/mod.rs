@@ -236,7 +236,16 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
             self.set_epsilon(epsilon as f32);
         }
-        if clock.steps < self.settings.learning_starts && !self.settings.policy_at_warmup {
+        let is_warming_up =
+            clock.steps < self.settings.learning_starts && !self.settings.policy_at_warmup;
+        if is_warming_up && pipeline.preparer().mask_width() > 0 {
+            // The actor knows how to choose evenly among what a mask allows.
+            let epsilon = self.actor.network().spec().head.epsilon();
+            self.actor.set_epsilon(1.0);
+            let acted = self.actor.act(pipeline.obs(), false, actions);
+            self.actor.set_epsilon(epsilon);
+            acted?;
+        } else if is_warming_up {
             self.state.explorer.randomize(actions);
         } else {
             self.scratch.clear();

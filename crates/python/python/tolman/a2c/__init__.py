@@ -14,7 +14,8 @@ class A2C(OnPolicyAlgorithm):
     """Advantage actor-critic, for any observation and action space.
 
     The arguments have the names, meanings and defaults of Stable-Baselines3.
-    `policy_kwargs` also takes the keys of a run file's `[policy]`.
+    `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
+    the environment's action masks.
     """
 
     _names = ("a2c",)
@@ -44,5 +45,7 @@ class A2C(OnPolicyAlgorithm):
         verbose: int = 0,
         seed: int | None = None,
         device: str = "auto",
+        *,
+        use_masks: bool = False,
     ) -> None:
         self._create(locals())

@@ -70,7 +70,7 @@ class BaseAlgorithm:
             setattr(self, name, rest.pop(name))
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
-        envs = Environments(as_vec_env(env))
+        envs = Environments(as_vec_env(env), use_masks=rest.pop("use_masks", False))
         envs.check_for_hidden_normalizer()
         _check_policy(given, envs.inner.observation_space)
 
@@ -105,7 +105,7 @@ class BaseAlgorithm:
     def _arguments(cls) -> set[str]:
         """The constructor's arguments that can also be read and changed later."""
         ours = next(base for base in cls.__mro__ if "_names" in vars(base))
-        fixed = {"self", "policy", "env", "seed", "device", *_saving.OWN_ATTRIBUTES}
+        fixed = {"self", "policy", "env", "seed", "device", "use_masks", *_saving.OWN_ATTRIBUTES}
         return set(inspect.signature(ours).parameters) - fixed
 
     def __init_subclass__(cls) -> None:
@@ -245,9 +245,10 @@ class BaseAlgorithm:
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = False,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """The action for an observation, or the actions for a batch: see `Policy.predict`."""
-        return self.policy.predict(observation, state, episode_start, deterministic)
+        return self.policy.predict(observation, state, episode_start, deterministic, action_masks)
 
     def predict_values(self, observation: Any) -> NDArray[np.float32]:
         """V(s) for an observation, or for each of a batch. DQN gives Q(s, ·) along a last axis."""
@@ -295,7 +296,7 @@ class BaseAlgorithm:
         """`env` to evaluate on. A `VecNormalize` with no statistics gives way to the model's."""
         envs = Environments(env, self._trainer.policy())
         own = by_path(envs.normalize.obs_rms).values() if envs.normalize else ()
-        return envs.inner if all(map(is_unused, own)) else env
+        return envs.inner if all(map(is_unused, own)) else envs.masked(env)
 
     # Files and weights
 

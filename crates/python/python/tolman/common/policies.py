@@ -10,6 +10,7 @@ from gymnasium import Space
 
 from .. import _files, _native
 from .vec_env.normalized import is_normalized, lost_its_mark
+from .vec_env.vec_action_masks import put_mask, take_mask
 from .vec_env.vec_frame_stack import split_frames
 
 
@@ -51,15 +52,18 @@ class Policy:
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = False,
+        action_masks: Any = None,
     ) -> tuple[Any, Any]:
         """The action for an observation, or the actions for a batch, and the policy's memory.
 
         Observations are raw, or as `VecNormalize` and `VecFrameStack` hand them out. A policy that
         stacks frames and is given single ones keeps the others in `state`: pass it back in, with
         `episode_start` set where an episode begins. Otherwise the state is None.
+
+        A policy that was trained with action masks takes only what `action_masks` allows.
         """
         policy = self._latest()
-        frames, normalized = self._frames(policy, observation)
+        frames, normalized = self._frames(policy, observation, action_masks)
         predictor, starts = self._predictor, []
         if len(frames) < policy.frame_stack:
             if state is None:
@@ -77,11 +81,15 @@ class Policy:
         """The SHA-256 of the acting network's weights, as `tolman inspect` shows it."""
         return self._latest().weights_hash()
 
-    def _frames(self, policy: _native.Policy, observation: Any) -> tuple[list[Any], bool]:
+    def _frames(
+        self, policy: _native.Policy, observation: Any, masks: Any = None
+    ) -> tuple[list[Any], bool]:
         """The frames of an observation that is a stack, and whether it is normalised already."""
-        frames = None
+        space = self.observation_space
+        own, observation, included = take_mask(space, observation)
+        masks, frames = included if masks is None else masks, None
         if policy.frame_stack > 1:
-            frames = split_frames(observation, self.observation_space, policy.frame_stack)
+            frames = split_frames(observation, own, policy.frame_stack)
         normalized = policy.normalizes and is_normalized(observation)
         if policy.normalizes and not normalized and lost_its_mark((frames or [observation])[-1]):
             warnings.warn(
@@ -89,7 +97,7 @@ class Policy:
                 "as VecNormalize returned it, or pass the raw one",
                 stacklevel=4,
             )
-        return frames or [observation], normalized
+        return [put_mask(space, own, frame, masks) for frame in frames or [observation]], normalized
 
 
 class MlpPolicy(Policy):

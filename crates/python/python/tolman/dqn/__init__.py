@@ -15,7 +15,8 @@ class DQN(OffPolicyAlgorithm):
     """Deep Q-learning, for a Discrete action.
 
     The arguments have the names, meanings and defaults of Stable-Baselines3.
-    `policy_kwargs` also takes the keys of a run file's `[policy]`.
+    `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
+    the environment's action masks.
     """
 
     _names: ClassVar[tuple[str, ...]] = ("dqn",)
@@ -49,6 +50,7 @@ class DQN(OffPolicyAlgorithm):
         device: str = "auto",
         *,
         double_q: bool = False,
+        use_masks: bool = False,
     ) -> None:
         self._create(locals())
 

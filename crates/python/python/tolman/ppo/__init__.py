@@ -14,7 +14,8 @@ class PPO(OnPolicyAlgorithm):
     """Proximal policy optimisation, for any observation and action space.
 
     The arguments have the names, meanings and defaults of Stable-Baselines3.
-    `policy_kwargs` also takes the keys of a run file's `[policy]`.
+    `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
+    the environment's action masks.
     """
 
     _names = ("ppo",)
@@ -47,5 +48,7 @@ class PPO(OnPolicyAlgorithm):
         verbose: int = 0,
         seed: int | None = None,
         device: str = "auto",
+        *,
+        use_masks: bool = False,
     ) -> None:
         self._create(locals())

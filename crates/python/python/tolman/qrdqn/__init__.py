@@ -15,7 +15,8 @@ class QRDQN(DQN):
     """Quantile-regression DQN, for a Discrete action.
 
     The arguments have the names, meanings and defaults of sb3-contrib.
-    `policy_kwargs` also takes the keys of a run file's `[policy]`.
+    `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
+    the environment's action masks.
     """
 
     _names = ("qrdqn", "dqn")
@@ -49,5 +50,6 @@ class QRDQN(DQN):
         device: str = "auto",
         *,
         double_q: bool = False,
+        use_masks: bool = False,
     ) -> None:
         self._create(locals())

@@ -24,6 +24,7 @@ VecEnvStepReturn: TypeAlias = tuple[VecEnvObs, NDArray[Any], NDArray[Any], list[
 
 #: The info key that marks a step which only reset its environment. It belongs to no episode.
 FILLER = "filler"
+MASK = "action_mask"
 TERMINAL = "terminal_observation"
 TRUNCATED = "TimeLimit.truncated"
 

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 
 from .base_vec_env import (
+    MASK,
     TERMINAL,
     TRUNCATED,
     Info,
@@ -79,6 +80,9 @@ class DummyVecEnv(VecEnv):
             if terminated or truncated:
                 info = snapshot(info)
                 info[TRUNCATED] = not terminated
+                if not terminated and env.has_wrapper_attr("action_masks"):
+                    # A target bootstraps from what was allowed here, which the reset forgets.
+                    info[MASK] = np.array(env.get_wrapper_attr("action_masks")())
                 info[TERMINAL] = conform(self.observation_space, obs)
                 yield self._reset_one(index), snapshot(reward), True, info
             else:

@@ -39,6 +39,8 @@ class GymnasiumVecEnv(VecEnv):
             getattr(self._core, "autoreset_mode", None)
             or self.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         )
+        #: Whether an episode's end is followed by a filler step.
+        self.resets_later = self._mode is AutoresetMode.NEXT_STEP
         self._ended = np.zeros(self.num_envs, dtype=bool)
 
     def reset(self) -> VecEnvObs:
@@ -89,7 +91,7 @@ class GymnasiumVecEnv(VecEnv):
                 info[TERMINAL] = conform(space, get_row(space, obs, index))
             info[TRUNCATED] = bool(dones[index] and not terminated[index])
 
-        if self._mode is AutoresetMode.NEXT_STEP:
+        if self.resets_later:
             self._ended = dones.copy()
         elif self._mode is AutoresetMode.DISABLED and dones.any():
             first, merged = self.vector_env.reset(options={"reset_mask": dones.copy()})

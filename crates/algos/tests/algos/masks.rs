@@ -1,0 +1,192 @@
+//! Action masks: in sampling, exploration, losses, targets and evaluation.
+
+use tolman_env::spaces::ACTION_MASK;
+use tolman_env::{
+    Batch, Env, EnvResult, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+};
+use tolman_train::{Algorithm, Evaluation, Settings, Trainer, evaluate};
+
+use crate::resuming::assert_resumes_exactly;
+use crate::{Rows, a2c, copies, dqn, for_each_algorithm, learn, ppo, sac, start, unit_box};
+
+for_each_algorithm!(the_best_allowed_door_is_learned: ppo, a2c, dqn, rainbow);
+
+/// Two rooms of three doors, which pay 0, 1 and 2. The second room's mask is `later`, and a door
+/// that the mask forbids is an error.
+#[derive(Clone)]
+struct Doors {
+    later: [u8; 3],
+    room: u8,
+}
+
+impl Doors {
+    fn new(later: [u8; 3]) -> Self {
+        Self { later, room: 0 }
+    }
+
+    /// The last observation allows nothing, as that of a finished game may.
+    fn mask(&self) -> [u8; 3] {
+        [[1, 0, 1], self.later, [0; 3]][usize::from(self.room)]
+    }
+
+    fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
+        obs.field("view")?.set(&[self.room.into()])?;
+        Ok(obs.field(ACTION_MASK)?.set_all(&self.mask())?)
+    }
+}
+
+impl Env for Doors {
+    fn observation_space(&self) -> Space {
+        Space::dict([(ACTION_MASK, Space::multi_binary(&[3])), ("view", Space::unbounded(&[1]))])
+    }
+
+    fn action_space(&self) -> Space {
+        Space::discrete(3)
+    }
+
+    fn reset(&mut self, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
+        self.room = 0;
+        self.observe(obs)
+    }
+
+    fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
+        let door = action.discrete()?;
+        if self.mask()[door as usize] == 0 {
+            return Err(format!("door {door} is forbidden").into());
+        }
+        self.room += 1;
+        self.observe(obs)?;
+        Ok(Step::new(door as f64).terminated_if(self.room == 2))
+    }
+
+    fn save_state(&self) -> EnvResult<Option<Vec<u8>>> {
+        encode_state(&self.room)
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> EnvResult {
+        self.room = decode_state(state)?;
+        Ok(())
+    }
+}
+
+fn the_best_allowed_door_is_learned(algorithm: impl Algorithm) {
+    let doors = || copies(Doors::new([1, 1, 0]), 4);
+    let policy = learn(start(&algorithm, doors(), 6000)).policy();
+    assert_eq!(evaluate(&policy, &mut doors(), &Evaluation::new(4)).unwrap().mean_return(), 3.0);
+    let mut at_random = Evaluation::new(400);
+    at_random.deterministic = false;
+    evaluate(&start(&algorithm, doors(), 1).policy(), &mut doors(), &at_random).unwrap();
+    assert_resumes_exactly(&algorithm, doors, true);
+}
+
+#[test]
+fn a_target_takes_the_best_allowed_action() {
+    for double_q in [false, true] {
+        let mut dqn = dqn();
+        (dqn.double_q, dqn.exploration_final_eps) = (double_q, 1.0);
+        let mut trainer = start(&dqn, copies(Doors::new([1, 0, 0]), 4), 6000);
+        // The forbidden doors of the second room are never tried, and start out tempting.
+        let mut weights = trainer.agent_mut().weights().unwrap();
+        weights
+            .iter_mut()
+            .filter(|(name, _)| name.ends_with("1.bias"))
+            .for_each(|(_, bias)| bias[[1]] = 50.0);
+        trainer.agent_mut().set_weights(&weights).unwrap();
+
+        let trainer = learn(trainer);
+        let values = trainer
+            .agent()
+            .predict_values(&Batch::new(trainer.agent().observation_layout(), 1))
+            .unwrap();
+        assert!(
+            values[0].abs() < 0.05 && values[1] > 10.0 && (values[2] - 2.0).abs() < 0.05,
+            "{values:?}"
+        );
+    }
+}
+
+#[test]
+fn the_entropy_and_the_ratio_are_those_of_the_allowed_actions() {
+    let (mut ppo, mut a2c) = (ppo(), a2c());
+    (ppo.learning_rate, a2c.learning_rate, ppo.ent_coef) = (0.0.into(), 0.0.into(), 0.1);
+    let doors = || copies(Doors::new([0, 1, 0]), 4);
+    let logs = [Rows::of(start(&ppo, doors(), 64)), Rows::of(start(&a2c, doors(), 32))];
+    // A fresh policy is uniform: over two doors half of the time, and otherwise over one.
+    for rows in &logs {
+        assert!((rows.column("train/entropy_loss")[0] + 2f64.ln() / 2.0).abs() < 1e-4);
+    }
+    assert!(logs[0].column("train/approx_kl")[0] < 1e-9);
+}
+
+#[test]
+fn a_mask_that_allows_nothing_or_does_not_fit_is_an_error() {
+    let shut = || copies(Doors::new([0; 3]), 2);
+    for mut trainer in [start(&ppo(), shut(), 100), start(&dqn(), shut(), 100)] {
+        let error = trainer.learn(&mut []).unwrap_err().to_string();
+        assert_eq!(error, "after 2 steps: the action mask of environment 0 allows nothing");
+    }
+    let short = Mixed(Space::discrete(4));
+    let continuous = Trainer::new(&sac(), copies(Mixed(unit_box()), 1), &Settings::new(1));
+    for refused in [Trainer::new(&ppo(), copies(short, 1), &Settings::new(1)), continuous] {
+        assert!(refused.err().unwrap().to_string().contains("`action_mask` has 9 entries"));
+    }
+}
+
+/// Shows a picture, and draws a new mask at each step for two bits and for choices of two and three.
+#[derive(Clone)]
+struct Mixed(Space);
+
+impl Env for Mixed {
+    fn observation_space(&self) -> Space {
+        Space::dict([
+            ("a_picture", Space::bytes(&[4, 4, 3])),
+            (ACTION_MASK, Space::multi_binary(&[9])),
+            ("number", unit_box()),
+        ])
+    }
+
+    fn action_space(&self) -> Space {
+        self.0.clone()
+    }
+
+    fn reset(&mut self, rng: &mut Rng, mut obs: ValueMut<'_>) -> EnvResult {
+        obs.sample(rng);
+        let mut mask = obs.field(ACTION_MASK)?;
+        for (first, count) in [(0, 2), (2, 2), (4, 2), (6, 3)] {
+            mask.get_mut::<u8>()?[first + rng.below(count)] = 1;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, _: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
+        self.reset(rng, obs).map(|()| Step::new(rng.unit()))
+    }
+}
+
+#[test]
+fn mixed_actions_obey_the_latest_mask_of_a_stack_with_an_image() {
+    let actions =
+        Space::tuple([Space::multi_binary(&[2]), unit_box(), Space::multi_discrete(&[2, 3])]);
+    let (mut ppo, mut settings) = (ppo(), Settings::new(1000).with_seed(0));
+    (ppo.use_sde, ppo.ent_coef, settings.frame_stack) = (true, 0.1, 3);
+    let mut trainer = Trainer::new(&ppo, copies(Mixed(actions), 1), &settings).unwrap();
+    let (mut shown, mut seen) = (trainer.step().unwrap().obs.clone(), [false; 9]);
+    while !trainer.agent().is_finished() {
+        let next = trainer.step().unwrap().obs.clone();
+        let (mask, taken) = (
+            shown.row(0).field(ACTION_MASK).unwrap().get::<u8>().unwrap(),
+            trainer.agent().latest_actions().planes(),
+        );
+        for (first, value) in [
+            (0, taken.bytes[0].into()),
+            (2, taken.bytes[1].into()),
+            (4, taken.ints[0]),
+            (6, taken.ints[1]),
+        ] {
+            assert_eq!(mask[first + value as usize], 1);
+            seen[first + value as usize] = true;
+        }
+        shown = next;
+    }
+    assert_eq!(seen, [true; 9]);
+}

@@ -1,0 +1,56 @@
+//! Action masks, which rule choices and bits out by lowering their logits.
+
+use crate::Distribution;
+use crate::distribution::Kind;
+
+/// Far enough to leave no probability, and near enough for sums and gradients to stay finite.
+pub const MASK_PENALTY: f32 = 1e9;
+
+/// The entries of a mask that bear on one logit. It moves by [`MASK_PENALTY`] times the first less
+/// the second, and a missing one counts as 1.
+pub type MaskEntries = [Option<usize>; 2];
+
+impl Distribution {
+    /// How many entries a mask has: in the action's order, one for each choice, and two for each
+    /// bit, which allow its 0 and its 1.
+    pub fn mask_width(&self) -> usize {
+        self.mask_groups().sum()
+    }
+
+    /// Whether a mask leaves something to each element of the action. Panics if it is too short.
+    pub fn mask_allows_any(&self, mut mask: &[i64]) -> bool {
+        let mut next = |width| mask.split_off(..width).expect("the mask has this width");
+        self.mask_groups().all(|width| next(width).iter().any(|&allowed| allowed != 0))
+    }
+
+    /// For each logit and mean, the entries of a mask that bear on it.
+    pub fn mask_entries(&self) -> impl Iterator<Item = MaskEntries> {
+        let kinds = self.parts.iter().flat_map(|part| part.head.clone().map(|_| part.kind));
+        kinds.scan(0, |next, kind| {
+            let (entries, used) = match kind {
+                Kind::Categorical => ([Some(*next), None], 1),
+                Kind::Bernoulli => ([Some(*next + 1), Some(*next)], 2),
+                Kind::Gaussian => ([None, None], 0),
+            };
+            *next += used;
+            Some(entries)
+        })
+    }
+
+    /// Moves the logits or action values in `head` so that only what `mask` allows can be taken.
+    pub fn apply_mask(&self, mask: &[i64], head: &mut [f32]) {
+        let allowed = |entry: Option<usize>| f32::from(entry.is_none_or(|index| mask[index] != 0));
+        for (logit, [raises, lowers]) in head.iter_mut().zip(self.mask_entries()) {
+            *logit += MASK_PENALTY * (allowed(raises) - allowed(lowers));
+        }
+    }
+
+    /// The entries that each discrete element of the action has in a mask.
+    fn mask_groups(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().flat_map(|part| match part.kind {
+            Kind::Categorical => std::iter::repeat_n(part.head.len(), 1),
+            Kind::Bernoulli => std::iter::repeat_n(2, part.head.len()),
+            Kind::Gaussian => std::iter::repeat_n(0, 0),
+        })
+    }
+}
