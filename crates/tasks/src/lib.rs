@@ -1,16 +1,21 @@
 #![doc = include_str!("../README.md")]
 
+mod action;
 mod classic;
 mod connect_four;
+mod cue_recall;
 mod error;
 mod goals;
+mod mini_breakout;
 mod options;
 mod pictures;
 pub mod probes;
 mod registry;
 
-pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum};
+pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, NoVelocity, Pendulum};
 pub use connect_four::ConnectFour;
+pub use cue_recall::CueRecall;
 pub use error::Error;
 pub use goals::{BitFlipping, PointReach};
+pub use mini_breakout::MiniBreakout;
 pub use registry::{make, names};

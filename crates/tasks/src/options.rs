@@ -16,6 +16,10 @@ impl TaskOption {
         Self { name, allowed: "0 (false) or 1 (true)", allows: |x| x == 0.0 || x == 1.0 }
     }
 
+    pub const fn chance(name: &'static str) -> Self {
+        Self { name, allowed: "from 0 to 1", allows: |x| (0.0..=1.0).contains(&x) }
+    }
+
     pub const fn count(name: &'static str) -> Self {
         Self { name, allowed: "a whole number from 1 up", allows: |x| x >= 1.0 && x.fract() == 0.0 }
     }

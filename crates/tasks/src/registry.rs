@@ -4,8 +4,8 @@ use tolman_env::{Env, TimeLimit};
 
 use crate::options::TaskOption;
 use crate::{
-    Acrobot, BitFlipping, CartPole, ConnectFour, Error, MountainCar, MountainCarContinuous,
-    Pendulum, PointReach,
+    Acrobot, BitFlipping, CartPole, ConnectFour, CueRecall, Error, MiniBreakout, MountainCar,
+    MountainCarContinuous, NoVelocity, Pendulum, PointReach,
 };
 
 const MAX_EPISODE_STEPS: TaskOption = TaskOption::count("max_episode_steps");
@@ -17,11 +17,17 @@ const N_BITS: TaskOption = TaskOption {
     allowed: "a whole number from 1 to 1024",
     allows: |x| (1.0..=1024.0).contains(&x) && x.fract() == 0.0,
 };
-
-const OPPONENT_SKILL: TaskOption = TaskOption {
-    name: "opponent_skill",
-    allowed: "from 0 to 1",
-    allows: |x| (0.0..=1.0).contains(&x),
+const OPPONENT_SKILL: TaskOption = TaskOption::chance("opponent_skill");
+const STICKY_ACTION_PROB: TaskOption = TaskOption::chance("sticky_action_prob");
+const CUES: TaskOption = TaskOption {
+    name: "cues",
+    allowed: "a whole number from 2 to 1024",
+    allows: |x| (2.0..=1024.0).contains(&x) && x.fract() == 0.0,
+};
+const DELAY: TaskOption = TaskOption {
+    name: "delay",
+    allowed: "a whole number from 0 to 1000000",
+    allows: |x| (0.0..=1e6).contains(&x) && x.fract() == 0.0,
 };
 
 /// Makes a task from options that have been checked.
@@ -40,13 +46,13 @@ const TASKS: &[Task] = &[
         name: "CartPole-v1",
         time_limit: |_| 500,
         options: &[SUTTON_BARTO_REWARD],
-        build: |given| Box::new(CartPole::new(SUTTON_BARTO_REWARD.find(given) == Some(1.0))),
+        build: |given| Box::new(cart_pole(given)),
     },
     Task {
         name: "Pendulum-v1",
         time_limit: |_| 200,
         options: &[GRAVITY],
-        build: |given| Box::new(GRAVITY.find(given).map(Pendulum::new).unwrap_or_default()),
+        build: |given| Box::new(pendulum(given)),
     },
     Task {
         name: "Acrobot-v1",
@@ -88,7 +94,45 @@ const TASKS: &[Task] = &[
         options: &[OPPONENT_SKILL],
         build: |given| Box::new(ConnectFour::new(OPPONENT_SKILL.find(given).unwrap_or(0.0))),
     },
+    Task {
+        name: "MiniBreakout-v0",
+        time_limit: |_| 1000,
+        options: &[STICKY_ACTION_PROB],
+        build: |given| Box::new(MiniBreakout::new(STICKY_ACTION_PROB.find(given).unwrap_or(0.1))),
+    },
+    Task {
+        name: "CartPoleNoVel-v1",
+        time_limit: |_| 500,
+        options: &[SUTTON_BARTO_REWARD],
+        build: |given| Box::new(NoVelocity::from(cart_pole(given))),
+    },
+    Task {
+        name: "PendulumNoVel-v1",
+        time_limit: |_| 200,
+        options: &[GRAVITY],
+        build: |given| Box::new(NoVelocity::from(pendulum(given))),
+    },
+    Task {
+        name: "CueRecall-v0",
+        time_limit: |given| u64::from(delay(given)) + 2,
+        options: &[CUES, DELAY],
+        build: |given| {
+            Box::new(CueRecall::new(CUES.find(given).map_or(4, |cues| cues as usize), delay(given)))
+        },
+    },
 ];
+
+fn cart_pole(given: &[(&str, f64)]) -> CartPole {
+    CartPole::new(SUTTON_BARTO_REWARD.find(given) == Some(1.0))
+}
+
+fn pendulum(given: &[(&str, f64)]) -> Pendulum {
+    GRAVITY.find(given).map(Pendulum::new).unwrap_or_default()
+}
+
+fn delay(given: &[(&str, f64)]) -> u32 {
+    DELAY.find(given).map_or(8, |steps| steps as u32)
+}
 
 fn n_bits(given: &[(&str, f64)]) -> usize {
     N_BITS.find(given).map_or(15, |bits| bits as usize)

@@ -132,16 +132,17 @@ fn paint(width: usize, height: usize, colour: impl Fn(usize, usize) -> [u8; 3]) 
 fn the_gif_of_every_task_shows_what_it_rendered() {
     for name in tolman_tasks::names() {
         let mut envs = task(name);
-        let (recorded, bytes) = try_record(&idle(&envs), &mut envs, &random(8)).unwrap();
-        assert_eq!((recorded.steps, recorded.frames, recorded.cut), (8, 8, true), "{name}");
+        // MiniBreakout can end at its sixth step.
+        let (recorded, bytes) = try_record(&idle(&envs), &mut envs, &random(5)).unwrap();
+        assert_eq!((recorded.steps, recorded.frames, recorded.cut), (5, 5, true), "{name}");
         let (screens, delays) = decode(&bytes);
-        assert_eq!(screens.len(), 8);
+        assert_eq!(screens.len(), 5);
         for (screen, picture) in screens.iter().zip(envs.pictures.into_inner().unwrap()) {
             let (mean, largest) = errors(screen, &picture);
             assert!(mean < 0.1 && largest <= 12, "{name}: {mean}, {largest}");
         }
         // The last frame stays a second longer.
-        assert_eq!(delays.iter().sum::<u16>(), (800.0 / envs.rate).round() as u16 + 100, "{name}");
+        assert_eq!(delays.iter().sum::<u16>(), (500.0 / envs.rate).round() as u16 + 100, "{name}");
     }
 }
 

@@ -3,6 +3,7 @@
 mod acrobot;
 mod cart_pole;
 mod mountain_car;
+mod no_velocity;
 mod pendulum;
 
 use std::f64::consts::{PI, TAU};
@@ -10,17 +11,16 @@ use std::f64::consts::{PI, TAU};
 pub use acrobot::Acrobot;
 pub use cart_pole::CartPole;
 pub use mountain_car::{MountainCar, MountainCarContinuous};
+pub use no_velocity::NoVelocity;
 pub use pendulum::Pendulum;
 use tolman_env::{EnvResult, Space, Value, ValueMut};
+
+use crate::action::choice;
 
 /// Reads a Discrete action whose choices stand for these efforts.
 #[inline]
 fn discrete_effort(action: Value<'_>, efforts: &[f64]) -> EnvResult<f64> {
-    let choice = action.discrete()?;
-    let effort = usize::try_from(choice).ok().and_then(|index| efforts.get(index));
-    effort.copied().ok_or_else(|| {
-        format!("the action is {choice}, but must be from 0 to {}", efforts.len() - 1).into()
-    })
+    Ok(efforts[choice(action, efforts.len())?])
 }
 
 /// Reads an action of one real number, which may lie beyond its bounds.

@@ -6,6 +6,8 @@ pub(crate) mod bit_flipping;
 mod canvas;
 pub(crate) mod cart_pole;
 pub(crate) mod connect_four;
+pub(crate) mod cue_recall;
+pub(crate) mod mini_breakout;
 pub(crate) mod mountain_car;
 pub(crate) mod pendulum;
 pub(crate) mod point_reach;

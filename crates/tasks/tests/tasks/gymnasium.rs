@@ -111,10 +111,11 @@ fn assert_close(ours: &[f64], theirs: &[f64], tolerance: f64, what: &str) {
 #[test]
 fn every_task_has_gymnasiums_spaces() {
     let cases = cases();
-    let our_own = ["BitFlipping-v0", "PointReach-v0", "ConnectFour-v0"];
+    let our_own =
+        ["BitFlipping-v0", "PointReach-v0", "ConnectFour-v0", "MiniBreakout-v0", "CueRecall-v0"];
     for name in names().filter(|name| !our_own.contains(name)) {
-        let case = cases.iter().find(|case| case.name == name).expect(name);
-        let env = case.rig().env;
+        let case = cases.iter().find(|case| case.name == name.replace("NoVel", "")).expect(name);
+        let env = make(name, &[]).unwrap();
         assert_eq!(env.observation_space(), case.observation_space.space(), "{name}");
         assert_eq!(env.action_space(), case.action_space.space(), "{name}");
     }

@@ -3,6 +3,8 @@
 mod connect_four;
 mod goals;
 mod gymnasium;
+mod memory;
+mod mini_breakout;
 mod pictures;
 mod probes;
 mod registry;

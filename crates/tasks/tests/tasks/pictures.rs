@@ -3,7 +3,8 @@ use std::f64::consts::{FRAC_PI_2, PI};
 use serde::Serialize;
 use tolman_env::{Env, Picture, Rng, encode_state};
 use tolman_tasks::{
-    Acrobot, BitFlipping, CartPole, MountainCar, Pendulum, PointReach, make, names,
+    Acrobot, BitFlipping, CartPole, CueRecall, MiniBreakout, MountainCar, Pendulum, PointReach,
+    make, names,
 };
 
 use crate::rig::Rig;
@@ -65,7 +66,7 @@ fn every_task_draws_its_steps_and_drawing_changes_nothing() {
 #[test]
 fn simulations_play_in_real_time_and_bits_flip_slowly() {
     let rates: Vec<_> = names().map(|name| make(name, &[]).unwrap().frames_per_second()).collect();
-    assert_eq!(rates, [50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0, 1.0]);
+    assert_eq!(rates, [50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0, 1.0, 10.0, 50.0, 20.0, 2.0]);
 }
 
 #[test]
@@ -139,6 +140,27 @@ fn the_point_lies_in_the_target_when_it_has_reached_it() {
         |position| pixels(&picture_of(PointReach::default(), (position, target)), PALE_GREEN).len();
     // The point is a disc of radius 6.
     assert_near((free_area([-0.5f32, 0.0, 0.0]) - free_area(target)) as f64, PI * 36.0, 35.0);
+}
+
+#[test]
+fn the_ball_and_a_brick_are_in_their_cells() {
+    let mut bricks = [[false; 10]; 10];
+    bricks[2][7] = true;
+    let state = (bricks, 4, 0, (6, 2), (5, 1), (1, 1), false);
+    let picture = picture_of(MiniBreakout::new(0.0), state);
+    let [ball, brick] = [BLUE, GREEN].map(|colour| centre(&picture, colour));
+    // Cells are 26 pixels wide.
+    assert_near(brick.0 - ball.0, 5.0 * 26.0, 1.0);
+    assert_near(brick.1 - ball.1, 4.0 * 26.0, 1.0);
+}
+
+#[test]
+fn the_cue_is_pale_while_the_agent_cannot_see_it() {
+    for (elapsed, colour) in [(0, GREEN), (1, PALE_GREEN), (9, PALE_GREEN), (10, GREEN)] {
+        let picture = picture_of(CueRecall::new(4, 8), (4, 8, 3, elapsed));
+        // The last of four tiles, each 80 pixels wide.
+        assert_near(centre(&picture, colour).0, 120.0, 1.0);
+    }
 }
 
 #[test]

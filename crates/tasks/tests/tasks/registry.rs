@@ -12,8 +12,12 @@ fn every_task_passes_the_checker() {
     for name in names() {
         let report = check_env(|| make(name, &[]).unwrap());
         assert!(report.is_ok(), "{name}: {report}");
-        // Its torque runs from −2 to 2.
-        assert_eq!(report.warnings().len(), usize::from(name == "Pendulum-v1"), "{name}: {report}");
+        // A pendulum's torque runs from −2 to 2.
+        assert_eq!(
+            report.warnings().len(),
+            usize::from(name.starts_with("Pendulum")),
+            "{name}: {report}"
+        );
     }
 }
 
@@ -24,7 +28,8 @@ fn an_unknown_name_lists_the_tasks() {
     assert_eq!(
         error.to_string(),
         "unknown task `cartpole`; the tasks are: CartPole-v1, Pendulum-v1, Acrobot-v1, \
-         MountainCar-v0, MountainCarContinuous-v0, BitFlipping-v0, PointReach-v0, ConnectFour-v0"
+         MountainCar-v0, MountainCarContinuous-v0, BitFlipping-v0, PointReach-v0, ConnectFour-v0, \
+         MiniBreakout-v0, CartPoleNoVel-v1, PendulumNoVel-v1, CueRecall-v0"
     );
 }
 
@@ -45,6 +50,12 @@ fn a_bad_value_is_named_with_what_is_allowed() {
         ("CartPole-v1", "sutton_barto_reward", 2.0, "0 (false) or 1 (true)"),
         ("Pendulum-v1", "g", f64::NAN, "a finite number"),
         ("MountainCar-v0", "goal_velocity", f64::NEG_INFINITY, "a finite number"),
+        ("MiniBreakout-v0", "sticky_action_prob", 1.5, "from 0 to 1"),
+        ("MiniBreakout-v0", "sticky_action_prob", f64::NAN, "from 0 to 1"),
+        ("CueRecall-v0", "cues", 1.0, "a whole number from 2 to 1024"),
+        ("CueRecall-v0", "cues", 2.5, "a whole number from 2 to 1024"),
+        ("CueRecall-v0", "delay", -1.0, "a whole number from 0 to 1000000"),
+        ("CueRecall-v0", "delay", 1e30, "a whole number from 0 to 1000000"),
     ] {
         assert_eq!(
             refusal(task, &[(name, value)]).to_string(),
@@ -66,6 +77,9 @@ fn a_bad_action_is_an_error() {
         ("CartPole-v1", -1.0),
         ("Acrobot-v1", 3.0),
         ("MountainCar-v0", 3.0),
+        ("MiniBreakout-v0", 3.0),
+        ("CueRecall-v0", 4.0),
+        ("CueRecall-v0", -1.0),
         ("Pendulum-v1", f64::NAN),
         ("MountainCarContinuous-v0", f64::NAN),
         ("MountainCarContinuous-v0", f64::INFINITY),
