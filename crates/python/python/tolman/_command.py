@@ -1,5 +1,6 @@
 """The `tolman` command, which here also takes Gymnasium's environments."""
 
+import inspect
 import signal
 import sys
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import gymnasium
 
 from . import _native
+from ._atari import names_game
+from .common.atari_wrappers import AtariWrapper
+from .common.monitor import Monitor
 from .common.vec_env import DummyVecEnv
 
 
@@ -15,7 +19,23 @@ def make_envs(env_id: str, n_envs: int, kwargs: dict[str, Any]) -> DummyVecEnv:
     # As with `python -m`, the module of `module:Id` may lie in the working directory.
     if ":" in env_id and "" not in sys.path:
         sys.path.append("")
-    return DummyVecEnv([lambda: gymnasium.make(env_id, **kwargs)] * n_envs)
+    make = _make_game if names_game(env_id) else gymnasium.make
+    return DummyVecEnv([lambda: make(env_id, **kwargs)] * n_envs)
+
+
+def _make_game(env_id: str, /, **kwargs: Any) -> gymnasium.Env[Any, Any]:
+    """An Atari game in `AtariWrapper`, which gets those of `kwargs` that it has a name for."""
+    if not kwargs.pop("preprocess", kwargs.get("obs_type", "rgb") == "rgb"):
+        return gymnasium.make(env_id, **kwargs)
+    if kwargs.setdefault("frameskip", 1) != 1:
+        raise ValueError(
+            "frameskip would skip frames twice: set frame_skip instead, or preprocess = false"
+        )
+    names = inspect.signature(AtariWrapper).parameters.keys() & kwargs.keys()
+    # The command scores every episode that ends, so an episode is a whole game.
+    options = {"terminal_on_life_loss": False} | {name: kwargs.pop(name) for name in names}
+    # The monitor keeps the score from before clipping.
+    return AtariWrapper(Monitor(gymnasium.make(env_id, **kwargs)), **options)
 
 
 def main() -> None:

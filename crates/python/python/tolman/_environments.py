@@ -8,6 +8,7 @@ import warnings
 from typing import Any
 
 from . import _native
+from ._atari import is_game
 from ._settings import Settings, plain
 from .common.monitor import Monitor
 from .common.vec_env import (
@@ -104,6 +105,8 @@ class Environments:
         if spec is None or spec.additional_wrappers:
             return unnamed
         kwargs = {**spec.kwargs, "max_episode_steps": spec.max_episode_steps, "render_mode": None}
+        if is_game(env):
+            kwargs["preprocess"] = False
         try:
             kwargs = plain("", {key: value for key, value in kwargs.items() if value is not None})
         except TypeError:

@@ -8,12 +8,14 @@ from typing import Any
 
 import gymnasium
 
+from .._atari import register_games
+from .atari_wrappers import AtariWrapper
 from .monitor import Monitor
 from .vec_env import BuiltinVecEnv, DummyVecEnv, VecEnv, VecMonitor
 from .vec_env.base_vec_env import is_wrapped, unwrap_wrapper
 from .vec_env.dummy_vec_env import Env, not_an_env
 
-__all__ = ["is_wrapped", "make_vec_env", "unwrap_wrapper"]
+__all__ = ["is_wrapped", "make_atari_env", "make_vec_env", "unwrap_wrapper"]
 
 _BUILTIN = "tolman:"
 
@@ -77,12 +79,47 @@ def make_vec_env(
     return vec_env
 
 
+def make_atari_env(
+    env_id: str | Callable[..., Env],
+    n_envs: int = 1,
+    seed: int | None = None,
+    start_index: int = 0,
+    monitor_dir: str | os.PathLike[str] | None = None,
+    wrapper_kwargs: dict[str, Any] | None = None,
+    env_kwargs: dict[str, Any] | None = None,
+    vec_env_cls: Callable[..., VecEnv] | None = None,
+    vec_env_kwargs: dict[str, Any] | None = None,
+    monitor_kwargs: dict[str, Any] | None = None,
+) -> VecEnv:
+    """`make_vec_env` with `AtariWrapper`, which gets `wrapper_kwargs`.
+
+    The `Monitor` lies under the wrapper, so it reports whole games: their scores before clipping,
+    and their lengths in frames.
+    """
+    if isinstance(env_id, str):
+        register_games(env_id, expected=True)
+    return make_vec_env(
+        env_id,
+        n_envs,
+        seed,
+        start_index,
+        monitor_dir,
+        AtariWrapper,
+        env_kwargs,
+        vec_env_cls,
+        vec_env_kwargs,
+        monitor_kwargs,
+        wrapper_kwargs,
+    )
+
+
 def _make(env_id: str | Callable[..., Env], kwargs: dict[str, Any]) -> Env:
     if not isinstance(env_id, str):
         env = env_id(**kwargs)
         if not isinstance(env, gymnasium.Env):
             raise not_an_env(env, "a gymnasium.Env")
         return env
+    register_games(env_id)
     if "render_mode" not in kwargs:
         try:
             with warnings.catch_warnings():
