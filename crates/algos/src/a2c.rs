@@ -1,7 +1,7 @@
 //! Synchronous advantage actor-critic (Mnih and others, 2016).
 
 use serde::{Deserialize, Serialize};
-use tolman_nn::ops;
+use tolman_nn::{add_to_mean, ops};
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
@@ -72,9 +72,10 @@ impl Default for A2c {
 impl A2c {
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         let Self { ent_coef, vf_coef, max_grad_norm, .. } = *self;
-        let spec = self.policy.spec(self.use_sde, self.sde_sample_freq)?;
+        let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
         let optimizer = self.policy.optimizer(self.use_rms_prop.then_some(self.rms_prop_eps))?;
-        Networks::new(&spec, optimizer, Objective { ent_coef, vf_coef, max_grad_norm }, setup)
+        let descent = (optimizer, Objective { ent_coef, vf_coef, max_grad_norm });
+        Networks::new(&self.policy, head, descent, self.n_steps.saturating_mul(setup.n_envs), setup)
     }
 }
 
@@ -100,20 +101,20 @@ impl Algorithm for A2c {
 
 impl OnPolicyUpdate<Networks> for A2c {
     fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
-        let RolloutUpdate { rollout, progress, metrics, .. } = update;
-        let rows: Vec<usize> = rollout.real_rows().collect();
-        let batch = networks.minibatch(rollout, &rows, self.normalize_advantage);
+        let RolloutUpdate { rollout, progress, metrics, means, .. } = update;
+        let batches = networks.minibatches(rollout);
+        let batch = batches.gather(&batches.rows(), self.normalize_advantage);
         let outputs = networks.forward(&batch);
 
         let policy_loss = ops::weighted_mean(outputs.log_probs, &-batch.advantages);
         let value_loss = ops::mean_squared_error(outputs.values, &batch.returns);
-        let losses = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
-        metrics.record("train/policy_loss", losses.policy);
-        metrics.record("train/value_loss", losses.value);
-        metrics.record("train/entropy_loss", losses.entropy);
+        add_to_mean(means, "train/policy_loss", &policy_loss);
+        add_to_mean(means, "train/value_loss", &value_loss);
+        add_to_mean(means, "train/entropy_loss", &outputs.entropy_loss);
+        let loss = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
 
         let learning_rate = self.learning_rate.at(progress);
-        networks.descend(losses, learning_rate)?;
+        networks.descend(loss, learning_rate)?;
         networks.passes = networks.passes.saturating_add(1);
         networks.report(learning_rate, metrics);
         Ok(1)

@@ -2,7 +2,9 @@
 
 mod a2c;
 mod dqn;
+mod inputs;
 mod masks;
+mod memory;
 mod net_arch;
 mod off_policy;
 mod on_policy;
@@ -16,9 +18,11 @@ mod td3;
 
 pub use a2c::A2c;
 pub use dqn::{Dqn, DqnPolicy, ValueHead};
+pub use memory::{CriticMemory, Memory};
 pub use net_arch::NetArch;
 pub use on_policy::ActorCriticPolicy;
 pub use optimizer::{OptimizerClass, OptimizerKwargs};
 pub use ppo::Ppo;
 pub use sac::{EntCoef, Sac, SacPolicy, TargetEntropy};
 pub use td3::{Td3, Td3Policy};
+pub use tolman_nn::EncoderKind;

@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use tolman_nn::{NotFinite, OptimizerSpec};
+use tolman_nn::OptimizerSpec;
 use tolman_train::{Error, Result, check};
 
 /// Which optimizer to use.
@@ -70,8 +70,4 @@ impl OptimizerKwargs {
             }
         }
     }
-}
-
-pub(crate) fn diverged(NotFinite(what): NotFinite) -> Error {
-    Error::NotFinite(what)
 }

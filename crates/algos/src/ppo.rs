@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{ops, read, scalar};
+use tolman_nn::{add_result_to_mean, add_to_mean, ops, read};
 use tolman_train::{
-    Algorithm, Learner, Means, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
+    Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
 };
 
-use crate::ActorCriticPolicy;
 use crate::on_policy::{Minibatch, Networks, Objective};
+use crate::{ActorCriticPolicy, Memory};
 
 /// PPO's settings, for any observation and action space. Names and defaults are SB3's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +80,13 @@ impl Default for Ppo {
 }
 
 impl Ppo {
+    /// PPO with an LSTM, and the defaults of sb3-contrib's `RecurrentPPO`.
+    pub fn recurrent() -> Self {
+        let policy =
+            ActorCriticPolicy { memory: Some(Memory::default()), ..ActorCriticPolicy::default() };
+        Self { n_steps: 128, batch_size: 128, policy, ..Self::default() }
+    }
+
     fn check(&self) -> Result<()> {
         self.learning_rate.check("learning_rate", check::non_negative)?;
         check::count("batch_size", self.batch_size as u64)?;
@@ -93,9 +100,11 @@ impl Ppo {
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         let Self { ent_coef, vf_coef, max_grad_norm, .. } = *self;
-        let (spec, optimizer) =
-            (self.policy.spec(self.use_sde, self.sde_sample_freq)?, self.policy.optimizer(None)?);
-        Networks::new(&spec, optimizer, Objective { ent_coef, vf_coef, max_grad_norm }, setup)
+        let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
+        let descent =
+            (self.policy.optimizer(None)?, Objective { ent_coef, vf_coef, max_grad_norm });
+        let rows = self.batch_size.min(self.n_steps.saturating_mul(setup.n_envs));
+        Networks::new(&self.policy, head, descent, rows, setup)
     }
 }
 
@@ -121,22 +130,21 @@ impl Algorithm for Ppo {
 
 impl OnPolicyUpdate<Networks> for Ppo {
     fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
-        let RolloutUpdate { rollout, progress, rng, metrics, interrupt, .. } = update;
+        let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
         let (learning_rate, clip_range) =
             (self.learning_rate.at(progress), self.clip_range.at(progress));
         let clip_range_vf = self.clip_range_vf.as_ref().map(|clip| clip.at(progress));
-        let mut rows: Vec<usize> = rollout.real_rows().collect();
-        let (mut means, mut updates) = (Means::default(), 0);
+        let batches = networks.minibatches(rollout);
+        let (mut rows, mut updates, device) = (batches.rows(), 0, networks.encoding.device.clone());
 
         'epochs: for epoch in 1..=self.n_epochs {
             networks.passes = networks.passes.saturating_add(1);
             means.forget("train/approx_kl");
-            rng.shuffle(&mut rows);
+            batches.shuffle(&mut rows, rng);
             for rows in rows.chunks(self.batch_size) {
-                let batch = networks.minibatch(rollout, rows, self.normalize_advantage);
+                let batch = batches.gather(rows, self.normalize_advantage);
                 let outputs = networks.forward(&batch);
-                let needs_kl = self.target_kl.is_some() || epoch == self.n_epochs;
-                let (clip_fraction, kl) = drift(&outputs.log_probs, &batch, clip_range, needs_kl);
+                let drift = Drift::new(&outputs.log_probs, &batch);
 
                 let policy_loss = ops::clipped_surrogate(
                     outputs.log_probs,
@@ -145,18 +153,27 @@ impl OnPolicyUpdate<Networks> for Ppo {
                     clip_range as f32,
                 );
                 let value_loss = value_loss(outputs.values, &batch, clip_range_vf);
-                let losses = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
-                means.add("train/policy_gradient_loss", losses.policy);
-                means.add("train/value_loss", losses.value);
-                means.add("train/entropy_loss", losses.entropy);
-                means.add("train/clip_fraction", clip_fraction);
-                means.add("train/approx_kl", kl);
-                metrics.record("train/loss", scalar(&losses.total));
+                add_to_mean(means, "train/policy_gradient_loss", &policy_loss);
+                add_to_mean(means, "train/value_loss", &value_loss);
+                add_to_mean(means, "train/entropy_loss", &outputs.entropy_loss);
+                let loss = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
+                means.forget("train/loss");
+                add_to_mean(means, "train/loss", &loss);
 
-                if self.target_kl.is_some_and(|target| kl > 1.5 * target) {
-                    break 'epochs;
+                let clipped = drift.clone();
+                add_result_to_mean(means, "train/clip_fraction", &device, move || {
+                    clipped.clip_fraction(clip_range)
+                });
+                if let Some(target) = self.target_kl {
+                    let kl = drift.kl();
+                    means.add("train/approx_kl", kl);
+                    if kl > 1.5 * target {
+                        break 'epochs;
+                    }
+                } else if epoch == self.n_epochs {
+                    add_result_to_mean(means, "train/approx_kl", &device, move || drift.kl());
                 }
-                networks.descend(losses, learning_rate)?;
+                networks.descend(loss, learning_rate)?;
                 updates += 1;
                 if interrupt.is_raised() {
                     break 'epochs;
@@ -164,7 +181,6 @@ impl OnPolicyUpdate<Networks> for Ppo {
             }
         }
 
-        means.drain_into(metrics);
         networks.report(learning_rate, metrics);
         metrics.record("train/clip_range", clip_range);
         if let Some(clip) = clip_range_vf {
@@ -185,14 +201,29 @@ fn value_loss(values: Tensor<2>, batch: &Minibatch, clip_range: Option<f64>) -> 
     ops::mean_squared_error(values, &batch.returns)
 }
 
-/// How far the policy has moved on a minibatch: the share of its probability ratios that are
-/// clipped, and its KL divergence from the old policy (0 unless that is needed).
-fn drift(log_probs: &Tensor<2>, batch: &Minibatch, clip_range: f64, needs_kl: bool) -> (f64, f64) {
-    let (new, old) = (read(log_probs), read(&batch.old_log_probs));
-    let log_ratios = new.iter().zip(old.iter()).map(|(new, old)| f64::from(new - old));
-    let unclipped = (1.0 - clip_range).max(0.0).ln()..=clip_range.ln_1p();
-    let clipped = log_ratios.clone().filter(|x| !unclipped.contains(x)).count();
-    // Schulman's estimator (r − 1) − ln r, which is unbiased and never negative.
-    let kl = if needs_kl { log_ratios.map(|x| x.exp() - 1.0 - x).sum() } else { 0.0 };
-    (clipped as f64 / new.len() as f64, kl / new.len() as f64)
+/// How far the policy has moved on a minibatch: its new and its old log-probabilities.
+#[derive(Clone)]
+struct Drift([Tensor<2>; 2]);
+
+impl Drift {
+    fn new(log_probs: &Tensor<2>, batch: &Minibatch) -> Self {
+        Self([log_probs.clone().without_autodiff(), batch.old_log_probs.clone()])
+    }
+
+    /// The share of the probability ratios that are clipped.
+    fn clip_fraction(&self, clip_range: f64) -> f64 {
+        let unclipped = (1.0 - clip_range).max(0.0).ln()..=clip_range.ln_1p();
+        self.mean(|log_ratio| f64::from(!unclipped.contains(&log_ratio)))
+    }
+
+    /// The KL divergence by Schulman's estimator (r − 1) − ln r, which is unbiased and never negative.
+    fn kl(&self) -> f64 {
+        self.mean(|log_ratio| log_ratio.exp() - 1.0 - log_ratio)
+    }
+
+    fn mean(&self, term: impl Fn(f64) -> f64) -> f64 {
+        let [new, old] = self.0.each_ref().map(read);
+        let terms = new.iter().zip(old.iter()).map(|(new, old)| term(f64::from(new - old)));
+        terms.sum::<f64>() / new.len() as f64
+    }
 }

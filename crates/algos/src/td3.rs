@@ -2,21 +2,22 @@
 //! (Lillicrap and others, 2016) as its special case.
 
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimizer, Stack, ops, read, scalar};
+use tolman_nn::{Optimizer, add_to_mean, ops, read};
 use tolman_policy::{Head, NetworkSpec, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 use tolman_train::{
-    ActionNoise, Algorithm, Learner, Means, Model, OffPolicy, OffPolicyUpdate, Result, Schedule,
-    Setup, Update, check,
+    ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate, Result,
+    Schedule, Setup, Update, check,
 };
 
 use crate::NetArch;
+use crate::inputs::Encoding;
 use crate::off_policy::{
-    Critics, Encoding, MAX_CRITICS, Replayed, continuous_elements, normal_draws,
+    Critics, MAX_CRITICS, Network, Replayed, continuous_elements, normal_draws,
     off_policy_networks, off_policy_settings,
 };
-use crate::optimizer::{TORCH_EPSILON, diverged};
+use crate::optimizer::TORCH_EPSILON;
 
 off_policy_settings! {
     /// TD3's settings, for continuous actions with finite bounds. Names and defaults are SB3's.
@@ -44,6 +45,8 @@ off_policy_networks! {
         net_arch: NetArch = NetArch::separate(&[400, 300]),
         /// How many critics there are. Targets take the least of their values.
         n_critics: usize = 2,
+        /// The keys of a Dict observation that the actor does not read.
+        critic_only_keys: Vec<String> = Vec::new(),
     }
 }
 
@@ -55,30 +58,28 @@ impl Td3 {
     }
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let (inputs, actions) =
-            (setup.observations.features(), continuous_elements(self.name(), setup)?);
-        let (layers, optimizer) = (
-            self.policy.layers(
-                self.batch_size.saturating_mul(self.policy.n_critics.min(MAX_CRITICS)),
-                setup,
-            )?,
-            self.policy.optimizer(TORCH_EPSILON)?,
-        );
-        let (encoding, rng) = (
-            Encoding::new(self.policy.normalize_images),
-            &mut Rng::stream(setup.seed, Stream::Weights, 0),
-        );
-        let (pi, qf) = self.policy.net_arch.unshared()?;
+        let (policy, actions) = (&self.policy, continuous_elements(self.name(), setup)?);
+        let rows = self.batch_size.saturating_mul(policy.n_critics.min(MAX_CRITICS));
+        let (layers, optimizer) = (policy.layers(rows, setup)?, policy.optimizer(TORCH_EPSILON)?);
+        let (seen, all) = (policy.plan(&policy.critic_only_keys, setup)?, policy.plan(&[], setup)?);
+        let ((pi, qf), rng) =
+            (policy.net_arch.unshared()?, &mut Rng::stream(setup.seed, Stream::Weights, 0));
+        let encoding = Encoding::new(policy.normalize_images, &all, qf, rows, setup)?;
+        let device = &encoding.device;
 
-        let mut actor = layers.build(inputs, pi, actions, rng, &encoding.device)?;
-        let critic = || layers.build(inputs + actions, qf, 1, rng, &encoding.device);
+        let (trunk, of_critics) =
+            (layers.trunk(&seen, rng, device)?, layers.trunk(&all, rng, device)?);
+        let mut actor =
+            Network { trunk, stack: layers.build(seen.outputs(), pi, actions, rng, device)? };
+        let critic = || layers.build(all.outputs() + actions, qf, 1, rng, device);
         Ok(Networks {
             critics: Critics::new(
-                self.policy.n_critics,
+                policy.n_critics,
                 optimizer,
+                of_critics,
                 critic,
                 setup.actions,
-                &encoding.device,
+                device,
             )?,
             optimizer: Optimizer::new(optimizer, &actor.parameters_mut().collect::<Vec<_>>()),
             target_actor: actor.clone(),
@@ -92,7 +93,7 @@ impl Td3 {
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
-        batch: &Replayed,
+        Replayed { obs, next_obs, steps }: &Replayed,
         draws: Tensor<2>,
         progress: f64,
         means: &mut Means,
@@ -103,28 +104,23 @@ impl Td3 {
 
         let noise = (draws * self.target_policy_noise)
             .clamp(-self.target_noise_clip, self.target_noise_clip);
-        let next_actions =
-            (target_actor.infer(batch.next_obs.clone()).head.tanh() + noise).clamp(-1.0, 1.0);
-        let targets = batch
-            .bootstrap(critics.judge(&critics.target, &batch.next_obs, next_actions).min_dim(1));
+        let next_actions = (target_actor.infer(next_obs).head.tanh() + noise).clamp(-1.0, 1.0);
+        let targets = steps.bootstrap(critics.judge_by_targets(next_obs, next_actions).min_dim(1));
 
-        let losses =
-            ops::huber(critics.forward(&batch.obs, &batch.actions), &targets, f32::INFINITY);
-        let critic_loss = ops::weighted_mean(losses.clone(), &(batch.weights.clone() * 2.0));
-        means.add("train/critic_loss", scalar(&critic_loss));
+        let losses = ops::huber(critics.forward(obs, &steps.actions), &targets, f32::INFINITY);
+        let critic_loss = ops::weighted_mean(losses.clone(), &(steps.weights.clone() * 2.0));
+        add_to_mean(means, "train/critic_loss", &critic_loss);
         critics.descend(
             critic_loss,
             self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress)),
         )?;
 
         if critics.updates().is_multiple_of(self.policy_delay) {
-            let actions = actor.forward(batch.obs.clone()).head.tanh();
-            let actor_loss = -critics.judge(&critics.online[..1], &batch.obs, actions).mean();
-            means.add("train/actor_loss", scalar(&actor_loss));
+            let actions = actor.forward(obs).head.tanh();
+            let actor_loss = -critics.judge(1, obs, actions).mean();
+            add_to_mean(means, "train/actor_loss", &actor_loss);
             let parameters = &mut actor.parameters_mut().collect::<Vec<_>>();
-            optimizer
-                .step(actor_loss, parameters, learning_rate, f64::INFINITY)
-                .map_err(diverged)?;
+            optimizer.step(actor_loss, parameters, learning_rate, f64::INFINITY)?;
 
             critics.update_targets(self.tau);
             target_actor.follow(actor, self.tau);
@@ -163,8 +159,8 @@ impl Algorithm for Td3 {
 
 impl OffPolicyUpdate<Networks> for Td3 {
     fn update(&self, networks: &mut Networks, update: Update<'_>) -> Result<()> {
-        let batch = networks.encoding.minibatch(update.batch);
-        let draws = normal_draws(batch.actions.dims(), update.rng, &networks.encoding.device);
+        let batch = Replayed::new(update.batch, &networks.encoding);
+        let draws = normal_draws(batch.steps.actions.dims(), update.rng, &networks.encoding.device);
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;
         if let Some(errors) = update.errors {
             errors.extend(read(&losses).iter().map(|&loss| networks.critics.error_size(loss)));
@@ -174,8 +170,8 @@ impl OffPolicyUpdate<Networks> for Td3 {
 }
 
 pub(crate) struct Networks {
-    pub actor: Stack,
-    pub target_actor: Stack,
+    pub actor: Network,
+    pub target_actor: Network,
     pub optimizer: Optimizer,
     pub critics: Critics,
     pub encoding: Encoding,
@@ -183,7 +179,11 @@ pub(crate) struct Networks {
 
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {
-        NetworkSpec::new(self.actor.spec().clone(), Head::Deterministic, self.encoding.scale_images)
+        self.actor.trunk.describe(
+            self.actor.stack.spec().clone(),
+            Head::Deterministic,
+            self.encoding.scale_images,
+        )
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
@@ -192,7 +192,11 @@ impl Model for Networks {
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let obs = self.encoding.observations(prepared);
-        self.critics.mean_values(&obs, self.actor.infer(obs.clone()).head.tanh(), values);
+        self.critics.mean_values(&obs, self.actor.infer(&obs).head.tanh(), values);
+    }
+
+    fn device(&self) -> DeviceKind {
+        self.encoding.kind
     }
 
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) {

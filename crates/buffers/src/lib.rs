@@ -8,7 +8,7 @@ mod sections;
 pub use error::{Error, Result};
 pub use replay::{
     BUFFER_FORMAT, GoalSelection, ReplayBuffer, ReplayConfig, ReplayKind, Samples, Sequences,
-    StoredEpisode, Transition, View,
+    StoredEpisode, Traces, Transition, View,
 };
 pub use rollout::{Outcome, Rollout};
 pub use sections::{read_rows, write_rows};

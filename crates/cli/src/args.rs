@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, Parser};
+use tolman::train::DeviceKind;
 
 /// Deep reinforcement learning: fast on a CPU, and exact when resumed.
 #[derive(Parser)]
@@ -66,9 +67,9 @@ pub(crate) struct RunningArgs {
     /// The whole run's length, in steps of all environments together
     #[arg(long, value_name = "N", value_parser = count)]
     pub steps: Option<u64>,
-    /// Where the networks learn
-    #[arg(long, default_value = "auto", ignore_case = true)]
-    pub device: Device,
+    /// Where the networks learn: cpu, wgpu, cuda, or auto for a GPU if they are large
+    #[arg(long, default_value = "auto")]
+    pub device: DeviceKind,
     /// The most threads to use [default: as many as help]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
@@ -78,14 +79,6 @@ pub(crate) struct RunningArgs {
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Device {
-    Cpu,
-    Wgpu,
-    Cuda,
-    Auto,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 use serde_json::Value;
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
-use tolman::policy::{CHECKPOINT_FORMAT, Policy};
+use tolman::policy::{CHECKPOINT_FORMAT, EncoderSpec, FieldSpec, Policy};
 use tolman::train::CheckpointHead;
 use tolman::{RunConfig, policy_path};
 use tolman_store::Reader;
@@ -57,8 +57,29 @@ fn describe_policy(policy: &Policy) -> tolman::Result<Fields> {
         ("action_space", policy.action_layout().space().to_string().into()),
         ("normalized", policy.preparer().normalizer().is_some().into()),
         ("frame_stack", policy.preparer().frame_stack().into()),
+        ("encoder", network.spec().encoder.as_ref().map(describe_encoder).into()),
+        (
+            "memory",
+            network
+                .spec()
+                .memory
+                .map(|memory| format!("{} × {} {}", memory.layers, memory.kind.name(), memory.size))
+                .into(),
+        ),
         ("layers", network.spec().mlp.sizes.as_slice().into()),
         ("weights", network.weights().len().into()),
         ("weights_hash", policy.weights_hash().into()),
     ])
+}
+
+fn describe_encoder(encoder: &EncoderSpec) -> String {
+    let field = |field: &FieldSpec| match field {
+        FieldSpec::Flat(width) => format!("flat {width}"),
+        FieldSpec::Cnn(cnn) => format!("{} {}", cnn.kind.name(), cnn.outputs),
+        FieldSpec::Unread => "unread".into(),
+    };
+    match encoder {
+        EncoderSpec::Fields(fields) => fields.iter().map(field).collect::<Vec<_>>().join(", "),
+        EncoderSpec::Custom(custom) => format!("custom {:?} {}", custom.name, custom.outputs),
+    }
 }

@@ -1,3 +1,5 @@
+use tolman::nn::built_devices;
+use tolman::train::DeviceKind;
 use tolman::{Algo, presets, tasks};
 
 use crate::output::{Outcome, print};
@@ -6,7 +8,10 @@ pub(crate) fn list() -> Outcome {
     let mut lines = vec![
         format!("Algorithms:   {}", Algo::names().collect::<Vec<_>>().join(", ")),
         format!("Environments: {}", tasks::names().collect::<Vec<_>>().join(", ")),
-        "Devices:      cpu".into(),
+        format!(
+            "Devices:      {}",
+            built_devices().map(DeviceKind::name).collect::<Vec<_>>().join(", ")
+        ),
         "Presets:".into(),
     ];
     for algo in Algo::names() {

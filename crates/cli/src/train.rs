@@ -1,7 +1,7 @@
 use tolman::prelude::*;
 use tolman::{RunFile, Summary};
 
-use crate::args::{Device, ResumeArgs, RunningArgs, TrainArgs};
+use crate::args::{ResumeArgs, RunningArgs, TrainArgs};
 use crate::output::{Failure, Outcome, note, print, print_fields};
 use crate::signals::Signals;
 
@@ -27,13 +27,8 @@ fn carry_out(
     mut options: RunOptions,
     set_up: impl FnOnce(&RunOptions) -> tolman::Result<Run>,
 ) -> Outcome {
-    if let Device::Wgpu | Device::Cuda = args.device {
-        return Err(Failure::refused(
-            "this build has no GPU device (wgpu or cuda); use --device cpu",
-        ));
-    }
     let signals = Signals::listen().map_err(Failure::failed)?;
-    (options.threads, options.verbose) = (args.threads, !args.quiet);
+    (options.device, options.threads, options.verbose) = (args.device, args.threads, !args.quiet);
     let mut run = set_up(&options).map_err(|error| match error.is_out_of_space() {
         true => Failure::failed(error),
         false => Failure::refused(error),
@@ -49,6 +44,7 @@ fn carry_out(
         let fields = [
             ("out", run.folder().display().to_string().into()),
             ("seed", run.config().seed.into()),
+            ("device", run.trainer().agent().device().name().into()),
             ("steps", summary.steps.into()),
             ("updates", summary.updates.into()),
             ("train_seconds", summary.train_seconds.into()),
@@ -73,8 +69,9 @@ fn announce(run: &Run) {
     let (config, agent) = (run.config(), run.trainer().agent());
     let (algo, env, folder) = (config.algo.name(), config.env.name(), run.folder().display());
     note(format_args!(
-        "Training {algo} on {env} with seed {}, on the CPU, in {folder}",
-        agent.seed()
+        "Training {algo} on {env} with seed {}, on device {}, in {folder}",
+        agent.seed(),
+        agent.device()
     ));
     config.warnings().iter().flatten().for_each(|warning| note(format_args!("warning: {warning}")));
     if restarts_episodes(run) {

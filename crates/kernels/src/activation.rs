@@ -1,7 +1,7 @@
 use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::vector::{Vector, exp_minus_one, limit, with_simd, zip_lanes};
+use crate::vector::{Vector, exp_minus_one, limit, tanh, with_simd, zip_lanes};
 
 /// The non-linearity between layers. Each one's slope follows from its output alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,10 +24,7 @@ impl Activation {
     /// Applies the function in place. NaN stays NaN.
     pub fn apply(self, values: &mut [f32]) {
         with_simd!(simd => match self {
-            Self::Tanh => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
-                let grown = exp_minus_one(limit(x + x, -40.0, 40.0));
-                [grown / (grown + 2.0)]
-            }),
+            Self::Tanh => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| [tanh(x)]),
             Self::Relu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
                 [x.simd_lt(0.0).select(Vector::splat(simd, 0.0), x)]
             }),

@@ -1,4 +1,5 @@
-use crate::product::{Left, multiply, multiply_by_transpose};
+use crate::left::Left;
+use crate::product::{Onto, multiply, multiply_by_transpose, multiply_large};
 use crate::transpose;
 use crate::vector::LANES;
 
@@ -35,7 +36,7 @@ impl Dense {
                 if self.outputs == 1 { weights } else { self.transposed(weights, scratch) };
             multiply_by_transpose(x, by_output, self.inputs, Some(bias), y);
         } else {
-            multiply(Left::of(x, self.inputs), weights, self.outputs, Some(bias), y);
+            multiply_large(Left::of(x, self.inputs), weights, self.outputs, Onto::Bias(bias), y);
         }
     }
 
@@ -50,12 +51,24 @@ impl Dense {
         let (weights, bias) = gradient.split_at_mut(self.weights());
         if self.is_narrowing() {
             let by_output = sized(scratch, self.weights());
-            multiply(Left::of(dy, self.outputs).transposed(), x, self.inputs, None, by_output);
+            multiply(
+                Left::of(dy, self.outputs).transposed(),
+                x,
+                self.inputs,
+                Onto::Zero,
+                by_output,
+            );
             transpose(by_output, self.inputs, weights);
         } else {
-            multiply(Left::of(x, self.inputs).transposed(), dy, self.outputs, None, weights);
+            multiply_large(
+                Left::of(x, self.inputs).transposed(),
+                dy,
+                self.outputs,
+                Onto::Zero,
+                weights,
+            );
         }
-        multiply(Left::ones(dy.len() / self.outputs), dy, self.outputs, None, bias);
+        multiply(Left::ones(dy.len() / self.outputs), dy, self.outputs, Onto::Zero, bias);
     }
 
     /// Computes the gradient of `x` from that of `y`.
@@ -71,7 +84,7 @@ impl Dense {
             multiply_by_transpose(dy, weights, self.outputs, None, dx);
         } else {
             let by_output = self.transposed(weights, scratch);
-            multiply(Left::of(dy, self.outputs), by_output, self.inputs, None, dx);
+            multiply_large(Left::of(dy, self.outputs), by_output, self.inputs, Onto::Zero, dx);
         }
     }
 
@@ -80,14 +93,15 @@ impl Dense {
         self.outputs < LANES && self.inputs >= LANES
     }
 
-    fn transposed<'a>(self, weights: &[f32], scratch: &'a mut Vec<f32>) -> &'a [f32] {
+    pub(crate) fn transposed<'a>(self, weights: &[f32], scratch: &'a mut Vec<f32>) -> &'a [f32] {
         let out = sized(scratch, weights.len());
         transpose(weights, self.outputs, out);
         out
     }
 }
 
-fn sized(scratch: &mut Vec<f32>, len: usize) -> &mut [f32] {
+/// The first `len` elements, without the cost of zeroing ones that will be overwritten.
+pub(crate) fn sized(scratch: &mut Vec<f32>, len: usize) -> &mut [f32] {
     if scratch.len() < len {
         scratch.resize(len, 0.0);
     }

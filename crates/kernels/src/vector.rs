@@ -104,6 +104,30 @@ pub(crate) fn exp_minus_one<S: Simd>(x: Vector<S>) -> Vector<S> {
     scale.mul_add(rest, scale - 1.0)
 }
 
+#[inline(always)]
+pub(crate) fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
+    let grown = exp_minus_one(limit(x + x, -40.0, 40.0));
+    grown / (grown + 2.0)
+}
+
+#[inline(always)]
+pub(crate) fn sigmoid<S: Simd>(x: Vector<S>) -> Vector<S> {
+    tanh(x * 0.5).mul_add(0.5, 0.5)
+}
+
+/// Adds `terms` to `sums`, element by element.
+pub fn add(sums: &mut [f32], terms: &[f32]) {
+    with_simd!(simd => zip_lanes(simd, [sums], [terms], #[inline(always)] |[sum], [term]| [sum + term]));
+}
+
+/// Writes each byte over `divisor`.
+pub fn bytes_to_floats(bytes: &[u8], divisor: f32, out: &mut [f32]) {
+    assert_eq!(bytes.len(), out.len());
+    with_simd!(_simd => for (out, &byte) in out.iter_mut().zip(bytes) {
+        *out = f32::from(byte) / divisor;
+    });
+}
+
 /// Replaces each x with eˣ. Results under 1e-38 may become 0, and those over 2e38 infinite.
 pub fn exp(values: &mut [f32]) {
     with_simd!(simd => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {

@@ -1,7 +1,7 @@
 use burn::tensor::{Device, Tensor};
 use tolman_distributions::Distribution;
 use tolman_distributions::tensor::SdeRows;
-use tolman_policy::{Activation, Head, MlpSpec, NetworkSpec, Result, Visitor};
+use tolman_policy::{Activation, Head, MlpSpec, Result, Visitor};
 use tolman_spaces::{Layout, Rng};
 
 use crate::{Init, Mlp, Parameter, Rows};
@@ -23,11 +23,9 @@ pub struct ActorCriticSpec {
     pub orthogonal: bool,
     /// The first value of each log standard deviation.
     pub log_std_init: f32,
-    /// Whether pixels are divided by 255.
-    pub scale_images: bool,
 }
 
-/// A stochastic policy and a state-value function.
+/// The dense layers of a stochastic policy and of a state-value function.
 #[derive(Debug)]
 pub struct ActorCritic {
     shared: Option<Mlp>,
@@ -37,14 +35,17 @@ pub struct ActorCritic {
     log_std: Option<Parameter>,
     critic: Mlp,
     distribution: Distribution,
-    network: NetworkSpec,
+    /// The actor's layers as one stack.
+    whole: MlpSpec,
+    head: Head,
 }
 
 impl ActorCritic {
-    /// Networks with fresh weights, from `inputs` features to these actions.
+    /// Networks with fresh weights, for these actions. Actor and critic read `inputs` and
+    /// `critic_inputs` features, which must be the same ones if they share layers.
     pub fn new(
         spec: &ActorCriticSpec,
-        inputs: usize,
+        [inputs, critic_inputs]: [usize; 2],
         actions: &Layout,
         rng: &mut Rng,
         device: &Device,
@@ -77,6 +78,7 @@ impl ActorCritic {
         };
         let (shared, latent) = (hidden(inputs, &spec.shared)?, hidden(trunk, apart)?);
         let before_actor = apart.last().map_or(trunk, |&width| width);
+        let before_critic = spec.shared.last().map_or(critic_inputs, |&width| width);
         let log_stds = head.parameters(whole.latent(), distribution.gaussians());
         Ok(Self {
             shared,
@@ -87,22 +89,30 @@ impl ActorCritic {
             )?,
             log_std: (log_stds > 0)
                 .then(|| Parameter::new(vec![spec.log_std_init; log_stds], device)),
-            critic: build(MlpSpec::new(trunk, &spec.critic, 1, activation), 1.0)?,
+            critic: build(MlpSpec::new(before_critic, &spec.critic, 1, activation), 1.0)?,
             distribution,
-            network: NetworkSpec::new(whole, head, spec.scale_images),
+            whole,
+            head,
         })
     }
 
-    /// The parameters of each row's distribution over actions, and each row's value.
-    pub fn forward(&self, features: Tensor<2>) -> (Rows, Tensor<2>) {
-        let trunk = self.shared.iter().fold(features, |x, layers| layers.forward(x));
-        let latent = self.latent.iter().fold(trunk.clone(), |x, layers| layers.forward(x));
+    /// The parameters of each row's distribution over actions, and each row's value, from the
+    /// actor's and the critic's features.
+    pub fn forward(&self, features: [Tensor<2>; 2]) -> (Rows, Tensor<2>) {
+        let [features, of_critic] = match (&self.shared, features) {
+            (Some(layers), [features, _]) => {
+                let both = layers.forward(features);
+                [both.clone(), both]
+            }
+            (None, features) => features,
+        };
+        let latent = self.latent.iter().fold(features, |x, layers| layers.forward(x));
         let gaussians = self.distribution.gaussians();
-        let log_std = self.log_std.as_ref().map(|log_std| match self.network.head.sde() {
+        let log_std = self.log_std.as_ref().map(|log_std| match self.head.sde() {
             Some(sde) => SdeRows::new(&sde, latent.clone(), log_std.tracked(), gaussians).log_std(),
             None => log_std.tracked().reshape([1, gaussians]),
         });
-        (Rows { head: self.actor.forward(latent), log_std }, self.critic.forward(trunk))
+        (Rows { head: self.actor.forward(latent), log_std }, self.critic.forward(of_critic))
     }
 
     /// Each row's value, outside the graph.
@@ -115,9 +125,9 @@ impl ActorCritic {
         &self.distribution
     }
 
-    /// The description of the acting part.
-    pub fn network_spec(&self) -> &NetworkSpec {
-        &self.network
+    /// The acting part's layers, and what their output means.
+    pub fn actor_spec(&self) -> (&MlpSpec, Head) {
+        (&self.whole, self.head)
     }
 
     /// The log standard deviations, if any action is continuous.

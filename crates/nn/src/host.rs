@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use burn::backend::flex::FlexTensor;
 use burn::backend::{DispatchDevice, Flex};
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 
 /// A matrix of row-major values.
 pub fn matrix(values: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
@@ -32,8 +32,24 @@ pub fn scalar<const D: usize>(tensor: &Tensor<D>) -> f32 {
     Host::of(tensor)[0]
 }
 
-pub(crate) fn is_on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
-    matches!(tensor.device().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
+pub(crate) fn indices(rows: &[usize], device: &Device) -> Tensor<1, Int> {
+    Tensor::from_data(
+        TensorData::new(rows.iter().map(|&row| row as i32).collect(), [rows.len()]),
+        device,
+    )
+}
+
+/// Some rows of a matrix. Gradients pass through.
+pub fn select_rows(matrix: Tensor<2>, rows: &[usize]) -> Tensor<2> {
+    if rows.iter().copied().eq(0..matrix.dims()[0]) {
+        return matrix;
+    }
+    let rows = indices(rows, &matrix.device());
+    matrix.select(0, rows)
+}
+
+pub(crate) fn is_cpu(device: &Device) -> bool {
+    matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
 }
 
 /// A contiguous tensor in host memory, readable as a slice.

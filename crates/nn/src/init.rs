@@ -1,5 +1,5 @@
 use tolman_kernels::Dense;
-use tolman_policy::{Layer, MlpSpec};
+use tolman_policy::{Activation, Layer, MlpSpec};
 use tolman_spaces::Rng;
 
 /// How a network's first weights are drawn. They come from our own generator: burn's is
@@ -18,6 +18,11 @@ pub enum Init {
 }
 
 impl Init {
+    /// The parameters of one layer that an activation follows.
+    pub(crate) fn draw_hidden(self, layer: Dense, rng: &mut Rng) -> Vec<f32> {
+        self.draw(&MlpSpec::hidden(layer.inputs, &[layer.outputs], Activation::Relu), rng)
+    }
+
     pub(crate) fn draw(self, spec: &MlpSpec, rng: &mut Rng) -> Vec<f32> {
         let mut parameters = Vec::with_capacity(spec.parameters());
         for Layer { dense: layer, norm, activation, .. } in spec.layers() {

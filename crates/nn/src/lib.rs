@@ -2,24 +2,36 @@
 
 mod actor_critic;
 mod batch_norm;
+mod custom;
+mod device;
+mod encoder;
 mod fused;
 mod host;
 mod init;
+mod memory;
 mod mlp;
 mod noisy;
+mod observations;
 pub mod ops;
 mod optimizer;
 mod parameter;
 pub mod plain;
 mod stack;
+mod trunk;
 
 pub use actor_critic::{ActorCritic, ActorCriticSpec};
 pub use burn;
-pub use host::{column, matrix, read, scalar};
+pub use custom::{CustomEncoder, Fields, WithEncoder, attach_encoder};
+pub use device::{add_result_to_mean, add_to_mean, built_devices, choose_device};
+pub use encoder::{Encoder, EncoderKind, EncoderPlan, EncoderSettings};
+pub use host::{column, matrix, read, scalar, select_rows};
 pub use init::Init;
+pub use memory::{Memory, Packing};
 pub use mlp::Mlp;
+pub use observations::{Observations, Pixels};
 pub use optimizer::{NotFinite, Optimizer, OptimizerSpec};
 pub use parameter::Parameter;
 pub use stack::{Extras, Outputs, Stack};
 pub use tolman_distributions::tensor::Rows;
 pub use tolman_kernels::{AdamStep, RmsPropStep};
+pub use trunk::Trunk;

@@ -5,11 +5,11 @@
 
 use burn::tensor::Tensor;
 use tolman_distributions::Distribution;
-use tolman_kernels::{AdamStep, RmsPropStep};
-use tolman_policy::MlpSpec;
+use tolman_kernels::{AdamStep, Cell, RmsPropStep};
+use tolman_policy::{CnnSpec, MlpSpec};
 
-use crate::host::is_on_cpu;
-use crate::{Rows, fused, plain};
+use crate::host::is_cpu;
+use crate::{Pixels, Rows, fused, plain};
 
 /// Defines a function that calls its fused or its plain namesake, by where a tensor lives.
 macro_rules! twins {
@@ -19,7 +19,7 @@ macro_rules! twins {
     )*) => {$(
         $(#[$doc])*
         pub fn $name($($argument: $type),*) $(-> $output)? {
-            if is_on_cpu(&$tensor) { fused::$name($($argument),*) } else { plain::$name($($argument),*) }
+            if is_cpu(&$tensor.device()) { fused::$name($($argument),*) } else { plain::$name($($argument),*) }
         }
     )*};
 }
@@ -27,6 +27,18 @@ macro_rules! twins {
 twins! {
     /// A stack of dense layers, with their parameters in one flat tensor.
     fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>, by input;
+
+    /// Images as rows of numbers.
+    fn unpack(pixels: &Pixels) -> Tensor<2>, by pixels.packed;
+
+    /// The [steps](CnnSpec::steps) of a convolutional network, with their parameters in one flat
+    /// tensor. Each image's last map becomes a row, with the channels last.
+    fn convolutions(spec: &CnnSpec, parameters: Tensor<1>, pixels: &Pixels) -> Tensor<2>, by parameters;
+
+    /// A recurrent layer on [packed](Cell) sequences: each row's output, and as constants the `first`
+    /// states followed by those after each row.
+    fn recur(cell: Cell, parameters: Tensor<1>, input: Tensor<2>, first: &Tensor<2>, counts: &[usize])
+        -> (Tensor<2>, Tensor<2>), by input;
 
     /// The columns of one matrix, then those of another.
     fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2>, by left;
@@ -61,17 +73,17 @@ twins! {
     fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>), by head;
 
     /// Moves `target` the share `tau` of the way to `source`.
-    fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32), by *source;
+    fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32), by source;
 
     /// The sum of three scalars, each times its weight.
     fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1>, by terms[0].1;
 
-    /// The sum of the squares of the values.
-    fn sum_of_squares(values: &Tensor<1>) -> f32, by *values;
+    /// The sum of the squares of the values in one or more arrays.
+    fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32, by arrays[0];
 
     /// One step of Adam on the parameters and the running mean and mean square of their gradient.
-    fn adam(step: AdamStep, state: [&mut Tensor<1>; 3], gradient: &Tensor<1>), by *gradient;
+    fn adam(step: AdamStep, state: [&mut Tensor<1>; 3], gradient: &Tensor<1>), by gradient;
 
     /// One step of RMSprop on the parameters and the running mean square of their gradient.
-    fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: &Tensor<1>), by *gradient;
+    fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: &Tensor<1>), by gradient;
 }

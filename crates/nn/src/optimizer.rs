@@ -43,6 +43,12 @@ impl OptimizerSpec {
 #[error("the {0} is not finite")]
 pub struct NotFinite(pub &'static str);
 
+impl From<NotFinite> for tolman_train::Error {
+    fn from(NotFinite(what): NotFinite) -> Self {
+        Self::NotFinite(what)
+    }
+}
+
 /// Descends on a fixed list of parameters, clipping their gradients by the norm of all together.
 #[derive(Debug)]
 pub struct Optimizer {
@@ -71,15 +77,16 @@ impl Optimizer {
         max_grad_norm: f64,
     ) -> Result<(), NotFinite> {
         assert_eq!(parameters.len(), self.moments.len(), "the optimizer is for other parameters");
-        let is_finite = scalar(&loss).is_finite();
         // Even for a bad loss: this is what frees the graph.
         let mut all = loss.backward();
-        if !is_finite {
-            return Err(NotFinite("loss"));
-        }
         let gradients: Vec<_> =
             parameters.iter().map(|parameter| parameter.tracked().grad_remove(&mut all)).collect();
-        let norm = gradients.iter().flatten().map(ops::sum_of_squares).sum::<f32>().sqrt();
+        let present: Vec<_> = gradients.iter().flatten().collect();
+        // The one place where an update waits for a GPU.
+        let norm = if present.is_empty() { 0.0 } else { ops::sum_of_squares(&present).sqrt() };
+        if !scalar(&loss).is_finite() {
+            return Err(NotFinite("loss"));
+        }
         if !norm.is_finite() {
             return Err(NotFinite("gradient"));
         }

@@ -2,71 +2,76 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tolman_distributions::{LOG_STD_LIMITS, Row, Sde};
-use tolman_spaces::transform::features;
 use tolman_spaces::{Batch, Rng, Stream};
 
-use crate::{Error, Head, Network, Pass, Result};
+use crate::runner::Runner;
+use crate::{Error, Head, Network, Result};
 
-/// The random state of an [`Actor`], with a separate part for each environment.
+/// What an [`Actor`] carries from step to step, with a separate part for each environment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Noise(Vec<RowNoise>);
+pub struct ActorState(Vec<RowState>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct RowNoise {
+struct RowState {
     rng: Rng,
     /// gSDE's matrix. Empty when the next action must draw one.
     matrix: Vec<f32>,
     /// How many actions have used the matrix.
     age: u64,
+    /// The state of any recurrent layers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    memory: Vec<f32>,
 }
 
-impl Noise {
+impl ActorState {
     /// How many environments it is for.
     pub fn rows(&self) -> usize {
         self.0.len()
+    }
+
+    fn memories(&self) -> impl Iterator<Item = &[f32]> {
+        self.0.iter().map(|row| &row.memory[..])
     }
 }
 
 /// Runs a [`Network`] on prepared observations, a row per environment.
 ///
-/// A row's action depends only on its own observation and its own random stream.
+/// A row's action depends only on its own observations and its own random stream.
 #[derive(Clone, Debug)]
 pub struct Actor {
     network: Arc<Network>,
-    noise: Noise,
+    state: ActorState,
     samples: Vec<f32>,
     /// Each row's logits, means or action values.
     heads: Vec<f32>,
     /// The Gaussians' log standard deviations in each row.
     log_std: Vec<f32>,
-    features: Vec<f32>,
-    pass: Pass,
+    runner: Runner,
 }
 
 impl Actor {
     /// An actor for `rows` environments, each with its own stream of `seed`.
     pub fn new(network: Arc<Network>, rows: usize, seed: u64) -> Self {
-        let row = |index| RowNoise {
+        let row = |index| RowState {
             rng: Rng::stream(seed, Stream::Actions, index),
             matrix: Vec::with_capacity(network.spreads().len()),
             age: 0,
+            memory: vec![0.0; network.spec().state_width()],
         };
         Self {
-            noise: Noise((0..rows as u64).map(row).collect()),
+            state: ActorState((0..rows as u64).map(row).collect()),
             samples: vec![0.0; rows * network.distribution().sample_width()],
             log_std: vec![0.0; rows * network.distribution().gaussians()],
-            features: Vec::new(),
             heads: vec![0.0; rows * network.distribution().head_width()],
-            pass: Pass::default(),
+            runner: Runner::new(network.spec()),
             network,
         }
     }
 
     /// Takes now the memory that acting on such observations will need.
     pub(crate) fn prepare_for(&mut self, prepared: &Batch) {
-        let (spec, rows) = (self.network.spec(), 0..prepared.rows());
-        let input = features(prepared, rows, spec.scale_images, &mut self.features);
-        spec.mlp.forward(self.network.weights(), input, &mut self.pass);
+        // Acting reports whatever is wrong.
+        let _ = self.runner.forward(&self.network, prepared, self.state.memories());
     }
 
     /// The network that acts.
@@ -86,18 +91,11 @@ impl Actor {
         deterministic: bool,
         actions: &mut Batch,
     ) -> Result<()> {
-        let (network, rows) = (&*self.network, self.noise.rows());
+        let (network, rows) = (&*self.network, self.state.rows());
         let (spec, distribution) = (network.spec(), network.distribution());
         distribution.layout().expect(actions.layout(), "actions")?;
-        let input = features(prepared, 0..prepared.rows(), spec.scale_images, &mut self.features);
-        if prepared.rows() != rows
-            || actions.rows() != rows
-            || input.len() != rows * spec.mlp.inputs()
-        {
-            return Err(Error::Setting(format!(
-                "the actor takes {rows} rows of {} features",
-                spec.mlp.inputs()
-            )));
+        if prepared.rows() != rows || actions.rows() != rows {
+            return Err(Error::Setting(format!("the actor takes {rows} rows")));
         }
         let mask_width = prepared.layout().widths().ints;
         if mask_width > 0 && mask_width != distribution.mask_width() {
@@ -106,13 +104,10 @@ impl Actor {
                 distribution.mask_width()
             )));
         }
-        spec.mlp.forward(network.weights(), input, &mut self.pass);
-
-        let (last, hidden) = self.pass.layers.split_last().expect("a network has a layer");
-        let latents = hidden.last().map_or(input, |layer| &layer.output);
-        for (row, noise) in self.noise.0.iter_mut().enumerate() {
+        let [latents, outputs] = self.runner.forward(network, prepared, self.state.memories())?;
+        for (row, noise) in self.state.0.iter_mut().enumerate() {
             let (output, latent) =
-                (nth(&last.output, spec.mlp.outputs(), row), nth(latents, spec.mlp.latent(), row));
+                (nth(outputs, spec.mlp.outputs(), row), nth(latents, spec.mlp.latent(), row));
             let head = nth_mut(&mut self.heads, distribution.head_width(), row);
             let log_std = nth_mut(&mut self.log_std, distribution.gaussians(), row);
             let sample = nth_mut(&mut self.samples, distribution.sample_width(), row);
@@ -161,23 +156,67 @@ impl Actor {
 
     /// Makes a row's next random action draw a new gSDE matrix, if there is such a row.
     pub fn expire_noise(&mut self, row: usize) {
-        if let Some(noise) = self.noise.0.get_mut(row) {
+        if let Some(noise) = self.state.0.get_mut(row) {
             noise.matrix.clear();
         }
     }
 
-    /// The random state, to save.
-    pub fn noise(&self) -> &Noise {
-        &self.noise
+    /// Lets any recurrent layers keep the observations that it last acted on. Until then, acting
+    /// again replaces them.
+    pub fn remember(&mut self) {
+        let width = self.network.spec().state_width().max(1);
+        for (row, latest) in self.state.0.iter_mut().zip(self.runner.states().chunks_exact(width)) {
+            row.memory.copy_from_slice(latest);
+        }
     }
 
-    /// Returns to a saved random state.
-    pub fn set_noise(&mut self, noise: Noise) -> Result<()> {
-        let fits = |row: &RowNoise| [0, self.network.spreads().len()].contains(&row.matrix.len());
-        if noise.rows() != self.noise.rows() || !noise.0.iter().all(fits) {
-            return Err(Error::Setting("the saved noise is for another actor".into()));
+    /// Clears a row's memory for a new episode, if there is such a row.
+    pub fn forget(&mut self, row: usize) {
+        self.state.0.get_mut(row).into_iter().for_each(|row| row.memory.fill(0.0));
+    }
+
+    /// The state of each row's recurrent layers.
+    pub fn memories(&self) -> impl Iterator<Item = &[f32]> {
+        self.state.memories()
+    }
+
+    /// Replaces those states, which `memories` holds one after another.
+    pub fn set_memories(&mut self, memories: &[f32]) -> Result<()> {
+        let (rows, width) = (self.state.rows(), self.network.spec().state_width());
+        if memories.len() != rows * width || !memories.iter().all(|x| x.is_finite()) {
+            return Err(Error::Setting(format!(
+                "the state must be {rows} rows of {width} finite numbers"
+            )));
         }
-        self.noise = noise;
+        for (row, given) in self.state.0.iter_mut().zip(memories.chunks_exact(width.max(1))) {
+            row.memory.copy_from_slice(given);
+        }
+        Ok(())
+    }
+
+    /// Starts its random streams anew, and keeps its memory.
+    pub fn reseed(&mut self, seed: u64) {
+        for (index, row) in (0..).zip(&mut self.state.0) {
+            (row.rng, row.age) = (Rng::stream(seed, Stream::Actions, index), 0);
+            row.matrix.clear();
+        }
+    }
+
+    /// Its state, to save.
+    pub fn state(&self) -> &ActorState {
+        &self.state
+    }
+
+    /// Returns to a saved state.
+    pub fn set_state(&mut self, state: ActorState) -> Result<()> {
+        let fits = |row: &RowState| {
+            [0, self.network.spreads().len()].contains(&row.matrix.len())
+                && row.memory.len() == self.network.spec().state_width()
+        };
+        if state.rows() != self.state.rows() || !state.0.iter().all(fits) {
+            return Err(Error::Setting("the saved state is for another actor".into()));
+        }
+        self.state = state;
         Ok(())
     }
 }
@@ -215,7 +254,7 @@ fn interpret(
     }
 }
 
-impl RowNoise {
+impl RowState {
     fn sample(
         &mut self,
         network: &Network,

@@ -17,6 +17,11 @@ pub enum Error {
     /// The action space cannot have the distribution asked for.
     #[error(transparent)]
     Distribution(#[from] tolman_distributions::Error),
+    /// The policy was read from a file, which cannot hold the code of a program's own encoder.
+    #[error(
+        "the policy has the custom encoder {0:?}, and acts only in a program that has its code"
+    )]
+    CustomEncoder(String),
     /// A weight is NaN or infinite.
     #[error("the policy's weights are not finite")]
     Weights,

@@ -4,7 +4,7 @@ use tolman_spaces::check_memory;
 
 use crate::{Error, Result};
 
-const MAX_PARAMETERS: u128 = 1 << 28;
+pub(crate) const MAX_PARAMETERS: u128 = 1 << 28;
 
 /// Sees the name, shape and row-major values of each array of weights, and may change the values.
 pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;

@@ -2,13 +2,19 @@ use serde::{Deserialize, Serialize};
 use tolman_distributions::Distribution;
 use tolman_spaces::Layout;
 
-use crate::{Error, Head, MlpSpec, Result};
+use crate::{CustomSpec, EncoderSpec, Error, Head, MemorySpec, MlpSpec, Result};
 
 /// The description of an acting network, from which both the trained and the deployed one are built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NetworkSpec {
-    /// The layers from a prepared observation to the head's numbers.
+    /// What turns a prepared observation into features. Without it, its fields lie side by side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoder: Option<EncoderSpec>,
+    /// Recurrent layers on those features.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemorySpec>,
+    /// The layers from there to the head's numbers.
     pub mlp: MlpSpec,
     /// What those numbers mean.
     pub head: Head,
@@ -17,9 +23,31 @@ pub struct NetworkSpec {
 }
 
 impl NetworkSpec {
-    /// Puts a description together.
+    /// Dense layers alone.
     pub fn new(mlp: MlpSpec, head: Head, scale_images: bool) -> Self {
-        Self { mlp, head, scale_images }
+        Self { encoder: None, memory: None, mlp, head, scale_images }
+    }
+
+    /// How many features the layers after the encoder read.
+    pub fn features(&self) -> usize {
+        self.memory.map_or(self.mlp.inputs(), |memory| memory.inputs)
+    }
+
+    /// How many numbers it carries from one step of an episode to the next.
+    pub fn state_width(&self) -> usize {
+        self.memory.map_or(0, |memory| memory.state_width())
+    }
+
+    fn check(&self) -> Result<()> {
+        self.encoder.iter().try_for_each(EncoderSpec::check)?;
+        self.memory.iter().try_for_each(MemorySpec::check)?;
+        self.mlp.check()?;
+        if self.encoder.as_ref().is_some_and(|encoder| encoder.outputs() != self.features())
+            || self.memory.is_some_and(|memory| memory.size != self.mlp.inputs())
+        {
+            return Err(Error::Setting("the network's parts do not fit each other".into()));
+        }
+        Ok(())
     }
 }
 
@@ -29,6 +57,8 @@ pub struct Network {
     spec: NetworkSpec,
     distribution: Distribution,
     weights: Vec<f32>,
+    /// How many of them the encoder, the memory, the layers and the head have.
+    lengths: [usize; 4],
     /// gSDE's standard deviations, worked out once per change of the weights.
     spreads: Vec<f32>,
 }
@@ -36,7 +66,7 @@ pub struct Network {
 impl Network {
     /// Checks that the description, the action space and the weights fit each other.
     pub fn new(spec: NetworkSpec, actions: &Layout, weights: &[f32]) -> Result<Self> {
-        spec.mlp.check()?;
+        spec.check()?;
         let distribution = spec.head.distribution(actions)?;
         if spec.mlp.outputs() != spec.head.outputs(&distribution) {
             let (outputs, space) = (spec.mlp.outputs(), actions.space());
@@ -44,16 +74,21 @@ impl Network {
                 "{outputs} outputs do not fit the action space {space}"
             )));
         }
-        let mut network = Self { spec, distribution, weights: Vec::new(), spreads: Vec::new() };
+        let lengths = [
+            spec.encoder.as_ref().map_or(0, EncoderSpec::parameters),
+            spec.memory.map_or(0, |memory| memory.parameters()),
+            spec.mlp.parameters(),
+            spec.head.parameters(spec.mlp.latent(), distribution.gaussians()),
+        ];
+        let mut network =
+            Self { spec, distribution, weights: Vec::new(), lengths, spreads: Vec::new() };
         network.set_weights(weights)?;
         Ok(network)
     }
 
     /// Replaces the weights, unless there are too few, too many or any that are not finite.
     pub fn set_weights(&mut self, weights: &[f32]) -> Result<()> {
-        let (NetworkSpec { mlp, head, .. }, gaussians) =
-            (&self.spec, self.distribution.gaussians());
-        let needed = mlp.parameters() + head.parameters(mlp.latent(), gaussians);
+        let needed = self.lengths.into_iter().fold(0, usize::saturating_add);
         if weights.len() != needed {
             return Err(Error::Setting(format!(
                 "the network has {needed} weights, not {}",
@@ -65,10 +100,25 @@ impl Network {
             return Err(Error::Weights);
         }
         weights.clone_into(&mut self.weights);
-        if let Some(sde) = head.sde() {
-            sde.spreads(&weights[mlp.parameters()..], gaussians, &mut self.spreads);
+        if let Some(sde) = self.spec.head.sde() {
+            let of_head = &weights[needed - self.lengths[3]..];
+            sde.spreads(of_head, self.distribution.gaussians(), &mut self.spreads);
         }
         Ok(())
+    }
+
+    /// Gives a custom encoder its code, if it has this one's name and sizes.
+    pub(crate) fn set_encoder(&mut self, given: &CustomSpec) -> Result<()> {
+        if let Some(EncoderSpec::Custom(own)) = &mut self.spec.encoder
+            && own == given
+        {
+            own.clone_from(given);
+            return Ok(());
+        }
+        let CustomSpec { name, parameters, outputs, .. } = given;
+        Err(Error::Setting(format!(
+            "the policy has no custom encoder {name:?} with {parameters} weights and {outputs} outputs"
+        )))
     }
 
     /// Sets how often a head of action values explores. Other heads have no such rate.
@@ -88,14 +138,20 @@ impl Network {
         &self.distribution
     }
 
-    /// The layers' parameters, then the head's.
+    /// All of its [`parts`](Self::parts) in one array.
     pub fn weights(&self) -> &[f32] {
         &self.weights
     }
 
+    /// The parameters of the encoder, the memory, the dense layers and the head.
+    pub fn parts(&self) -> [&[f32]; 4] {
+        let mut rest = &self.weights[..];
+        self.lengths.map(|len| rest.split_off(..len).expect("they were counted"))
+    }
+
     /// The Gaussians' log standard deviations, for a head without gSDE.
     pub(crate) fn log_std(&self) -> &[f32] {
-        &self.weights[self.weights.len() - self.distribution.gaussians()..]
+        &self.weights[self.weights.len() - self.lengths[3]..]
     }
 
     /// Empty without gSDE.

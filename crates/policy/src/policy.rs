@@ -8,7 +8,7 @@ use tolman_spaces::transform::Preparer;
 use tolman_spaces::{ACTION_MASK, Layout};
 use tolman_store::{Format, Reader, Writer};
 
-use crate::{Error, Network, NetworkSpec, Predictor, Result};
+use crate::{CustomSpec, Error, Network, NetworkSpec, Predictor, Result};
 
 /// The format of policy files.
 pub const POLICY_FORMAT: Format = Format { kind: "policy", version: 1 };
@@ -47,8 +47,10 @@ struct Description {
 impl Policy {
     /// Joins the preparation of observations to a network that reads them.
     pub fn new(origin: Origin, preparer: Preparer, network: Arc<Network>) -> Result<Self> {
-        let (given, needed) = (preparer.features(), network.spec().mlp.inputs());
-        if given != needed {
+        let (given, needed) = (preparer.features(), network.spec().features());
+        if let Some(encoder) = &network.spec().encoder {
+            encoder.expect(preparer.layout())?;
+        } else if given != needed {
             return Err(Error::Setting(format!(
                 "the network reads {needed} features, not {given}"
             )));
@@ -105,6 +107,12 @@ impl Policy {
         };
         file.value("policy", &description)?;
         file.array("weights", self.network.weights())
+    }
+
+    /// The same with the code of the custom encoder that its file names, so that it can act.
+    pub fn with_encoder(mut self, encoder: &CustomSpec) -> Result<Self> {
+        Arc::make_mut(&mut self.network).set_encoder(encoder)?;
+        Ok(self)
     }
 
     /// Acts in one environment, always with the most likely action.

@@ -5,7 +5,7 @@ use tolman_spaces::{Batch, Planes, Value};
 use crate::{Actor, Error, Policy, Result};
 
 /// A [`Policy`] at work in one environment or several, with what it remembers of their episodes:
-/// stacked frames and exploration noise.
+/// stacked frames, the state of recurrent layers and exploration noise.
 #[derive(Clone, Debug)]
 pub struct Predictor {
     policy: Policy,
@@ -39,7 +39,7 @@ impl Predictor {
         }
     }
 
-    /// Goes on with a later state of the same policy, keeping its frames and its random streams.
+    /// Goes on with a later state of the same policy, keeping its memory and its random streams.
     pub fn set_policy(&mut self, policy: &Policy) -> Result<()> {
         self.policy
             .observation_layout()
@@ -49,7 +49,7 @@ impl Predictor {
             .expect(policy.preparer().layout(), "new policy's stacks of frames")?;
         self.policy.action_layout().expect(policy.action_layout(), "new policy's actions")?;
         let mut actor = Actor::new(policy.network().clone(), self.starting.len(), 0);
-        actor.set_noise(self.actor.noise().clone())?;
+        actor.set_state(self.actor.state().clone())?;
         if !Arc::ptr_eq(policy.network(), self.policy.network()) {
             (0..self.starting.len()).for_each(|env| actor.expire_noise(env));
         }
@@ -68,7 +68,18 @@ impl Predictor {
         if let Some(starting) = self.starting.get_mut(env) {
             *starting = true;
             self.actor.expire_noise(env);
+            self.actor.forget(env);
         }
+    }
+
+    /// The state of each environment's recurrent layers. They are empty for a policy without any.
+    pub fn memories(&self) -> impl Iterator<Item = &[f32]> {
+        self.actor.memories()
+    }
+
+    /// Replaces those states, which `memories` holds one after another.
+    pub fn set_memories(&mut self, memories: &[f32]) -> Result<()> {
+        self.actor.set_memories(memories)
     }
 
     /// Draws new gSDE noise for every environment. An error for a policy without gSDE.
@@ -145,6 +156,7 @@ impl Predictor {
     fn act(&mut self) -> Result<&Batch> {
         self.push_frames();
         self.actor.act(&self.prepared, self.deterministic, &mut self.actions)?;
+        self.actor.remember();
         Ok(&self.actions)
     }
 }

@@ -12,20 +12,23 @@ pub use error::{Error, Result};
 pub use run::{Run, RunOptions, Summary, checkpoint_path, is_run_file, policy_path};
 pub use {
     tolman_algos as algos, tolman_buffers as buffers, tolman_env as env, tolman_log as log,
-    tolman_policy as policy, tolman_spaces as spaces, tolman_tasks as tasks, tolman_train as train,
+    tolman_nn as nn, tolman_policy as policy, tolman_spaces as spaces, tolman_store as store,
+    tolman_tasks as tasks, tolman_train as train,
 };
 
 /// The names that most programs need.
 pub mod prelude {
-    pub use tolman_algos::{A2c, Dqn, NetArch, Ppo, Sac, Td3};
+    pub use tolman_algos::{A2c, Dqn, EncoderKind, Memory, NetArch, Ppo, Sac, Td3};
     pub use tolman_env::{
         Ending, Env, EnvResult, Normalize, SerialVecEnv, Step, ThreadedVecEnv, TimeLimit, VecEnv,
         check_env,
     };
-    pub use tolman_policy::{Activation, Policy, Predictor};
+    pub use tolman_policy::{Activation, CellKind, Policy, Predictor};
     pub use tolman_spaces::{Batch, Layout, Rng, Space, Value, ValueMut};
     pub use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
-    pub use tolman_train::{Agent, Evaluation, ReplayKind, Schedule, Settings, Trainer, evaluate};
+    pub use tolman_train::{
+        Agent, DeviceKind, Evaluation, ReplayKind, Schedule, Settings, Trainer, evaluate,
+    };
 
     pub use crate::{Algo, Run, RunConfig, RunOptions};
 }

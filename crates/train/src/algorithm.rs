@@ -1,5 +1,6 @@
 //! What an algorithm gives to the loop, and what the loop gives to it.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
 
@@ -7,12 +8,12 @@ use serde::{Serialize, de::DeserializeOwned};
 use tolman_buffers::ReplayBuffer;
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{MlpSpec, Network, NetworkSpec, Visitor};
+use tolman_policy::{Actor, MlpSpec, Network, NetworkSpec, Visitor};
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Goal, Layout};
 use tolman_store::{Reader, Writer};
 
-use crate::{Error, Interrupt, Result};
+use crate::{DeviceKind, Error, Interrupt, Result};
 
 /// The settings of a learning algorithm. They are plain data, and saved in each checkpoint.
 pub trait Algorithm: Serialize + DeserializeOwned {
@@ -48,6 +49,10 @@ pub struct Setup<'a> {
     pub n_envs: usize,
     /// The run's seed.
     pub seed: u64,
+    /// Where the networks are asked to learn.
+    pub device: DeviceKind,
+    /// A program's own encoder, which `tolman-nn` both puts here and builds networks with.
+    pub custom_encoder: Option<&'a dyn Any>,
     /// When loading, how many more weights the file can hold.
     pub(crate) weights_left: Option<&'a Cell<u64>>,
 }
@@ -55,15 +60,28 @@ pub struct Setup<'a> {
 impl<'a> Setup<'a> {
     /// Puts a task together.
     pub fn new(observations: &'a Preparer, actions: &'a Layout, n_envs: usize, seed: u64) -> Self {
-        Self { observations, actions, n_envs, seed, weights_left: None }
+        Self {
+            observations,
+            actions,
+            n_envs,
+            seed,
+            device: DeviceKind::Auto,
+            custom_encoder: None,
+            weights_left: None,
+        }
     }
 
     /// To be called before building a network. It refuses one that the checkpoint which asks for it
     /// is too small to fill, so that a damaged file cannot take much time or memory.
     pub fn reserve(&self, network: &MlpSpec) -> Result<()> {
         network.check()?;
+        self.reserve_weights(network.parameters())
+    }
+
+    /// The same for any other part of a network, with this many weights.
+    pub fn reserve_weights(&self, count: usize) -> Result<()> {
         let Some(left) = self.weights_left else { return Ok(()) };
-        let rest = left.get().checked_sub(network.parameters() as u64);
+        let rest = left.get().checked_sub(count as u64);
         left.set(
             rest.ok_or_else(|| Error::Setting("its networks are larger than the file".into()))?,
         );
@@ -91,6 +109,10 @@ impl Clock {
     /// Whether the latest step reached or passed a multiple of `period` steps.
     pub fn passed_multiple_of(&self, period: u64) -> bool {
         period > 0 && self.steps % period < self.latest_steps
+    }
+
+    pub(crate) fn has_reached_total(&self) -> bool {
+        self.steps >= self.total_steps
     }
 
     /// The share of the run that is done, from 0 to 1.
@@ -179,8 +201,23 @@ pub trait Model: Send {
     /// Appends the acting network's weights.
     fn actor_weights(&self, weights: &mut Vec<f32>);
 
-    /// Appends what the critic makes of each prepared observation.
+    /// Appends what the critic makes of each prepared observation, as the first of an episode.
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>);
+
+    /// How many numbers an on-policy model's recurrent layers carry from step to step.
+    fn memory_width(&self) -> usize {
+        0
+    }
+
+    /// Like [`values`](Self::values), from each row's `memory`, which it moves one step on.
+    fn values_with_memory(&self, prepared: &Batch, _memory: &mut [f32], values: &mut Vec<f32>) {
+        self.values(prepared, values);
+    }
+
+    /// Where it learns.
+    fn device(&self) -> DeviceKind {
+        DeviceKind::Cpu
+    }
 
     /// Shows every array of weights to a visitor, target networks included.
     fn visit_weights(&mut self, visit: &mut Visitor<'_>);
@@ -190,4 +227,14 @@ pub trait Model: Send {
 
     /// Takes the state that a model of the same settings wrote.
     fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()>;
+}
+
+/// Lets an actor keep what it last saw, in the episodes that go on after `step`.
+pub(crate) fn remember(actor: &mut Actor, step: &VecStep) {
+    if actor.network().spec().memory.is_some() {
+        actor.remember();
+        let ended =
+            (0..step.void.len()).filter(|&env| step.endings[env].is_some() || step.void[env]);
+        ended.for_each(|env| actor.forget(env));
+    }
 }

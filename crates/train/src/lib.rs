@@ -4,6 +4,7 @@ mod agent;
 mod algorithm;
 pub mod callbacks;
 pub mod check;
+mod device;
 mod episodes;
 mod error;
 mod evaluate;
@@ -18,6 +19,7 @@ mod trainer;
 
 pub use agent::{Agent, CheckpointHead, Evaluations, Weights};
 pub use algorithm::{Algorithm, Clock, Learned, Learner, Model, Setup};
+pub use device::DeviceKind;
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store};
 pub use interrupt::Interrupt;

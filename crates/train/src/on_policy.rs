@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use tolman_buffers::{Outcome, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Network, Noise, Visitor};
+use tolman_policy::{Actor, ActorState, Network, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
-use crate::{Clock, Interrupt, Learned, Learner, Model, Result, Setup, check};
+use crate::algorithm::remember;
+use crate::{Clock, Interrupt, Learned, Learner, Means, Model, Result, Setup, check};
 
 /// How an on-policy algorithm improves its [`Model`].
 pub trait OnPolicyUpdate<M>: Send {
@@ -27,8 +28,10 @@ pub struct RolloutUpdate<'a> {
     pub progress: f64,
     /// The source of any randomness.
     pub rng: &'a mut Rng,
-    /// Where to log losses.
+    /// Where to log settings and counts.
     pub metrics: &'a mut Metrics,
+    /// Where to log losses.
+    pub means: &'a mut Means,
     /// To ask between minibatches.
     pub interrupt: &'a Interrupt,
 }
@@ -39,10 +42,10 @@ impl<'a> RolloutUpdate<'a> {
         rollout: &'a Rollout,
         progress: f64,
         rng: &'a mut Rng,
-        metrics: &'a mut Metrics,
+        (metrics, means): (&'a mut Metrics, &'a mut Means),
         interrupt: &'a Interrupt,
     ) -> Self {
-        Self { rollout, progress, rng, metrics, interrupt }
+        Self { rollout, progress, rng, metrics, means, interrupt }
     }
 }
 
@@ -79,11 +82,12 @@ pub struct OnPolicy<M, U> {
     rng: Rng,
     iterations: u64,
     weights: Vec<f32>,
+    means: Means,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
-    noise: Noise,
+    noise: ActorState,
     rng: Rng,
     iterations: u64,
     n_steps: usize,
@@ -110,7 +114,9 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
                 sample_width,
                 settings.n_steps,
                 setup.n_envs,
-            )?,
+            )?
+            .with_memory(model.memory_width())?,
+            means: Means::default(),
             actor: Actor::new(Arc::new(network), setup.n_envs, setup.seed),
             rng: Rng::stream(setup.seed, Stream::Updates, 0),
             iterations: 0,
@@ -129,11 +135,18 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<u64> {
         let (gamma, gae_lambda) = (self.settings.gamma as f32, self.settings.gae_lambda as f32);
-        self.rollout
-            .estimate(next_obs, gamma, gae_lambda, |obs, values| self.model.values(obs, values))?;
-        let update =
-            RolloutUpdate::new(&self.rollout, clock.progress(), &mut self.rng, metrics, interrupt);
+        self.rollout.estimate(next_obs, gamma, gae_lambda, |obs, memory, values| {
+            self.model.values_with_memory(obs, memory, values)
+        })?;
+        let update = RolloutUpdate::new(
+            &self.rollout,
+            clock.progress(),
+            &mut self.rng,
+            (metrics, &mut self.means),
+            interrupt,
+        );
         let updates = self.rule.update(&mut self.model, update)?;
+        self.means.end_round(metrics);
         metrics.record("train/explained_variance", explained_variance(&self.rollout));
         self.copy_weights_to_actor()?;
         Ok(updates)
@@ -148,6 +161,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
 
 impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
     fn start(&mut self, _: &Batch, pipeline: &Pipeline) -> Result<()> {
+        (0..pipeline.n_envs()).for_each(|env| self.actor.forget(env));
         Ok(self.rollout.cut_episodes(pipeline.obs())?)
     }
 
@@ -170,6 +184,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
                 false => Outcome::Step { reward, ending: step.endings[env] },
             });
         self.rollout.end_step(pipeline.final_obs(), outcomes)?;
+        remember(&mut self.actor, step);
         if !self.rollout.is_full() {
             return Ok(Learned::default());
         }
@@ -181,7 +196,11 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
         self.iterations = self.iterations.saturating_add(1);
         metrics.record("time/iterations", self.iterations);
-        Ok(Learned { updates, log: self.iterations.is_multiple_of(self.settings.log_interval) })
+        let log = self.iterations.is_multiple_of(self.settings.log_interval);
+        if log || clock.has_reached_total() {
+            self.means.fetch_into(metrics);
+        }
+        Ok(Learned { updates, log })
     }
 
     fn is_between_rounds(&self) -> bool {
@@ -202,12 +221,12 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
     }
 
     fn reseed(&mut self, seed: u64) {
-        self.actor = Actor::new(self.network(), self.actor.noise().rows(), seed);
+        self.actor.reseed(seed);
         self.rng = Rng::stream(seed, Stream::Updates, 0);
     }
 
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {
-        let (noise, rng) = (self.actor.noise().clone(), self.rng.clone());
+        let (noise, rng) = (self.actor.state().clone(), self.rng.clone());
         let (iterations, n_steps) = (self.iterations, self.settings.n_steps);
         file.value("on_policy", &Saved { noise, rng, iterations, n_steps })?;
         self.model.write(file)?;
@@ -220,8 +239,8 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.model.read(file)?;
         self.copy_weights_to_actor()?;
 
-        if (noise.rows(), n_steps) == (self.actor.noise().rows(), self.settings.n_steps) {
-            self.actor.set_noise(noise)?;
+        if (noise.rows(), n_steps) == (self.actor.state().rows(), self.settings.n_steps) {
+            self.actor.set_state(noise)?;
             self.rollout.read(file)?;
             let distribution = self.actor.network().distribution();
             if !self

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tolman_env::Normalize;
 
-use crate::{Error, Result};
+use crate::{DeviceKind, Error, Result};
 
 /// The settings of a run that do not belong to its algorithm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub struct Settings {
     pub store_episodes: usize,
     /// Notes that are saved with every policy and checkpoint.
     pub labels: BTreeMap<String, String>,
+    /// Where the networks learn. It is not saved.
+    #[serde(skip)]
+    pub device: DeviceKind,
 }
 
 impl Settings {
@@ -34,6 +37,7 @@ impl Settings {
             frame_stack: 1,
             store_episodes: 0,
             labels: BTreeMap::new(),
+            device: DeviceKind::Auto,
         }
     }
 

@@ -5,7 +5,7 @@ use tolman_policy::Policy;
 use tolman_spaces::Layout;
 
 use crate::callbacks::{Callback, Control};
-use crate::{Agent, Algorithm, Error, Result, Settings};
+use crate::{Agent, Algorithm, DeviceKind, Error, Result, Settings};
 
 /// An [`Agent`] together with the environments that it learns in.
 pub struct Trainer {
@@ -33,11 +33,17 @@ impl Trainer {
     /// With as many environments as were saved, and environments that save their state, the run
     /// goes on bit for bit as if it had never stopped. Otherwise it
     /// [restarts their episodes](Self::will_restart_episodes).
-    pub fn load<A: Algorithm>(
+    pub fn load<A: Algorithm>(path: impl AsRef<Path>, envs: impl VecEnv + 'static) -> Result<Self> {
+        Self::load_on::<A>(path, envs, DeviceKind::Auto)
+    }
+
+    /// The same on a device of your choice, whichever it was saved on.
+    pub fn load_on<A: Algorithm>(
         path: impl AsRef<Path>,
         mut envs: impl VecEnv + 'static,
+        device: DeviceKind,
     ) -> Result<Self> {
-        let (agent, env_state) = Agent::load_with::<A>(path.as_ref(), envs.n_envs())?;
+        let (agent, env_state) = Agent::load_with::<A>(path.as_ref(), envs.n_envs(), device)?;
         expect_spaces(agent.observation_layout(), agent.action_layout(), &envs)?;
         if let Some(state) = &env_state {
             envs.load_state(state)?;

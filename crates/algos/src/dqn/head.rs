@@ -4,7 +4,7 @@ use tolman_nn::burn::tensor::{IndexingUpdateOp, Int, Tensor};
 use tolman_nn::{matrix, ops};
 use tolman_policy::Support;
 
-use crate::off_policy::{Replayed, quantile_fractions};
+use crate::off_policy::{Transitions, quantile_fractions};
 
 /// What a Q-network predicts of each action's return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl Estimates {
     }
 
     /// Each row's loss, from the atoms of the action that was taken and of the best next one.
-    pub fn losses(&self, taken: Tensor<2>, next: Tensor<2>, batch: &Replayed) -> Tensor<2> {
+    pub fn losses(&self, taken: Tensor<2>, next: Tensor<2>, batch: &Transitions) -> Tensor<2> {
         match (self.support, self.head) {
             (Some(support), _) => {
                 let shifted = batch.bootstrap(returns(support, &next));

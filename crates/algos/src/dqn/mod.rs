@@ -3,12 +3,13 @@
 
 mod head;
 mod networks;
+mod recurrent;
 
 use head::Estimates;
 pub use head::ValueHead;
 pub(crate) use networks::Networks;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{ops, read, scalar};
+use tolman_nn::{add_to_mean, ops, read};
 use tolman_policy::{Head, Support};
 use tolman_spaces::{Rng, Space, Stream};
 use tolman_train::{
@@ -16,10 +17,11 @@ use tolman_train::{
     Schedule, Setup, Update, check,
 };
 
-use crate::OptimizerKwargs;
+use crate::inputs::Encoding;
 use crate::masks::penalties;
-use crate::off_policy::{Encoding, Replayed, off_policy_networks, off_policy_settings};
+use crate::off_policy::{Network, Replayed, Transitions, off_policy_networks, off_policy_settings};
 use crate::optimizer::TORCH_EPSILON;
+use crate::{CriticMemory, Memory, OptimizerKwargs};
 
 off_policy_settings! {
     /// DQN's settings, for a Discrete action. Names and defaults are SB3's: plain DQN.
@@ -46,6 +48,8 @@ off_policy_networks! {
     DqnPolicy {
         /// The widths of the hidden layers.
         net_arch: Vec<usize> = vec![64, 64],
+        /// Recurrent layers before them. Minibatches are then sequences from whole episodes.
+        memory: Option<Memory> = None,
         /// Let the last layer put out a state's value and each action's advantage apart.
         dueling: bool = false,
         /// Explore through learned noise on the weights.
@@ -62,6 +66,27 @@ off_policy_networks! {
         v_min: f64 = -10.0,
         /// The highest of those returns.
         v_max: f64 = 10.0,
+    }
+}
+
+/// What the dense layers read for each row of a minibatch.
+pub(crate) struct Features {
+    /// The online network's, in the graph.
+    present: Tensor<2>,
+    /// The target network's, of the next observation.
+    next_target: Tensor<2>,
+    /// With double Q-learning, the online network's of that.
+    next_online: Option<Tensor<2>>,
+}
+
+impl Features {
+    pub fn new(networks: &Networks, batch: &Replayed, double_q: bool) -> Self {
+        let (online, target) = (&networks.online.trunk.encoder, &networks.target.trunk.encoder);
+        Self {
+            present: online.forward(&batch.obs),
+            next_target: target.infer(&batch.next_obs),
+            next_online: double_q.then(|| online.infer(&batch.next_obs)),
+        }
     }
 }
 
@@ -97,6 +122,9 @@ impl Dqn {
         check::positive("max_grad_norm", self.max_grad_norm)?;
 
         let DqnPolicy { noisy_std_init, n_quantiles, n_atoms, v_min, v_max, .. } = self.policy;
+        if let Some(Memory { critic, .. }) = self.policy.memory {
+            check::that(critic == CriticMemory::Own, "memory.critic", critic, "left out for dqn")?;
+        }
         check::non_negative("noisy_std_init", noisy_std_init)?;
         check::count("n_quantiles", n_quantiles as u64)?;
         check::that(n_atoms >= 2, "n_atoms", n_atoms, "at least 2")?;
@@ -124,53 +152,57 @@ impl Dqn {
         };
         let estimates = Estimates { head, support, actions, atoms, dueling };
 
-        let (encoding, mut layers) = (
-            Encoding::new(self.policy.normalize_images),
-            self.policy.layers(self.batch_size, setup)?,
-        );
-        layers.extras.noisy_std = self.policy.noisy.then_some(self.policy.noisy_std_init as f32);
-        let (inputs, rng) =
-            (setup.observations.features(), &mut Rng::stream(setup.seed, Stream::Weights, 0));
-        let stack = layers.build(
-            inputs,
-            &self.policy.net_arch,
-            estimates.outputs(),
-            rng,
-            &encoding.device,
-        )?;
+        let (policy, rng) = (&self.policy, &mut Rng::stream(setup.seed, Stream::Weights, 0));
+        let steps = policy.memory.map_or(1, |_| self.replay.sequence_length);
+        let (plan, rows) = (policy.plan(&[], setup)?, self.batch_size.saturating_mul(steps));
+        let encoding =
+            Encoding::new(policy.normalize_images, &plan, &policy.net_arch, rows, setup)?;
+        let (mut layers, device) = (policy.layers(rows, setup)?, &encoding.device);
+        layers.extras.noisy_std = policy.noisy.then_some(policy.noisy_std_init as f32);
+
+        let mut trunk = layers.trunk(&plan, rng, device)?;
+        let memory =
+            policy.memory.map(|memory| memory.build(plan.outputs(), rows, setup, rng, device));
+        trunk.memory = memory.transpose()?;
+        let inputs = policy.memory.map_or(plan.outputs(), |memory| memory.size);
+        let stack = layers.build(inputs, &policy.net_arch, estimates.outputs(), rng, device)?;
         let choices = Head::Values { support, epsilon: 0.0 }.distribution(setup.actions)?;
-        Ok(Networks::new(stack, estimates, choices, self.policy.optimizer(epsilon)?, encoding))
+        Ok(Networks::new(
+            Network { trunk, stack },
+            estimates,
+            choices,
+            policy.optimizer(epsilon)?,
+            encoding,
+        ))
     }
 
-    /// One update. Returns the loss on each row.
+    /// One update. `next_penalties` is what any action masks add to the next values. Returns the
+    /// loss on each row.
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
-        batch: &Replayed,
+        (features, batch): (Features, &Transitions),
+        next_penalties: Option<Tensor<2>>,
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
         let Networks { online, target, estimates, .. } = networks;
-        let next = estimates.arrange(target.infer(batch.next_obs.clone()).head);
-        let chooser = if self.double_q {
-            estimates.arrange(online.infer(batch.next_obs.clone()).head)
-        } else {
-            next.clone()
+        let next = estimates.arrange(target.stack.infer(features.next_target).head);
+        let chooser = match features.next_online {
+            Some(features) => estimates.arrange(online.stack.infer(features).head),
+            None => next.clone(),
         };
-        let values =
-            batch.next_penalties.iter().cloned().fold(estimates.values(chooser), Tensor::add);
+        let values = next_penalties.into_iter().fold(estimates.values(chooser), Tensor::add);
         let next = estimates.pick(next, values.argmax(1));
 
-        let taken = estimates.pick(
-            estimates.arrange(online.forward(batch.obs.clone()).head),
-            batch.actions.clone().int(),
-        );
+        let taken = estimates.arrange(online.stack.forward(features.present).head);
+        let taken = estimates.pick(taken, batch.actions.clone().int());
         let losses = estimates.losses(taken, next, batch);
         let loss = ops::weighted_mean(losses.clone(), &batch.weights);
 
         let learning_rate = self.learning_rate.at(progress);
         means.add("train/learning_rate", learning_rate);
-        means.add("train/loss", scalar(&loss));
+        add_to_mean(means, "train/loss", &loss);
         networks.descend(loss, learning_rate, self.max_grad_norm)?;
         Ok(losses)
     }
@@ -200,13 +232,33 @@ impl Algorithm for Dqn {
 
 impl OffPolicyUpdate<Networks> for Dqn {
     fn update(&self, networks: &mut Networks, update: Update<'_>) -> Result<()> {
-        let (mut batch, next) = (networks.encoding.minibatch(update.batch), &update.batch.next_obs);
-        batch.next_penalties =
-            penalties(&networks.choices, next, 0..next.rows(), &networks.encoding.device);
-        networks.online.redraw_noise(update.rng);
-        networks.target.redraw_noise(update.rng);
-        let losses = self.learn(networks, &batch, update.progress, update.means)?;
-        networks.online.clear_noise();
+        let (Networks { online, target, encoding, choices, .. }, next) =
+            (&*networks, &update.batch.next_obs);
+        let next_penalties = penalties(choices, next, 0..next.rows(), &encoding.device);
+        let (features, steps) = match update.traces {
+            Some(traces) => (
+                recurrent::Replay::new(traces, encoding).features(
+                    &online.trunk,
+                    &target.trunk,
+                    self.double_q,
+                ),
+                Transitions::new(update.batch, &encoding.device),
+            ),
+            None => {
+                let batch = Replayed::new(update.batch, encoding);
+                (Features::new(networks, &batch, self.double_q), batch.steps)
+            }
+        };
+        networks.online.stack.redraw_noise(update.rng);
+        networks.target.stack.redraw_noise(update.rng);
+        let losses = self.learn(
+            networks,
+            (features, &steps),
+            next_penalties,
+            update.progress,
+            update.means,
+        )?;
+        networks.online.stack.clear_noise();
         if let Some(errors) = update.errors {
             errors.extend(read(&losses).iter().map(|&loss| self.policy.head.error_size(loss)));
         }
@@ -226,9 +278,9 @@ impl OffPolicyUpdate<Networks> for Dqn {
 
     fn exploring_weights(&self, networks: &mut Networks, rng: &mut Rng, weights: &mut Vec<f32>) {
         if self.policy.noisy {
-            networks.online.redraw_noise(rng);
+            networks.online.stack.redraw_noise(rng);
             tolman_train::Model::actor_weights(networks, weights);
-            networks.online.clear_noise();
+            networks.online.stack.clear_noise();
         }
     }
 }

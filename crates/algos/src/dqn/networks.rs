@@ -1,19 +1,19 @@
 use tolman_distributions::Distribution;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimizer, OptimizerSpec, Stack, matrix, read};
+use tolman_nn::{Optimizer, OptimizerSpec, Packing, matrix, read};
 use tolman_policy::{Head, NetworkSpec, Visitor};
 use tolman_spaces::Batch;
 use tolman_store::{Reader, Writer};
-use tolman_train::{Model, Result};
+use tolman_train::{DeviceKind, Model, Result};
 
 use super::head::Estimates;
-use crate::off_policy::Encoding;
-use crate::optimizer::diverged;
+use crate::inputs::Encoding;
+use crate::off_policy::Network;
 
 /// A Q-network with its target and its optimizer. Between uses, its weights carry no noise.
 pub(crate) struct Networks {
-    pub online: Stack,
-    pub target: Stack,
+    pub online: Network,
+    pub target: Network,
     pub estimates: Estimates,
     pub choices: Distribution,
     pub encoding: Encoding,
@@ -22,7 +22,7 @@ pub(crate) struct Networks {
 
 impl Networks {
     pub fn new(
-        mut online: Stack,
+        mut online: Network,
         estimates: Estimates,
         choices: Distribution,
         optimizer: OptimizerSpec,
@@ -39,23 +39,27 @@ impl Networks {
         max_grad_norm: f64,
     ) -> Result<()> {
         let parameters = &mut self.online.parameters_mut().collect::<Vec<_>>();
-        self.optimizer.step(loss, parameters, learning_rate, max_grad_norm).map_err(diverged)
+        Ok(self.optimizer.step(loss, parameters, learning_rate, max_grad_norm)?)
     }
 }
 
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {
         let (mut mlp, Estimates { support, actions, .. }) =
-            (self.online.spec().clone(), self.estimates);
+            (self.online.stack.spec().clone(), self.estimates);
         mlp.sizes.pop();
         mlp.sizes.push(actions * support.map_or(1, |support| support.atoms));
-        NetworkSpec::new(mlp, Head::Values { support, epsilon: 0.0 }, self.encoding.scale_images)
+        self.online.trunk.describe(
+            mlp,
+            Head::Values { support, epsilon: 0.0 },
+            self.encoding.scale_images,
+        )
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
         self.online.plain_weights(weights);
         // The last layer's weights and bias are rows of outputs, and `fold` is linear.
-        let spec = self.online.spec();
+        let spec = self.online.stack.spec();
         let last_layer = weights.split_off(weights.len() - (spec.latent() + 1) * spec.outputs());
         weights.extend_from_slice(&read(&self.estimates.fold(matrix(
             last_layer,
@@ -65,8 +69,21 @@ impl Model for Networks {
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
-        let outputs = self.online.infer(self.encoding.observations(prepared)).head;
+        let Network { trunk, stack } = &self.online;
+        let mut features = trunk.encoder.infer(&self.encoding.observations(prepared));
+        if let Some(memory) = &trunk.memory {
+            let zeros = Tensor::zeros(
+                [prepared.rows(), memory.spec().state_width()],
+                &self.encoding.device,
+            );
+            features = memory.infer(features, &Packing::new(&vec![1; prepared.rows()]), &zeros).0;
+        }
+        let outputs = stack.infer(features).head;
         values.extend_from_slice(&read(&self.estimates.values(self.estimates.arrange(outputs))));
+    }
+
+    fn device(&self) -> DeviceKind {
+        self.encoding.kind
     }
 
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) {

@@ -4,7 +4,7 @@
 //! files, and serde's `flatten` cannot refuse unknown keys.
 
 use tolman_nn::burn::tensor::Device;
-use tolman_nn::{Extras, Stack};
+use tolman_nn::{EncoderPlan, Extras, Init, Stack, Trunk};
 use tolman_policy::{Activation, MlpSpec};
 use tolman_spaces::Rng;
 use tolman_train::{Result, Setup};
@@ -45,7 +45,7 @@ macro_rules! off_policy_settings {
                 buffer_size: usize = 1_000_000,
                 /// The steps of random actions before learning begins.
                 learning_starts: u64 = 100,
-                /// The rows of a minibatch.
+                /// The rows of a minibatch, or with memory its sequences.
                 batch_size: usize = $batch,
                 /// How far a target network moves toward its network at each of its updates.
                 tau: f64 = $tau,
@@ -106,6 +106,10 @@ macro_rules! off_policy_networks {
                 layer_norm: bool = false,
                 /// Normalise each column of a minibatch there. Acting and targets use running statistics.
                 batch_norm: bool = false,
+                /// What reads images.
+                encoder: tolman_nn::EncoderKind = tolman_nn::EncoderKind::Auto,
+                /// How many features come of each image, if not the encoder's usual number.
+                features_dim: Option<usize> = None,
                 /// Divide pixels by 255.
                 normalize_images: bool = true,
                 /// Which optimizer to use.
@@ -123,6 +127,11 @@ macro_rules! off_policy_networks {
                 let mut extras = tolman_nn::Extras::default();
                 extras.batch_norm = batch_norm;
                 Ok($crate::off_policy::Layers { activation, layer_norm, extras, rows, setup: *setup })
+            }
+
+            /// The plan for an encoder that reads all but the `unread` keys.
+            fn plan(&self, unread: &[String], setup: &tolman_train::Setup<'_>) -> tolman_train::Result<tolman_nn::EncoderPlan> {
+                $crate::inputs::plan((self.encoder, self.features_dim, self.normalize_images), unread, setup)
             }
 
             fn optimizer(&self, default_epsilon: f64) -> tolman_train::Result<tolman_nn::OptimizerSpec> {
@@ -145,6 +154,14 @@ pub(crate) struct Layers<'a> {
 }
 
 impl Layers<'_> {
+    /// An encoder with no memory after it.
+    pub fn trunk(self, plan: &EncoderPlan, rng: &mut Rng, device: &Device) -> Result<Trunk> {
+        Ok(Trunk {
+            encoder: plan.build(Init::Uniform, self.rows, &self.setup, rng, device)?,
+            memory: None,
+        })
+    }
+
     pub fn build(
         self,
         inputs: usize,

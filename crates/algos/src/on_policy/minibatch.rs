@@ -1,13 +1,19 @@
 use tolman_buffers::Rollout;
-use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{ActorCritic, column, matrix};
-use tolman_spaces::transform::features;
+use tolman_distributions::Distribution;
+use tolman_nn::burn::tensor::Tensor;
+use tolman_nn::{Observations, Packing, column, matrix};
+use tolman_spaces::Rng;
+use tolman_train::DeviceKind;
 
+use super::trunks::Runs;
+use crate::inputs::Encoding;
 use crate::masks::penalties;
 
 /// Some rows of a rollout, as tensors.
 pub(crate) struct Minibatch {
-    pub features: Tensor<2>,
+    pub obs: Observations,
+    /// For networks with memory.
+    pub runs: Option<Runs>,
     /// With action masks, what they add to each logit.
     pub penalties: Option<Tensor<2>>,
     pub samples: Tensor<2>,
@@ -17,26 +23,45 @@ pub(crate) struct Minibatch {
     pub returns: Tensor<2>,
 }
 
-impl Minibatch {
-    pub fn gather(
-        rollout: &Rollout,
-        rows: &[usize],
-        normalize_advantage: bool,
-        networks: &ActorCritic,
-        device: &Device,
-    ) -> Self {
-        let (spec, sample_width) =
-            (networks.network_spec(), networks.distribution().sample_width());
-        let mut inputs = Vec::with_capacity(rows.len() * spec.mlp.inputs());
+/// Makes the minibatches of one rollout.
+pub(crate) struct Minibatches<'a> {
+    rollout: &'a Rollout,
+    distribution: Distribution,
+    encoding: Encoding,
+    has_memory: bool,
+    /// Every observation, if they must cross to a GPU, which they then do only once.
+    sent: Option<Observations>,
+}
+
+impl<'a> Minibatches<'a> {
+    pub fn new(rollout: &'a Rollout, distribution: &Distribution, encoding: &Encoding) -> Self {
+        Self {
+            rollout,
+            distribution: distribution.clone(),
+            encoding: encoding.clone(),
+            has_memory: !rollout.memory(0).is_empty(),
+            sent: (encoding.kind != DeviceKind::Cpu).then(|| encoding.observations(rollout.obs())),
+        }
+    }
+
+    /// The rows to learn from. With memory, the steps of an episode lie together.
+    pub fn rows(&self) -> Vec<usize> {
+        match self.has_memory {
+            true => self.rollout.real_rows_by_env().collect(),
+            false => self.rollout.real_rows().collect(),
+        }
+    }
+
+    /// Puts those in a new order. With memory only the start moves, so that runs stay whole.
+    pub fn shuffle(&self, rows: &mut [usize], rng: &mut Rng) {
+        if self.has_memory { rows.rotate_left(rng.below(rows.len())) } else { rng.shuffle(rows) }
+    }
+
+    pub fn gather(&self, rows: &[usize], normalize_advantage: bool) -> Minibatch {
+        let (rollout, Encoding { device, scale_images, .. }) = (self.rollout, &self.encoding);
+        let sample_width = self.distribution.sample_width();
         let mut samples = Vec::with_capacity(rows.len() * sample_width);
-        let mut buffer = Vec::new();
         for &row in rows {
-            inputs.extend_from_slice(features(
-                rollout.obs(),
-                row..row + 1,
-                spec.scale_images,
-                &mut buffer,
-            ));
             samples.extend_from_slice(&rollout.samples()[row * sample_width..][..sample_width]);
         }
         let pick = |all: &[f32]| rows.iter().map(|&row| all[row]).collect::<Vec<_>>();
@@ -44,20 +69,35 @@ impl Minibatch {
         if normalize_advantage {
             standardize(&mut advantages);
         }
-        Self {
-            features: matrix(inputs, spec.mlp.inputs(), device),
-            penalties: penalties(
-                networks.distribution(),
-                rollout.obs(),
-                rows.iter().copied(),
-                device,
-            ),
+        Minibatch {
+            obs: match &self.sent {
+                Some(all) => all.select(rows),
+                None => Observations::of_rows(
+                    rollout.obs(),
+                    rows.iter().copied(),
+                    *scale_images,
+                    device,
+                ),
+            },
+            runs: self.has_memory.then(|| self.runs(rows)),
+            penalties: penalties(&self.distribution, rollout.obs(), rows.iter().copied(), device),
             samples: matrix(samples, sample_width, device),
             old_log_probs: column(pick(rollout.log_probs()), device),
             old_values: column(pick(rollout.values()), device),
             advantages: column(advantages, device),
             returns: column(pick(rollout.returns()), device),
         }
+    }
+
+    /// Each run starts from the memory that it had when the rollout was collected.
+    fn runs(&self, rows: &[usize]) -> Runs {
+        let (mut lengths, mut first) = (Vec::new(), Vec::new());
+        for run in rows.chunk_by(|&row, &next| self.rollout.continues(row, next)) {
+            lengths.push(run.len());
+            first.extend_from_slice(self.rollout.memory(run[0]));
+        }
+        let first = matrix(first, self.rollout.memory(0).len(), &self.encoding.device);
+        Runs { packing: Packing::new(&lengths), first }
     }
 }
 

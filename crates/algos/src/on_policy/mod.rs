@@ -3,7 +3,8 @@
 mod minibatch;
 mod networks;
 mod policy;
+mod trunks;
 
-pub(crate) use minibatch::Minibatch;
+pub(crate) use minibatch::{Minibatch, Minibatches};
 pub(crate) use networks::{Networks, Objective};
 pub use policy::ActorCriticPolicy;

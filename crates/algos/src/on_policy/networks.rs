@@ -1,17 +1,18 @@
 use tolman_buffers::Rollout;
 use tolman_log::Metrics;
-use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{
-    ActorCritic, ActorCriticSpec, Optimizer, OptimizerSpec, Rows, matrix, ops, read, scalar,
+    ActorCritic, ActorCriticSpec, Observations, Optimizer, OptimizerSpec, Parameter, Rows, ops,
+    read,
 };
-use tolman_policy::{MlpSpec, NetworkSpec, Visitor};
-use tolman_spaces::transform::features;
+use tolman_policy::{Head, MlpSpec, NetworkSpec, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
-use tolman_train::{Model, Result, Setup, check};
+use tolman_train::{DeviceKind, Model, Result, Setup, check};
 
-use super::Minibatch;
-use crate::optimizer::diverged;
+use super::trunks::Trunks;
+use super::{ActorCriticPolicy, Minibatch, Minibatches};
+use crate::inputs::{Encoding, plan};
 use crate::sde::mean_std;
 
 /// Values are computed this many rows at a time, so that the layers' outputs stay in the cache.
@@ -27,12 +28,13 @@ pub(crate) struct Objective {
 
 /// An actor-critic with its optimizer.
 pub(crate) struct Networks {
+    pub trunks: Trunks,
     pub actor_critic: ActorCritic,
     /// The passes over rollouts so far, which SB3 logs as `n_updates`.
     pub passes: u64,
+    pub encoding: Encoding,
     optimizer: Optimizer,
     objective: Objective,
-    device: Device,
 }
 
 /// What the networks make of a minibatch.
@@ -43,49 +45,51 @@ pub(crate) struct Outputs {
     pub entropy_loss: Tensor<1>,
 }
 
-/// The three losses of a minibatch, and their weighted sum.
-pub(crate) struct Losses {
-    pub policy: f32,
-    pub value: f32,
-    pub entropy: f32,
-    pub total: Tensor<1>,
+fn parameters<'a>(trunks: &'a mut Trunks, layers: &'a mut ActorCritic) -> Vec<&'a mut Parameter> {
+    let mut parameters = layers.parameters_mut();
+    parameters.extend(trunks.parameters_mut());
+    parameters
 }
 
 impl Networks {
+    /// `rows` is the most that one update takes.
     pub fn new(
-        spec: &ActorCriticSpec,
-        optimizer: OptimizerSpec,
-        objective: Objective,
+        policy: &ActorCriticPolicy,
+        head: Head,
+        (optimizer, objective): (OptimizerSpec, Objective),
+        rows: usize,
         setup: &Setup<'_>,
     ) -> Result<Self> {
         check::finite("ent_coef", objective.ent_coef)?;
         check::non_negative("vf_coef", objective.vf_coef)?;
         check::positive("max_grad_norm", objective.max_grad_norm)?;
-        let (device, mut rng) = (Device::flex(), Rng::stream(setup.seed, Stream::Weights, 0));
-        let inputs = setup.observations.features();
-        let trunk = spec.shared.last().map_or(inputs, |&width| width);
-        for (inputs, hidden) in
-            [(inputs, &spec.shared), (trunk, &spec.actor), (trunk, &spec.critic)]
-        {
-            setup.reserve(&MlpSpec::new(inputs, hidden, 1, spec.activation))?;
-        }
-        let mut actor_critic = ActorCritic::new(spec, inputs, setup.actions, &mut rng, &device)?;
-        let optimizer = Optimizer::new(optimizer, &actor_critic.parameters_mut());
-        Ok(Self { actor_critic, passes: 0, optimizer, objective, device })
+        let (rng, arch) = (&mut Rng::stream(setup.seed, Stream::Weights, 0), &policy.net_arch);
+        let reading = (policy.encoder, policy.features_dim, policy.normalize_images);
+        let plans = [&plan(reading, &policy.critic_only_keys, setup)?, &plan(reading, &[], setup)?];
+        let widths = [&arch.shared[..], &arch.pi].concat();
+        let encoding = Encoding::new(policy.normalize_images, plans[0], &widths, rows, setup)?;
+        let mut trunks = Trunks::new(policy, plans, rows, setup, rng, &encoding.device)?;
+
+        let spec = policy.layers(head, trunks.are_one())?;
+        reserve(&spec, trunks.outputs, setup)?;
+        let mut actor_critic =
+            ActorCritic::new(&spec, trunks.outputs, setup.actions, rng, &encoding.device)?;
+        let optimizer = Optimizer::new(optimizer, &parameters(&mut trunks, &mut actor_critic));
+        Ok(Self { trunks, actor_critic, passes: 0, encoding, optimizer, objective })
     }
 
-    pub fn minibatch(
-        &self,
-        rollout: &Rollout,
-        rows: &[usize],
-        normalize_advantage: bool,
-    ) -> Minibatch {
-        Minibatch::gather(rollout, rows, normalize_advantage, &self.actor_critic, &self.device)
+    pub fn parameters_mut(&mut self) -> Vec<&mut Parameter> {
+        parameters(&mut self.trunks, &mut self.actor_critic)
+    }
+
+    pub fn minibatches<'a>(&self, rollout: &'a Rollout) -> Minibatches<'a> {
+        Minibatches::new(rollout, self.actor_critic.distribution(), &self.encoding)
     }
 
     pub fn forward(&self, batch: &Minibatch) -> Outputs {
         let distribution = self.actor_critic.distribution();
-        let (mut rows, values) = self.actor_critic.forward(batch.features.clone());
+        let features = self.trunks.forward(&batch.obs, batch.runs.as_ref());
+        let (mut rows, values) = self.actor_critic.forward(features);
         rows.head = batch.penalties.iter().cloned().fold(rows.head, Tensor::add);
         let log_probs = ops::log_prob(distribution, &rows, &batch.samples);
         if self.objective.ent_coef == 0.0 {
@@ -106,72 +110,88 @@ impl Networks {
         policy_loss: Tensor<1>,
         value_loss: Tensor<1>,
         entropy_loss: Tensor<1>,
-    ) -> Losses {
+    ) -> Tensor<1> {
         let Objective { ent_coef, vf_coef, .. } = self.objective;
-        Losses {
-            policy: scalar(&policy_loss),
-            value: scalar(&value_loss),
-            entropy: scalar(&entropy_loss),
-            total: ops::weighted_sum([
-                (1.0, policy_loss),
-                (ent_coef as f32, entropy_loss),
-                (vf_coef as f32, value_loss),
-            ]),
-        }
+        ops::weighted_sum([
+            (1.0, policy_loss),
+            (ent_coef as f32, entropy_loss),
+            (vf_coef as f32, value_loss),
+        ])
     }
 
-    pub fn descend(&mut self, losses: Losses, learning_rate: f64) -> Result<()> {
-        let parameters = &mut self.actor_critic.parameters_mut();
-        self.optimizer
-            .step(losses.total, parameters, learning_rate, self.objective.max_grad_norm)
-            .map_err(diverged)
+    pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {
+        let parameters = &mut parameters(&mut self.trunks, &mut self.actor_critic);
+        Ok(self.optimizer.step(loss, parameters, learning_rate, self.objective.max_grad_norm)?)
     }
 
     pub fn report(&self, learning_rate: f64, metrics: &mut Metrics) {
         metrics.record("train/learning_rate", learning_rate);
         metrics.record("train/n_updates", self.passes);
         if let Some(log_std) = self.actor_critic.log_std() {
-            metrics.record("train/std", mean_std(log_std));
+            metrics.record("train/std", mean_std(&log_std.frozen()));
         }
     }
 }
 
+fn reserve(spec: &ActorCriticSpec, inputs: [usize; 2], setup: &Setup<'_>) -> Result<()> {
+    let [actor, critic] = inputs.map(|width| spec.shared.last().map_or(width, |&shared| shared));
+    let parts = [(inputs[0], &spec.shared), (actor, &spec.actor), (critic, &spec.critic)];
+    (parts.into_iter()).try_for_each(|(inputs, hidden)| {
+        setup.reserve(&MlpSpec::new(inputs, hidden, 1, spec.activation))
+    })
+}
+
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {
-        self.actor_critic.network_spec().clone()
+        let (layers, head) = self.actor_critic.actor_spec();
+        self.trunks.actor.describe(layers.clone(), head, self.encoding.scale_images)
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
+        self.trunks.actor.weights(weights);
         self.actor_critic
             .actor_parameters()
             .for_each(|block| weights.extend_from_slice(&block.values()));
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
-        let (spec, mut buffer) = (self.actor_critic.network_spec(), Vec::new());
+        let memory = &mut vec![0.0; prepared.rows() * self.memory_width()];
+        self.values_with_memory(prepared, memory, values);
+    }
+
+    fn memory_width(&self) -> usize {
+        self.trunks.memory_width()
+    }
+
+    fn values_with_memory(&self, prepared: &Batch, memory: &mut [f32], values: &mut Vec<f32>) {
+        let (Encoding { scale_images, device, .. }, width) = (&self.encoding, self.memory_width());
         for first in (0..prepared.rows()).step_by(VALUE_ROWS) {
             let rows = first..prepared.rows().min(first + VALUE_ROWS);
-            let inputs = features(prepared, rows, spec.scale_images, &mut buffer).to_vec();
-            values.extend_from_slice(&read(&self.actor_critic.values(matrix(
-                inputs,
-                spec.mlp.inputs(),
-                &self.device,
-            ))));
+            let memory = &mut memory[rows.start * width..rows.end * width];
+            let obs = Observations::of_rows(prepared, rows, *scale_images, device);
+            let features = self.trunks.critic_features(&obs, memory, device);
+            values.extend_from_slice(&read(&self.actor_critic.values(features)));
         }
     }
 
+    fn device(&self) -> DeviceKind {
+        self.encoding.kind
+    }
+
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
+        self.trunks.visit(visit);
         self.actor_critic.visit(visit);
     }
 
     fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        self.actor_critic.parameters().try_for_each(|block| block.write(file))?;
+        let mut parameters = self.actor_critic.parameters().chain(self.trunks.parameters());
+        parameters.try_for_each(|block| block.write(file))?;
         file.value("passes", &self.passes)?;
         self.optimizer.write(file)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
-        self.actor_critic.parameters_mut().into_iter().try_for_each(|block| block.read(file))?;
+        self.parameters_mut().into_iter().try_for_each(|block| block.read(file))?;
         self.passes = file.value("passes")?;
         self.optimizer.read(file)
     }

@@ -1,11 +1,11 @@
 use serde::{Deserialize, Serialize};
-use tolman_nn::{ActorCriticSpec, OptimizerSpec};
+use tolman_nn::{ActorCriticSpec, EncoderKind, OptimizerSpec};
 use tolman_policy::{Activation, Head, Sde};
 use tolman_train::{Result, check};
 
 use crate::optimizer::TORCH_EPSILON;
 use crate::sde::noise_period;
-use crate::{NetArch, OptimizerClass, OptimizerKwargs};
+use crate::{Memory, NetArch, OptimizerClass, OptimizerKwargs};
 
 /// The networks of an on-policy algorithm: SB3's `policy_kwargs`, and a run file's `[policy]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,7 +29,16 @@ pub struct ActorCriticPolicy {
     pub learn_features: bool,
     /// Bring continuous actions within their bounds by `tanh`, not by clipping.
     pub squash_output: bool,
-    /// If false, actor and critic each have their own copy of `net_arch.shared`.
+    /// What reads images.
+    pub encoder: EncoderKind,
+    /// How many features come of each image, if not the encoder's usual number.
+    pub features_dim: Option<usize>,
+    /// Recurrent layers between the encoder and the hidden layers.
+    pub memory: Option<Memory>,
+    /// The keys of a Dict observation that the actor does not read.
+    pub critic_only_keys: Vec<String>,
+    /// If false, actor and critic each have their own encoder and copy of `net_arch.shared`. They
+    /// also do with `critic_only_keys`, and have their own copies with `memory`.
     pub share_features_extractor: bool,
     /// Divide pixels by 255.
     pub normalize_images: bool,
@@ -50,6 +59,10 @@ impl Default for ActorCriticPolicy {
             use_expln: false,
             learn_features: false,
             squash_output: false,
+            encoder: EncoderKind::Auto,
+            features_dim: None,
+            memory: None,
+            critic_only_keys: Vec::new(),
             share_features_extractor: true,
             normalize_images: true,
             optimizer_class: None,
@@ -59,30 +72,32 @@ impl Default for ActorCriticPolicy {
 }
 
 impl ActorCriticPolicy {
-    pub(crate) fn spec(&self, use_sde: bool, sde_sample_freq: i64) -> Result<ActorCriticSpec> {
-        check::finite("log_std_init", self.log_std_init)?;
-
+    pub(crate) fn head(&self, use_sde: bool, sde_sample_freq: i64) -> Result<Head> {
         let mut sde = Sde::default();
         (sde.full_std, sde.use_expln, sde.learn_features) =
             (self.full_std, self.use_expln, self.learn_features);
         let (squash, period) = (self.squash_output, noise_period(sde_sample_freq)?);
+        Ok(if use_sde {
+            Head::Sde { squash, sde, period, clip_mean: None }
+        } else {
+            Head::Independent { squash }
+        })
+    }
 
+    /// Layers can be shared only if actor and critic get the `same_features`.
+    pub(crate) fn layers(&self, head: Head, same_features: bool) -> Result<ActorCriticSpec> {
+        check::finite("log_std_init", self.log_std_init)?;
         let NetArch { shared, pi, vf } = &self.net_arch;
-        let (shared, copied) =
-            shared.split_at(if self.share_features_extractor { shared.len() } else { 0 });
+        let shares = self.share_features_extractor && same_features;
+        let (shared, copied) = shared.split_at(if shares { shared.len() } else { 0 });
         Ok(ActorCriticSpec {
             shared: shared.to_vec(),
             actor: [copied, pi].concat(),
             critic: [copied, vf].concat(),
             activation: self.activation,
-            head: if use_sde {
-                Head::Sde { squash, sde, period, clip_mean: None }
-            } else {
-                Head::Independent { squash }
-            },
+            head,
             orthogonal: self.ortho_init,
             log_std_init: self.log_std_init as f32,
-            scale_images: self.normalize_images,
         })
     }
 

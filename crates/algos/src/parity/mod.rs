@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use tolman_log::Metrics;
-use tolman_nn::Parameter;
 use tolman_nn::burn::tensor::Device;
+use tolman_nn::{Observations, Parameter};
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Layout, Space};
 
@@ -38,6 +38,10 @@ fn batch(layout: &Layout, floats: &[f32]) -> Batch {
     let mut batch = Batch::new(layout, floats.len() / layout.widths().floats);
     batch.planes_mut().floats.copy_from_slice(floats);
     batch
+}
+
+fn rows_of(floats: &[f32]) -> Observations {
+    Observations::new(&batch(observations().layout(), floats), true, &Device::flex())
 }
 
 fn set_weights(parameters: Vec<&mut Parameter>, mut weights: &[f32]) {

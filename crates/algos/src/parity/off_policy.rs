@@ -7,8 +7,11 @@ use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{Parameter, Stack, matrix};
 use tolman_train::{Algorithm, Means, Setup};
 
-use super::{actions, assert_close, assert_metrics, case, observations, set_weights, weights};
-use crate::off_policy::{Critics, Replayed};
+use super::{
+    actions, assert_close, assert_metrics, case, observations, rows_of, set_weights, weights,
+};
+use crate::dqn::Features;
+use crate::off_policy::{Critics, Replayed, Transitions};
 use crate::{Dqn, Sac, Td3};
 
 #[derive(Deserialize)]
@@ -35,15 +38,13 @@ impl Recorded {
         let rows = |values: &[f32]| {
             matrix(values.to_vec(), values.len() / self.rewards.len(), &Device::flex())
         };
-        Replayed {
-            next_penalties: None,
-            obs: rows(&self.obs),
+        let steps = Transitions {
             actions: rows(&self.actions),
             rewards: rows(&self.rewards),
             discounts: rows(&self.discounts),
-            next_obs: rows(&self.next_obs),
             weights: rows(&self.rewards).ones_like(),
-        }
+        };
+        Replayed { obs: rows_of(&self.obs), next_obs: rows_of(&self.next_obs), steps }
     }
 }
 
@@ -95,7 +96,8 @@ impl Subject for Dqn {
         _: [Tensor<2>; 2],
         means: &mut Means,
     ) {
-        self.learn(networks, batch, 0.0, means).unwrap();
+        let features = Features::new(networks, batch, self.double_q);
+        self.learn(networks, (features, &batch.steps), None, 0.0, means).unwrap();
     }
 }
 
@@ -132,7 +134,7 @@ impl Subject for Sac {
     }
 
     fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter> {
-        let actor = networks.actor.stack.parameters_mut().chain(&mut networks.actor.log_std);
+        let actor = networks.actor.network.parameters_mut().chain(&mut networks.actor.log_std);
         actor.chain(of_critics(&mut networks.critics)).collect()
     }
 

@@ -5,7 +5,9 @@ use tolman_buffers::{Outcome, Rollout};
 use tolman_log::Metrics;
 use tolman_nn::read;
 use tolman_spaces::{Ending, Rng};
-use tolman_train::{Algorithm, Interrupt, Model, OnPolicyUpdate, Result, RolloutUpdate, Setup};
+use tolman_train::{
+    Algorithm, Interrupt, Means, Model, OnPolicyUpdate, Result, RolloutUpdate, Setup,
+};
 
 use super::{
     actions, assert_close, assert_metrics, batch, case, observations, set_weights, weights,
@@ -76,19 +78,26 @@ fn replay<A: Algorithm + OnPolicyUpdate<Networks>>(
             (round.rollout(), batch(observations.layout(), &round.next_obs));
         let (gamma, gae_lambda) = (algorithm.gamma() as f32, gae_lambda(algorithm) as f32);
         rollout
-            .estimate(&next_obs, gamma, gae_lambda, |obs, values| networks.values(obs, values))
+            .estimate(&next_obs, gamma, gae_lambda, |obs, memory, values| {
+                networks.values_with_memory(obs, memory, values)
+            })
             .unwrap();
         assert_close("values", rollout.values(), &round.values);
         assert_close("advantages", rollout.advantages(), &round.advantages);
 
-        let whole = networks.minibatch(&rollout, &rollout.real_rows().collect::<Vec<_>>(), false);
+        let whole =
+            networks.minibatches(&rollout).gather(&rollout.real_rows().collect::<Vec<_>>(), false);
         assert_close("log_probs", &read(&networks.forward(&whole).log_probs), &round.log_probs);
 
-        let mut metrics = Metrics::default();
+        let (mut metrics, mut means) = (Metrics::default(), Means::default());
         let (rng, interrupt) = (&mut Rng::new(0), &Interrupt::default());
         algorithm
-            .update(&mut networks, RolloutUpdate::new(&rollout, 0.0, rng, &mut metrics, interrupt))
+            .update(
+                &mut networks,
+                RolloutUpdate::new(&rollout, 0.0, rng, (&mut metrics, &mut means), interrupt),
+            )
             .unwrap();
+        means.drain_into(&mut metrics);
         assert_metrics(&metrics, &round.metrics);
     }
     assert_close("weights", &weights(networks.actor_critic.parameters()), &case.last_weights);

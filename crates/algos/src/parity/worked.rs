@@ -8,8 +8,8 @@ use tolman_spaces::{Layout, Space};
 use tolman_train::{Clock, Means, OffPolicyUpdate};
 
 use super::off_policy::Subject;
-use super::{assert_close, weights};
-use crate::off_policy::{Encoding, Replayed};
+use super::{assert_close, rows_of, weights};
+use crate::off_policy::{Replayed, Transitions};
 use crate::{Dqn, EntCoef, NetArch, Sac, Td3, ValueHead};
 
 fn row(values: &[f32]) -> Tensor<2> {
@@ -28,15 +28,13 @@ fn loss<A: Subject>(
     [discount, weight]: [f32; 2],
     key: &str,
 ) -> f32 {
-    let batch = Replayed {
-        next_penalties: None,
-        obs: row(&[0.0; 3]),
+    let steps = Transitions {
         actions: row(action),
         rewards: row(&[1.0]),
         discounts: row(&[discount]),
-        next_obs: row(&[0.0; 3]),
         weights: row(&[weight]),
     };
+    let batch = Replayed { obs: rows_of(&[0.0; 3]), next_obs: rows_of(&[0.0; 3]), steps };
     let (mut means, mut metrics) = (Means::default(), Metrics::default());
     algorithm.step(
         &mut algorithm.with_weights(&layers.concat()),
@@ -126,6 +124,6 @@ fn replayed_actions_reach_the_networks_on_their_own_scale() {
         let layout = Layout::new(&space).unwrap();
         let mut samples = Samples::new(super::observations().layout(), &layout, 1).unwrap();
         samples.actions.row_mut(0).set_element(&layout.leaves()[0], 0, action);
-        assert_eq!(*read(&Encoding::new(true).minibatch(&samples).actions), [expected]);
+        assert_eq!(*read(&Transitions::new(&samples, &Device::flex()).actions), [expected]);
     }
 }

@@ -8,18 +8,19 @@ use actor::SoftActor;
 use temperature::Temperature;
 pub use temperature::{EntCoef, TargetEntropy};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{ops, read, scalar};
+use tolman_nn::{add_to_mean, ops, read};
 use tolman_policy::{Head, NetworkSpec, Sde, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 use tolman_train::{
-    ActionNoise, Algorithm, Learner, Means, Model, OffPolicy, OffPolicyUpdate, Result, Schedule,
-    Setup, Update, check,
+    ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate, Result,
+    Schedule, Setup, Update, check,
 };
 
 use crate::NetArch;
+use crate::inputs::Encoding;
 use crate::off_policy::{
-    Critics, Encoding, MAX_CRITICS, Replayed, continuous_elements, off_policy_networks,
+    Critics, MAX_CRITICS, Network, Replayed, continuous_elements, off_policy_networks,
     off_policy_settings, quantile_fractions,
 };
 use crate::optimizer::TORCH_EPSILON;
@@ -59,6 +60,8 @@ off_policy_networks! {
         net_arch: NetArch = NetArch::separate(&[256, 256]),
         /// How many critics there are.
         n_critics: usize = 2,
+        /// The keys of a Dict observation that the actor does not read.
+        critic_only_keys: Vec<String> = Vec::new(),
         /// Each critic predicts this many quantiles of the return, not its mean, which makes TQC.
         n_quantiles: Option<usize> = None,
         /// With gSDE, the first value of each log standard deviation.
@@ -120,39 +123,36 @@ impl Sac {
     }
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let (inputs, actions) =
-            (setup.observations.features(), continuous_elements(self.name(), setup)?);
-        let (layers, optimizer) = (
-            self.policy.layers(
-                self.batch_size.saturating_mul(self.policy.n_critics.min(MAX_CRITICS)),
-                setup,
-            )?,
-            self.policy.optimizer(TORCH_EPSILON)?,
-        );
-        let (encoding, rng) = (
-            Encoding::new(self.policy.normalize_images),
-            &mut Rng::stream(setup.seed, Stream::Weights, 0),
-        );
-        let ((pi, qf), head, device) =
-            (self.policy.net_arch.unshared()?, self.head()?, &encoding.device);
+        let (policy, actions) = (&self.policy, continuous_elements(self.name(), setup)?);
+        let rows = self.batch_size.saturating_mul(policy.n_critics.min(MAX_CRITICS));
+        let (layers, optimizer) = (policy.layers(rows, setup)?, policy.optimizer(TORCH_EPSILON)?);
+        let (seen, all) = (policy.plan(&policy.critic_only_keys, setup)?, policy.plan(&[], setup)?);
+        let ((pi, qf), rng) =
+            (policy.net_arch.unshared()?, &mut Rng::stream(setup.seed, Stream::Weights, 0));
+        let encoding = Encoding::new(policy.normalize_images, &all, qf, rows, setup)?;
+        let (head, device) = (self.head()?, &encoding.device);
 
         let (distribution, mut actor_layers) = (head.distribution(setup.actions)?, layers);
         actor_layers.extras.latent = self.use_sde;
-        let stack = actor_layers.build(inputs, pi, head.outputs(&distribution), rng, device)?;
+        let (trunk, of_critics) =
+            (layers.trunk(&seen, rng, device)?, layers.trunk(&all, rng, device)?);
+        let stack =
+            actor_layers.build(seen.outputs(), pi, head.outputs(&distribution), rng, device)?;
+        let (network, log_std_init) = (Network { trunk, stack }, policy.log_std_init as f32);
         let critic = || {
-            layers.build(inputs + actions, qf, self.policy.n_quantiles.unwrap_or(1), rng, device)
+            layers.build(all.outputs() + actions, qf, policy.n_quantiles.unwrap_or(1), rng, device)
         };
         Ok(Networks {
-            actor: SoftActor::new(
-                stack,
-                head,
-                distribution,
-                self.policy.log_std_init as f32,
+            actor: SoftActor::new(network, head, distribution, log_std_init, optimizer, device),
+            critics: Critics::new(
+                policy.n_critics,
                 optimizer,
+                of_critics,
+                critic,
+                setup.actions,
                 device,
-            ),
-            critics: Critics::new(self.policy.n_critics, optimizer, critic, setup.actions, device)?,
-            temperature: Temperature::new(self.ent_coef, self.target_entropy, actions, device)?,
+            )?,
+            temperature: Temperature::new(self.ent_coef, self.target_entropy, actions)?,
             encoding,
         })
     }
@@ -162,7 +162,7 @@ impl Sac {
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
-        batch: &Replayed,
+        Replayed { obs, next_obs, steps }: &Replayed,
         [draws, next_draws]: [Tensor<2>; 2],
         progress: f64,
         means: &mut Means,
@@ -171,30 +171,29 @@ impl Sac {
         let learning_rate = self.learning_rate.at(progress);
         means.add("train/learning_rate", learning_rate);
 
-        let (actions, log_probs) = actor.forward(&batch.obs, &draws);
+        let (actions, log_probs) = actor.forward(obs, &draws);
         let alpha = temperature.value();
         means.add("train/ent_coef", alpha);
         temperature.adapt(&log_probs, learning_rate, means)?;
 
         // The bonus is part of the future, so the discount covers it.
-        let (next_actions, next_log_probs) = actor.infer(&batch.next_obs, &next_draws);
-        let next_values =
-            self.pessimistic(critics.judge(&critics.target, &batch.next_obs, next_actions));
-        let targets = batch.bootstrap(next_values - next_log_probs * alpha);
+        let (next_actions, next_log_probs) = actor.infer(next_obs, &next_draws);
+        let next_values = self.pessimistic(critics.judge_by_targets(next_obs, next_actions));
+        let targets = steps.bootstrap(next_values - next_log_probs * alpha);
 
-        let losses = self.critic_losses(critics.forward(&batch.obs, &batch.actions), &targets);
-        let critic_loss = ops::weighted_mean(losses.clone(), &batch.weights);
-        means.add("train/critic_loss", scalar(&critic_loss));
+        let losses = self.critic_losses(critics.forward(obs, &steps.actions), &targets);
+        let critic_loss = ops::weighted_mean(losses.clone(), &steps.weights);
+        add_to_mean(means, "train/critic_loss", &critic_loss);
         critics.descend(
             critic_loss,
             self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress)),
         )?;
 
-        let values = critics.judge(&critics.online, &batch.obs, actions);
+        let values = critics.judge(self.policy.n_critics, obs, actions);
         let values =
             if self.policy.n_quantiles.is_some() { values.mean_dim(1) } else { values.min_dim(1) };
         let actor_loss = (log_probs * alpha - values).mean();
-        means.add("train/actor_loss", scalar(&actor_loss));
+        add_to_mean(means, "train/actor_loss", &actor_loss);
         actor.descend(actor_loss, learning_rate)?;
 
         if (critics.updates() - 1).is_multiple_of(self.target_update_interval) {
@@ -250,7 +249,7 @@ impl Algorithm for Sac {
 
 impl OffPolicyUpdate<Networks> for Sac {
     fn update(&self, networks: &mut Networks, update: Update<'_>) -> Result<()> {
-        let batch = networks.encoding.minibatch(update.batch);
+        let batch = Replayed::new(update.batch, &networks.encoding);
         let draws = networks.actor.draws(self.batch_size, update.rng, &networks.encoding.device);
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;
         networks.actor.report(update.means);
@@ -289,8 +288,12 @@ impl Model for Networks {
         self.critics.mean_values(&obs, self.actor.mode(&obs), values);
     }
 
+    fn device(&self) -> DeviceKind {
+        self.encoding.kind
+    }
+
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
-        self.actor.stack.visit("actor", visit);
+        self.actor.network.visit("actor", visit);
         self.actor.log_std.iter_mut().for_each(|log_std| log_std.visit("log_std", visit));
         self.critics.visit(visit);
         self.temperature.visit(visit);

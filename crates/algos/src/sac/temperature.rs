@@ -5,7 +5,7 @@ use tolman_policy::Visitor;
 use tolman_store::{Reader, Writer};
 use tolman_train::{Means, Result, check};
 
-use crate::optimizer::{TORCH_EPSILON, diverged};
+use crate::optimizer::TORCH_EPSILON;
 
 /// SAC's temperature. In a run file, a number, `"auto"`, or `"auto_0.1"` to start from 0.1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,7 +101,6 @@ impl Temperature {
         coefficient: EntCoef,
         target: TargetEntropy,
         action_elements: usize,
-        device: &Device,
     ) -> Result<Self> {
         let (EntCoef::Fixed(value) | EntCoef::Auto(value)) = coefficient;
         check::non_negative("ent_coef", value)?;
@@ -115,7 +114,8 @@ impl Temperature {
             -(action_elements as f64)
         };
         check::finite("target_entropy", target_entropy)?;
-        let mut log = Parameter::new(vec![value.ln() as f32], device);
+        // One number, which each update needs on the host.
+        let mut log = Parameter::new(vec![value.ln() as f32], &Device::flex());
         let optimizer = Optimizer::new(OptimizerSpec::adam(TORCH_EPSILON), &[&mut log]);
         Ok(Self::Learned(Box::new(Learned { log, optimizer, target_entropy })))
     }
@@ -135,13 +135,11 @@ impl Temperature {
         means: &mut Means,
     ) -> Result<()> {
         let Self::Learned(learned) = self else { return Ok(()) };
-        let surplus = -(log_probs.clone().without_autodiff().mean() + learned.target_entropy);
+        let surplus =
+            -(scalar(&log_probs.clone().without_autodiff().mean()) + learned.target_entropy as f32);
         let loss = learned.log.tracked() * surplus;
         means.add("train/ent_coef_loss", scalar(&loss));
-        learned
-            .optimizer
-            .step(loss, &mut [&mut learned.log], learning_rate, f64::INFINITY)
-            .map_err(diverged)
+        Ok(learned.optimizer.step(loss, &mut [&mut learned.log], learning_rate, f64::INFINITY)?)
     }
 
     pub fn visit(&mut self, visit: &mut Visitor<'_>) {

@@ -143,6 +143,18 @@ impl<'a> Gather<'a> {
         self.observer.write(ring, episode, step, goal, self.out.obs, row)?;
         self.observer.write(ring, episode, next, goal, self.out.next_obs, row)
     }
+
+    /// Writes what was seen before `step` to a row of another batch with the layout of `obs`.
+    pub fn observation(
+        &mut self,
+        ring: &Ring,
+        episode: &Episode,
+        step: u64,
+        out: &mut Batch,
+        row: usize,
+    ) -> Result<()> {
+        self.observer.write(ring, episode, step, None, out, row)
+    }
 }
 
 impl Observer<'_> {

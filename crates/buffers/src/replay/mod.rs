@@ -10,6 +10,7 @@ mod regroup;
 mod ring;
 mod sample;
 mod samples;
+mod traces;
 mod transition;
 mod tree;
 
@@ -27,6 +28,7 @@ use self::hindsight::Hindsight;
 use self::priorities::Priorities;
 use self::ring::Ring;
 pub use self::samples::{Samples, Sequences};
+pub use self::traces::Traces;
 pub use self::transition::Transition;
 use self::tree::SumTree;
 use crate::Result;

@@ -110,10 +110,7 @@ impl ReplayBuffer {
         view: Option<View<'_>>,
         out: &mut Sequences,
     ) -> Result<()> {
-        if !self.config.kind.is_episodic() {
-            let allowed = "episodic or prioritized-episodic for episodes and sequences";
-            return Err(refuse("kind", self.config.kind, allowed));
-        }
+        self.expect_episodic()?;
         check_count("the number of sequences", n)?;
         check_count("the sequence length", length.unwrap_or(1))?;
         check_layouts(&self.config, &self.rings[0], view, [&out.obs, &out.actions, &out.next_obs])?;
@@ -138,6 +135,14 @@ impl ReplayBuffer {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn expect_episodic(&self) -> Result<()> {
+        if self.config.kind.is_episodic() {
+            return Ok(());
+        }
+        let allowed = "episodic or prioritized-episodic for episodes and sequences";
+        Err(refuse("kind", self.config.kind, allowed))
     }
 
     /// Moves the handle of an episode's first step to a random start for `steps` of its steps.

@@ -52,6 +52,16 @@ impl Samples {
         }
     }
 
+    pub(super) fn resize(&mut self, rows: usize) {
+        for batch in [&mut self.obs, &mut self.actions, &mut self.next_obs] {
+            batch.resize(rows);
+        }
+        for column in [&mut self.rewards, &mut self.discounts, &mut self.weights] {
+            column.resize(rows, 0.0);
+        }
+        self.handles.resize(rows, 0);
+    }
+
     /// The fields are public, so they may have been resized.
     pub(super) fn check_rows(&self) -> Result<()> {
         let rows = self.obs.rows();
@@ -150,6 +160,6 @@ impl Sequences {
 }
 
 /// A bound on the memory for one row of either batch.
-fn row_bytes(obs: &Layout, actions: &Layout) -> u128 {
+pub(super) fn row_bytes(obs: &Layout, actions: &Layout) -> u128 {
     (2 * obs.widths().size_in_bytes() + actions.widths().size_in_bytes() + 32) as u128
 }

@@ -14,7 +14,7 @@ fn obs(values: &[f32]) -> Batch {
 }
 
 /// In these tests, an observation is its own value.
-fn critic(obs: &Batch, values: &mut Vec<f32>) {
+fn critic(obs: &Batch, _: &mut [f32], values: &mut Vec<f32>) {
     values.extend(obs.planes().floats);
 }
 

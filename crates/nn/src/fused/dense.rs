@@ -5,6 +5,7 @@ use burn::tensor::Tensor;
 use tolman_policy::{MlpSpec, Pass};
 
 use super::graph::{Input, record};
+use super::lease::{Lease, fit};
 
 /// The working memory of one pass through a network.
 #[derive(Default)]
@@ -15,30 +16,13 @@ struct Buffers {
 }
 
 thread_local! {
-    /// Buffers are reused because the allocator hands large ones back to the system when they are
-    /// freed, and faulting them in again costs more than the arithmetic.
     static SPARE: RefCell<Vec<Buffers>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Buffers that return to the thread's spares when dropped.
-struct Lease(Buffers);
-
-impl Lease {
-    fn new() -> Self {
-        Self(SPARE.with_borrow_mut(Vec::pop).unwrap_or_default())
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        // This fails only while the thread is ending.
-        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(mem::take(&mut self.0)));
-    }
 }
 
 pub(crate) fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
     let shape = [input.dims()[0], spec.outputs()];
-    let (parameters, input, mut lease) = (Input::new(parameters), Input::new(input), Lease::new());
+    let (parameters, input, mut lease) =
+        (Input::new(parameters), Input::new(input), Lease::new(&SPARE));
     spec.forward(&parameters.values, &input.values, &mut lease.0.pass);
     let output = lease.0.pass.layers[spec.layers().len() - 1].output.clone();
 
@@ -101,10 +85,4 @@ fn backward(
         }
     }
     vec![of_parameters, if want_input { dy.to_vec() } else { Vec::new() }]
-}
-
-/// The first `len` elements, without the cost of zeroing ones that will be overwritten.
-fn fit(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    buffer.resize(len.max(buffer.len()), 0.0);
-    &mut buffer[..len]
 }

@@ -3,16 +3,21 @@
 mod dense;
 mod density;
 mod graph;
+mod images;
 mod join;
+mod lease;
 mod losses;
+mod recurrent;
 mod regression;
 mod squashed;
 mod steps;
 
 pub(crate) use dense::mlp;
 pub(crate) use density::{entropy, log_prob};
+pub(crate) use images::{convolutions, unpack};
 pub(crate) use join::side_by_side;
 pub(crate) use losses::{clipped_surrogate, mean_squared_error, weighted_mean, weighted_sum};
+pub(crate) use recurrent::recur;
 pub(crate) use regression::{huber, quantile_huber};
 pub(crate) use squashed::squashed_gaussian;
 pub(crate) use steps::{adam, blend, rms_prop, sum_of_squares};

@@ -3,8 +3,8 @@ use tolman_kernels::{AdamStep, RmsPropStep};
 
 use crate::host::Host;
 
-pub(crate) fn sum_of_squares(values: &Tensor<1>) -> f32 {
-    tolman_kernels::sum_of_squares(&Host::of(values))
+pub(crate) fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
+    arrays.iter().map(|values| tolman_kernels::sum_of_squares(&Host::of(values))).sum()
 }
 
 pub(crate) fn adam(step: AdamStep, state: [&mut Tensor<1>; 3], gradient: &Tensor<1>) {

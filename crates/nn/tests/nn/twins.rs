@@ -165,6 +165,6 @@ proptest! {
         ops::blend(&mut fused[1], &gradient, a);
         plain::blend(&mut twin[1], &gradient, a);
         fused.iter().zip(&twin).for_each(|(fused, twin)| assert_close(&read(fused), &read(twin)));
-        assert_close(&[ops::sum_of_squares(&gradient)], &[plain::sum_of_squares(&gradient)]);
+        assert_close(&[ops::sum_of_squares(&[&gradient, &twin[0]])], &[plain::sum_of_squares(&[&gradient, &twin[0]])]);
     }
 }

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use tolman_algos::{A2c, Dqn, Ppo, Sac, Td3};
 use tolman_env::{Normalize, VecEnv};
-use tolman_train::{Agent, Algorithm, CheckpointHead, Replay, Settings, Trainer};
+use tolman_train::{Agent, Algorithm, CheckpointHead, DeviceKind, Replay, Settings, Trainer};
 use toml::{Table, Value};
 
 use super::decode::{decode, keys_of};
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Algo {
-    /// `ppo`.
+    /// `ppo` and `ppo-lstm`.
     Ppo(Ppo),
     /// `a2c`.
     A2c(A2c),
@@ -59,6 +59,7 @@ macro_rules! named {
 
 pub(super) const NAMED: &[Named] = named! {
     "ppo": Algo::Ppo(Ppo::default()), "ppo.toml";
+    "ppo-lstm": Algo::Ppo(Ppo::recurrent()), "ppo-lstm.toml";
     "a2c": Algo::A2c(A2c::default()), "a2c.toml";
     "dqn": Algo::Dqn(Dqn::default()), "dqn.toml";
     "qrdqn": Algo::Dqn(Dqn::qr_dqn()), "qrdqn.toml";
@@ -142,10 +143,20 @@ impl Algo {
     }
 
     /// Loads a checkpoint of the same algorithm.
-    pub(crate) fn load(&self, path: &Path, envs: Box<dyn VecEnv>) -> Result<Trainer> {
-        fn load_like<A: Algorithm>(_: &A, path: &Path, envs: Box<dyn VecEnv>) -> Result<Trainer> {
-            Ok(Trainer::load::<A>(path, envs)?)
+    pub(crate) fn load(
+        &self,
+        path: &Path,
+        envs: Box<dyn VecEnv>,
+        device: DeviceKind,
+    ) -> Result<Trainer> {
+        fn load_like<A: Algorithm>(
+            _: &A,
+            path: &Path,
+            envs: Box<dyn VecEnv>,
+            device: DeviceKind,
+        ) -> Result<Trainer> {
+            Ok(Trainer::load_on::<A>(path, envs, device)?)
         }
-        with_algorithm!(self, algorithm => load_like(algorithm, path, envs))
+        with_algorithm!(self, algorithm => load_like(algorithm, path, envs, device))
     }
 }

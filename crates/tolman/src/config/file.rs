@@ -63,13 +63,20 @@ pub fn presets() -> impl Iterator<Item = (&'static str, String)> {
     PRESETS.iter().map(|(algo, env, _)| (*algo, env.clone()))
 }
 
+/// Whether a preset's name for environments, in which one `*` may stand for any text, covers `env`.
+fn covers(pattern: &str, env: &str) -> bool {
+    let (pattern, env) = (pattern.to_lowercase(), env.to_lowercase());
+    let around =
+        |(start, end)| env.strip_prefix(start).is_some_and(|rest: &str| rest.ends_with(end));
+    pattern.split_once('*').map_or(pattern == env, around)
+}
+
 impl RunFile {
     /// The tuned settings for the pair if there are any, else the defaults.
     pub fn preset(algo: &str, env: &str) -> Self {
-        let is = |name: &str, typed: &str| name.eq_ignore_ascii_case(typed);
-        let preset = PRESETS
-            .iter()
-            .find(|preset| is(preset.0, algo.trim()) && is(&preset.1, bare(env.trim())));
+        let preset = PRESETS.iter().find(|preset| {
+            preset.0.eq_ignore_ascii_case(algo.trim()) && covers(&preset.1, bare(env.trim()))
+        });
         let mut table = preset.map(|preset| preset.2.clone()).unwrap_or_default();
         table.extend([("algo".into(), algo.into()), ("env".into(), env.into())]);
         Self::new(table)

@@ -16,7 +16,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tolman_env::{Normalize, VecEnv};
 use tolman_policy::Policy;
-use tolman_train::{Agent, CheckpointHead, Settings, Trainer, fresh_seed};
+use tolman_train::{Agent, CheckpointHead, DeviceKind, Settings, Trainer, fresh_seed};
 use toml::{Table, Value};
 
 use crate::{Error, Result};
@@ -158,10 +158,16 @@ impl RunConfig {
 
     /// The same in environments of your own making.
     pub fn trainer_in(&self, envs: impl VecEnv + 'static) -> Result<Trainer> {
+        self.trainer_on(envs, DeviceKind::Auto)
+    }
+
+    /// The same on a device of your choice.
+    pub fn trainer_on(&self, envs: impl VecEnv + 'static, device: DeviceKind) -> Result<Trainer> {
         let config = Self { n_envs: envs.n_envs(), ..self.clone() }.seeded()?;
         let mut settings = Settings::new(config.steps);
         (settings.seed, settings.normalize, settings.frame_stack) =
             (config.seed, config.normalize, config.frame_stack);
+        settings.device = device;
         settings.store_episodes = config.checkpoint.store_episodes.unwrap_or(0);
         settings.labels.insert(RUN_LABEL.into(), config.to_toml()?);
         config.algo.trainer(Box::new(envs), &settings)
@@ -173,7 +179,17 @@ impl RunConfig {
         checkpoint: impl AsRef<Path>,
         envs: impl VecEnv + 'static,
     ) -> Result<Trainer> {
-        self.algo.load(checkpoint.as_ref(), Box::new(envs))
+        self.load_on(checkpoint, envs, DeviceKind::Auto)
+    }
+
+    /// The same on a device of your choice, whichever it was saved on.
+    pub fn load_on(
+        &self,
+        checkpoint: impl AsRef<Path>,
+        envs: impl VecEnv + 'static,
+        device: DeviceKind,
+    ) -> Result<Trainer> {
+        self.algo.load(checkpoint.as_ref(), Box::new(envs), device)
     }
 
     /// Makes an agent go on with this length, normalisation, store of episodes and settings of its

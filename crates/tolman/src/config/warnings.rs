@@ -31,18 +31,22 @@ impl RunConfig {
         let own = self.flattened()?;
         let defaults = Self::new(Algo::named(self.algo.name())?, self.env.clone()).flattened()?;
         let get = |key: &str| own.iter().find(|(name, _)| name == key).map(|(_, value)| value);
+        let changed = || own.iter().filter(|entry| !defaults.contains(entry)).map(|(name, _)| name);
 
         let mut warnings = Vec::new();
         for (keys, switch, needed) in DEPENDENT {
             let is_off = |value: &&Value| !value.to_string().trim_matches('"').starts_with(needed);
             if let Some(value) = get(switch).filter(is_off) {
-                let changed =
-                    own.iter().filter(|entry| !defaults.contains(entry)).map(|(name, _)| name);
-                let idle = changed.filter(|name| keys.iter().any(|key| name.starts_with(key)));
+                let idle = changed().filter(|name| keys.iter().any(|key| name.starts_with(key)));
                 warnings.extend(
                     idle.map(|name| format!("{name} has no effect while {switch} is {value}")),
                 );
             }
+        }
+        if get("policy.memory.kind").is_none() {
+            let keys = ["replay.sequence_length", "replay.burn_in"];
+            let idle = changed().filter(|name| keys.contains(&name.as_str()));
+            warnings.extend(idle.map(|name| format!("{name} has no effect without policy.memory")));
         }
         let learning_starts = get("params.learning_starts").and_then(Value::as_integer);
         if let Some(start) = learning_starts.filter(|&start| self.steps <= start as u64) {

@@ -16,17 +16,19 @@ use logs::{Display, log_to_folder};
 use resume::{config_of_checkpoint, expect_nothing_to_lose, load};
 use tolman_env::VecEnv;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
-use tolman_train::{Evaluation, Trainer, check};
+use tolman_train::{DeviceKind, Evaluation, Trainer, check};
 
 use crate::{EnvConfig, EnvSource, Result, RunConfig, RunFile};
 
 /// Enough rows to make acting cheap. It is fixed, because a seed's episodes depend on it.
 const EVALUATION_ENVS: usize = 16;
 
-/// How a [`Run`] uses the machine. None of this changes its results.
+/// How a [`Run`] uses the machine. Only a GPU changes its results, by its rounding.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
+    /// Where the networks learn.
+    pub device: DeviceKind,
     /// The most threads to use. Without it, as many as help, up to the cores there are.
     pub threads: Option<usize>,
     /// Show a progress bar and tables of metrics on standard error.
@@ -85,7 +87,7 @@ impl Run {
     /// unless every setting is valid and the folder holds no run.
     pub fn create(config: RunConfig, out: Option<&Path>, options: &RunOptions) -> Result<Self> {
         let config = config.seeded()?;
-        let trainer = config.trainer_in(options.training_envs(&config)?)?;
+        let trainer = config.trainer_on(options.training_envs(&config)?, options.device)?;
         let callbacks = Callbacks::new(&config, options)?;
         let folder = Folder::create(out, &config)?;
         folder.write_run_file(&config)?;
@@ -112,10 +114,10 @@ impl Run {
             (Callbacks::new(&config, options)?, options.training_envs(&config)?);
 
         let trainer = match saved {
-            Some(saved) => load(&checkpoint, &saved, &config, envs)?,
+            Some(saved) => load(&checkpoint, &saved, &config, envs, options.device)?,
             None => {
                 expect_nothing_to_lose(&folder, &config)?;
-                config.trainer_in(envs)?
+                config.trainer_on(envs, options.device)?
             }
         };
         let run = Self::assemble(config, trainer, callbacks, folder, options)?;

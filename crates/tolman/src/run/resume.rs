@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tolman_env::VecEnv;
 use tolman_policy::Policy;
-use tolman_train::{CheckpointHead, Trainer, check};
+use tolman_train::{CheckpointHead, DeviceKind, Trainer, check};
 
 use super::folder::{BEST_POLICY, CHECKPOINT, Folder, POLICY, RUN_FILE};
 use crate::{Error, Result, RunConfig};
@@ -40,6 +40,7 @@ pub(super) fn load(
     saved: &RunConfig,
     config: &RunConfig,
     envs: Box<dyn VecEnv>,
+    device: DeviceKind,
 ) -> Result<Trainer> {
     let RunConfig { steps, n_envs, eval, checkpoint: saving, stop, .. } = *config;
     let allowed =
@@ -55,7 +56,7 @@ pub(super) fn load(
         )));
     }
 
-    let mut trainer = config.load(checkpoint, envs)?;
+    let mut trainer = config.load_on(checkpoint, envs, device)?;
     let agent = trainer.agent_mut();
     let at_least = format!("at least the {} already taken", agent.steps());
     check::that(steps >= agent.steps().min(saved.steps), "steps", steps, &at_least)?;

@@ -10,7 +10,11 @@ fn every_preset_builds_and_survives_its_run_file() {
         );
         assert_eq!(config.warnings().unwrap(), [""; 0]);
         // Gymnasium's tasks are stood in for by one with the same kind of action.
-        let stand_in = if env == "LunarLander-v3" { "CartPole-v1" } else { "Pendulum-v1" };
+        let stand_in = match &*env {
+            "LunarLander-v3" => "CartPole-v1",
+            atari if atari.contains('*') => "MiniBreakout-v0",
+            _ => "Pendulum-v1",
+        };
         let envs = config.env.vector(config.n_envs);
         let envs = envs.or_else(|_| tolman::EnvConfig::new(stand_in).vector(config.n_envs));
         config.trainer_in(envs.unwrap()).unwrap().step().unwrap();

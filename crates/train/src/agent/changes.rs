@@ -36,13 +36,18 @@ impl Agent {
     }
 
     fn replace_learner<A: Algorithm>(&mut self, algorithm: &A) -> Result<()> {
-        let mut learner =
-            new_learner(algorithm, &self.pipeline, self.action_layout(), self.seed, None)?;
+        let mut learner = new_learner(
+            algorithm,
+            &self.pipeline,
+            self.action_layout(),
+            (self.seed, self.device()),
+            None,
+        )?;
         let state =
             tolman_store::save_to_bytes(CHECKPOINT_FORMAT, |file| self.learner.write(file))?;
         let (old, new) = (self.learner.model().network_spec(), learner.model().network_spec());
         let fits = A::NAMES.contains(&self.algo)
-            && old.mlp == new.mlp
+            && (&old.encoder, old.memory, &old.mlp) == (&new.encoder, new.memory, &new.mlp)
             && old.head.sde() == new.head.sde()
             && self.learner.network().distribution() == learner.network().distribution()
             && learner.read(&mut Reader::from_bytes(&state)?).is_ok();

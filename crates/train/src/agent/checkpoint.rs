@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 use tolman_buffers::ReplayBuffer;
 use tolman_env::PipelineState;
 use tolman_log::Metrics;
-use tolman_policy::{CHECKPOINT_FORMAT, Policy};
+use tolman_policy::{CHECKPOINT_FORMAT, EncoderSpec, Policy};
 use tolman_store::Reader;
 
 use super::{Agent, History, Phase};
 use crate::episodes::EpisodeLog;
-use crate::{Algorithm, Error, Result, Settings};
+use crate::{Algorithm, DeviceKind, Error, Result, Settings};
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -80,7 +80,16 @@ impl CheckpointHead {
                 A::NAMES.join(" or ")
             )));
         }
-        Ok(tolman_store::from_bytes(&self.algorithm).map_err(|error| self.file.damaged(error))?)
+        tolman_store::from_bytes(&self.algorithm).map_err(|error| {
+            match &self.policy.network().spec().encoder {
+                Some(EncoderSpec::Custom(custom)) => Error::Setting(format!(
+                    "{} has the custom encoder {:?}, and loads only with that encoder's code",
+                    self.path.display(),
+                    custom.name
+                )),
+                _ => self.file.damaged(error).into(),
+            }
+        })
     }
 }
 
@@ -95,7 +104,16 @@ impl Agent {
     /// With the saved number of environments, [`act`](Self::act) carries on in mid-episode. With
     /// another, or if your world did not survive, call [`start`](Self::start).
     pub fn load<A: Algorithm>(path: impl AsRef<Path>, n_envs: usize) -> Result<Self> {
-        Ok(Self::load_with::<A>(path.as_ref(), n_envs)?.0)
+        Self::load_on::<A>(path, n_envs, DeviceKind::Auto)
+    }
+
+    /// The same on a device of your choice, whichever it was saved on.
+    pub fn load_on<A: Algorithm>(
+        path: impl AsRef<Path>,
+        n_envs: usize,
+        device: DeviceKind,
+    ) -> Result<Self> {
+        Ok(Self::load_with::<A>(path.as_ref(), n_envs, device)?.0)
     }
 
     pub(crate) fn save_with(
@@ -132,10 +150,12 @@ impl Agent {
     pub(crate) fn load_with<A: Algorithm>(
         path: &Path,
         n_envs: usize,
+        device: DeviceKind,
     ) -> Result<(Self, Option<Vec<u8>>)> {
         let head = CheckpointHead::read(path)?;
         let algorithm: A = head.algorithm()?;
-        let CheckpointHead { mut file, policy, saved, .. } = head;
+        let CheckpointHead { mut file, policy, mut saved, .. } = head;
+        saved.settings.device = device;
         let (observations, actions) = (policy.observation_layout(), policy.action_layout());
         let most_weights = Some(file.bytes_left() / size_of::<f32>() as u64);
         let mut agent = Self::new_within(

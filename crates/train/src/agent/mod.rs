@@ -20,7 +20,8 @@ use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
 use crate::episodes::EpisodeLog;
 use crate::{
-    Algorithm, Clock, Error, Interrupt, Learner, Result, Settings, Setup, check, fresh_seed,
+    Algorithm, Clock, DeviceKind, Error, Interrupt, Learner, Result, Settings, Setup, check,
+    fresh_seed,
 };
 
 /// A learner for a program that owns its own loop: call [`start`](Self::start) once, then
@@ -81,7 +82,8 @@ impl Agent {
         let normalize = with_discount(settings.normalize, algorithm);
 
         let pipeline = Pipeline::new(observations, n_envs, &normalize, settings.frame_stack)?;
-        let learner = new_learner(algorithm, &pipeline, actions, seed, most_weights)?;
+        let learner =
+            new_learner(algorithm, &pipeline, actions, (seed, settings.device), most_weights)?;
         Ok(Self {
             algo: algorithm.name(),
             algorithm: tolman_store::to_bytes(algorithm)?,
@@ -206,7 +208,9 @@ impl Agent {
     pub fn values_of_prepared(&self, prepared: &Batch) -> Result<Vec<f32>> {
         self.pipeline.preparer().layout().expect(prepared.layout(), "prepared observations")?;
         let mut values = Vec::new();
-        self.learner.model().values(prepared, &mut values);
+        if prepared.rows() > 0 {
+            self.learner.model().values(prepared, &mut values);
+        }
         Ok(values)
     }
 
@@ -242,6 +246,11 @@ impl Agent {
     /// The run's settings, with its seed filled in.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Where the networks learn; never [`Auto`](DeviceKind::Auto).
+    pub fn device(&self) -> DeviceKind {
+        self.learner.model().device()
     }
 
     /// The run's seed.
@@ -304,12 +313,13 @@ fn new_learner(
     algorithm: &impl Algorithm,
     pipeline: &Pipeline,
     actions: &Layout,
-    seed: u64,
+    (seed, device): (u64, DeviceKind),
     most_weights: Option<u64>,
 ) -> Result<Box<dyn Learner>> {
     let weights_left = most_weights.map(Cell::new);
     let setup = Setup::new(pipeline.preparer(), actions, pipeline.n_envs(), seed);
-    let learner = algorithm.learner(&Setup { weights_left: weights_left.as_ref(), ..setup })?;
+    let learner =
+        algorithm.learner(&Setup { weights_left: weights_left.as_ref(), device, ..setup })?;
     // A learner that cannot make a policy is refused now, so that `policy` never fails.
     Policy::new(Origin::default(), pipeline.preparer().clone(), learner.network())?;
     Ok(learner)

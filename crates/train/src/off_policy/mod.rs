@@ -10,13 +10,14 @@ use explorer::Explorer;
 pub use noise::{ActionNoise, NoiseKind, PerElement};
 use serde::{Deserialize, Serialize};
 pub use settings::{OffPolicySettings, Replay, TrainFreq};
-use tolman_buffers::{ReplayBuffer, ReplayKind, Samples, Transition, View};
+use tolman_buffers::{ReplayBuffer, ReplayKind, Samples, Traces, Transition, View};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Head, Network, Noise, Visitor};
+use tolman_policy::{Actor, ActorState, Head, Network, Visitor};
 use tolman_spaces::{Batch, Goal, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
+use crate::algorithm::remember;
 use crate::{Clock, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup};
 
 /// Keeps a transition whose error is 0 from never being drawn again.
@@ -44,6 +45,8 @@ pub trait OffPolicyUpdate<M>: Send {
 pub struct Update<'a> {
     /// The minibatch, with observations prepared and rewards normalised.
     pub batch: &'a Samples,
+    /// For a network with memory, the observations in and around the minibatch's runs of steps.
+    pub traces: Option<&'a Traces>,
     /// The share of the run that is done.
     pub progress: f64,
     /// The source of any noise.
@@ -66,6 +69,7 @@ pub struct OffPolicy<M, U> {
     unperturbed: Option<Actor>,
     actions: Batch,
     batch: Samples,
+    traces: Option<Traces>,
     means: Means,
     scratch: Vec<f32>,
 }
@@ -91,13 +95,20 @@ struct Round {
 
 impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     /// Puts a model and the rule that updates it on the loop.
-    pub fn new(model: M, rule: U, settings: OffPolicySettings, setup: &Setup<'_>) -> Result<Self> {
+    pub fn new(
+        model: M,
+        rule: U,
+        mut settings: OffPolicySettings,
+        setup: &Setup<'_>,
+    ) -> Result<Self> {
         let Setup { observations, actions, n_envs, seed, .. } = *setup;
         settings.check(setup)?;
         let mut weights = Vec::new();
         model.actor_weights(&mut weights);
         let network = Arc::new(Network::new(model.network_spec(), actions, &weights)?);
+        let traces = network.spec().memory.map(|_| settings.traces(setup)).transpose()?;
         Ok(Self {
+            traces,
             buffer: ReplayBuffer::new(
                 observations.raw_layout(),
                 actions,
@@ -144,6 +155,27 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         Ok(())
     }
 
+    /// Learns from as many minibatches as are due, and returns from how many.
+    fn end_round(
+        &mut self,
+        pipeline: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+        interrupt: &Interrupt,
+    ) -> Result<u64> {
+        let steps = std::mem::take(&mut self.state.round).steps;
+        let due = self.updates_due(steps, clock)?;
+        let updates = self.update_often(due, pipeline, clock.progress(), interrupt)?;
+        if updates > 0 {
+            self.means.end_round(metrics);
+            metrics.record("train/n_updates", clock.updates + updates);
+        }
+        if let Head::Sde { period: None, .. } = self.actor.network().spec().head {
+            (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
+        }
+        Ok(updates)
+    }
+
     /// How many minibatches to learn from after a round of `steps` steps.
     fn updates_due(&self, steps: u64, clock: &Clock) -> Result<u64> {
         if clock.steps <= self.settings.learning_starts {
@@ -185,16 +217,17 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     fn update(&mut self, pipeline: &Pipeline, progress: f64) -> Result<()> {
         let (replay, reward) =
             (&self.settings.replay, |reward: f32| pipeline.normalize_reward(reward.into()));
-        self.buffer.sample_with(
-            replay.beta.at(progress),
-            View::new(pipeline.preparer(), &reward),
-            &mut self.batch,
-        )?;
+        let (beta, view) = (replay.beta.at(progress), View::new(pipeline.preparer(), &reward));
+        match &mut self.traces {
+            Some(traces) => self.buffer.sample_traces(beta, view, &mut self.batch, traces)?,
+            None => self.buffer.sample_with(beta, view, &mut self.batch)?,
+        }
 
         self.scratch.clear();
         let errors = replay.kind.is_prioritized().then_some(&mut self.scratch);
         let update = Update {
             batch: &self.batch,
+            traces: self.traces.as_ref(),
             progress,
             rng: &mut self.state.rng,
             means: &mut self.means,
@@ -226,6 +259,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     fn start(&mut self, raw_obs: &Batch, _: &Pipeline) -> Result<()> {
         for env in 0..self.actions.rows() {
             self.buffer.end_episode(env)?;
+            self.actor.forget(env);
             self.state.explorer.start_episode(env);
         }
         self.state.obs.copy_rows(0, raw_obs, 0..raw_obs.rows());
@@ -238,8 +272,9 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         }
         let is_warming_up =
             clock.steps < self.settings.learning_starts && !self.settings.policy_at_warmup;
-        if is_warming_up && pipeline.preparer().mask_width() > 0 {
-            // The actor knows how to choose evenly among what a mask allows.
+        if is_warming_up && (pipeline.preparer().mask_width() > 0 || self.traces.is_some()) {
+            // The actor knows how to choose evenly among what a mask allows, and its memory must
+            // follow the episode.
             let epsilon = self.actor.network().spec().head.epsilon();
             self.actor.set_epsilon(1.0);
             let acted = self.actor.act(pipeline.obs(), false, actions);
@@ -272,6 +307,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<Learned> {
         self.store(step)?;
+        remember(&mut self.actor, step);
         self.rule.after_step(&mut self.model, clock);
         if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
             metrics.record("rollout/exploration_rate", epsilon);
@@ -289,22 +325,13 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             TrainFreq::Steps(steps) => round.calls >= steps,
             // An episode may never end, and the run must.
             TrainFreq::Episodes(episodes) => {
-                round.episodes >= episodes || clock.steps >= clock.total_steps
+                round.episodes >= episodes || clock.has_reached_total()
             }
         };
-        if !is_over {
-            return Ok(Learned { updates: 0, log });
-        }
-
-        let steps = std::mem::take(round).steps;
-        let due = self.updates_due(steps, clock)?;
-        let updates = self.update_often(due, pipeline, clock.progress(), interrupt)?;
-        if updates > 0 {
-            self.means.drain_into(metrics);
-            metrics.record("train/n_updates", clock.updates + updates);
-        }
-        if let Head::Sde { period: None, .. } = self.actor.network().spec().head {
-            (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
+        let updates =
+            if is_over { self.end_round(pipeline, clock, metrics, interrupt)? } else { 0 };
+        if log || clock.has_reached_total() {
+            self.means.fetch_into(metrics);
         }
         Ok(Learned { updates, log })
     }
@@ -361,19 +388,19 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
 
     fn reseed(&mut self, seed: u64) {
         let n_envs = self.actions.rows();
-        self.actor = Actor::new(self.network(), n_envs, seed);
+        self.actor.reseed(seed);
         self.state.explorer = Explorer::new(n_envs, seed);
         self.state.rng = Rng::stream(seed, Stream::Updates, 0);
     }
 
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {
         let epsilon = self.network().spec().head.epsilon();
-        file.value("off_policy", &(&self.state, self.actor.noise(), epsilon))?;
+        file.value("off_policy", &(&self.state, self.actor.state(), epsilon))?;
         Ok(self.model.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let (mut saved, noise, epsilon): (State, Noise, f32) = file.value("off_policy")?;
+        let (mut saved, noise, epsilon): (State, ActorState, f32) = file.value("off_policy")?;
         self.model.read(file)?;
         self.copy_weights_to_actor()?;
         self.set_epsilon(epsilon);
@@ -386,7 +413,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             self.state.obs.copy_rows(0, &saved.obs, 0..saved_envs);
             (self.state.rng, self.state.explorer, self.state.round) =
                 (saved.rng, saved.explorer, saved.round);
-            self.actor.set_noise(noise)?;
+            self.actor.set_state(noise)?;
         } else {
             // The streams must not repeat those that the run began with.
             self.reseed(saved.rng.next_u64());

@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::de::{Error as _, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use tolman_buffers::{GoalSelection, ReplayConfig, ReplayKind};
+use tolman_buffers::{GoalSelection, ReplayConfig, ReplayKind, Traces};
 
 use super::ActionNoise;
 use crate::{Result, Schedule, Setup, check};
@@ -15,7 +15,7 @@ pub struct OffPolicySettings {
     pub buffer_size: usize,
     /// The steps of random actions before learning begins.
     pub learning_starts: u64,
-    /// The rows of a minibatch.
+    /// The rows of a minibatch, or with memory its sequences.
     pub batch_size: usize,
     /// The discount.
     pub gamma: f64,
@@ -76,6 +76,23 @@ impl OffPolicySettings {
         self.action_noise.iter().try_for_each(|noise| noise.check(setup.actions.features()))
     }
 
+    /// Makes the replay episodic, for a network with memory, and returns room for its sequences.
+    pub(super) fn traces(&mut self, setup: &Setup<'_>) -> Result<Traces> {
+        let Replay { kind, sequence_length, burn_in, .. } = &mut self.replay;
+        check::that(
+            *kind != ReplayKind::Hindsight,
+            "replay.kind",
+            "hindsight",
+            "another with memory",
+        )?;
+        *kind = if kind.is_prioritized() {
+            ReplayKind::PrioritizedEpisodic
+        } else {
+            ReplayKind::Episodic
+        };
+        Ok(Traces::new(setup.observations.layout(), self.batch_size, *sequence_length, *burn_in)?)
+    }
+
     pub(super) fn buffer_config(&self, setup: &Setup<'_>) -> ReplayConfig {
         let mut config = ReplayConfig::new(self.buffer_size, self.replay.kind);
         (config.n_envs, config.seed) = (setup.n_envs, setup.seed);
@@ -93,7 +110,7 @@ impl OffPolicySettings {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Replay {
-    /// The sampler.
+    /// The sampler. For a network with memory, uniform and prioritized mean their episodic forms.
     pub kind: ReplayKind,
     /// With priorities, how much they count: 0 is uniform, 1 is proportional.
     pub alpha: f64,
@@ -103,6 +120,10 @@ pub struct Replay {
     pub goal_selection_strategy: GoalSelection,
     /// With hindsight, the relabelled transitions for each real one.
     pub n_sampled_goal: usize,
+    /// With memory, the most steps in each of a minibatch's sequences.
+    pub sequence_length: usize,
+    /// With memory, how many earlier steps warm it up before each sequence, without a gradient.
+    pub burn_in: usize,
 }
 
 impl Default for Replay {
@@ -115,6 +136,8 @@ impl Default for Replay {
             beta: Schedule::linear(0.4, 1.0),
             goal_selection_strategy,
             n_sampled_goal,
+            sequence_length: 16,
+            burn_in: 8,
         }
     }
 }

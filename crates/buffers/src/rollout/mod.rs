@@ -1,3 +1,5 @@
+mod estimate;
+
 use tolman_spaces::{Batch, Ending, Layout, check_memory};
 use tolman_store::{Reader, Writer};
 
@@ -39,6 +41,9 @@ pub struct Rollout {
     values: Vec<f32>,
     advantages: Vec<f32>,
     returns: Vec<f32>,
+    memory_width: usize,
+    /// What recurrent networks held before each row, and before the step after the last.
+    memories: Vec<f32>,
 }
 
 impl Rollout {
@@ -73,7 +78,16 @@ impl Rollout {
             values: Vec::new(),
             advantages: vec![0.0; rows],
             returns: vec![0.0; rows],
+            memory_width: 0,
+            memories: Vec::new(),
         })
+    }
+
+    /// The same for recurrent networks that carry `width` numbers from step to step.
+    pub fn with_memory(self, width: usize) -> Result<Self> {
+        let rows = self.obs.rows() + self.n_envs;
+        check_memory(rows as u128 * width as u128 * 4, "the recurrent states of a rollout")?;
+        Ok(Self { memory_width: width, memories: vec![0.0; rows * width], ..self })
     }
 
     /// Whether no step has ended yet.
@@ -86,8 +100,17 @@ impl Rollout {
         self.len == self.obs.rows()
     }
 
-    /// Forgets every step.
+    /// Forgets every step. Episodes that go on keep the memory that [`estimate`](Self::estimate)
+    /// left them with.
     pub fn clear(&mut self) {
+        let (width, last) = (self.memory_width, self.len.saturating_sub(self.n_envs));
+        for (env, row) in (last..self.len).enumerate() {
+            let next = (row + self.n_envs) * width;
+            match self.sequels[row] {
+                CONTINUES => self.memories.copy_within(next..next + width, env * width),
+                _ => self.memories[env * width..][..width].fill(0.0),
+            }
+        }
         self.len = 0;
         self.truncated_obs.resize(0);
     }
@@ -141,6 +164,9 @@ impl Rollout {
     /// Truncates every open episode at `obs`, because the environments are about to restart.
     pub fn cut_episodes(&mut self, obs: &Batch) -> Result<()> {
         self.check_rows(obs)?;
+        if self.is_empty() {
+            self.memories[..self.n_envs * self.memory_width].fill(0.0);
+        }
         for (env, row) in (self.len.saturating_sub(self.n_envs)..self.len).enumerate() {
             if self.sequels[row] == CONTINUES {
                 self.sequels[row] = self.keep(obs, env);
@@ -174,47 +200,25 @@ impl Rollout {
         Ok(self.obs.layout().expect(obs.layout(), "observations")?)
     }
 
-    /// Computes values, generalised advantage estimates (Schulman and others, 2016) and returns.
-    ///
-    /// `next_obs` is what followed the last step. `critic` appends the value of each row of a batch.
-    pub fn estimate(
-        &mut self,
-        next_obs: &Batch,
-        gamma: f32,
-        gae_lambda: f32,
-        mut critic: impl FnMut(&Batch, &mut Vec<f32>),
-    ) -> Result<()> {
-        self.check_rows(next_obs)?;
-        // In this order, the value after any row that continues lies `n_envs` further on.
-        self.values.clear();
-        for obs in [&self.obs, next_obs, &self.truncated_obs] {
-            critic(obs, &mut self.values);
-        }
-        let truncated = self.len + self.n_envs;
-        if self.values.len() != truncated + self.truncated_obs.rows() {
-            return Err(Error::Setting(
-                "estimates need a full rollout and one value per row".into(),
-            ));
-        }
-        for row in (0..self.len).rev() {
-            let next = row + self.n_envs;
-            let future = match self.sequels[row] {
-                CONTINUES => {
-                    self.values[next] + gae_lambda * self.advantages.get(next).unwrap_or(&0.0)
-                }
-                TERMINATED | VOID => 0.0,
-                index => self.values[truncated + index as usize],
-            };
-            self.returns[row] = self.rewards[row] + gamma * future;
-            self.advantages[row] = self.returns[row] - self.values[row];
-        }
-        self.values.truncate(self.len);
-        Ok(())
-    }
-
     /// The rows to learn from: all but filler steps.
     pub fn real_rows(&self) -> impl Iterator<Item = usize> + Clone {
         (0..self.len).filter(|&row| self.sequels[row] != VOID)
+    }
+
+    /// The same, environment by environment, so that the steps of an episode lie together.
+    pub fn real_rows_by_env(&self) -> impl Iterator<Item = usize> {
+        let rows = (0..self.n_envs).flat_map(|env| (env..self.len).step_by(self.n_envs));
+        rows.filter(|&row| self.sequels[row] != VOID)
+    }
+
+    /// Whether `next` is the step after `row` in one episode.
+    pub fn continues(&self, row: usize, next: usize) -> bool {
+        next == row + self.n_envs && self.sequels[row] == CONTINUES
+    }
+
+    /// What recurrent networks held before a row, from [`estimate`](Self::estimate).
+    pub fn memory(&self, row: usize) -> &[f32] {
+        &self.memories[row * self.memory_width..][..self.memory_width]
     }
 
     /// What was seen.
@@ -255,7 +259,11 @@ impl Rollout {
         file.array("samples", &self.samples[..self.len * self.sample_width])?;
         file.array("log_probs", &self.log_probs[..self.len])?;
         file.array("rewards", &self.rewards[..self.len])?;
-        file.array("sequels", &self.sequels[..self.len])
+        file.array("sequels", &self.sequels[..self.len])?;
+        match self.memory_width {
+            0 => Ok(()),
+            width => file.array("memories", &self.memories[..self.n_envs * width]),
+        }
     }
 
     /// Takes the steps that a rollout of the same shape wrote.
@@ -274,6 +282,9 @@ impl Rollout {
         file.array_into("sequels", &mut self.sequels[..len])?;
         if self.sequels[..len].iter().any(|sequel| (truncated as u64..VOID).contains(sequel)) {
             return Err(file.damaged("its rollout lacks an episode's last observation"));
+        }
+        if self.memory_width > 0 {
+            file.array_into("memories", &mut self.memories[..self.n_envs * self.memory_width])?;
         }
         self.len = len;
         Ok(())

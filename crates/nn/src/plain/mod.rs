@@ -1,45 +1,17 @@
 //! The [`ops`](crate::ops) in ordinary burn operations: what other devices run, and the reference
 //! that the fused ones are tested against.
 
-use burn::tensor::{Tensor, activation};
+mod layers;
+
+use burn::tensor::Tensor;
+pub(crate) use layers::activate;
+pub use layers::{convolutions, mlp, recur, unpack};
 use tolman_distributions::LOG_STD_LIMITS;
 pub use tolman_distributions::tensor::{entropy, log_prob};
 use tolman_distributions::tensor::{gaussian_log_density, log_tanh_slope};
-use tolman_kernels::{Activation, AdamStep, LayerNorm, RmsPropStep};
-use tolman_policy::MlpSpec;
+use tolman_kernels::{AdamStep, RmsPropStep};
 
 use crate::matrix;
-
-/// See [`ops::mlp`](crate::ops::mlp).
-pub fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
-    let mut offset = 0;
-    let mut next = |rows: usize, columns: usize| {
-        offset += rows * columns;
-        parameters
-            .clone()
-            .narrow(0, offset - rows * columns, rows * columns)
-            .reshape([rows, columns])
-    };
-    spec.layers().fold(input, |x, layer| {
-        let width = layer.dense.outputs;
-        let mut y = x.matmul(next(layer.dense.inputs, width)) + next(1, width);
-        if layer.norm.is_some() {
-            let centred = y.clone() - y.mean_dim(1);
-            let std = (centred.clone().square().mean_dim(1) + LayerNorm::EPSILON).sqrt();
-            y = centred / std * next(1, width) + next(1, width);
-        }
-        layer.activation.into_iter().fold(y, |y, function| activate(function, y))
-    })
-}
-
-pub(crate) fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
-    match function {
-        Activation::Tanh => x.tanh(),
-        Activation::Relu => activation::relu(x),
-        Activation::LeakyRelu => activation::leaky_relu(x, Activation::LEAK.into()),
-        Activation::Elu => activation::elu(x, 1.0),
-    }
-}
 
 /// See [`ops::side_by_side`](crate::ops::side_by_side).
 pub fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
@@ -107,8 +79,9 @@ pub fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1> {
 }
 
 /// See [`ops::sum_of_squares`](crate::ops::sum_of_squares).
-pub fn sum_of_squares(values: &Tensor<1>) -> f32 {
-    values.clone().square().sum().into_scalar()
+pub fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
+    let sums = arrays.iter().map(|&values| values.clone().square().sum());
+    sums.reduce(Tensor::add).map_or(0.0, Tensor::into_scalar)
 }
 
 /// See [`ops::adam`](crate::ops::adam).

@@ -1,0 +1,80 @@
+//! Values, advantages and returns.
+
+use tolman_spaces::Batch;
+
+use super::{CONTINUES, Rollout, TERMINATED, VOID};
+use crate::{Error, Result};
+
+impl Rollout {
+    /// Computes values, generalised advantage estimates (Schulman and others, 2016) and returns.
+    ///
+    /// `next_obs` is what followed the last step. `critic` appends the value of each row of a batch.
+    /// [With memory](Self::with_memory) it is given each row's, and moves that one step on.
+    pub fn estimate(
+        &mut self,
+        next_obs: &Batch,
+        gamma: f32,
+        gae_lambda: f32,
+        mut critic: impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
+    ) -> Result<()> {
+        self.check_rows(next_obs)?;
+        // In this order, the value after any row that continues lies `n_envs` further on.
+        self.values.clear();
+        let mut of_truncated = vec![0.0; self.truncated_obs.rows() * self.memory_width];
+        match self.memory_width {
+            0 => critic(&self.obs, &mut [], &mut self.values),
+            _ => self.value_in_order(&mut critic, &mut of_truncated),
+        }
+        let mut of_next = self.memories[self.len * self.memory_width..].to_vec();
+        of_next.truncate(self.n_envs * self.memory_width);
+        critic(next_obs, &mut of_next, &mut self.values);
+        critic(&self.truncated_obs, &mut of_truncated, &mut self.values);
+
+        let truncated = self.len + self.n_envs;
+        if !self.is_full() || self.values.len() != truncated + self.truncated_obs.rows() {
+            return Err(Error::Setting(
+                "estimates need a full rollout and one value per row".into(),
+            ));
+        }
+        for row in (0..self.len).rev() {
+            let next = row + self.n_envs;
+            let future = match self.sequels[row] {
+                CONTINUES => {
+                    self.values[next] + gae_lambda * self.advantages.get(next).unwrap_or(&0.0)
+                }
+                TERMINATED | VOID => 0.0,
+                index => self.values[truncated + index as usize],
+            };
+            self.returns[row] = self.rewards[row] + gamma * future;
+            self.advantages[row] = self.returns[row] - self.values[row];
+        }
+        self.values.truncate(self.len);
+        Ok(())
+    }
+
+    /// Values one step after another, keeping the memory before each, and that with which each
+    /// truncated episode meets its last observation.
+    fn value_in_order(
+        &mut self,
+        critic: &mut impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
+        of_truncated: &mut [f32],
+    ) {
+        let (n_envs, width) = (self.n_envs, self.memory_width);
+        let mut obs = Batch::new(self.obs.layout(), n_envs);
+        for first in (0..self.len).step_by(n_envs) {
+            obs.copy_rows(0, &self.obs, first..first + n_envs);
+            let both = &mut self.memories[first * width..][..2 * n_envs * width];
+            let (before, after) = both.split_at_mut(n_envs * width);
+            after.copy_from_slice(before);
+            critic(&obs, after, &mut self.values);
+            for (memory, &sequel) in after.chunks_exact_mut(width).zip(&self.sequels[first..]) {
+                if sequel < VOID {
+                    of_truncated[sequel as usize * width..][..width].copy_from_slice(memory);
+                }
+                if sequel != CONTINUES {
+                    memory.fill(0.0);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The left factor of a product, which need not lie in rows.
+
+/// Where the rows, or the columns, of a [`Left`] lie in its data.
+pub(crate) trait Axis: Copy {
+    fn len(self) -> usize;
+
+    /// The offset of each index from `first` on.
+    fn offsets(self, first: usize) -> impl Iterator<Item = usize>;
+}
+
+/// Evenly spaced offsets from 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Strided {
+    len: usize,
+    stride: usize,
+}
+
+impl Axis for Strided {
+    #[inline(always)]
+    fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn offsets(self, first: usize) -> impl Iterator<Item = usize> {
+        (first..self.len).map(move |index| index * self.stride)
+    }
+}
+
+impl Axis for &[usize] {
+    #[inline(always)]
+    fn len(self) -> usize {
+        <[usize]>::len(self)
+    }
+
+    #[inline(always)]
+    fn offsets(self, first: usize) -> impl Iterator<Item = usize> {
+        self[first..].iter().copied()
+    }
+}
+
+/// A matrix whose element lies at the sum of its row's and its column's offset. A transpose then
+/// costs nothing, and neither do the patches of an image.
+///
+/// Every such sum is an index of `data`, which unsafe code relies on.
+#[derive(Clone, Copy)]
+pub(crate) struct Left<'a, A> {
+    data: &'a [f32],
+    rows: A,
+    depth: A,
+}
+
+impl<'a> Left<'a, Strided> {
+    /// A row-major matrix with `columns` columns.
+    #[inline]
+    pub fn of(data: &'a [f32], columns: usize) -> Self {
+        assert_eq!(data.len() % columns, 0);
+        let rows = Strided { len: data.len() / columns, stride: columns };
+        Self { data, rows, depth: Strided { len: columns, stride: 1 } }
+    }
+
+    /// One row of ones, whose product with a matrix is that matrix's column sums.
+    #[inline]
+    pub fn ones(depth: usize) -> Self {
+        let repeated = |len| Strided { len, stride: 0 };
+        Self { data: &[1.0], rows: repeated(1), depth: repeated(depth) }
+    }
+
+    /// The `len` columns from `first` on.
+    pub fn within_depth(self, first: usize, len: usize) -> Self {
+        assert!(first.saturating_add(len) <= self.depth.len);
+        let depth = Strided { len, ..self.depth };
+        Self { data: &self.data[first * depth.stride..], depth, ..self }
+    }
+}
+
+impl<'a> Left<'a, &'a [usize]> {
+    /// A matrix whose offsets are listed.
+    pub fn listed(data: &'a [f32], rows: &'a [usize], depth: &'a [usize]) -> Self {
+        let farthest = |offsets: &[usize]| offsets.iter().copied().max().unwrap_or(0);
+        assert!(farthest(rows).saturating_add(farthest(depth)) < data.len());
+        Self { data, rows, depth }
+    }
+}
+
+impl<'a, A: Axis> Left<'a, A> {
+    #[inline]
+    pub fn transposed(self) -> Self {
+        Self { rows: self.depth, depth: self.rows, ..self }
+    }
+
+    #[inline(always)]
+    pub fn data(self) -> &'a [f32] {
+        self.data
+    }
+
+    #[inline(always)]
+    pub fn rows(self) -> A {
+        self.rows
+    }
+
+    /// The columns, over which a product sums.
+    #[inline(always)]
+    pub fn depth(self) -> A {
+        self.depth
+    }
+}
