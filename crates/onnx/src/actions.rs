@@ -1,4 +1,4 @@
-//! The third stage: the mode of a [`Distribution`], as the action that the environment takes.
+//! The last stage: the mode of a [`Distribution`], as the action that the environment takes.
 
 use tolman_distributions::{Distribution, MASK_PENALTY};
 use tolman_spaces::{Leaf, Plane, Space};

@@ -1,4 +1,4 @@
-//! Joins the three stages into a model.
+//! Joins the stages into a model.
 
 use std::path::Path;
 
@@ -6,20 +6,30 @@ use tolman_policy::Policy;
 
 use crate::graph::{Graph, IR_VERSION, OPSET};
 use crate::proto::{ModelProto, OperatorSetIdProto, StringStringEntryProto};
-use crate::{Error, actions, network, observations};
+use crate::{Error, actions, encoder, memory, network, observations};
 
 /// The bytes of an ONNX model that takes the policy's most likely action for a raw observation.
+///
+/// A policy with a custom encoder gives [`Error::Unsupported`].
 pub fn to_onnx(policy: &Policy) -> Result<Vec<u8>, Error> {
     let (mut graph, network) = (Graph::default(), policy.network());
-    let prepared =
-        observations::prepare(&mut graph, policy.preparer(), network.spec().scale_images);
-    let mut head = network::forward(&mut graph, network, prepared.features)?;
+    let (spec, [of_encoder, of_memory, ..]) = (network.spec(), network.parts());
+    let fields = encoder::field_specs(policy)?;
+    let prepared = observations::prepare(&mut graph, policy.preparer(), &fields, spec.scale_images);
+    let mut features = encoder::forward(&mut graph, &fields, of_encoder, &prepared.fields);
+    let mut carried = Vec::from_iter(prepared.next_state);
+    if let Some(memory) = &spec.memory {
+        let (output, next_memory) = memory::step(&mut graph, memory, of_memory, features);
+        features = output;
+        carried.push(next_memory);
+    }
+    let mut head = network::forward(&mut graph, network, features)?;
     if let Some(mask) = prepared.mask {
         head = actions::apply_mask(&mut graph, network.distribution(), mask, head);
     }
     actions::put_out(&mut graph, network.distribution(), head)?;
-    if let Some((port, next_state)) = prepared.next_state {
-        graph.output(&port, next_state);
+    for (port, next) in carried {
+        graph.output(&port, next);
     }
 
     let model = ModelProto {

@@ -189,6 +189,11 @@ impl Columns {
 }
 
 impl Port {
+    /// A port with `width` floats in each row.
+    pub fn floats(name: &str, width: usize) -> Self {
+        Self { name: name.into(), plane: Plane::Floats, shape: vec![width] }
+    }
+
     fn describe(&self) -> ValueInfoProto {
         let batch = Dimension { dim_value: None, dim_param: Some("batch".into()) };
         let fixed = |&size: &usize| Dimension { dim_value: Some(size as i64), dim_param: None };

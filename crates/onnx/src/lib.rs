@@ -1,9 +1,11 @@
 #![doc = include_str!("../README.md")]
 
 mod actions;
+mod encoder;
 mod error;
 mod export;
 mod graph;
+mod memory;
 mod network;
 mod observations;
 mod ports;

@@ -1,25 +1,15 @@
-//! The second stage: from features to the logits, means or action values of a [`Network`].
+//! The fourth stage: from features to the logits, means or action values of a [`Network`].
 
 use tolman_kernels::{Activation, Dense, LayerNorm};
-use tolman_policy::{Head, Network, Support};
+use tolman_policy::{Head, MlpSpec, Network, Support};
 
 use crate::Error;
 use crate::graph::{Attribute, Graph, Tensor};
 
 /// Runs the layers and the head. Each row of the result begins with the distribution's parameters.
 pub fn forward(graph: &mut Graph, network: &Network, features: Tensor) -> Result<Tensor, Error> {
-    let (mut x, mut parameters) = (features, network.weights());
-    for layer in network.spec().mlp.layers() {
-        let own = parameters.split_off(..layer.parameters()).expect("a parameter per weight");
-        let (of_dense, of_norm) = own.split_at(layer.dense.parameters());
-        x = dense(graph, x, layer.dense, of_dense);
-        if let Some(norm) = layer.norm {
-            x = layer_norm(graph, x, norm, of_norm);
-        }
-        if let Some(activation) = layer.activation {
-            x = activate(graph, x, activation);
-        }
-    }
+    let [_, _, of_layers, _] = network.parts();
+    let x = mlp(graph, features, &network.spec().mlp, of_layers);
     Ok(match network.spec().head {
         Head::Sde { clip_mean: Some(limit), .. } => graph.clamp(x, &[-limit], &[limit]),
         Head::Values { support: Some(support), .. } => {
@@ -34,7 +24,24 @@ pub fn forward(graph: &mut Graph, network: &Network, features: Tensor) -> Result
     })
 }
 
-fn dense(graph: &mut Graph, x: Tensor, dense: Dense, parameters: &[f32]) -> Tensor {
+/// Runs a stack of dense layers.
+pub fn mlp(graph: &mut Graph, mut x: Tensor, spec: &MlpSpec, mut parameters: &[f32]) -> Tensor {
+    for layer in spec.layers() {
+        let own = parameters.split_off(..layer.parameters()).expect("a parameter per weight");
+        let (of_dense, of_norm) = own.split_at(layer.dense.parameters());
+        x = dense(graph, x, layer.dense, of_dense);
+        if let Some(norm) = layer.norm {
+            x = layer_norm(graph, x, norm, of_norm);
+        }
+        if let Some(activation) = layer.activation {
+            x = activate(graph, x, activation);
+        }
+    }
+    x
+}
+
+/// Applies one layer's weights and bias.
+pub fn dense(graph: &mut Graph, x: Tensor, dense: Dense, parameters: &[f32]) -> Tensor {
     let (weights, bias) = parameters.split_at(dense.inputs * dense.outputs);
     let weights = graph.constant(&[dense.inputs, dense.outputs], weights);
     let bias = graph.vector(bias);

@@ -1,5 +1,6 @@
 //! The first stage: raw observations are encoded, normalised and stacked, as by a [`Preparer`].
 
+use tolman_policy::FieldSpec;
 use tolman_spaces::transform::{Normalizer, Preparer, RunningMoments, is_channels_last};
 use tolman_spaces::{Leaf, Plane};
 
@@ -8,19 +9,28 @@ use crate::ports::ports;
 
 /// What the first stage hands on.
 pub struct Prepared {
-    /// The network's input, a row of floats per observation.
-    pub features: Tensor,
+    /// Each field that the network reads, as a row of floats per observation.
+    pub fields: Vec<Tensor>,
     /// The action mask as floats, if there is one.
     pub mask: Option<Tensor>,
     /// The frames to remember, if any, with the output that they belong in.
     pub next_state: Option<(Port, Tensor)>,
 }
 
-/// Adds the graph's inputs, and prepares them.
-pub fn prepare(graph: &mut Graph, preparer: &Preparer, scale_images: bool) -> Prepared {
+/// Adds an input for the action mask and for each field that `specs` reads, and prepares them.
+pub fn prepare(
+    graph: &mut Graph,
+    preparer: &Preparer,
+    specs: &[FieldSpec],
+    scale_images: bool,
+) -> Prepared {
     let (raw, encoded) = (preparer.raw_layout(), preparer.frame_layout());
-    let (mut frame, mut mask) = (Vec::new(), None);
+    let (mut frame, mut mask, mut specs) = (Vec::new(), None, specs.iter());
     for ((port, raw), encoded) in ports("obs", raw).iter().zip(raw.leaves()).zip(encoded.leaves()) {
+        // The mask is no field, and so has no spec.
+        if !raw.is_action_mask() && specs.next() == Some(&FieldSpec::Unread) {
+            continue;
+        }
         let input = graph.input(port);
         let mut x = encode(graph, input, raw);
         match (encoded.plane, preparer.normalizer()) {
@@ -28,11 +38,11 @@ pub fn prepare(graph: &mut Graph, preparer: &Preparer, scale_images: bool) -> Pr
             (Plane::Floats, Some(normalizer)) => x = normalize(graph, x, normalizer, encoded),
             _ => {}
         }
-        if raw.is_action_mask() { mask = Some(x) } else { frame.push(x) }
+        if raw.is_action_mask() { mask = Some(x) } else { frame.push((x, encoded)) }
     }
     match preparer.frame_stack() {
-        1 => Prepared { features: graph.concat(&frame, 1), mask, next_state: None },
-        _ => Prepared { mask, ..stack(graph, &frame, preparer) },
+        1 => Prepared { fields: frame.iter().map(|&(x, _)| x).collect(), mask, next_state: None },
+        depth => Prepared { mask, ..stack(graph, &frame, depth) },
     }
 }
 
@@ -97,18 +107,12 @@ impl Scaling {
 }
 
 /// Puts each field of the frame after its older ones, which the input `state` holds field by field.
-fn stack(graph: &mut Graph, frame: &[Tensor], preparer: &Preparer) -> Prepared {
-    let (layout, depth) = (preparer.frame_layout(), preparer.frame_stack());
-    let port = |name: &str| Port {
-        name: name.into(),
-        plane: Plane::Floats,
-        shape: vec![(depth - 1) * preparer.features() / depth],
-    };
+fn stack(graph: &mut Graph, frame: &[(Tensor, &Leaf)], depth: usize) -> Prepared {
+    let features: usize = frame.iter().map(|(_, leaf)| leaf.features).sum();
+    let port = |name| Port::floats(name, (depth - 1) * features);
     let mut state = Columns::of(graph.input(&port("state")));
     let (mut stacks, mut kept) = (Vec::new(), Vec::new());
-    for (&newest, leaf) in
-        frame.iter().zip(layout.leaves().iter().filter(|leaf| leaf.plane != Plane::Ints))
-    {
+    for &(newest, leaf) in frame {
         // Whole images follow each other; other arrays interleave along their last axis.
         let width = match leaf.plane {
             Plane::Bytes => leaf.features,
@@ -124,7 +128,7 @@ fn stack(graph: &mut Graph, frame: &[Tensor], preparer: &Preparer) -> Prepared {
         kept.push(graph.reshape(newer, &[remembered]));
     }
     Prepared {
-        features: graph.concat(&stacks, 1),
+        fields: stacks,
         mask: None,
         next_state: Some((port("next_state"), graph.concat(&kept, 1))),
     }

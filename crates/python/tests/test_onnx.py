@@ -44,12 +44,15 @@ CONTROLS = Dict(
     arm=Tuple([TORQUES, Discrete(3, start=-1)]),
     panel=Dict(bits=MultiBinary([2, 2]), counts=Box(-3, 3, (2,), np.int64), dials=DIALS),
 )
+# Each choice of `CONTROLS` has an entry, and each bit two.
+MASKED = Dict(SENSORS.spaces | {"action_mask": MultiBinary(3 + 8 + 12), "screen": image(9, 8, 3)})
 ROBOT = """
 import pathlib, pickle, gymnasium, support
 
 space, actions = pickle.loads(pathlib.Path("spaces.pickle").read_bytes())
 space.seed(0)
-settings = {"space": space, "actions": actions, "shape": lambda _: space.sample()}
+free = {key: field.sample() | 1 for key, field in space.items() if key == "action_mask"}
+settings = {"space": space, "actions": actions, "shape": lambda _: space.sample() | free}
 gymnasium.register("Robot-v0", lambda: support.Counter(**settings))
 """
 
@@ -65,7 +68,11 @@ def arrays(value, name):
 def draw(space, rng, rows):
     """A batch of observations, in the types that a model takes."""
     if isinstance(space, Dict):
-        return {key: draw(field, rng, rows) for key, field in space.items()}
+        obs = {key: draw(field, rng, rows) for key, field in space.items()}
+        if "action_mask" in obs:
+            # Of any two neighbours one is allowed, so that no element is left without a choice.
+            obs["action_mask"][:, 1:] |= 1 - obs["action_mask"][:, :-1]
+        return obs
     if isinstance(space, Tuple):
         return tuple(draw(field, rng, rows) for field in space)
     shape = (rows, *space.shape)
@@ -96,9 +103,10 @@ def with_random_weights(model, gain=1.0):
     for name, array in weights.items():
         if name.endswith(("norm.weight", "norm.var")):
             weights[name] = rng.uniform(0.5, 1.5, array.shape)
-        elif array.ndim == 2:
+        elif array.ndim >= 2:
             scale = gain if name.endswith(".0.weight") else 1.0
-            weights[name] = rng.normal(0, scale * 1.3 / len(array) ** 0.5, array.shape)
+            inputs = array.size / array.shape[-1]
+            weights[name] = rng.normal(0, scale * 1.3 / inputs**0.5, array.shape)
         else:
             weights[name] = rng.normal(0, 0.1, array.shape)
     model.set_parameters({"policy": weights})
@@ -131,18 +139,23 @@ def our_actions(model, steps):
     return joined(actions)
 
 
-def their_actions(session, steps):
-    names, actions = [output.name for output in session.get_outputs()], []
-    last = session.get_inputs()[-1]
-    state = np.zeros((1, last.shape[1]), np.float32) if last.name == "state" else None
+def their_outputs(session, steps):
+    """Each step's outputs. The model gets only the arrays that it asks for."""
+    names = [output.name for output in session.get_outputs()]
+    shapes = {port.name: port.shape for port in session.get_inputs()}
+    carried = [name for name in ("state", "memory") if name in shapes]
+    outputs = {f"next_{name}": np.zeros(shapes[name][1], np.float32) for name in carried}
     for obs, starts in steps:
-        inputs = arrays(obs, "obs")
-        if state is not None:
-            inputs["state"] = np.where(starts[:, None], np.float32(0), state)
+        inputs = {name: array for name, array in arrays(obs, "obs").items() if name in shapes}
+        for name in carried:
+            inputs[name] = np.where(starts[:, None], np.float32(0), outputs[f"next_{name}"])
         outputs = dict(zip(names, session.run(None, inputs), strict=True))
-        state = outputs.pop("next_state", None)
-        actions.append(outputs)
-    return joined(actions)
+        yield outputs
+
+
+def their_actions(session, steps):
+    outputs = joined(list(their_outputs(session, steps)))
+    return {name: array for name, array in outputs.items() if not name.startswith("next_")}
 
 
 def nudged_actions(model, steps):
@@ -258,15 +271,87 @@ def test_normalizer(mean, spread, clip, compare):
     compare(lively(PPO, env))
 
 
-def test_everything_at_once(compare, tmp_path, monkeypatch):
-    # `VecFrameStack` takes only Boxes, but the command stacks any space.
-    (tmp_path / "spaces.pickle").write_bytes(pickle.dumps((SENSORS, CONTROLS)))
-    (tmp_path / "robot.py").write_text(ROBOT)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
-    line = "train ppo robot:Robot-v0 --steps 64 --out run --set params.n_steps=64 --set seed=0"
-    line += " --set frame_stack=3 --set normalize.obs=true --set normalize.clip_obs=1.5"
-    subprocess.run([sys.executable, "-m", "tolman", *line.split()], cwd=tmp_path, check=True)
-    compare(with_random_weights(PPO.load(tmp_path / "run")), steps=20)
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    """Trains with the command, which stacks any space. `VecFrameStack` takes only Boxes."""
+
+    def train(observations, actions, *settings):
+        (tmp_path / "spaces.pickle").write_bytes(pickle.dumps((observations, actions)))
+        (tmp_path / "robot.py").write_text(ROBOT)
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+        line = "train ppo robot:Robot-v0 --steps 64 --out run --set params.n_steps=64 --set seed=0"
+        line += " --set frame_stack=3 --set normalize.obs=true --set normalize.clip_obs=1.5"
+        line += "".join(f" --set {setting}" for setting in settings)
+        subprocess.run([sys.executable, "-m", "tolman", *line.split()], cwd=tmp_path, check=True)
+        return with_random_weights(PPO.load(tmp_path / "run"))
+
+    return train
+
+
+def test_every_space_at_once(train, compare):
+    compare(train(SENSORS, CONTROLS), steps=20)
+
+
+def test_every_part_at_once(train, compare):
+    policy = ["memory.size=12", "memory.layers=2", 'critic_only_keys=["heat","panel.counts"]']
+    compare(train(MASKED, CONTROLS, *(f"policy.{setting}" for setting in policy)), steps=20)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "shape", "frames"),
+    [
+        ("nature", (45, 54, 3), 1),
+        ("nature", (1, 52, 36), 4),
+        ("impala", (13, 18, 3), 1),
+        ("impala", (2, 16, 9), 2),
+        ("impala", (3, 1, 2), 1),
+        ("small", (10, 8, 4), 1),
+        ("small", (7, 9, 3), 3),
+    ],
+    ids=str,
+)
+def test_convolutions(encoder, shape, frames, compare):
+    env = environment(image(*shape))
+    env = env if frames == 1 else VecFrameStack(env, frames)
+    model = lively(PPO, env, encoder=encoder, features_dim=20)
+    assert any(array.ndim == 4 for array in model.get_parameters()["policy"].values())
+    compare(model, steps=20)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN, SAC, TD3])
+def test_several_images_beside_other_fields(algorithm, compare):
+    env = environment(SENSORS, Discrete(5) if algorithm is DQN else TORQUES)
+    compare(lively(algorithm, env, encoder="small", features_dim=20))
+
+
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
+@pytest.mark.parametrize("layers", [1, 2])
+def test_memory(kind, layers, compare):
+    memory = {"kind": kind, "size": 12, "layers": layers}
+    compare(lively(PPO, environment(), memory=memory), steps=50)
+
+
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
+def test_memory_keeps_its_layout_through_a_long_episode(kind, export):
+    model = lively(PPO, environment(), memory={"kind": kind, "size": 12, "layers": 2})
+    steps = [(obs, np.zeros_like(starts)) for obs, starts in episodes(VECTOR, 1000)]
+    state = None
+    for (obs, _), theirs in zip(steps, their_outputs(export(model), steps), strict=True):
+        action, state = model.predict(obs, state, deterministic=True)
+        # From part (h or c), layer, row and unit.
+        memory = np.transpose(state, (2, 1, 0, 3)).reshape(len(obs), -1)
+        np.testing.assert_allclose(theirs["next_memory"], memory, rtol=0, atol=TOLERANCE)
+        np.testing.assert_allclose(theirs["action"], action, rtol=0, atol=TOLERANCE)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, SAC, TD3])
+def test_keys_for_critics_are_not_inputs(algorithm, export, compare):
+    env = VecNormalize(environment(Dict(a=VECTOR, b=Box(-5, 1, (3,)), c=image(8, 9, 3), d=VECTOR)))
+    for shift, key in enumerate("abd"):
+        env.obs_rms[key].mean += shift / 2
+    model = lively(algorithm, env, critic_only_keys=["a", "c"])
+    assert [port.name for port in export(model).get_inputs()] == ["obs.b", "obs.d"]
+    compare(model)
 
 
 @pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "elu"])
@@ -406,6 +491,15 @@ def test_any_batch_size(rows, export):
     session = export(lively(PPO, environment(actions=Discrete(3))))
     (action,) = session.run(None, {"obs": np.zeros((rows, 5), np.float32)})
     assert (action.shape, action.dtype) == ((rows,), np.int64)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 7])
+def test_any_batch_size_with_convolutions_and_memory(rows, export):
+    env = environment(image(9, 8, 3), Discrete(3))
+    session = export(lively(PPO, env, encoder="impala", memory={"kind": "gru", "size": 4}))
+    obs, memory = np.zeros((rows, 9, 8, 3), np.uint8), np.zeros((rows, 4), np.float32)
+    action, memory = session.run(None, {"obs": obs, "memory": memory})
+    assert (action.shape, memory.shape) == ((rows,), (rows, 4))
 
 
 def test_metadata(export):

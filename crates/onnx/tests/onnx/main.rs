@@ -12,21 +12,44 @@ use std::sync::Arc;
 use prost::Message;
 use proto::{FLOAT, GraphProto, INT64, ModelProto, TensorProto, UINT8, ValueInfoProto};
 use tolman_onnx::{Error, save_onnx, to_onnx};
-use tolman_policy::{Activation, Head, MlpSpec, Network, NetworkSpec, Origin, Policy};
+use tolman_policy::{
+    Activation, CellKind, CnnKind, CnnSpec, CustomSpec, Encode, EncoderSpec, FieldSpec, Head,
+    MemorySpec, MlpSpec, Network, NetworkSpec, Origin, Policy,
+};
 use tolman_spaces::transform::Preparer;
-use tolman_spaces::{Layout, Space};
+use tolman_spaces::{ACTION_MASK, Batch, Layout, Space};
 
 fn policy(observations: &Space, actions: &Space, frame_stack: usize) -> Policy {
+    policy_with(observations, actions, frame_stack, None, None)
+}
+
+/// Any memory has two layers of 5. The weights count up from 0, so each tells where it came from.
+fn policy_with(
+    observations: &Space,
+    actions: &Space,
+    frame_stack: usize,
+    encoder: Option<EncoderSpec>,
+    memory: Option<CellKind>,
+) -> Policy {
     let preparer = Preparer::new(&Layout::new(observations).unwrap(), frame_stack).unwrap();
     // Only some spaces can be normalised.
     let preparer = preparer.clone().normalizing(10.0, 1e-8).unwrap_or(preparer);
     let (actions, head) = (Layout::new(actions).unwrap(), Head::Independent { squash: false });
     let distribution = head.distribution(&actions).unwrap();
-    let (inputs, outputs) = (preparer.layout().features(), head.outputs(&distribution));
+    let features = encoder.as_ref().map_or(preparer.features(), EncoderSpec::outputs);
+    let memory = memory.map(|kind| MemorySpec::new(kind, features, 5, 2));
+    let (inputs, outputs) =
+        (memory.map_or(features, |memory| memory.size), head.outputs(&distribution));
     let mut mlp = MlpSpec::new(inputs, &[4], outputs, Activation::Tanh);
     mlp.layer_norm = true;
-    let weights = vec![0.5; mlp.parameters() + distribution.gaussians()];
-    let network = Network::new(NetworkSpec::new(mlp, head, true), &actions, &weights).unwrap();
+    let count = encoder.as_ref().map_or(0, EncoderSpec::parameters)
+        + memory.map_or(0, |memory| memory.parameters())
+        + mlp.parameters()
+        + distribution.gaussians();
+    let weights: Vec<_> = (0..count).map(|index| index as f32).collect();
+    let mut spec = NetworkSpec::new(mlp, head, true);
+    (spec.encoder, spec.memory) = (encoder, memory);
+    let network = Network::new(spec, &actions, &weights).unwrap();
     let mut origin = Origin::default();
     (origin.algo, origin.steps) = ("ppo".into(), 1234);
     Policy::new(origin, preparer, Arc::new(network)).unwrap()
@@ -34,6 +57,12 @@ fn policy(observations: &Space, actions: &Space, frame_stack: usize) -> Policy {
 
 fn plain() -> Policy {
     policy(&Space::unbounded(&[2, 3]), &Space::discrete_from(-1, 3), 1)
+}
+
+/// Reads stacks of two 36×40 colour images.
+fn convolutional(kind: CnnKind) -> Policy {
+    let encoder = EncoderSpec::Fields(vec![FieldSpec::Cnn(CnnSpec::new(kind, [6, 36, 40], 7))]);
+    policy_with(&Space::bytes(&[36, 40, 3]), &Space::discrete(3), 2, Some(encoder), None)
 }
 
 fn mixture() -> Space {
@@ -118,6 +147,76 @@ fn fields_keep_their_shapes_and_types_and_a_stack_adds_a_state() {
         assert_eq!(found, fields);
     }
     assert_well_formed(&graph);
+}
+
+#[test]
+fn each_convolutional_network_has_its_operators() {
+    let counts =
+        [(CnnKind::Nature, [3, 0, 4]), (CnnKind::Impala, [15, 3, 14]), (CnnKind::Small, [1, 0, 2])];
+    for (kind, expected) in counts {
+        let graph = graph(&convolutional(kind));
+        let count = |op| graph.node.iter().filter(|node| node.op_type == op).count();
+        assert_eq!(["Conv", "MaxPool", "Relu"].map(count), expected, "{kind:?}");
+        assert_eq!(signature(&graph.input)[0], ("obs", UINT8, vec![36, 40, 3]));
+        assert_well_formed(&graph);
+    }
+}
+
+#[test]
+fn kernels_are_by_filter_channel_row_and_column() {
+    let graph = graph(&convolutional(CnnKind::Small));
+    let conv = graph.node.iter().find(|node| node.op_type == "Conv").unwrap();
+    let kernels = graph.initializer.iter().find(|constant| constant.name == conv.input[1]).unwrap();
+    assert_eq!(kernels.dims, [16, 6, 3, 3]);
+    let (filter, channel, row, column) = (11, 4, 2, 1);
+    let theirs = ((filter * 6 + channel) * 3 + row) * 3 + column;
+    let ours = ((row * 3 + column) * 6 + channel) * 16 + filter;
+    assert_eq!(kernels.raw_data[4 * theirs..][..4], (ours as f32).to_le_bytes());
+}
+
+#[test]
+fn memory_has_ports_of_its_own_after_those_of_a_stack() {
+    for (kind, width) in [(CellKind::Lstm, 20), (CellKind::Gru, 10)] {
+        let policy = policy_with(&Space::unbounded(&[3]), &Space::discrete(2), 3, None, Some(kind));
+        assert_eq!(policy.predictor().memories().next().unwrap().len() as i64, width);
+        let graph = graph(&policy);
+        let inputs = [("state", FLOAT, vec![6]), ("memory", FLOAT, vec![width])];
+        let outputs = [("next_state", FLOAT, vec![6]), ("next_memory", FLOAT, vec![width])];
+        assert_eq!(signature(&graph.input)[1..], inputs);
+        assert_eq!(signature(&graph.output)[1..], outputs);
+        assert_well_formed(&graph);
+    }
+}
+
+#[test]
+fn fields_for_critics_are_neither_inputs_nor_part_of_the_state() {
+    let space = Space::dict([
+        ("a", Space::unbounded(&[7])),
+        (ACTION_MASK, Space::multi_binary(&[3])),
+        ("b", Space::unbounded(&[2])),
+        ("c", Space::bytes(&[4, 5, 3])),
+    ]);
+    let specs = vec![FieldSpec::Unread, FieldSpec::Flat(4), FieldSpec::Unread];
+    let encoder = Some(EncoderSpec::Fields(specs));
+    let graph = graph(&policy_with(&space, &Space::discrete(3), 2, encoder, None));
+    let inputs =
+        [("obs.action_mask", UINT8, vec![3]), ("obs.b", FLOAT, vec![2]), ("state", FLOAT, vec![2])];
+    assert_eq!(signature(&graph.input), inputs);
+    assert_well_formed(&graph);
+}
+
+#[test]
+fn a_custom_encoder_is_refused_by_name() {
+    #[derive(Debug)]
+    struct Idle;
+    impl Encode for Idle {
+        fn encode(&self, _: &[f32], _: &Batch, _: &mut Vec<f32>) {}
+    }
+    let custom = CustomSpec::new("attention", vec![true], 6, 2, Arc::new(Idle));
+    let encoder = Some(EncoderSpec::Custom(custom));
+    let policy = policy_with(&Space::unbounded(&[3]), &Space::discrete(2), 1, encoder, None);
+    let error = to_onnx(&policy).unwrap_err();
+    assert_eq!(error.to_string(), r#"cannot export the custom encoder "attention" to ONNX"#);
 }
 
 #[test]
