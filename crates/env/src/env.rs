@@ -147,6 +147,7 @@ impl Step {
 pub struct Info {
     numbers: Vec<(Cow<'static, str>, f64)>,
     pub(crate) totals: Option<(f64, u64)>,
+    pub(crate) unscored: bool,
 }
 
 impl Info {
@@ -163,6 +164,12 @@ impl Info {
         self.totals = Some((total_reward, length));
     }
 
+    /// Keeps the episode out of logs and evaluations, as only a part of one that will be scored:
+    /// a life in a game, for instance. It still ends for the learner.
+    pub fn set_unscored(&mut self) {
+        self.unscored = true;
+    }
+
     /// The names and their numbers.
     pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
         self.numbers.iter().map(|(name, value)| (&**name, *value))
@@ -171,6 +178,6 @@ impl Info {
     /// Forgets every number.
     pub fn clear(&mut self) {
         self.numbers.clear();
-        self.totals = None;
+        (self.totals, self.unscored) = (None, false);
     }
 }

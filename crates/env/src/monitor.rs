@@ -12,6 +12,9 @@ pub struct Episode {
     pub total_reward: f64,
     /// Its number of steps.
     pub length: u64,
+    /// Whether logs and evaluations [leave it out](crate::Info::set_unscored).
+    #[serde(skip)]
+    pub unscored: bool,
 }
 
 /// Adds up the episodes of a vector of environments.
@@ -38,9 +41,10 @@ impl Monitor {
             episode.total_reward += step.rewards[env];
             episode.length = episode.length.saturating_add(1);
             if step.endings[env].is_some() {
+                let info = &step.infos[env];
                 let (total_reward, length) =
-                    step.infos[env].totals.unwrap_or((episode.total_reward, episode.length));
-                self.finished.push(Episode { env, total_reward, length });
+                    info.totals.unwrap_or((episode.total_reward, episode.length));
+                self.finished.push(Episode { env, total_reward, length, unscored: info.unscored });
                 *episode = Episode { env, ..Episode::default() };
             }
         }

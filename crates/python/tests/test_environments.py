@@ -118,6 +118,14 @@ def test_subprocesses_and_wrappers_give_the_same_run():
     assert trained(VecEnvWrapper(make_vec_env("Pendulum-v1", 2))) == plain
 
 
+def test_a_vector_need_not_say_whether_it_has_monitors():
+    class Silent(DummyVecEnv):
+        def env_is_wrapped(self, wrapper_class, indices=None):
+            raise NotImplementedError
+
+    assert small(PPO, Silent([Counter])).learn(16).ep_info_buffer == [{"r": 3, "l": 3}] * 5
+
+
 def test_a_native_vector_trains():
     envs = gym.make_vec("CartPole-v1", 4, vectorization_mode="vector_entry_point")
     episodes = small(PPO, envs).learn(500).ep_info_buffer

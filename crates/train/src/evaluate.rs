@@ -101,7 +101,7 @@ fn score(
         let step = play.step();
         log.record(play.actions(), step, |env| wanted[env] > 0)?;
         for episode in play.finished_episodes() {
-            if wanted[episode.env] > 0 {
+            if wanted[episode.env] > 0 && !episode.unscored {
                 wanted[episode.env] -= 1;
                 scores.episodes.push(*episode);
                 let info = step.infos[episode.env].iter();

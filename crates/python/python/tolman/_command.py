@@ -32,7 +32,6 @@ def _make_game(env_id: str, /, **kwargs: Any) -> gymnasium.Env[Any, Any]:
             "frameskip would skip frames twice: set frame_skip instead, or preprocess = false"
         )
     names = inspect.signature(AtariWrapper).parameters.keys() & kwargs.keys()
-    # The command scores every episode that ends, so an episode is a whole game.
     options = {"terminal_on_life_loss": False} | {name: kwargs.pop(name) for name in names}
     # The monitor keeps the score from before clipping.
     return AtariWrapper(Monitor(gymnasium.make(env_id, **kwargs)), **options)

@@ -20,6 +20,7 @@ from .common.vec_env import (
 )
 from .common.vec_env.base_vec_env import vec_wrappers
 from .common.vec_env.vec_action_masks import VecActionMasks, has_mask
+from .common.vec_env.vec_monitor import has_monitor
 
 
 def reset(env: VecEnv, seeds: list[int]) -> Any:
@@ -28,6 +29,15 @@ def reset(env: VecEnv, seeds: list[int]) -> Any:
     asked = getattr(innermost, "_seeds", [None] * len(seeds))
     innermost._seeds = [own if one is None else one for one, own in zip(asked, seeds, strict=True)]
     return env.reset()
+
+
+def monitored(env: VecEnv) -> list[bool]:
+    """What Rust calls to learn which environments have a monitor, whose episodes alone count."""
+    try:
+        return [bool(one) for one in has_monitor(env)]
+    except (NotImplementedError, TypeError):
+        # Training does not otherwise need `env_is_wrapped`, so some environments have only a stub.
+        return [False] * env.num_envs
 
 
 class Environments:

@@ -13,11 +13,13 @@ const TRUNCATED: &str = "TimeLimit.truncated";
 const TOTALS: &str = "episode";
 const FILLER: &str = "filler";
 
-/// Fills everything of one environment's row but the observation.
+/// Fills everything of one environment's row but the observation. If it is `monitored`, only the
+/// endings that the monitor has seen are scored.
 pub(super) fn read_outcome(
     [reward, done, info]: [&Bound<'_, PyAny>; 3],
     observations: &Codec,
     env: usize,
+    monitored: bool,
     out: &mut VecStep,
 ) -> PyResult<()> {
     let py = info.py();
@@ -37,6 +39,9 @@ pub(super) fn read_outcome(
         return Err(PyValueError::new_err(format!("an episode ended without info[{FINAL_OBS:?}]")));
     };
     observations.read(&last, out.final_obs.row_mut(env), "an episode's last observation")?;
+    if monitored && !info.contains(TOTALS)? {
+        out.infos[env].set_unscored();
+    }
     read_numbers(info, &mut out.infos[env])
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct PythonEnvs {
     /// Whether it hands over each environment's outcome by itself, which saves stacking them.
     by_row: bool,
     has_goal: bool,
+    /// Whether each has a `Monitor`.
+    monitored: Vec<bool>,
     /// Holds the `infos` of the latest step.
     infos: Py<PyList>,
 }
@@ -62,11 +64,13 @@ impl PythonEnvs {
         let names_goals = Batch::new(&observations.layout, 1).row(0).field(ACHIEVED_GOAL).is_ok();
         // A model keeps them alive from Python, where the collector can see any cycle through them.
         let held = if for_command { envs.clone() } else { PyWeakrefProxy::new(envs)?.into_any() };
+        let helpers = envs.py().import("tolman._environments")?;
         Ok(Self {
             n_envs: envs.getattr("num_envs")?.extract()?,
             by_row: envs.is_exact_instance(&plain),
             has_goal: names_goals
                 && envs.call_method1("has_attr", ("compute_reward",))?.is_truthy()?,
+            monitored: helpers.call_method1("monitored", (envs,))?.extract()?,
             shared: Arc::new(Shared { envs: held.unbind(), observations, for_command }),
             actions,
             infos,
@@ -99,7 +103,7 @@ impl PythonEnvs {
         for row in rows.try_iter()? {
             let [obs, reward, done, info]: [Bound<'_, PyAny>; 4] = row?.extract()?;
             observations.read(&obs, out.obs.row_mut(*env), OBSERVATION)?;
-            read_outcome([&reward, &done, &info], observations, *env, out)?;
+            read_outcome([&reward, &done, &info], observations, *env, self.monitored[*env], out)?;
             self.infos.bind(py).append(info)?;
             *env += 1;
         }
@@ -130,7 +134,7 @@ impl PythonEnvs {
             *env = row;
             let [reward, done, info] = columns.each_ref().map(|column| column.get_item(row));
             let info = info?;
-            read_outcome([&reward?, &done?, &info], observations, row, out)?;
+            read_outcome([&reward?, &done?, &info], observations, row, self.monitored[row], out)?;
             self.infos.bind(py).append(info)?;
         }
         Ok(())

@@ -106,7 +106,7 @@ impl History {
         self.clock.latest_steps = step.void.iter().filter(|void| !**void).count() as u64;
         self.clock.steps += self.clock.latest_steps;
         self.clock.episodes += finished.len() as u64;
-        for episode in finished {
+        for episode in finished.iter().filter(|episode| !episode.unscored) {
             self.returns.push(episode.total_reward);
             self.lengths.push(episode.length as f64);
             for (name, value) in step.infos[episode.env].iter() {

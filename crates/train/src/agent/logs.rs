@@ -31,7 +31,7 @@ impl Logs {
     }
 
     pub fn write_episodes(&mut self, episodes: &[Episode]) -> Result<()> {
-        for episode in episodes {
+        for episode in episodes.iter().filter(|episode| !episode.unscored) {
             let seconds = self.elapsed().as_secs_f64();
             if let Some(monitor) = &mut self.monitor {
                 monitor.write(episode.total_reward, episode.length, seconds)?;

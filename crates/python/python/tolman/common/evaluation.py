@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .monitor import Monitor
-from .vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecMonitor, VecNormalize, as_vec_env
-from .vec_env.base_vec_env import fillers, is_vecenv_wrapped, vec_wrappers
+from .vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize, as_vec_env
+from .vec_env.base_vec_env import fillers, vec_wrappers
+from .vec_env.vec_monitor import has_monitor
 from .vec_env.vec_normalize import raw_rewards
 
 
@@ -40,7 +40,7 @@ def evaluate_policy(
     if hasattr(model, "_unwrap"):
         env = model._unwrap(env)
     n_envs = env.num_envs
-    monitored = np.logical_or(is_vecenv_wrapped(env, VecMonitor), env.env_is_wrapped(Monitor))
+    monitored = has_monitor(env)
     if warn and not monitored.all() and isinstance(env.unwrapped, DummyVecEnv | SubprocVecEnv):
         warnings.warn(
             "the evaluation environment has no Monitor, so returns and lengths include whatever "

@@ -6,10 +6,25 @@ import warnings
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..monitor import Monitor, ResultsWriter
-from .base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper, fillers
+from .base_vec_env import (
+    VecEnv,
+    VecEnvObs,
+    VecEnvStepReturn,
+    VecEnvWrapper,
+    fillers,
+    is_vecenv_wrapped,
+)
 from .vec_normalize import raw_rewards
+
+
+def has_monitor(env: VecEnv) -> NDArray[np.bool_]:
+    """Whether each environment has a `Monitor`, or lies under a `VecMonitor`."""
+    return np.full(
+        env.num_envs, is_vecenv_wrapped(env, VecMonitor) or env.env_is_wrapped(Monitor), bool
+    )
 
 
 class VecMonitor(VecEnvWrapper):
