@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use numpy::ndarray::Array4;
+use numpy::{PyArray4, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tolman::policy;
+use tolman::policy::{self, MemorySpec};
 use tolman::spaces::{Rng, Stream};
 
 use crate::codec::Codec;
@@ -59,6 +61,11 @@ impl Policy {
     #[getter]
     fn normalizes(&self) -> bool {
         self.policy.preparer().normalizer().is_some()
+    }
+
+    #[getter]
+    fn has_memory(&self) -> bool {
+        self.policy.network().spec().memory.is_some()
     }
 
     #[getter]
@@ -129,6 +136,43 @@ impl Memory {
     }
 }
 
+/// The state of recurrent layers, in the order of axes that sb3-contrib has: the part (an LSTM's h
+/// or c), the layer, the row and the unit. A predictor has the part and the row the other way round.
+type State<'py> = Bound<'py, PyArray4<f32>>;
+
+/// What a predictor's memories are for `state`, or at the start of episodes.
+fn read_state(
+    spec: MemorySpec,
+    rows: usize,
+    state: Option<PyReadonlyArrayDyn<'_, f32>>,
+) -> PyResult<Vec<f32>> {
+    let Some(state) = state else { return Ok(vec![0.0; rows * spec.state_width()]) };
+    let (mut state, parts) = (state.as_array(), parts(spec));
+    let shape = (spec.layers, rows, spec.size);
+    if state.shape() != [parts, shape.0, shape.1, shape.2] {
+        return Err(PyValueError::new_err(format!(
+            "state must be None or what `predict` returned, here a tuple of {parts} with arrays \
+             of shape {shape:?}, but its axes are {:?}",
+            state.shape()
+        )));
+    }
+    state.swap_axes(0, 2);
+    Ok(state.iter().copied().collect())
+}
+
+fn state_of(spec: MemorySpec, predictor: &policy::Predictor) -> Array4<f32> {
+    let memories: Vec<_> = predictor.memories().collect();
+    let parts = parts(spec);
+    let shape = (parts, spec.layers, memories.len(), spec.size);
+    Array4::from_shape_fn(shape, |(part, layer, row, unit)| {
+        memories[row][(layer * parts + part) * spec.size + unit]
+    })
+}
+
+fn parts(spec: MemorySpec) -> usize {
+    spec.state_width() / (spec.layers * spec.size)
+}
+
 #[pymethods]
 impl Predictor {
     #[new]
@@ -137,27 +181,41 @@ impl Predictor {
     }
 
     /// Acts on the last of some `frames`. `starts` marks the rows whose episodes begin with them.
+    /// A policy with memory goes on from `state`, and returns the next beside its actions.
     fn predict<'py>(
         &self,
         policy: &Bound<'py, Policy>,
         frames: Vec<Bound<'py, PyAny>>,
         normalized: bool,
         starts: Vec<bool>,
+        state: Option<PyReadonlyArrayDyn<'py, f32>>,
         deterministic: bool,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> PyResult<(Bound<'py, PyAny>, Option<State<'py>>)> {
         let (py, Policy { policy, codecs }) = (policy.py(), policy.get());
         let (frames, axes) = codecs[0].read_frames(&frames)?;
-        let actions = guarded(|| {
+        let (actions, state) = guarded(|| {
             let (latest, older) = frames.split_last().expect("there is a frame");
+            let (rows, spec) = (latest.rows(), policy.network().spec().memory);
+            if ![0, rows].contains(&starts.len()) {
+                return Err(PyValueError::new_err(format!(
+                    "episode_start has {} entries for {rows} observations",
+                    starts.len()
+                )));
+            }
             let mut memory = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let predictor = memory.predictor(policy, normalized, latest.rows()).or_raise()?;
+            let predictor = memory.predictor(policy, normalized, rows).or_raise()?;
+            if let Some(spec) = spec {
+                predictor.set_memories(&read_state(spec, rows, state)?).or_raise()?;
+            }
             predictor.set_deterministic(deterministic);
             (0..starts.len())
                 .filter(|&row| starts[row])
                 .for_each(|row| predictor.start_episode(row));
             older.iter().try_for_each(|frame| predictor.remember(frame)).or_raise()?;
-            predictor.predict_batch(latest).cloned().or_raise()
+            let actions = predictor.predict_batch(latest).cloned().or_raise()?;
+            Ok((actions, spec.map(|spec| state_of(spec, predictor))))
         })?;
-        codecs[1].write_shaped(py, &actions, &axes)
+        let state = state.map(|state| PyArray4::from_owned_array(py, state));
+        Ok((codecs[1].write_shaped(py, &actions, &axes)?, state))
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
-use tolman::train::{CheckpointHead, Error};
+use tolman::train::{CheckpointHead, DeviceKind, Error};
 use tolman::{RunConfig, RunFile};
 use tolman_store::Error::Kind;
 use toml::Table;
@@ -26,6 +26,12 @@ pub(crate) fn toml_to_dict<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'
 
 pub(crate) fn to_dict<'py>(py: Python<'py>, config: &RunConfig) -> PyResult<Bound<'py, PyAny>> {
     toml_to_dict(py, &config.to_toml().or_raise()?)
+}
+
+/// Refuses a name that is no kind of device, whether or not this build has that kind.
+#[pyfunction]
+pub(crate) fn check_device(name: &str) -> PyResult<()> {
+    name.parse::<DeviceKind>().map(drop).or_raise()
 }
 
 /// The settings and the policy of a checkpoint.

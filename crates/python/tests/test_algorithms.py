@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from support import ALGORITHMS, Counter, EachStep, small, task_for
-from tolman import DQN, PPO, SAC, TD3, HerReplayBuffer, _native
+from tolman import DQN, PPO, SAC, TD3, HerReplayBuffer, Policy, _native
 from tolman.buffers import PrioritizedReplayBuffer
 from tolman.common.env_util import make_vec_env
 from tolman.common.evaluation import evaluate_policy
@@ -53,7 +53,7 @@ def test_the_constructors_defaults_are_those_of_rust(algorithm):
     model = algorithm("MlpPolicy", task_for(algorithm))
     spaces_ = model.observation_space, model.action_space
     settings = {"algo": algorithm.__name__, "env": ""}
-    rust = _native.Model(settings, model.get_env(), spaces_).configure(settings)
+    rust = _native.Model(settings, model.get_env(), spaces_, "cpu").configure(settings)
     assert [model._settings[key] for key in ("params", "policy")] == [
         rust["params"],
         rust["policy"],
@@ -169,7 +169,9 @@ class Scaled(ActionNoise):
 @pytest.mark.parametrize(
     ("algorithm", "arguments", "message"),
     [
-        (PPO, {"device": "cuda"}, "use 'cpu'"),
+        (PPO, {"device": "cuda:0"}, "lacks the cargo feature `cuda`"),
+        (PPO, {"device": "cuda:1"}, "CUDA_VISIBLE_DEVICES"),
+        (PPO, {"device": "mps"}, "must be cpu, wgpu, cuda or auto"),
         (PPO, {"n_step": 5}, "n_step"),
         (PPO, {"gamma": "high"}, "gamma.*must be a number"),
         (PPO, {"batch_size": -1}, "batch_size"),
@@ -192,6 +194,23 @@ class Scaled(ActionNoise):
 def test_what_cannot_be_honoured_is_refused(algorithm, arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         small(algorithm, **arguments)
+
+
+def test_the_device_is_chosen_on_construction_and_on_load(tmp_path):
+    class Device:
+        def __str__(self):
+            return "cpu"
+
+    assert small(PPO).device == small(SAC, device=Device()).device == "cpu"
+    model, path = small(PPO), tmp_path / "model"
+    model.save(path)
+    assert PPO.load(path, device=Device()).device == "cpu"
+    for env in (None, "Pendulum-v1"):
+        with pytest.raises(ValueError, match="lacks the cargo feature `wgpu`"):
+            PPO.load(path, env, device="wgpu")
+    assert Policy.load(path, device="cuda:0").weights_hash() == model.policy.weights_hash()
+    with pytest.raises(ValueError, match="must be cpu"):
+        Policy.load(path, device="tpu")
 
 
 def test_an_unknown_policy_lists_the_known_ones():

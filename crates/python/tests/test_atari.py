@@ -1,5 +1,6 @@
 """Atari preprocessing: each rule on a scripted game, and the whole on real ones."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from support import small
-from tolman import DQN, PPO
+from tolman import A2C, DQN, PPO
 from tolman._command import make_envs
 from tolman.common.atari_wrappers import (
     AtariWrapper,
@@ -24,7 +25,7 @@ from tolman.common.atari_wrappers import (
 )
 from tolman.common.env_util import make_atari_env, make_vec_env
 from tolman.common.evaluation import evaluate_policy
-from tolman.common.vec_env import VecFrameStack
+from tolman.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
 
 PONG = "PongNoFrameskip-v4"
 
@@ -223,6 +224,26 @@ def test_scores_are_those_of_the_game():
     assert evaluate_policy(model, env, 2) == (60, 0)
 
 
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("vector", [DummyVecEnv, SubprocVecEnv])
+def test_a_lost_life_is_not_logged_as_a_game(algorithm, vector):
+    options = {"noop_max": 0, "frame_skip": 1, "screen_size": 4}
+    game = functools.partial(Game, lives=[2] * 4 + [1] * 9)
+    env = make_atari_env(game, 2, wrapper_kwargs=options, vec_env_cls=vector)
+    model = small(algorithm, env).learn(64)
+    games = [score for scores in env.env_method("get_episode_rewards") for score in scores]
+    assert [episode["r"] for episode in model.ep_info_buffer] == games == [60] * len(games)
+    assert model._trainer.clock()[1] >= 2 * len(games) > 0
+    env.close()
+
+
+def test_the_documented_atari_script_runs(tmp_path):
+    env = VecFrameStack(make_atari_env(PONG, n_envs=2, seed=0), n_stack=4)
+    A2C("CnnPolicy", env).learn(20).save(tmp_path / "model")
+    action, _ = A2C.load(tmp_path / "model").predict(env.reset(), deterministic=False)
+    assert env.step(action)[0].shape == (2, 84, 84, 4)
+
+
 def test_replay_holds_each_frame_once(tmp_path):
     env = VecFrameStack(make_atari_env(PONG), 4)
     model = small(DQN, env, buffer_size=100, learning_starts=1000).learn(100)
@@ -256,6 +277,18 @@ def test_the_command_scores_whole_games_unclipped(tmp_path):
     line = f"eval {tmp_path}/model.tolman --env AsterixNoFrameskip-v4 --episodes 1 --stochastic"
     score = result(line)["mean_return"]
     assert score > 0 and score % 50 == 0
+
+
+def test_the_command_logs_and_evaluates_whole_games_when_lives_are_episodes(tmp_path):
+    # Asterix has three lives. Clipped, each of its targets would be worth 1.
+    result(
+        f"train a2c AsterixNoFrameskip-v4 --steps 1000 --n-envs 1 --seed 0 --out {tmp_path}/run "
+        "--set env_kwargs.terminal_on_life_loss=true --set env_kwargs.screen_size=4"
+    )
+    scores = np.loadtxt(tmp_path / "run/monitor.csv", delimiter=",", skiprows=2, ndmin=2)[:, 0]
+    assert scores.size and (scores % 50 == 0).all()
+    score = result(f"eval {tmp_path}/run --episodes 1 --stochastic")
+    assert score["mean_return"] % 50 == 0 and score["mean_length"] > 500
 
 
 def test_the_command_remakes_a_game_that_had_no_preprocessing(tmp_path):

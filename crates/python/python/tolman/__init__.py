@@ -9,6 +9,7 @@ from .dqn import DQN
 from .her import HerReplayBuffer
 from .ppo import PPO
 from .ppo_mask import MaskablePPO
+from .ppo_recurrent import RecurrentPPO
 from .qrdqn import QRDQN
 from .sac import SAC
 from .td3 import TD3
@@ -26,6 +27,7 @@ __all__ = [
     "HerReplayBuffer",
     "MaskablePPO",
     "Policy",
+    "RecurrentPPO",
     "__version__",
     "get_system_info",
 ]

@@ -44,6 +44,7 @@ def load(
     cls: type[M],
     path: _files.File,
     env: Any,
+    device: str,
     custom_objects: Mapping[str, Any],
     kwargs: Mapping[str, Any],
     force_reset: bool | None,
@@ -68,7 +69,7 @@ def load(
         envs = None if env is None else Environments(as_vec_env(env), policy)
         own = json.loads(policy.labels.get(_LABEL, "{}"))
         model._is_seeded = own.get("is_seeded", True)
-        _restore(model, found, settings, policy, envs, force_reset)
+        _restore(model, found, settings, policy, envs, device, force_reset)
 
     for name in OWN_ATTRIBUTES:
         setattr(model, name, changes.pop(name, own.get(name, getattr(cls, name))))
@@ -85,10 +86,12 @@ def _restore(
     settings: Settings,
     policy: _native.Policy,
     envs: Environments | None,
+    device: str,
     force_reset: bool | None,
 ) -> None:
     if envs is None:
-        model._adopt(_native.Model.load(path, settings["n_envs"], None, policy.spaces()), settings)
+        native = _native.Model.load(path, settings["n_envs"], None, policy.spaces(), device)
+        model._adopt(native, settings)
         return
     envs.check_for_hidden_normalizer(policy)
     saved = {"env": settings["env"], "env_kwargs": settings.get("env_kwargs", {})}
@@ -100,7 +103,7 @@ def _restore(
         )
     restored = envs.native if is_same and not force_reset else None
     spaces = envs.inner.observation_space, envs.inner.action_space
-    model._adopt(_native.Model.load(path, envs.inner.num_envs, restored, spaces), settings)
+    model._adopt(_native.Model.load(path, envs.inner.num_envs, restored, spaces, device), settings)
     if restored is None:
         model._move_to(envs)
     else:

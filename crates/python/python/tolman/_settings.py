@@ -23,11 +23,14 @@ _TABLE_POINTS = 1001
 _FIXED: dict[str, tuple[Any, str]] = {
     "rollout_buffer_class": (None, "the rollout buffer is in Rust; change rewards in a wrapper"),
     "rollout_buffer_kwargs": (None, "the rollout buffer is in Rust, and has no options"),
-    "features_extractor_class": (None, "there is no PyTorch here; shape the network with net_arch"),
-    "features_extractor_kwargs": (
+    "features_extractor_class": (
         None,
-        "there is no PyTorch here; shape the network with net_arch",
+        (
+            "there is no PyTorch here; in policy_kwargs, choose an encoder ('nature', 'impala', "
+            "'small' or 'flatten') and its features_dim, and the layers after it with net_arch"
+        ),
     ),
+    "lstm_kwargs": (None, "there is no PyTorch here; use lstm_hidden_size and n_lstm_layers"),
     "copy_info_dict": (False, "infos are not stored; put what compute_reward needs in the goal"),
     "handle_timeout_termination": (
         True,
@@ -73,8 +76,6 @@ def _put(settings: Settings, table: str, name: str, value: Any) -> None:
         value = math.inf
     if value is None:
         entries.pop(name, None)
-    elif name == "share_features_extractor" and settings["algo"] not in ("ppo", "a2c"):
-        pass  # Flattening has no weights, so sharing it or not is the same.
     elif name in SCHEDULES and callable(value):
         entries[name] = tabulate(name, value)
     elif name == "net_arch":

@@ -47,6 +47,9 @@ pub(crate) struct Model {
     trainer: Guarded,
     codecs: Codecs,
     rows: Rows,
+    /// Where it learns.
+    #[pyo3(get)]
+    device: &'static str,
     /// Those of the latest step, if the environments are Python's.
     infos: Py<PyList>,
 }
@@ -72,7 +75,8 @@ impl Model {
             Codec::of_space(&observations)?.sharing(trainer.agent().observation_layout()),
             Codec::of_space(&actions)?.sharing(trainer.agent().action_layout()),
         ];
-        Ok(Self { trainer: Guarded::new(trainer), codecs: codecs.into(), rows, infos })
+        let device = trainer.agent().device().name();
+        Ok(Self { trainer: Guarded::new(trainer), codecs: codecs.into(), rows, device, infos })
     }
 
     pub fn with<T>(
@@ -91,11 +95,13 @@ impl Model {
         settings: &Bound<'_, PyAny>,
         envs: &Bound<'_, PyAny>,
         spaces: &Bound<'_, PyAny>,
+        device: &str,
     ) -> PyResult<Self> {
-        let (py, config) = (envs.py(), resolve(settings)?);
+        let (py, config, device) = (envs.py(), resolve(settings)?, device.parse().or_raise()?);
         let infos = PyList::empty(py).unbind();
         let envs = vector(envs, &infos)?;
-        Self::around(guarded(|| py.detach(|| config.trainer_in(envs)).or_raise())?, spaces, infos)
+        let trainer = guarded(|| py.detach(|| config.trainer_on(envs, device)).or_raise())?;
+        Self::around(trainer, spaces, infos)
     }
 
     /// Loads for `n_envs` environments. Built-in `envs` return to their saved state.
@@ -105,13 +111,15 @@ impl Model {
         n_envs: usize,
         envs: Option<&BuiltinEnvs>,
         spaces: &Bound<'_, PyAny>,
+        device: &str,
     ) -> PyResult<Self> {
+        let device = device.parse().or_raise()?;
         let load = || {
             let head = CheckpointHead::read(&path)?;
             let config = RunConfig::of_checkpoint(&head)?;
             match envs {
-                Some(built_in) => config.load(&path, built_in.envs.clone()),
-                None => config.load(&path, NoEnvs::new(head.policy(), n_envs)),
+                Some(built_in) => config.load_on(&path, built_in.envs.clone(), device),
+                None => config.load_on(&path, NoEnvs::new(head.policy(), n_envs), device),
             }
         };
         let py = spaces.py();

@@ -5,9 +5,9 @@ from typing import Any
 from .._settings import Schedule
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from .policies import MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
-__all__ = ["A2C", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["A2C", "CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
 
 
 class A2C(OnPolicyAlgorithm):

@@ -4,7 +4,6 @@ import functools
 import inspect
 import math
 import secrets
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -12,7 +11,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from .. import _files, _learning, _native, _saving
+from .. import _files, _learning, _native, _networks, _saving
 from .._environments import Environments
 from .._settings import MAX_COUNT, SCHEDULES, Settings, as_function, plain, updated
 from .._statistics import SharedStatistics, is_unused
@@ -20,11 +19,10 @@ from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
 from .noise import noise_of
-from .policies import MlpPolicy, MultiInputPolicy, Policy, check_device
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
 from .type_aliases import GymEnv, MaybeCallback
 from .utils import ConstantSchedule, get_system_info, set_random_seed
 from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
-from .vec_env.batches import is_image, leaves
 from .vec_env.vec_normalize import by_path
 
 # The methods of SB3's that subclasses replace to change how it learns.
@@ -40,6 +38,7 @@ class BaseAlgorithm:
 
     #: The names that its files can record. The first is that of its defaults.
     _names: ClassVar[tuple[str, ...]]
+    _policies: ClassVar[tuple[type[Policy], ...]] = (CnnPolicy, MlpPolicy, MultiInputPolicy)
     _log_interval: ClassVar[int]
 
     _trainer: _native.Model
@@ -57,34 +56,35 @@ class BaseAlgorithm:
     #: The policy, which follows the model as it learns.
     policy: Policy
     replay_buffer: Any = None
-    device = "cpu"
 
     def _create(self, arguments: dict[str, Any]) -> None:
         """Sets a new model up from its constructor's `locals()`."""
         rest = {
             name: value for name, value in arguments.items() if name not in ("self", "__class__")
         }
-        check_device(rest.pop("device"))
-        given, env, seed = rest.pop("policy"), rest.pop("env"), rest.pop("seed")
+        device = device_name(rest.pop("device"))
+        policy = _networks.find_policy(rest.pop("policy"), self._policies)
+        env, seed, kwargs = rest.pop("env"), rest.pop("seed"), rest.pop("policy_kwargs")
         for name in _saving.OWN_ATTRIBUTES:
             setattr(self, name, rest.pop(name))
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
         envs = Environments(as_vec_env(env), use_masks=rest.pop("use_masks", False))
         envs.check_for_hidden_normalizer()
-        _check_policy(given, envs.inner.observation_space)
+        spaces = envs.inner.observation_space, envs.inner.action_space
 
         settings = {
             "algo": self._names[0],
+            "policy": _networks.defaults(policy, kwargs, self._names[0], spaces[0]),
             "frame_stack": envs.frame_stack,
             "normalize": envs.normalize_settings({}),
             **envs.settings(),
             **({} if seed is None else {"seed": plain("seed", seed)}),
         }
+        rest["policy_kwargs"] = _networks.translated(kwargs, settings, spaces[0])
         settings = updated(settings, rest)
-        spaces = envs.inner.observation_space, envs.inner.action_space
         self._is_seeded = seed is not None
-        self._adopt(_native.Model(settings, envs.native, spaces), settings)
+        self._adopt(_native.Model(settings, envs.native, spaces, device), settings)
         self._hold(envs)
         if seed is not None:
             self._seed_surroundings()
@@ -96,7 +96,12 @@ class BaseAlgorithm:
         self.logger = Logger(None, [])
 
     def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
-        settings = {**updated(self._settings, arguments or {}), **top_level}
+        changes = dict(arguments or {})
+        if "policy_kwargs" in changes:
+            changes["policy_kwargs"] = _networks.translated(
+                changes["policy_kwargs"], self._settings, self.policy.observation_space
+            )
+        settings = {**updated(self._settings, changes), **top_level}
         if settings != self._settings:
             self._settings = self._trainer.configure(settings)
 
@@ -251,7 +256,10 @@ class BaseAlgorithm:
         return self.policy.predict(observation, state, episode_start, deterministic, action_masks)
 
     def predict_values(self, observation: Any) -> NDArray[np.float32]:
-        """V(s) for an observation, or for each of a batch. DQN gives Q(s, ·) along a last axis."""
+        """V(s) for an observation, or for each of a batch. DQN gives Q(s, ·) along a last axis.
+
+        A model with memory takes each observation for the first of an episode.
+        """
         frames, normalized = self.policy._frames(self._statistics.policy(), observation)
         values, axes = self._trainer.predict_values(frames, normalized)
         return values.reshape([*axes, -1] if self._settings["algo"] == "dqn" else axes)
@@ -329,10 +337,10 @@ class BaseAlgorithm:
         shape. There may be another number of environments than was saved. The same built-in ones
         go on in mid-episode unless `force_reset` is True; all others start new episodes.
         """
-        check_device(device)
         if print_system_info:
             print(get_system_info(print_info=False)[1])
-        return _saving.load(cls, path, env, custom_objects or {}, kwargs, force_reset)
+        objects = custom_objects or {}
+        return _saving.load(cls, path, env, device_name(device), objects, kwargs, force_reset)
 
     def get_parameters(self) -> dict[str, dict[str, NDArray[np.float32]]]:
         """Copies of all weights, as `{"policy": {name: array}}`. A layer's has a row per input."""
@@ -344,11 +352,14 @@ class BaseAlgorithm:
         exact_match: bool = True,
         device: str = "auto",
     ) -> None:
-        """Takes the weights of `get_parameters` or of a file. With `exact_match`, all must be there."""
-        check_device(device)
+        """Takes the weights of `get_parameters` or of a file. With `exact_match`, all must be there.
+
+        They go to the model's own device, whichever `device` is named.
+        """
+        device_name(device)
         given = load_path_or_dict
         if not isinstance(given, Mapping):
-            given = type(self).load(given).get_parameters()
+            given = type(self).load(given, device="cpu").get_parameters()
         if given.keys() - {"policy"}:
             raise ValueError(f"the only group of parameters is 'policy', but got {list(given)}")
         weights = {
@@ -379,6 +390,11 @@ class BaseAlgorithm:
     def action_space(self) -> Space[Any]:
         """The space of the actions."""
         return self.policy.action_space
+
+    @property
+    def device(self) -> str:
+        """Where it learns: "cpu", "wgpu" or "cuda". It always acts on the CPU."""
+        return self._trainer.device
 
     @property
     def n_envs(self) -> int:
@@ -430,14 +446,3 @@ class BaseAlgorithm:
     @property
     def _current_progress_remaining(self) -> float:
         return max(0.0, 1 - self.num_timesteps / self._total_timesteps)
-
-
-def _check_policy(policy: Any, observations: Space[Any]) -> None:
-    if policy not in ("MlpPolicy", "MultiInputPolicy", MlpPolicy, MultiInputPolicy):
-        raise ValueError(
-            f"the policy {policy!r} is not supported: use 'MlpPolicy' or 'MultiInputPolicy', and "
-            "shape it with policy_kwargs"
-        )
-    has_image = any(map(is_image, leaves(observations).values()))
-    if has_image and policy in ("MultiInputPolicy", MultiInputPolicy):
-        warnings.warn("images go through dense layers, not through a CNN as in SB3", stacklevel=4)

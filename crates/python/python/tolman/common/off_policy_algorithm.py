@@ -25,9 +25,10 @@ class OffPolicyAlgorithm(BaseAlgorithm):
     @property
     def replay_buffer(self) -> buffers.ReplayBuffer:
         """The model's own buffer, of raw observations and the environment's actions."""
-        kind = self._settings["replay"]["kind"]
+        native = self._trainer.replay_buffer()
+        kind = native.config()["kind"]
         buffer_class = next(one for one in _BUFFERS if one._kind == kind)
-        return buffer_class._around(self._trainer.replay_buffer())
+        return buffer_class._around(native)
 
     @replay_buffer.setter
     def replay_buffer(self, buffer: buffers.ReplayBuffer) -> None:

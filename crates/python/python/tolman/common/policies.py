@@ -30,8 +30,11 @@ class Policy:
 
     @classmethod
     def load(cls, path: _files.File, device: str = "auto", seed: int | None = None) -> Self:
-        """Reads any policy file, checkpoint or run folder. `seed` is for its random actions."""
-        check_device(device)
+        """Reads any policy file, checkpoint or run folder. `seed` is for its random actions.
+
+        It acts on the CPU, whichever `device` is named.
+        """
+        device_name(device)
         with _files.loading(path, "policy.tolman") as found:
             native = _native.Policy.load(found)
         return cls(lambda: native, seed)
@@ -56,26 +59,45 @@ class Policy:
     ) -> tuple[Any, Any]:
         """The action for an observation, or the actions for a batch, and the policy's memory.
 
-        Observations are raw, or as `VecNormalize` and `VecFrameStack` hand them out. A policy that
-        stacks frames and is given single ones keeps the others in `state`: pass it back in, with
-        `episode_start` set where an episode begins. Otherwise the state is None.
+        Observations are raw, or as `VecNormalize` and `VecFrameStack` hand them out.
+
+        Pass the state back in, with `episode_start` set where an episode begins; None begins them
+        all. An LSTM's is `(h, c)` and a GRU's `(h,)`, each of shape (layers, environments, size). A
+        policy that stacks frames and is given single ones also keeps the others there. With
+        neither, the state is None.
 
         A policy that was trained with action masks takes only what `action_masks` allows.
         """
         policy = self._latest()
         frames, normalized = self._frames(policy, observation, action_masks)
-        predictor, starts = self._predictor, []
-        if len(frames) < policy.frame_stack:
-            if state is None:
-                self._seed = (self._seed + 1) % 2**64
-                state = _native.Predictor(self._seed)
-            predictor = state
-            if episode_start is not None:
-                starts = np.ravel(episode_start).astype(bool).tolist()
+        keeps_frames, memory, starts = len(frames) < policy.frame_stack, None, []
+        predictor = self._keeper_of_frames(state) if keeps_frames else self._predictor
+        if episode_start is not None and (keeps_frames or policy.has_memory):
+            starts = np.ravel(episode_start).astype(bool).tolist()
+        if state is not None and policy.has_memory:
+            memory = np.asarray(state, np.float32)
+        actions, memory = predictor.predict(
+            policy, frames, normalized, starts, memory, bool(deterministic)
+        )
+        if memory is None:
+            return actions, predictor if keeps_frames else None
+        if not keeps_frames:
+            return actions, tuple(memory)
+        state = _StateWithFrames(memory)
+        state.predictor = predictor
+        return actions, state
+
+    def _keeper_of_frames(self, state: Any) -> _native.Predictor:
+        if state is None:
+            self._seed = (self._seed + 1) % 2**64
+            return _native.Predictor(self._seed)
+        predictor = state.predictor if isinstance(state, _StateWithFrames) else state
         if not isinstance(predictor, _native.Predictor):
-            raise TypeError(f"state must be None or what `predict` returned, but is {state!r}")
-        actions = predictor.predict(policy, frames, normalized, starts, bool(deterministic))
-        return actions, None if predictor is self._predictor else predictor
+            raise TypeError(
+                "state must be None or what `predict` returned for single frames, which holds the "
+                f"earlier ones, but is of type {type(state).__name__}"
+            )
+        return predictor
 
     def weights_hash(self) -> str:
         """The SHA-256 of the acting network's weights, as `tolman inspect` shows it."""
@@ -100,15 +122,31 @@ class Policy:
         return [put_mask(space, own, frame, masks) for frame in frames or [observation]], normalized
 
 
+class _StateWithFrames(tuple[Any, ...]):
+    """The state of recurrent layers, with the predictor that holds a stack's earlier frames."""
+
+    predictor: _native.Predictor
+
+
 class MlpPolicy(Policy):
-    """Dense layers. As an algorithm's `policy`, the same as "MlpPolicy"."""
+    """Dense layers, which flatten any image. As an algorithm's `policy`, the same as "MlpPolicy"."""
+
+
+class CnnPolicy(Policy):
+    """The Nature CNN on an image. The same as "CnnPolicy"."""
 
 
 class MultiInputPolicy(Policy):
-    """Dense layers over all parts of the observation. The same as "MultiInputPolicy"."""
+    """A CNN on each image, and dense layers over all parts. The same as "MultiInputPolicy"."""
 
 
-def check_device(device: Any) -> None:
-    """Refuses a device that this build cannot use."""
-    if str(device) not in ("auto", "cpu"):
-        raise ValueError(f"device={device!r} is not supported: use 'cpu' or 'auto'")
+def device_name(device: Any) -> str:
+    """Rust's name for a device, such as "cuda" for `torch.device("cuda:0")`."""
+    name, colon, index = str(device).partition(":")
+    _native.check_device(name)
+    if colon and index != "0":
+        raise ValueError(
+            f"device={device!r} is not supported: use {name!r}, and choose among NVIDIA GPUs with "
+            "CUDA_VISIBLE_DEVICES"
+        )
+    return name

@@ -7,9 +7,9 @@ from ..buffers import ReplayBuffer
 from ..common.noise import ActionNoise
 from ..common.off_policy_algorithm import OffPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from .policies import MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
-__all__ = ["DDPG", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["DDPG", "CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
 
 
 class DDPG(OffPolicyAlgorithm):

@@ -6,9 +6,9 @@ from .._settings import Schedule
 from ..buffers import ReplayBuffer
 from ..common.off_policy_algorithm import OffPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from .policies import MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
-__all__ = ["DQN", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["DQN", "CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
 
 
 class DQN(OffPolicyAlgorithm):

@@ -6,9 +6,9 @@ from .._settings import Schedule
 from ..common.maskable.utils import check_masking
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from .policies import MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
-__all__ = ["MaskablePPO", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["CnnPolicy", "MaskablePPO", "MlpPolicy", "MultiInputPolicy"]
 
 
 class MaskablePPO(OnPolicyAlgorithm):

@@ -6,9 +6,9 @@ from .._settings import Schedule
 from ..buffers import ReplayBuffer
 from ..common.type_aliases import GymEnv
 from ..dqn import DQN
-from .policies import MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
-__all__ = ["QRDQN", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["QRDQN", "CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
 
 
 class QRDQN(DQN):

@@ -7,9 +7,9 @@ from ..buffers import ReplayBuffer
 from ..common.noise import ActionNoise
 from ..common.off_policy_algorithm import OffPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from .policies import MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
-__all__ = ["TD3", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["TD3", "CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
 
 
 class TD3(OffPolicyAlgorithm):

@@ -1,0 +1,1 @@
+"""The modules of `sb3_contrib.common.recurrent`."""
