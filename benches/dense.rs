@@ -6,17 +6,17 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{Init, Mlp, matrix, ops, plain};
-use tolman_policy::spaces::Rng;
-use tolman_policy::{Activation, MlpSpec};
+use tolman::nn::burn::tensor::{Device, Tensor};
+use tolman::nn::{Init, Mlp, matrix, ops, plain};
+use tolman::policy::spaces::Rng;
+use tolman::policy::{Activation, MlpSpec};
 
 const ROUNDS: usize = 9;
 const INPUTS: usize = 4;
 
 type Pass = fn(&MlpSpec, Tensor<1>, Tensor<2>) -> Tensor<2>;
 
-fn main() -> tolman_policy::Result<()> {
+fn main() -> tolman::policy::Result<()> {
     println!(
         "| Hidden layers | Batch | Fused (µs) | Plain burn (µs) | Ratio |\n|---|--:|--:|--:|--:|"
     );

@@ -18,7 +18,7 @@ def main() -> None:
     args = parser.parse_args()
 
     library = import_module(args.library)
-    make_vec_env = import_module(f"{args.library}.common.env_util").make_vec_env
+    env_util = import_module(f"{args.library}.common.env_util")
     evaluate_policy = import_module(f"{args.library}.common.evaluation").evaluate_policy
     linear = import_module(f"{args.library}.common.utils").LinearSchedule
 
@@ -35,12 +35,18 @@ def main() -> None:
             activations = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
             policy["activation_fn"] = activations[policy.pop("activation")]
 
+    is_atari = "NoFrameskip" in run["env"]
+    if is_atari:
+        import_module("ale_py")
+    make_envs = env_util.make_atari_env if is_atari else env_util.make_vec_env
     # With a render mode, LunarLander simulates its exhaust and steps seven times as slowly.
-    make = partial(make_vec_env, run["env"], env_kwargs={"render_mode": None})
+    make = partial(make_envs, run["env"], env_kwargs={"render_mode": None})
     envs = make(run.get("n_envs", 1), seed=args.seed)
+    if is_atari:
+        envs = import_module(f"{args.library}.common.vec_env").VecFrameStack(envs, run["frame_stack"])
     algorithm = getattr(library, run["algo"].upper())
-    model = algorithm(
-        "MlpPolicy", envs, policy_kwargs=policy, seed=args.seed, device="cpu", **params
+    name = "CnnPolicy" if is_atari else "MlpPolicy"
+    model = algorithm(name, envs, policy_kwargs=policy, seed=args.seed, device="cpu", **params
     )
     started = time.perf_counter()
     model.learn(run["steps"])

@@ -40,7 +40,9 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="workloads, such as 'ppo-*'")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--python", action="store_true", help="run SB3's script and environments")
+    parser.add_argument("--atari", action="store_true", help="the same on the run files in `atari`")
     args = parser.parse_args()
+    args.python |= args.atari
 
     tolman = None if args.python else build_tolman()
     if args.python:
@@ -48,7 +50,7 @@ def main() -> None:
     print_row("Workload", "Tolman (s)", "SB3 (s)", "Ratio", "Tolman (MB)", "SB3 (MB)")
     print_row("---", *["--:"] * 5)
     for pattern in args.patterns:
-        for workload in sorted((HERE / "workloads").glob(f"{pattern}.toml")):
+        for workload in sorted((HERE / ("atari" if args.atari else "workloads")).glob(f"{pattern}.toml")):
             compare(tolman, workload, args.rounds)
 
 

@@ -3,16 +3,17 @@
 //! file come from the off-policy loop.
 
 use serde::{Deserialize, Serialize};
+use tolman::nn::burn::tensor::{Device, Tensor, activation::log_softmax};
+use tolman::nn::{
+    Extras, Observations, Optimizer, OptimizerSpec, Stack, add_to_mean, column, read,
+};
 use tolman::policy::{Head, MlpSpec, NetworkSpec, Visitor};
 use tolman::prelude::*;
-use tolman::spaces::{Stream, transform::features};
+use tolman::spaces::Stream;
+use tolman::store::{Reader, Writer};
 use tolman::train::{
-    Algorithm, Error, Learner, Model, OffPolicy, OffPolicySettings, OffPolicyUpdate, Result, Setup,
-    Update,
+    Algorithm, Learner, Model, OffPolicy, OffPolicySettings, OffPolicyUpdate, Result, Setup, Update,
 };
-use tolman_nn::burn::tensor::{Device, Tensor, activation::log_softmax};
-use tolman_nn::{Extras, Optimizer, OptimizerSpec, Stack, column, matrix, read, scalar};
-use tolman_store::{Reader, Writer};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Munchausen {
@@ -30,8 +31,7 @@ struct Networks {
 
 impl Networks {
     fn input(&self, prepared: &Batch) -> Tensor<2> {
-        let values = features(prepared, 0..prepared.rows(), true, &mut Vec::new()).to_vec();
-        matrix(values, self.online.spec().inputs(), &self.device)
+        Observations::new(prepared, true, &self.device).flat()
     }
 }
 
@@ -79,12 +79,9 @@ impl OffPolicyUpdate<Networks> for Munchausen {
         let targets = rewards + bonus + discounts * soft_value;
 
         let loss = (networks.online.forward(obs).head.gather(1, taken) - targets).square().mean();
-        means.add("train/loss", scalar(&loss));
+        add_to_mean(means, "train/loss", &loss);
         let parameters = &mut networks.online.parameters_mut().collect::<Vec<_>>();
-        networks
-            .optimizer
-            .step(loss, parameters, 1e-3, 10.0)
-            .map_err(|bad| Error::NotFinite(bad.0))?;
+        networks.optimizer.step(loss, parameters, 1e-3, 10.0)?;
         networks.target.follow(&networks.online, 0.01);
         Ok(())
     }
@@ -113,12 +110,12 @@ impl Model for Networks {
         self.target.visit("target", visit);
     }
 
-    fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+    fn write(&self, file: &mut Writer<'_>) -> tolman::store::Result<()> {
         [&self.online, &self.target].iter().try_for_each(|network| network.write(file))?;
         self.optimizer.write(file)
     }
 
-    fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
+    fn read(&mut self, file: &mut Reader<'_>) -> tolman::store::Result<()> {
         [&mut self.online, &mut self.target]
             .iter_mut()
             .try_for_each(|network| network.read(file))?;
@@ -130,9 +127,9 @@ fn main() -> tolman::Result<()> {
     let envs = || tolman::EnvConfig::new("CartPole-v1").vector(1);
     let algorithm = Munchausen { temperature: 0.03, alpha: 0.9 };
     let mut trainer = Trainer::new(&algorithm, envs()?, &Settings::new(30_000).with_seed(0))?;
+    let mut fresh = envs()?;
     let mut score = |trainer: &mut Trainer| {
         if trainer.agent().passed_multiple_of(5_000) {
-            let mut fresh = envs().expect("the task is built in");
             let scores = evaluate(&trainer.policy(), &mut fresh, &Evaluation::new(10))?;
             println!("after {:>5} steps: {:.0}", trainer.agent().steps(), scores.mean_return());
         }

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tolman_files import act, sections
@@ -29,7 +30,17 @@ RUNS = {
     "rainbow": f"rainbow CartPole-v1 {OFF_POLICY} --set policy.n_atoms=3",
     "td3": f"td3 Pendulum-v1 {OFF_POLICY} --set policy.batch_norm=true --set replay.kind=episodic",
     "sac": f"sac Pendulum-v1 {OFF_POLICY} --set policy.layer_norm=true --set replay.kind=prioritized-episodic",
+    "lstm": f"ppo PendulumNoVel-v1 {ON_POLICY} --set policy.memory.size=3 --set policy.memory.layers=2",
+    "pixels": f"dqn MiniBreakout-v0 {OFF_POLICY} --set policy.features_dim=3 --set policy.memory.size=4 "
+    "--set policy.memory.kind=gru --set params.learning_rate=0.001",
 }
+
+
+def draw_episode(box: dict[str, Any], rng: Any) -> Any:
+    shape = (6, np.prod(box["shape"]))
+    if box["plane"] == "bytes":
+        return (255 * (rng.random(shape) < rng.random((6, 1)))).tolist()
+    return rng.normal(0, 3, shape).round(2).tolist()
 
 
 def main(command: str, folder: Path) -> None:
@@ -49,7 +60,7 @@ def main(command: str, folder: Path) -> None:
         box = sections(policy)[0][1]["observations"]["space"].get("box")
         if box:
             # An episode of one action throughout would prove little.
-            episodes = (rng.normal(0, 3, (6, *box["shape"])).round(2).tolist() for _ in range(1000))
+            episodes = (draw_episode(box, rng) for _ in range(1000))
             episode = next(one for one in episodes if len(np.unique(act(policy, one))) > 1)
             expected.append(f"[{name}]\nepisode = {episode}\nactions = {act(policy, episode)}\n")
     (folder / "actions.toml").write_text("\n".join(expected))

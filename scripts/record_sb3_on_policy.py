@@ -1,15 +1,18 @@
-"""Records what Stable-Baselines3's PPO and A2C compute, for the parity tests of tolman-algos.
+"""Records what PPO, A2C and sb3-contrib's RecurrentPPO compute, for tolman-algos' parity tests.
 
 Each case is a few real rollouts and updates of a tiny network. Episodes are short, so that the
 rollouts hold terminations and truncations.
 Run with `scripts/python scripts/record_sb3_on_policy.py`.
 """
 
+from itertools import cycle
 from typing import Any
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
 import torch
+from sb3_contrib import RecurrentPPO
 from sb3_fixtures import Drift, flat_layers, numbers, write_fixture
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -31,6 +34,10 @@ CLASSES = {"relu": torch.nn.ReLU, "elu": torch.nn.ELU, "rmsprop-tf-like": RMSpro
 PPO_BASE = {"n_steps": 6, "batch_size": 12, "n_epochs": 4, "learning_rate": 0.01, "ent_coef": 0.05}
 A2C_BASE = {"n_steps": 6, "learning_rate": 0.002, "ent_coef": 0.05}
 SDE = {"use_sde": True, "sde_sample_freq": 2}
+# With memory, an epoch only moves its first row. These are where Tolman's start with seed 0, so the
+# minibatches can be the same.
+FIRST_ROWS = [9, 12]
+LSTM = {"batch_size": 5, "n_steps": 7, "n_epochs": 2}
 # Name, algorithm, action space, constructor arguments and policy arguments.
 CASES: list[tuple[str, Any, str, dict[str, Any], dict[str, Any]]] = [
     ("ppo_categorical", PPO, "discrete", {"clip_range": 0.05}, {}),
@@ -47,6 +54,8 @@ CASES: list[tuple[str, Any, str, dict[str, Any], dict[str, Any]]] = [
     ("ppo_sde", PPO, "box", SDE, {"log_std_init": -1.0}),
     ("ppo_sde_expln", PPO, "box", SDE, {"full_std": False, "use_expln": True, "log_std_init": 0.005}),
     ("ppo_sde_squashed", PPO, "box", SDE, {"squash_output": True, "log_std_init": -1.5}),
+    ("ppo_lstm", RecurrentPPO, "discrete", LSTM, {"memory": {"size": 3, "layers": 2}}),
+    ("ppo_lstm_shared", RecurrentPPO, "box", LSTM, {"memory": {"size": 3, "critic": "shared"}}),
     ("a2c_categorical", A2C, "discrete", {}, {}),
     ("a2c_gaussian_adam", A2C, "box", {"use_rms_prop": False, "normalize_advantage": True}, {}),
     (
@@ -96,22 +105,33 @@ class Recorder(BaseCallback):
 
 
 def weights(policy: Any) -> list[float]:
-    """The actor's layers, the log standard deviations, then the critic's layers."""
+    """The actor's layers, the log standard deviations, the critic's layers, then any LSTMs."""
     actor = flat_layers(policy.mlp_extractor.policy_net, policy.action_net)
     log_std = numbers(policy.log_std) if hasattr(policy, "log_std") else []
-    return actor + log_std + flat_layers(policy.mlp_extractor.value_net, policy.value_net)
+    flat = actor + log_std + flat_layers(policy.mlp_extractor.value_net, policy.value_net)
+    for lstm in (getattr(policy, name, None) for name in ("lstm_actor", "lstm_critic")):
+        for to_input, to_hidden, of_input, of_hidden in lstm.all_weights if lstm else []:
+            for array in (to_input.t(), of_input, to_hidden.t(), of_hidden):
+                flat += numbers(array)
+    return flat
 
 
 def record(
     algorithm: Any, actions: str, params: dict[str, Any], policy: dict[str, Any]
 ) -> dict[str, Any]:
-    params = {**(PPO_BASE if algorithm is PPO else A2C_BASE), **params}
+    params = {**(A2C_BASE if algorithm is A2C else PPO_BASE), **params}
     policy = {"net_arch": {"pi": [6, 5], "vf": [4]}, **policy}
     kwargs = {k: CLASSES[v] if isinstance(v, str) else v for k, v in policy.items()}
     envs = make_vec_env(lambda: Drift(ACTIONS[actions]), N_ENVS, seed=0)
-    model = algorithm("MlpPolicy", envs, policy_kwargs=kwargs, seed=0, device="cpu", **params)
+    if memory := kwargs.pop("memory", None):
+        shared = memory.get("critic") == "shared"
+        kwargs |= {"lstm_hidden_size": memory["size"], "n_lstm_layers": memory.get("layers", 1)}
+        kwargs |= {"shared_lstm": shared, "enable_critic_lstm": not shared}
+    name = "MlpLstmPolicy" if memory else "MlpPolicy"
+    model = algorithm(name, envs, policy_kwargs=kwargs, seed=0, device="cpu", **params)
     first, recorder = weights(model.policy), Recorder()
-    model.learn(ROUNDS * N_ENVS * params["n_steps"], callback=recorder, log_interval=None)
+    with patch("numpy.random.randint", side_effect=cycle(FIRST_ROWS)):
+        model.learn(ROUNDS * N_ENVS * params["n_steps"], callback=recorder, log_interval=None)
     recorder.finish_round()
     return {
         "actions": actions,

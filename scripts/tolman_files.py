@@ -43,10 +43,11 @@ def sections(path: Path) -> list[tuple[str, Any]]:
 
 
 def act(path: Path, episode: Any) -> list[list[float]]:
-    """The deterministic actions for an episode's observations, which are vectors of floats."""
+    """The deterministic actions for an episode's observations: vectors, or images as vectors."""
     (_, policy), (_, weights) = sections(path)[:2]
-    preparer, mlp = policy["observations"], policy["network"]["mlp"]
-    stack, actions = np.zeros(mlp["sizes"][0]), []
+    preparer, network = policy["observations"], policy["network"]
+    stack, actions = np.zeros(len(episode[0]) * preparer["frame_stack"]), []
+    states: dict[int, Any] = {}
     for frame in np.asarray(episode, dtype=float):
         if normalizer := preparer["normalizer"]:
             mean, variance = (
@@ -55,14 +56,49 @@ def act(path: Path, episode: Any) -> list[list[float]]:
             standard = (frame - mean) / np.sqrt(np.add(variance, normalizer["epsilon"]))
             frame = standard.clip(-normalizer["clip"], normalizer["clip"])
         stack = np.concatenate([stack[len(frame) :], frame])
-        actions.append(decide(policy, forward(mlp, weights, stack)))
+        x, rest = stack, weights
+        if encoder := network.get("encoder"):
+            x, rest = small_cnn(encoder["fields"][0]["cnn"], rest, x / 255)
+        for layer in range(network.get("memory", {}).get("layers", 0)):
+            states[layer], rest = recur(network["memory"], rest, x, states.get(layer))
+            x = states[layer][0]
+        actions.append(decide(policy, forward(network["mlp"], rest, x)))
     return actions
+
+
+def dense(weights: Any, x: Any, width: int) -> tuple[Any, Any]:
+    """A layer's output along the last axis, and the weights that are left."""
+    inputs = x.shape[-1]
+    matrix, bias, rest = np.split(weights, [inputs * width, (inputs + 1) * width])
+    return x @ matrix.reshape(inputs, width) + bias, rest
+
+
+def small_cnn(cnn: dict[str, Any], weights: Any, x: Any) -> tuple[Any, Any]:
+    windows = np.lib.stride_tricks.sliding_window_view(x.reshape(cnn["image"]), (3, 3), axis=(1, 2))
+    patches = windows.transpose(1, 2, 3, 4, 0).reshape(-1, 9 * cnn["image"][0])
+    maps, weights = dense(weights, patches, 16)
+    features, weights = dense(weights, np.maximum(maps, 0).ravel(), cnn["outputs"])
+    return np.maximum(features, 0), weights
+
+
+def recur(memory: dict[str, Any], weights: Any, x: Any, state: Any) -> tuple[Any, Any]:
+    """A layer's next output and cell, and the weights that are left."""
+    output, cell = state or np.zeros((2, memory["size"]))
+    gates = 4 if memory["kind"] == "lstm" else 3
+    seen, weights = dense(weights, x, gates * memory["size"])
+    recalled, weights = dense(weights, output, gates * memory["size"])
+    seen, recalled = seen.reshape(gates, -1), recalled.reshape(gates, -1)
+    opened = 1 / (1 + np.exp(-seen - recalled))
+    if memory["kind"] == "lstm":
+        cell = opened[1] * cell + opened[0] * np.tanh(seen[2] + recalled[2])
+        return (opened[3] * np.tanh(cell), cell), weights
+    new = np.tanh(seen[2] + opened[0] * recalled[2])
+    return ((1 - opened[1]) * new + opened[1] * output, cell), weights
 
 
 def forward(mlp: dict[str, Any], weights: Any, x: Any) -> Any:
     for layer, width in enumerate(mlp["sizes"][1:], start=2):
-        matrix, bias, weights = np.split(weights, [len(x) * width, (len(x) + 1) * width])
-        x = x @ matrix.reshape(-1, width) + bias
+        x, weights = dense(weights, x, width)
         if layer < len(mlp["sizes"]):
             if mlp["layer_norm"]:
                 scale, shift, weights = np.split(weights, [width, 2 * width])

@@ -41,10 +41,9 @@ struct Round {
 }
 
 impl Round {
-    fn rollout(&self) -> Rollout {
+    fn fill(&self, rollout: &mut Rollout) {
         let (layout, steps) = (observations().layout().clone(), self.rewards.len() / N_ENVS);
-        let mut rollout =
-            Rollout::new(&layout, self.samples.len() / self.rewards.len(), steps, N_ENVS).unwrap();
+        rollout.clear();
         for step in 0..steps {
             let part = |all: &[f32]| all.chunks(all.len() / steps).nth(step).unwrap().to_vec();
             let outcome =
@@ -55,7 +54,6 @@ impl Round {
                 .end_step(&batch(&layout, &part(&self.final_obs)), (step * N_ENVS..).map(outcome))
                 .unwrap();
         }
-        rollout
     }
 }
 
@@ -68,14 +66,22 @@ fn replay<A: Algorithm + OnPolicyUpdate<Networks>>(
     let (algorithm, observations) = (&case.settings, observations());
     let mut networks =
         build(algorithm, &Setup::new(&observations, &actions(&case.actions), N_ENVS, 0)).unwrap();
-    set_weights(networks.actor_critic.parameters_mut(), &case.first_weights);
+    set_weights(networks.parameters_mut(), &case.first_weights);
     for ending in [Ending::Terminated, Ending::Truncated] {
         assert!(case.rounds.iter().any(|round| round.endings.contains(&Some(ending))));
     }
 
+    let Round { samples, rewards, .. } = &case.rounds[0];
+    let rollout = Rollout::new(
+        observations.layout(),
+        samples.len() / rewards.len(),
+        rewards.len() / N_ENVS,
+        N_ENVS,
+    );
+    let mut rollout = rollout.unwrap().with_memory(networks.memory_width()).unwrap();
     for round in &case.rounds {
-        let (mut rollout, next_obs) =
-            (round.rollout(), batch(observations.layout(), &round.next_obs));
+        round.fill(&mut rollout);
+        let next_obs = batch(observations.layout(), &round.next_obs);
         let (gamma, gae_lambda) = (algorithm.gamma() as f32, gae_lambda(algorithm) as f32);
         rollout
             .estimate(&next_obs, gamma, gae_lambda, |obs, memory, values| {
@@ -100,7 +106,11 @@ fn replay<A: Algorithm + OnPolicyUpdate<Networks>>(
         means.drain_into(&mut metrics);
         assert_metrics(&metrics, &round.metrics);
     }
-    assert_close("weights", &weights(networks.actor_critic.parameters()), &case.last_weights);
+    assert_close(
+        "weights",
+        &weights(networks.parameters_mut().into_iter().map(|block| &*block)),
+        &case.last_weights,
+    );
 }
 
 macro_rules! cases {
@@ -113,5 +123,5 @@ macro_rules! cases {
 }
 
 cases!(Ppo: ppo_categorical, ppo_multi_categorical, ppo_bernoulli, ppo_gaussian, ppo_early_stop);
-cases!(Ppo: ppo_sde, ppo_sde_expln, ppo_sde_squashed);
+cases!(Ppo: ppo_sde, ppo_sde_expln, ppo_sde_squashed, ppo_lstm, ppo_lstm_shared);
 cases!(A2c: a2c_categorical, a2c_gaussian_adam, a2c_sde_tf_like);

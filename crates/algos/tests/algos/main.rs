@@ -1,12 +1,16 @@
 //! How the algorithms behave on the shared loops.
 
 mod changes;
+mod custom;
 mod failures;
 mod learning;
 mod masks;
+mod networks;
 mod off_policy;
 mod resuming;
 mod updates;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use std::sync::{Arc, Mutex};
 

@@ -8,3 +8,4 @@ mod model;
 mod refusals;
 mod rollout;
 mod rules;
+mod traces;

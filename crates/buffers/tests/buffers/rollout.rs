@@ -124,3 +124,27 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn memory_follows_each_episode_across_rollouts() {
+    // It remembers the sum of the episode's observations, which is also the value.
+    let summing = |obs: &Batch, memory: &mut [f32], values: &mut Vec<f32>| {
+        memory.iter_mut().zip(obs.planes().floats).for_each(|(sum, seen)| *sum += seen);
+        values.extend(&*memory);
+    };
+    let mut rollout = two_steps().with_memory(1).unwrap();
+    let round = |rollout: &mut Rollout, [first, second]: [Option<Ending>; 2]| {
+        push(rollout, 1.0, step(first), 10.0);
+        push(rollout, 2.0, step(second), 10.0);
+        rollout.estimate(&obs(&[4.0]), 1.0, 0.0, summing).unwrap();
+        let result = ([0, 1].map(|row| rollout.memory(row)[0]), rollout.returns().to_vec());
+        rollout.clear();
+        result
+    };
+    assert_eq!(round(&mut rollout, [None, None]), ([0.0, 1.0], vec![4.0, 8.0]));
+    assert_eq!(round(&mut rollout, [Some(Ending::Truncated), None]), ([3.0, 0.0], vec![15.0, 7.0]));
+    assert_eq!(round(&mut rollout, [None, Some(Ending::Terminated)]), ([2.0, 3.0], vec![6.0, 1.0]));
+    assert_eq!(round(&mut rollout, [None, None]).0, [0.0, 1.0]);
+    rollout.cut_episodes(&obs(&[4.0])).unwrap();
+    assert_eq!(round(&mut rollout, [None, None]).0, [0.0, 1.0]);
+}

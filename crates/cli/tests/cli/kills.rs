@@ -16,8 +16,8 @@ const OFF_POLICY: &str = "--steps 1500 --n-envs 2 --set params.learning_starts=2
 const COMMON: &str = "--set policy.net_arch=[16] --set env_kwargs.max_episode_steps=23 --set checkpoint.every=70 \
     --set checkpoint.store_episodes=3 --set eval.every=430 --set eval.episodes=2 --quiet";
 
-/// Every algorithm and every kind of buffer.
-const RUNS: [(&str, &str); 10] = [
+/// Every algorithm and every kind of buffer, and images with memory.
+const RUNS: [(&str, &str); 12] = [
     ("ppo Pendulum-v1 --set normalize=true --set frame_stack=2", ON_POLICY),
     ("rainbow CartPole-v1", OFF_POLICY),
     ("sac PointReach-v0", OFF_POLICY),
@@ -31,6 +31,8 @@ const RUNS: [(&str, &str); 10] = [
     ("ddpg MountainCarContinuous-v0 --set normalize=true", OFF_POLICY),
     ("td3 Pendulum-v1 --set replay.kind=prioritized-episodic", OFF_POLICY),
     ("tqc Pendulum-v1 --set params.use_sde=true --set replay.kind=prioritized", OFF_POLICY),
+    ("ppo MiniBreakout-v0 --set policy.memory.size=8 --set policy.features_dim=8", ON_POLICY),
+    ("dqn CueRecall-v0 --set replay.sequence_length=3", OFF_POLICY),
 ];
 
 fn train_line(run: usize, seed: u64) -> String {
@@ -110,8 +112,9 @@ fn a_few_kills_change_nothing() {
 #[test]
 #[ignore = "the test above has the same runs"]
 fn two_hundred_kills_change_nothing() {
-    let in_a_save: usize = (0..RUNS.len()).map(|run| kill_often(run, 200 / RUNS.len())).sum();
-    println!("{in_a_save} of 200 kills fell inside a save");
+    let in_a_save: usize =
+        (0..RUNS.len()).map(|run| kill_often(run, 200usize.div_ceil(RUNS.len()))).sum();
+    println!("{in_a_save} kills fell inside a save");
     assert!(in_a_save > 0);
 }
 

@@ -115,3 +115,26 @@ fn exp_is_accurate_and_saturates() {
     assert_eq!(extremes[..4], [0.0, 0.0, 1.0, f32::INFINITY]);
     assert!(extremes[4].is_nan());
 }
+
+#[test]
+fn a_layer_large_enough_for_blocks_equals_its_narrow_slices() {
+    let (layer, rows, scratch) = (Dense { inputs: 1000, outputs: 144 }, 7, &mut Vec::new());
+    let wave = |len: usize| (0..len).map(|i| (i as f32).sin()).collect::<Vec<_>>();
+    let (p, x, mut y) = (wave(layer.parameters()), wave(rows * 1000), vec![9.0; rows * 144]);
+    layer.forward(&p, &x, &mut y, scratch);
+    for first in (0..144).step_by(48) {
+        let slice = |all: &[f32]| {
+            all.chunks(144).flat_map(|row| &row[first..first + 48]).copied().collect::<Vec<_>>()
+        };
+        let mut narrow = vec![9.0; rows * 48];
+        Dense { outputs: 48, ..layer }.forward(&slice(&p), &x, &mut narrow, scratch);
+        assert_eq!(narrow, slice(&y));
+    }
+
+    // Long batches are taken in blocks too.
+    let (layer, rows) = (Dense { inputs: 20, outputs: 144 }, 1000);
+    let (x, dy) = (wave(rows * 20), wave(rows * 144).iter().map(|x| x * 0.1).collect::<Vec<_>>());
+    let mut dp = vec![9.0; layer.parameters()];
+    layer.parameter_gradient(&x, &dy, &mut dp, scratch);
+    assert_sums(&dp[..20 * 144], rows, |at, row| x[row * 20 + at / 144] * dy[row * 144 + at % 144]);
+}

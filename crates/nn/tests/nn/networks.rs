@@ -1,10 +1,11 @@
 use tolman_nn::burn::tensor::Device;
 use tolman_nn::{
-    ActorCritic, ActorCriticSpec, Init, Mlp, NotFinite, Optimizer, OptimizerSpec, Parameter,
-    matrix, read,
+    ActorCritic, ActorCriticSpec, Init, Memory, Mlp, NotFinite, Optimizer, OptimizerSpec, Packing,
+    Parameter, built_devices, choose_device, matrix, read,
 };
-use tolman_policy::{Activation, Head, MlpSpec};
+use tolman_policy::{Activation, CellKind, Head, MemorySpec, MlpSpec};
 use tolman_spaces::{Layout, Rng, Space};
+use tolman_train::DeviceKind;
 
 use crate::twins::{assert_close, random};
 
@@ -73,13 +74,44 @@ fn the_critic_trains_the_actors_layers_only_if_they_are_shared() {
             head: Head::Independent { squash: false },
             orthogonal: true,
             log_std_init: 0.0,
-            scale_images: true,
         };
         let (actions, rng) = (Layout::new(&Space::discrete(2)).unwrap(), &mut Rng::new(0));
-        let networks = ActorCritic::new(&spec, 3, &actions, rng, &Device::flex()).unwrap();
-        let gradients = networks.forward(random(rng, 2, 3)).1.sum().backward();
+        let networks = ActorCritic::new(&spec, [3, 3], &actions, rng, &Device::flex()).unwrap();
+        let gradients = networks.forward([(); 2].map(|()| random(rng, 2, 3))).1.sum().backward();
         let reached =
             networks.actor_parameters().filter(|block| block.tracked().grad(&gradients).is_some());
         assert_eq!(reached.count(), shared.len());
+    }
+}
+
+#[test]
+fn sequences_come_out_together_as_they_do_alone_and_step_by_step() {
+    let (lengths, rng) = ([2, 0, 5, 1, 5], &mut Rng::new(0));
+    let spec = MemorySpec::new(CellKind::Lstm, 3, 17, 2);
+    let memory = Memory::new(spec, rng, &Device::flex()).unwrap();
+    let (input, first) = (random(rng, 13, 3), random(rng, 5, spec.state_width()));
+    let (outputs, last) = memory.infer(input.clone(), &Packing::new(&lengths), &first);
+
+    let mut rows = 0..;
+    for (sequence, length) in lengths.into_iter().enumerate() {
+        let mut state = first.clone().narrow(0, sequence, 1);
+        for row in (&mut rows).take(length) {
+            let output;
+            (output, state) =
+                memory.infer(input.clone().narrow(0, row, 1), &Packing::new(&[1]), &state);
+            assert_eq!(*read(&output), *read(&outputs.clone().narrow(0, row, 1)));
+        }
+        assert_eq!(*read(&state), *read(&last.clone().narrow(0, sequence, 1)));
+    }
+}
+
+#[test]
+fn small_networks_stay_on_the_cpu_and_a_missing_device_names_its_feature() {
+    assert_eq!(choose_device(DeviceKind::Auto, 256 * 256 * 256).unwrap().1, DeviceKind::Cpu);
+    for kind in [DeviceKind::Wgpu, DeviceKind::Cuda] {
+        if !built_devices().any(|built| built == kind) {
+            let error = choose_device(kind, 0).unwrap_err().to_string();
+            assert!(error.contains(&format!("--features {kind}")), "{error}");
+        }
     }
 }

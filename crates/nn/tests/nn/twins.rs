@@ -1,9 +1,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tolman_distributions::{Distribution, Row};
+use tolman_kernels::Cell;
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{AdamStep, RmsPropStep, Rows, matrix, ops, plain, read};
-use tolman_policy::{Activation, MlpSpec};
+use tolman_nn::{AdamStep, Pixels, RmsPropStep, Rows, matrix, ops, plain, read};
+use tolman_policy::{Activation, CellKind, CnnKind, CnnSpec, MlpSpec};
 use tolman_spaces::{Layout, Rng, Space};
 
 pub fn random(rng: &mut Rng, rows: usize, columns: usize) -> Tensor<2> {
@@ -94,6 +95,24 @@ proptest! {
     }
 
     #[test]
+    fn recur(
+        kind in prop::sample::select(&[CellKind::Lstm, CellKind::Gru][..]),
+        [inputs, size] in [awkward(), awkward()],
+        mut counts in prop::collection::vec(1usize..9, 1..6),
+        idle in 0usize..2,
+        tracked in 0u8..4,
+        seed: u64,
+    ) {
+        let (cell, rng) = (Cell { kind, inputs, size }, &mut Rng::new(seed));
+        counts.sort_by(|a, b| b.cmp(a));
+        let first = random(rng, counts[0] + idle, cell.state_width());
+        let [p, x] = [random(rng, 1, cell.parameters()) * 0.3, random(rng, counts.iter().sum(), inputs)];
+        let states = [ops::recur, plain::recur].map(|recur| recur(cell, flat(p.clone()), x.clone(), &first, &counts).1);
+        assert_close(&read(&states[0]), &read(&states[1]));
+        assert_twins([p, x], tracked, |[p, x]| ops::recur(cell, flat(p), x, &first, &counts).0, |[p, x]| plain::recur(cell, flat(p), x, &first, &counts).0);
+    }
+
+    #[test]
     fn log_prob_and_entropy(space in action_space(), rows in awkward(), squash: bool, shared_std: bool, tracked in 0u8..4, seed: u64) {
         let (d, rng) = (Distribution::new(&Layout::new(&space).unwrap(), squash).unwrap(), &mut Rng::new(seed));
         let mut samples = vec![0.0; rows * d.sample_width()];
@@ -166,5 +185,33 @@ proptest! {
         plain::blend(&mut twin[1], &gradient, a);
         fused.iter().zip(&twin).for_each(|(fused, twin)| assert_close(&read(fused), &read(twin)));
         assert_close(&[ops::sum_of_squares(&[&gradient, &twin[0]])], &[plain::sum_of_squares(&[&gradient, &twin[0]])]);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 30, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn images(
+        kind in prop::sample::select(&[CnnKind::Nature, CnnKind::Impala, CnnKind::Small][..]),
+        channels in 1usize..5,
+        extra in [0usize..14, 0usize..14],
+        rows in 1usize..4,
+        // Plain areas make ties in pooling.
+        is_plain: bool,
+        scaled: bool,
+        tracked in 0u8..2,
+        seed: u64,
+    ) {
+        let ([height, width], rng) = (extra.map(|extra| kind.least_side() + extra), &mut Rng::new(seed));
+        let spec = CnnSpec::new(kind, [channels, height, width], 1);
+        let bytes: Vec<u8> = (0..rows * spec.pixels()).map(|_| if is_plain { 200 } else { rng.below(256) as u8 }).collect();
+        let pixels = Pixels::new(bytes.chunks(spec.pixels()), spec.image, scaled, &Device::flex());
+        let numbers: Vec<f32> = bytes.iter().map(|&byte| f32::from(byte) / if scaled { 255.0 } else { 1.0 }).collect();
+        for unpack in [ops::unpack, plain::unpack] {
+            assert_close(&read(&unpack(&pixels)), &numbers);
+        }
+        let inputs = [random(rng, 1, spec.conv_parameters()) * 0.1];
+        assert_twins(inputs, tracked, |[p]| ops::convolutions(&spec, flat(p), &pixels), |[p]| plain::convolutions(&spec, flat(p), &pixels));
     }
 }

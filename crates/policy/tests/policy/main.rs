@@ -6,7 +6,8 @@ use std::sync::Arc;
 use tolman_policy::spaces::transform::Preparer;
 use tolman_policy::spaces::{Layout, Space};
 use tolman_policy::{
-    Activation, Batch, Head, MlpSpec, Network, NetworkSpec, Origin, Policy, Predictor, Sde,
+    Activation, Batch, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Head, MemorySpec,
+    MlpSpec, Network, NetworkSpec, Origin, Policy, Predictor, Sde,
 };
 
 const PLAIN: Head = Head::Independent { squash: false };
@@ -248,4 +249,36 @@ fn each_off_policy_head_means_what_it_says() {
         &[5.0, 5.5, -3.0, 0.0],
     );
     assert_eq!(values.predictor().predict_floats(&[1.0]).unwrap().discrete().unwrap(), 8);
+}
+
+#[test]
+fn a_network_with_an_encoder_and_memory_remembers_forgets_and_allocates_nothing() {
+    let space =
+        Space::dict([("image", Space::bytes(&[9, 7, 3])), ("speed", Space::unbounded(&[2]))]);
+    let cnn = CnnSpec::new(CnnKind::Impala, [3, 9, 7], 5);
+    let (memory, mlp) =
+        (MemorySpec::new(CellKind::Lstm, 7, 20, 2), MlpSpec::new(20, &[], 1, Activation::Tanh));
+    let count = cnn.parameters() + memory.parameters() + mlp.parameters() + 1;
+    let mut spec = NetworkSpec::new(mlp, PLAIN, true);
+    spec.encoder = Some(EncoderSpec::Fields(vec![FieldSpec::Cnn(cnn), FieldSpec::Flat(2)]));
+    spec.memory = Some(memory);
+    let weights: Vec<f32> = (0..count).map(|i| 0.3 * (i as f32).sin()).collect();
+    let network = Arc::new(
+        Network::new(spec, &Layout::new(&Space::unbounded(&[1])).unwrap(), &weights).unwrap(),
+    );
+    assert!(Policy::new(Origin::default(), preparer(&space, 2), network.clone()).is_err());
+    let policy = Policy::new(Origin::default(), preparer(&space, 1), network).unwrap();
+
+    let mut predictor = Policy::from_bytes(&file_of(&policy)).unwrap().predictor();
+    let (obs, mut actions) = (Batch::new(policy.observation_layout(), 1), [0.0; 4]);
+    let counted = allocation_counter::measure(|| {
+        for (step, action) in actions.iter_mut().enumerate() {
+            if step == 2 {
+                predictor.start_episode(0);
+            }
+            *action = predictor.predict(obs.row(0)).unwrap().floats().unwrap()[0];
+        }
+    });
+    assert!(actions[0] != actions[1] && actions[..2] == actions[2..], "{actions:?}");
+    assert_eq!(counted.count_total, 0);
 }

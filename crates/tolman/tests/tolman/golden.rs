@@ -45,7 +45,7 @@ fn assert_saved_alike(golden: &Path, format: Format, save: impl FnOnce(&Path)) {
 
 #[derive(Deserialize)]
 struct Expected {
-    episode: Vec<Vec<f32>>,
+    episode: Vec<Vec<f64>>,
     actions: Vec<Vec<f64>>,
 }
 
@@ -53,22 +53,27 @@ struct Expected {
 fn policies_and_checkpoints_act_as_they_did() {
     let mut compared = 0;
     for path in [POLICY_FORMAT, CHECKPOINT_FORMAT].into_iter().flat_map(files) {
-        let mut predictor = Policy::load(&path).unwrap().predictor();
+        let policy = Policy::load(&path).unwrap();
+        let (mut predictor, mut obs) =
+            (policy.predictor(), Batch::new(policy.observation_layout(), 1));
         let all: toml::Table =
             fs::read_to_string(path.with_file_name("actions.toml")).unwrap().parse().unwrap();
         let Some(expected) = all.get(path.file_prefix().unwrap().to_str().unwrap()) else {
             continue;
         };
         let Expected { episode, actions } = expected.clone().try_into().unwrap();
-        for (obs, expected) in episode.iter().zip(actions) {
-            let action = predictor.predict_floats(obs).unwrap();
+        for (numbers, expected) in episode.iter().zip(actions) {
+            for ((leaf, index), &number) in policy.observation_layout().elements().zip(numbers) {
+                obs.row_mut(0).set_element(leaf, index, number);
+            }
+            let action = predictor.predict(obs.row(0)).unwrap();
             for ((leaf, index), expected) in action.layout().elements().zip(expected) {
                 assert!((action.element(leaf, index) - expected).abs() < 1e-5, "{path:?}");
                 compared += 1;
             }
         }
     }
-    assert!(compared >= 60);
+    assert!(compared >= 84);
 }
 
 #[test]
