@@ -100,7 +100,7 @@ fn play(
         }
         recorded.steps += 1;
         recorded.total_reward += play.step().rewards[0];
-        if let Some(episode) = play.finished_episodes().first() {
+        if let Some(episode) = play.finished_episodes().iter().find(|episode| !episode.unscored) {
             (recorded.total_reward, recorded.cut) = (episode.total_reward, false);
             break;
         }

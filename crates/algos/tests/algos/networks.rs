@@ -199,8 +199,8 @@ impl Env for Aim {
     }
 }
 
-fn assert_only_the_critic_reads_the_secret(algorithm: &impl Algorithm, steps: u64) {
-    let trainer = learn(start(algorithm, copies(Aim::default(), 4), steps));
+fn assert_only_the_critic_reads_the_secret(algorithm: &impl Algorithm) {
+    let trainer = learn(start(algorithm, copies(Aim::default(), 4), 12_000));
     let mut obs = Batch::new(trainer.agent().observation_layout(), 1);
     for half in [0, 1] {
         paint(Some(half), obs.row_mut(0).field("picture").unwrap()).unwrap();
@@ -229,11 +229,13 @@ fn a_critic_reads_keys_that_its_actor_does_not() {
         (&mut sac.policy.critic_only_keys, &mut sac.policy.features_dim),
         (&mut td3.policy.critic_only_keys, &mut td3.policy.features_dim),
     ] {
-        (*keys, *features) = (vec!["secret".into()], Some(8));
+        (*keys, *features) = (vec!["secret".into()], Some(32));
     }
-    assert_only_the_critic_reads_the_secret(&ppo, 12_000);
-    assert_only_the_critic_reads_the_secret(&sac, 4000);
-    assert_only_the_critic_reads_the_secret(&td3, 4000);
+    // An actor that outruns its critic saturates `tanh`, from where TD3's does not return.
+    (td3.critic_learning_rate, td3.learning_rate) = (Some(td3.learning_rate), 2e-4.into());
+    assert_only_the_critic_reads_the_secret(&ppo);
+    assert_only_the_critic_reads_the_secret(&sac);
+    assert_only_the_critic_reads_the_secret(&td3);
 }
 
 #[test]
