@@ -16,6 +16,9 @@ const MAX_START: u64 = 1 << 52;
 /// Policies obey it, and their networks do not read it.
 pub const ACTION_MASK: &str = "action_mask";
 
+/// The key under which a Dict observation says which of several tasks is played, as a Discrete.
+pub const TASK: &str = "task";
+
 /// A checked [`Space`], with the place of each of its fields in the flat planes. Cheap to clone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Space", into = "Space")]

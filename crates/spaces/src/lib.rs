@@ -17,7 +17,7 @@ pub use batch::Batch;
 pub use ending::Ending;
 pub use error::{Error, Result};
 pub use goal::{ACHIEVED_GOAL, DESIRED_GOAL, Goal, GoalResult};
-pub use layout::{ACTION_MASK, Layout, Leaf};
+pub use layout::{ACTION_MASK, Layout, Leaf, TASK};
 pub use memory::check_memory;
 pub use ndarray;
 pub use planes::{Element, Plane, Planes, Widths};

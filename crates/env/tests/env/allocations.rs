@@ -1,6 +1,7 @@
 use allocation_counter::measure;
 use tolman_env::{
-    Env, MapAction, Normalize, Pipeline, Rng, SerialVecEnv, ThreadedVecEnv, TimeLimit, VecEnv,
+    Env, MapAction, MultiTask, Normalize, Pipeline, Rng, SerialVecEnv, ThreadedVecEnv, TimeLimit,
+    VecEnv,
 };
 
 use crate::support::{Driver, Walk};
@@ -33,4 +34,10 @@ fn a_serial_step_allocates_nothing() {
 #[test]
 fn a_threaded_step_allocates_nothing() {
     assert_eq!(allocations_after_warm_up(ThreadedVecEnv::new(envs(), 3).unwrap()), 0);
+}
+
+#[test]
+fn several_tasks_allocate_nothing_even_to_name_their_results() {
+    let tasks = |_| MultiTask::new(vec![Walk::default(); 3]);
+    assert_eq!(allocations_after_warm_up(SerialVecEnv::try_new(5, tasks).unwrap()), 0);
 }

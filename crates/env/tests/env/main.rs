@@ -2,6 +2,7 @@
 
 mod allocations;
 mod checker;
+mod multi_task;
 mod pictures;
 mod pipeline;
 mod support;
