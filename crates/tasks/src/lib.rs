@@ -9,6 +9,7 @@ mod goals;
 mod mini_breakout;
 mod options;
 mod pictures;
+mod point_goals;
 pub mod probes;
 mod registry;
 
@@ -18,4 +19,5 @@ pub use cue_recall::CueRecall;
 pub use error::Error;
 pub use goals::{BitFlipping, PointReach};
 pub use mini_breakout::MiniBreakout;
+pub use point_goals::{PointGoal, point_goals};
 pub use registry::{make, names};

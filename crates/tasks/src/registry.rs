@@ -5,7 +5,7 @@ use tolman_env::{Env, TimeLimit};
 use crate::options::TaskOption;
 use crate::{
     Acrobot, BitFlipping, CartPole, ConnectFour, CueRecall, Error, MiniBreakout, MountainCar,
-    MountainCarContinuous, NoVelocity, Pendulum, PointReach,
+    MountainCarContinuous, NoVelocity, Pendulum, PointReach, point_goals,
 };
 
 const MAX_EPISODE_STEPS: TaskOption = TaskOption::count("max_episode_steps");
@@ -28,6 +28,11 @@ const DELAY: TaskOption = TaskOption {
     name: "delay",
     allowed: "a whole number from 0 to 1000000",
     allows: |x| (0.0..=1e6).contains(&x) && x.fract() == 0.0,
+};
+const TASK: TaskOption = TaskOption {
+    name: "task",
+    allowed: "a whole number from 0 to 3",
+    allows: |x| (0.0..=3.0).contains(&x) && x.fract() == 0.0,
 };
 
 /// Makes a task from options that have been checked.
@@ -118,6 +123,17 @@ const TASKS: &[Task] = &[
         options: &[CUES, DELAY],
         build: |given| {
             Box::new(CueRecall::new(CUES.find(given).map_or(4, |cues| cues as usize), delay(given)))
+        },
+    },
+    Task {
+        name: "PointGoals-v0",
+        time_limit: |_| 30,
+        options: &[TASK],
+        build: |given| {
+            Box::new(match TASK.find(given) {
+                Some(task) => point_goals().only(task as usize).expect("the option was checked"),
+                None => point_goals(),
+            })
         },
     },
 ];

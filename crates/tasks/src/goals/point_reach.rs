@@ -6,10 +6,10 @@ use tolman_env::{
 };
 
 use super::{observation_space, observe, reward};
+use crate::action::steer;
 use crate::pictures;
 
 const AXES: usize = 3;
-const TOP_SPEED: f32 = 0.1;
 const NEAR: f32 = 0.1;
 
 /// Steer a point in a cube of side 2 to within 0.1 of a random target, and hold it there.
@@ -50,12 +50,7 @@ impl Env for PointReach {
     }
 
     fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        action.check_finite().map_err(|error| format!("the action is invalid: {error}"))?;
-        let axes = self.position.iter_mut().zip(&mut self.effort);
-        for ((x, effort), velocity) in axes.zip(action.floats()?) {
-            *effort = velocity.clamp(-1.0, 1.0);
-            *x = (*x + TOP_SPEED * *effort).clamp(-1.0, 1.0);
-        }
+        self.effort = steer(action, &mut self.position, 1.0)?;
         observe(&self.position, &self.target, obs)?;
         Ok(Step::new(reward(is_near(&self.position, &self.target))))
     }

@@ -10,6 +10,7 @@ pub(crate) mod cue_recall;
 pub(crate) mod mini_breakout;
 pub(crate) mod mountain_car;
 pub(crate) mod pendulum;
+pub(crate) mod point_goals;
 pub(crate) mod point_reach;
 
 type Colour = [u8; 3];

@@ -111,8 +111,14 @@ fn assert_close(ours: &[f64], theirs: &[f64], tolerance: f64, what: &str) {
 #[test]
 fn every_task_has_gymnasiums_spaces() {
     let cases = cases();
-    let our_own =
-        ["BitFlipping-v0", "PointReach-v0", "ConnectFour-v0", "MiniBreakout-v0", "CueRecall-v0"];
+    let our_own = [
+        "BitFlipping-v0",
+        "PointReach-v0",
+        "ConnectFour-v0",
+        "MiniBreakout-v0",
+        "CueRecall-v0",
+        "PointGoals-v0",
+    ];
     for name in names().filter(|name| !our_own.contains(name)) {
         let case = cases.iter().find(|case| case.name == name.replace("NoVel", "")).expect(name);
         let env = make(name, &[]).unwrap();

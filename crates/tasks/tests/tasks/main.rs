@@ -6,6 +6,7 @@ mod gymnasium;
 mod memory;
 mod mini_breakout;
 mod pictures;
+mod point_goals;
 mod probes;
 mod registry;
 mod rig;

@@ -4,7 +4,7 @@ use serde::Serialize;
 use tolman_env::{Env, Picture, Rng, encode_state};
 use tolman_tasks::{
     Acrobot, BitFlipping, CartPole, CueRecall, MiniBreakout, MountainCar, Pendulum, PointReach,
-    make, names,
+    make, names, point_goals,
 };
 
 use crate::rig::Rig;
@@ -66,7 +66,7 @@ fn every_task_draws_its_steps_and_drawing_changes_nothing() {
 #[test]
 fn simulations_play_in_real_time_and_bits_flip_slowly() {
     let rates: Vec<_> = names().map(|name| make(name, &[]).unwrap().frames_per_second()).collect();
-    assert_eq!(rates, [50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0, 1.0, 10.0, 50.0, 20.0, 2.0]);
+    assert_eq!(rates, [50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0, 1.0, 10.0, 50.0, 20.0, 2.0, 10.0]);
 }
 
 #[test]
@@ -140,6 +140,21 @@ fn the_point_lies_in_the_target_when_it_has_reached_it() {
         |position| pixels(&picture_of(PointReach::default(), (position, target)), PALE_GREEN).len();
     // The point is a disc of radius 6.
     assert_near((free_area([-0.5f32, 0.0, 0.0]) - free_area(target)) as f64, PI * 36.0, 35.0);
+}
+
+#[test]
+fn only_the_goal_of_the_task_is_green_and_the_point_is_where_it_went() {
+    // A unit is 64 pixels.
+    for (task, x, y) in [(0, 64.0, 0.0), (1, 0.0, 64.0), (2, -64.0, 0.0), (3, 0.0, -64.0)] {
+        let mut rig = Rig::new(point_goals().only(task).unwrap());
+        rig.action.row_mut(0).set(&[1.0, -0.5]).unwrap();
+        assert!((0..5).all(|_| rig.step().is_ok()));
+        let picture = render(&rig.env);
+        for (colour, expected) in [(PALE_GREEN, (x, y)), (BLUE, (32.0, -16.0))] {
+            let (x, y) = centre(&picture, colour);
+            assert_near((x - expected.0).hypot(y - expected.1), 0.0, 1.0);
+        }
+    }
 }
 
 #[test]
