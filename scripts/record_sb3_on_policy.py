@@ -1,4 +1,4 @@
-"""Records what PPO, A2C and sb3-contrib's RecurrentPPO compute, for tolman-algos' parity tests.
+"""Records what PPO, A2C and sb3-contrib's RecurrentPPO and TRPO compute, for the parity tests.
 
 Each case is a few real rollouts and updates of a tiny network. Episodes are short, so that the
 rollouts hold terminations and truncations.
@@ -12,7 +12,7 @@ from unittest.mock import patch
 import gymnasium as gym
 import numpy as np
 import torch
-from sb3_contrib import RecurrentPPO
+from sb3_contrib import TRPO, RecurrentPPO
 from sb3_fixtures import Drift, flat_layers, numbers, write_fixture
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -33,6 +33,8 @@ CLASSES = {"relu": torch.nn.ReLU, "elu": torch.nn.ELU, "rmsprop-tf-like": RMSpro
 # A minibatch is the whole rollout, because the two libraries shuffle differently.
 PPO_BASE = {"n_steps": 6, "batch_size": 12, "n_epochs": 4, "learning_rate": 0.01, "ent_coef": 0.05}
 A2C_BASE = {"n_steps": 6, "learning_rate": 0.002, "ent_coef": 0.05}
+TRPO_BASE = {"n_steps": 6, "batch_size": 12, "n_critic_updates": 3}
+BASES = {A2C: A2C_BASE, TRPO: TRPO_BASE}
 SDE = {"use_sde": True, "sde_sample_freq": 2}
 # With memory, an epoch only moves its first row. These are where Tolman's start with seed 0, so the
 # minibatches can be the same.
@@ -65,6 +67,11 @@ CASES: list[tuple[str, Any, str, dict[str, Any], dict[str, Any]]] = [
         {**SDE, "gae_lambda": 0.9, "learning_rate": 0.1},
         {"optimizer_class": "rmsprop-tf-like", "optimizer_kwargs": {"eps": 1e-5}},
     ),
+    ("trpo_categorical", TRPO, "discrete", {}, {}),
+    ("trpo_multi_categorical", TRPO, "multi_discrete", {"cg_max_steps": 3}, {"activation_fn": "elu"}),
+    ("trpo_bernoulli", TRPO, "multi_binary", {"normalize_advantage": False}, {}),
+    ("trpo_gaussian", TRPO, "box", {"target_kl": 0.3, "cg_damping": 0.5}, {"activation_fn": "relu"}),
+    ("trpo_sde", TRPO, "box", {**SDE, "cg_damping": 1.0}, {}),
 ]  # fmt: skip
 
 
@@ -119,7 +126,7 @@ def weights(policy: Any) -> list[float]:
 def record(
     algorithm: Any, actions: str, params: dict[str, Any], policy: dict[str, Any]
 ) -> dict[str, Any]:
-    params = {**(A2C_BASE if algorithm is A2C else PPO_BASE), **params}
+    params = {**BASES.get(algorithm, PPO_BASE), **params}
     policy = {"net_arch": {"pi": [6, 5], "vf": [4]}, **policy}
     kwargs = {k: CLASSES[v] if isinstance(v, str) else v for k, v in policy.items()}
     envs = make_vec_env(lambda: Drift(ACTIONS[actions]), N_ENVS, seed=0)
@@ -130,7 +137,9 @@ def record(
     name = "MlpLstmPolicy" if memory else "MlpPolicy"
     model = algorithm(name, envs, policy_kwargs=kwargs, seed=0, device="cpu", **params)
     first, recorder = weights(model.policy), Recorder()
-    with patch("numpy.random.randint", side_effect=cycle(FIRST_ROWS)):
+    # Tolman's conjugate gradients start from 0, and sb3-contrib's from a little noise.
+    no_noise = patch("torch.randn_like", torch.zeros_like)
+    with patch("numpy.random.randint", side_effect=cycle(FIRST_ROWS)), no_noise:
         model.learn(ROUNDS * N_ENVS * params["n_steps"], callback=recorder, log_interval=None)
     recorder.finish_round()
     return {

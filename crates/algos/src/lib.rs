@@ -12,9 +12,14 @@ mod optimizer;
 #[cfg(test)]
 mod parity;
 mod ppo;
+mod reps;
 mod sac;
 mod sde;
+mod search;
+mod settings;
+mod task_embedding;
 mod td3;
+mod trust_region;
 
 pub use a2c::A2c;
 pub use dqn::{Dqn, DqnPolicy, ValueHead};
@@ -23,6 +28,10 @@ pub use net_arch::NetArch;
 pub use on_policy::ActorCriticPolicy;
 pub use optimizer::{OptimizerClass, OptimizerKwargs};
 pub use ppo::Ppo;
+pub use reps::Reps;
 pub use sac::{EntCoef, Sac, SacPolicy, TargetEntropy};
+pub use search::{Ars, Cem, CmaEs, SearchPolicy};
+pub use task_embedding::TaskEmbedding;
 pub use td3::{Td3, Td3Policy};
 pub use tolman_nn::EncoderKind;
+pub use trust_region::Trpo;

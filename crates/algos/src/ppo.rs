@@ -8,8 +8,8 @@ use tolman_train::{
     Schedule, Setup, check,
 };
 
-use crate::on_policy::{Minibatch, Networks, Objective};
-use crate::{ActorCriticPolicy, Memory};
+use crate::on_policy::{Minibatch, Networks, Objective, Outputs};
+use crate::{ActorCriticPolicy, Memory, TaskEmbedding};
 
 /// PPO's settings, for any observation and action space. Names and defaults are SB3's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,9 @@ pub struct Ppo {
     pub sde_sample_freq: i64,
     /// End an update early when a minibatch's KL divergence passes 1.5 times this.
     pub target_kl: Option<f64>,
+    /// Learn an embedding of several tasks, and act on that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_embedding: Option<TaskEmbedding>,
     /// How many of the latest episodes the logged means cover.
     pub stats_window_size: usize,
     /// The rollouts between rows of the log.
@@ -72,6 +75,7 @@ impl Default for Ppo {
             use_sde: false,
             sde_sample_freq: -1,
             target_kl: None,
+            task_embedding: None,
             stats_window_size: 100,
             log_interval: 1,
             policy: ActorCriticPolicy::default(),
@@ -85,6 +89,11 @@ impl Ppo {
         let policy =
             ActorCriticPolicy { memory: Some(Memory::default()), ..ActorCriticPolicy::default() };
         Self { n_steps: 128, batch_size: 128, policy, ..Self::default() }
+    }
+
+    /// Task-embedding PPO.
+    pub fn task_embedded() -> Self {
+        Self { task_embedding: Some(TaskEmbedding::default()), ..Self::default() }
     }
 
     fn check(&self) -> Result<()> {
@@ -109,7 +118,11 @@ impl Ppo {
 }
 
 impl Algorithm for Ppo {
-    const NAMES: &'static [&'static str] = &["ppo"];
+    const NAMES: &'static [&'static str] = &["ppo", "te-ppo"];
+
+    fn name(&self) -> &'static str {
+        if self.task_embedding.is_some() { "te-ppo" } else { "ppo" }
+    }
 
     fn gamma(&self) -> f64 {
         self.gamma
@@ -124,12 +137,27 @@ impl Algorithm for Ppo {
         let mut settings =
             OnPolicySettings::new(self.n_steps, self.gamma, self.gae_lambda, self.log_interval);
         settings.batch_size = self.batch_size;
+        if let Some(embedding) = &self.task_embedding {
+            return embedding.learner(self, settings, setup);
+        }
         Ok(Box::new(OnPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
     }
 }
 
 impl OnPolicyUpdate<Networks> for Ppo {
     fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+        self.improve(networks, update, |networks, batch, _| (networks.forward(batch), None))
+    }
+}
+
+impl Ppo {
+    /// One update. `forward` gives the outputs on some rows of the rollout, and any loss of its own.
+    pub(crate) fn improve(
+        &self,
+        networks: &mut Networks,
+        update: RolloutUpdate<'_>,
+        forward: impl Fn(&Networks, &Minibatch, &[usize]) -> (Outputs, Option<Tensor<1>>),
+    ) -> Result<u64> {
         let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
         let (learning_rate, clip_range) =
             (self.learning_rate.at(progress), self.clip_range.at(progress));
@@ -143,7 +171,7 @@ impl OnPolicyUpdate<Networks> for Ppo {
             batches.shuffle(&mut rows, rng);
             for rows in rows.chunks(self.batch_size) {
                 let batch = batches.gather(rows, self.normalize_advantage);
-                let outputs = networks.forward(&batch);
+                let (outputs, other_loss) = forward(networks, &batch, rows);
                 let drift = Drift::new(&outputs.log_probs, &batch);
 
                 let policy_loss = ops::clipped_surrogate(
@@ -157,6 +185,7 @@ impl OnPolicyUpdate<Networks> for Ppo {
                 add_to_mean(means, "train/value_loss", &value_loss);
                 add_to_mean(means, "train/entropy_loss", &outputs.entropy_loss);
                 let loss = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
+                let loss = other_loss.into_iter().fold(loss, Tensor::add);
                 means.forget("train/loss");
                 add_to_mean(means, "train/loss", &loss);
 

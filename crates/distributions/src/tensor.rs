@@ -107,9 +107,32 @@ pub fn kl(distribution: &Distribution, p: &Rows, q: &Rows) -> Tensor<2> {
     })
 }
 
+/// Each row's Fisher matrix, in its logits, means and log standard deviations, times a `change` of
+/// those. The result has a log standard deviation for each row.
+pub fn fisher_product(distribution: &Distribution, rows: &Rows, change: &Rows) -> Rows {
+    let of_head = |part: &Part| {
+        let (head, change) = (rows.head_of(part), change.head_of(part));
+        match part.kind {
+            Kind::Categorical => {
+                let probs = log_softmax(head, 1).exp();
+                let mean = (probs.clone() * change.clone()).sum_dim(1);
+                probs * (change - mean)
+            }
+            Kind::Bernoulli => sigmoid(head.clone()) * sigmoid(-head) * change,
+            Kind::Gaussian => (rows.log_std_of(part) * -2.0).exp() * change,
+        }
+    };
+    let shape = [rows.head.dims()[0], distribution.gaussians()];
+    Rows {
+        head: Tensor::cat(distribution.parts.iter().map(of_head).collect(), 1),
+        log_std: change.log_std.clone().map(|change| change.expand(shape) * 2.0),
+    }
+}
+
 /// gSDE for a batch: the spreads of its matrix, and the features that the matrix multiplies.
 #[derive(Clone, Debug)]
 pub struct SdeRows {
+    sde: Sde,
     features: Tensor<2>,
     spreads: Tensor<2>,
 }
@@ -126,6 +149,7 @@ impl SdeRows {
             log.exp()
         };
         Self {
+            sde: *sde,
             features: if sde.learn_features { features } else { features.detach() },
             spreads: if sde.full_std { spreads } else { spreads.expand([width, gaussians]) },
         }
@@ -133,7 +157,28 @@ impl SdeRows {
 
     /// The log standard deviation of each Gaussian in each row.
     pub fn log_std(&self) -> Tensor<2> {
-        (self.features.clone().square().matmul(self.spreads.clone().square()) + EPSILON).log() * 0.5
+        self.variance().log() * 0.5
+    }
+
+    fn variance(&self) -> Tensor<2> {
+        self.features.clone().square().matmul(self.spreads.clone().square()) + EPSILON
+    }
+
+    /// How fast those change with the parameters, and with the features if they pass a gradient.
+    pub fn log_std_change(&self, parameters: Tensor<1>, features: Option<Tensor<2>>) -> Tensor<2> {
+        let (own, spreads) = (self.features.clone(), self.spreads.clone());
+        let [width, gaussians] = spreads.dims();
+        let slopes = match self.sde.use_expln {
+            // Above 1 a spread is 1 + ln(1 + x), whose slope is exp(1 − spread).
+            true => (spreads.clone())
+                .mask_where(spreads.clone().greater_scalar(1.0), (-spreads.clone() + 1.0).exp()),
+            false => spreads.clone(),
+        };
+        let of_spreads = slopes * parameters.reshape([width, self.sde.parameters(1, gaussians)]);
+        let direct = own.clone().square().matmul(spreads.clone() * of_spreads);
+        let features = features.filter(|_| self.sde.learn_features);
+        let passed = features.map(|change| (own * change).matmul(spreads.square()));
+        passed.into_iter().fold(direct, Tensor::add) / self.variance()
     }
 
     /// Each row's noise under one matrix, given as standard normal draws.

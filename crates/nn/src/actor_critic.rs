@@ -4,7 +4,7 @@ use tolman_distributions::tensor::SdeRows;
 use tolman_policy::{Activation, Head, MlpSpec, Result, Visitor};
 use tolman_spaces::{Layout, Rng};
 
-use crate::{Init, Mlp, Parameter, Rows};
+use crate::{Init, Linearized, Mlp, Parameter, Rows};
 
 /// The description of an [`ActorCritic`].
 #[derive(Clone, Debug)]
@@ -106,18 +106,59 @@ impl ActorCritic {
             }
             (None, features) => features,
         };
-        let latent = self.latent.iter().fold(features, |x, layers| layers.forward(x));
+        (self.rows(features, Parameter::tracked), self.critic.forward(of_critic))
+    }
+
+    /// The actor's side of [`forward`](Self::forward).
+    pub fn forward_actor(&self, features: Tensor<2>) -> Rows {
+        let features = self.shared.iter().fold(features, |x, layers| layers.forward(x));
+        self.rows(features, Parameter::tracked)
+    }
+
+    /// The same with the weights held constant.
+    pub fn infer_actor(&self, features: Tensor<2>) -> Rows {
+        self.rows(self.infer_shared(features), Parameter::frozen)
+    }
+
+    fn infer_shared(&self, features: Tensor<2>) -> Tensor<2> {
+        self.shared.iter().fold(features, |x, layers| layers.infer(x))
+    }
+
+    fn rows(&self, features: Tensor<2>, values: fn(&Parameter) -> Tensor<1>) -> Rows {
+        let latent = self.latent.iter().fold(features, |x, layers| layers.run(x, values));
         let gaussians = self.distribution.gaussians();
         let log_std = self.log_std.as_ref().map(|log_std| match self.head.sde() {
-            Some(sde) => SdeRows::new(&sde, latent.clone(), log_std.tracked(), gaussians).log_std(),
-            None => log_std.tracked().reshape([1, gaussians]),
+            Some(sde) => SdeRows::new(&sde, latent.clone(), values(log_std), gaussians).log_std(),
+            None => values(log_std).reshape([1, gaussians]),
         });
-        (Rows { head: self.actor.forward(latent), log_std }, self.critic.forward(of_critic))
+        Rows { head: self.actor.run(latent, values), log_std }
+    }
+
+    /// The actor around its present weights, on these features.
+    pub fn linearize(&self, features: Tensor<2>) -> Linearized {
+        let mut weights = Vec::new();
+        self.actor_parameters().for_each(|block| weights.extend_from_slice(&block.values()));
+        Linearized::new(self.actor_spec(), &weights, features, self.distribution.gaussians())
+    }
+
+    /// Each row's value, through which only the critic's own layers get a gradient.
+    pub fn forward_critic(&self, features: Tensor<2>) -> Tensor<2> {
+        self.critic.forward(self.infer_shared(features))
     }
 
     /// Each row's value, outside the graph.
     pub fn values(&self, features: Tensor<2>) -> Tensor<2> {
-        self.shared.iter().chain([&self.critic]).fold(features, |x, layers| layers.infer(x))
+        self.critic.infer(self.infer_shared(features))
+    }
+
+    /// What each row's value is linear in: the input of the critic's last layer.
+    pub fn value_features(&self, features: Tensor<2>) -> Tensor<2> {
+        self.critic.latent(self.infer_shared(features))
+    }
+
+    /// How many of those there are.
+    pub fn value_width(&self) -> usize {
+        self.critic.spec().latent()
     }
 
     /// The distribution over actions.
@@ -160,5 +201,12 @@ impl ActorCritic {
         let layers = self.shared.iter_mut().chain(&mut self.latent).chain([&mut self.actor]);
         let actor = layers.map(|layers| &mut layers.parameter).chain(&mut self.log_std);
         actor.chain([&mut self.critic.parameter]).collect()
+    }
+
+    /// The acting part's, to change them.
+    pub fn actor_parameters_mut(&mut self) -> Vec<&mut Parameter> {
+        let mut all = self.parameters_mut();
+        all.pop();
+        all
     }
 }

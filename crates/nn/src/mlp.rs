@@ -38,11 +38,26 @@ impl Mlp {
 
     /// Its output, through which its weights get a gradient.
     pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
-        ops::mlp(&self.spec, self.parameter.tracked(), input)
+        self.run(input, Parameter::tracked)
+    }
+
+    pub(crate) fn run(&self, input: Tensor<2>, values: fn(&Parameter) -> Tensor<1>) -> Tensor<2> {
+        ops::mlp(&self.spec, values(&self.parameter), input)
+    }
+
+    /// The input of its last layer, with the weights held constant.
+    pub(crate) fn latent(&self, input: Tensor<2>) -> Tensor<2> {
+        let mut hidden = self.spec.clone();
+        hidden.sizes.pop();
+        hidden.activate_output = true;
+        match hidden.parameters() {
+            0 => input,
+            count => ops::mlp(&hidden, self.parameter.frozen().narrow(0, 0, count), input),
+        }
     }
 
     /// Its output with the weights held constant. A tracked input still gets a gradient.
     pub fn infer(&self, input: Tensor<2>) -> Tensor<2> {
-        ops::mlp(&self.spec, self.parameter.frozen(), input)
+        self.run(input, Parameter::frozen)
     }
 }

@@ -80,6 +80,26 @@ impl Clone for Parameter {
     }
 }
 
+/// The gradient of `value` for these parameters, one after another.
+pub fn gradient<'a>(value: Tensor<1>, parameters: impl Iterator<Item = &'a Parameter>) -> Vec<f32> {
+    let (mut all, mut flat) = (value.backward(), Vec::new());
+    for parameter in parameters {
+        match parameter.tracked().grad_remove(&mut all) {
+            Some(own) => flat.extend_from_slice(&read(&own)),
+            None => flat.resize(flat.len() + parameter.values.dims()[0], 0.0),
+        }
+    }
+    flat
+}
+
+/// Gives each parameter its share of `flat`. Panics if that is too short.
+pub fn set_flat<'a>(parameters: impl Iterator<Item = &'a mut Parameter>, mut flat: &[f32]) {
+    for parameter in parameters {
+        let own = flat.split_off(..parameter.values.dims()[0]).expect("a value per weight");
+        parameter.update(|values| *values = vector(own.to_vec(), &values.device()));
+    }
+}
+
 /// Reads a tensor with the length and device of another.
 pub(crate) fn read_like(model: &Tensor<1>, name: &str, file: &mut Reader<'_>) -> Result<Tensor<1>> {
     let mut values = vec![0f32; model.dims()[0]];

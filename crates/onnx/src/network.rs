@@ -19,6 +19,7 @@ pub fn forward(graph: &mut Graph, network: &Network, features: Tensor) -> Result
         | Head::Sde { clip_mean: None, .. }
         | Head::MeanAndStd
         | Head::Deterministic
+        | Head::Mode { .. }
         | Head::Values { support: None, .. } => x,
         head => return Err(Error::Unsupported(format!("the head {head:?}"))),
     })

@@ -250,7 +250,7 @@ fn interpret(
                 *value = support.expectation(logits);
             }
         }
-        Head::Values { support: None, .. } | Head::Deterministic => {}
+        Head::Values { support: None, .. } | Head::Deterministic | Head::Mode { .. } => {}
     }
 }
 
@@ -281,7 +281,9 @@ impl RowState {
                 let choice = allowed.nth(pick);
                 sample[0] = choice.expect("the mask allows one") as f32;
             }
-            Head::Values { .. } | Head::Deterministic => distribution.mode(row.head, sample),
+            Head::Values { .. } | Head::Deterministic | Head::Mode { .. } => {
+                distribution.mode(row.head, sample)
+            }
         }
     }
 

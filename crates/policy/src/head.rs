@@ -29,6 +29,11 @@ pub enum Head {
     MeanAndStd,
     /// The action itself, before `tanh`, as in TD3.
     Deterministic,
+    /// Logits and means, of which the most likely action is always taken, as in ARS.
+    Mode {
+        /// Whether the means pass through `tanh`.
+        squash: bool,
+    },
     /// The value of each choice, as in DQN. The best is taken.
     Values {
         /// If set, each choice has logits over these returns, whose expectation is its value.
@@ -70,7 +75,9 @@ impl Head {
     /// The distribution that this head puts over an action space, if it can serve that space.
     pub fn distribution(&self, actions: &Layout) -> Result<Distribution> {
         let squash = match *self {
-            Self::Independent { squash } | Self::Sde { squash, .. } => squash,
+            Self::Independent { squash } | Self::Sde { squash, .. } | Self::Mode { squash } => {
+                squash
+            }
             Self::MeanAndStd | Self::Deterministic => true,
             Self::Values { .. } => false,
         };

@@ -18,10 +18,12 @@ pub use {
 
 /// The names that most programs need.
 pub mod prelude {
-    pub use tolman_algos::{A2c, Dqn, EncoderKind, Memory, NetArch, Ppo, Sac, Td3};
+    pub use tolman_algos::{
+        A2c, Ars, Cem, CmaEs, Dqn, EncoderKind, Memory, NetArch, Ppo, Reps, Sac, Td3, Trpo,
+    };
     pub use tolman_env::{
-        Ending, Env, EnvResult, Normalize, SerialVecEnv, Step, ThreadedVecEnv, TimeLimit, VecEnv,
-        check_env,
+        Ending, Env, EnvResult, MultiTask, Normalize, SerialVecEnv, Step, ThreadedVecEnv,
+        TimeLimit, VecEnv, check_env,
     };
     pub use tolman_policy::{Activation, CellKind, Policy, Predictor};
     pub use tolman_spaces::{Batch, Layout, Rng, Space, Value, ValueMut};

@@ -157,8 +157,18 @@ pub trait Learner: Send {
     /// The network that acts, as it is now.
     fn network(&self) -> Arc<Network>;
 
-    /// Its networks.
-    fn model(&self) -> &dyn Model;
+    /// Appends what its critic, if it has one, makes of each prepared observation.
+    fn values(&self, _prepared: &Batch, _values: &mut Vec<f32>) {}
+
+    /// Where it learns.
+    fn device(&self) -> DeviceKind {
+        DeviceKind::Cpu
+    }
+
+    /// Hears how many threads it may keep busy. Its results must not depend on that.
+    fn set_threads(&mut self, _threads: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// Shows every array of weights to a visitor, and acts with what it makes of them.
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()>;

@@ -13,7 +13,9 @@ mod means;
 mod off_policy;
 mod on_policy;
 mod play;
+mod population;
 mod schedule;
+mod search;
 mod settings;
 mod trainer;
 
@@ -30,7 +32,9 @@ pub use off_policy::{
 };
 pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate, RolloutUpdate};
 pub use play::{Play, fit_policy};
+pub use population::{Population, PopulationSettings};
 pub use schedule::Schedule;
+pub use search::{Search, SearchSpace};
 pub use settings::{Settings, fresh_seed};
 pub use tolman_buffers::{GoalSelection, ReplayKind};
 pub use trainer::Trainer;

@@ -11,10 +11,13 @@ use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
 use crate::algorithm::remember;
-use crate::{Clock, Interrupt, Learned, Learner, Means, Model, Result, Setup, check};
+use crate::{Clock, DeviceKind, Interrupt, Learned, Learner, Means, Model, Result, Setup, check};
 
 /// How an on-policy algorithm improves its [`Model`].
 pub trait OnPolicyUpdate<M>: Send {
+    /// Adds any rewards of its own to a full rollout, before the advantages are estimated.
+    fn add_bonuses(&self, _model: &M, _rollout: &mut Rollout) {}
+
     /// Learns from a rollout, and returns from how many minibatches.
     fn update(&self, model: &mut M, update: RolloutUpdate<'_>) -> Result<u64>;
 }
@@ -135,6 +138,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<u64> {
         let (gamma, gae_lambda) = (self.settings.gamma as f32, self.settings.gae_lambda as f32);
+        self.rule.add_bonuses(&self.model, &mut self.rollout);
         self.rollout.estimate(next_obs, gamma, gae_lambda, |obs, memory, values| {
             self.model.values_with_memory(obs, memory, values)
         })?;
@@ -211,8 +215,12 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.actor.network().clone()
     }
 
-    fn model(&self) -> &dyn Model {
-        &self.model
+    fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
+        self.model.values(prepared, values);
+    }
+
+    fn device(&self) -> DeviceKind {
+        self.model.device()
     }
 
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()> {

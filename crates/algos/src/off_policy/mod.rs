@@ -8,7 +8,7 @@ mod settings;
 pub(crate) use critics::{Critics, MAX_CRITICS, continuous_elements};
 pub(crate) use network::Network;
 pub(crate) use replayed::{Replayed, Transitions, normal_draws};
-pub(crate) use settings::{Layers, off_policy_networks, off_policy_settings, settings};
+pub(crate) use settings::{Layers, off_policy_networks, off_policy_settings};
 
 /// The midpoints of `count` equal slices of probability: which quantiles a network predicts.
 pub(crate) fn quantile_fractions(count: usize) -> Vec<f32> {

@@ -9,25 +9,6 @@ use tolman_policy::{Activation, MlpSpec};
 use tolman_spaces::Rng;
 use tolman_train::{Result, Setup};
 
-/// Defines a struct of settings whose fields each give their default.
-macro_rules! settings {
-    ($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $field:ident: $type:ty = $default:expr,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-        #[serde(default, deny_unknown_fields)]
-        #[non_exhaustive]
-        pub struct $name {
-            $($(#[$meta])* pub $field: $type,)*
-        }
-
-        impl Default for $name {
-            fn default() -> Self {
-                Self { $($field: $default,)* }
-            }
-        }
-    };
-}
-
 /// Defines an off-policy algorithm's settings: the common ones, then its own.
 macro_rules! off_policy_settings {
     (
@@ -36,7 +17,7 @@ macro_rules! off_policy_settings {
             $($own:tt)*
         }
     ) => {
-        $crate::off_policy::settings! {
+        $crate::settings::settings! {
             $(#[$doc])*
             $name {
                 /// The optimizer's step size.
@@ -95,7 +76,7 @@ macro_rules! off_policy_settings {
 /// Defines the settings of an off-policy algorithm's networks: its own, then the common ones.
 macro_rules! off_policy_networks {
     ($(#[$doc:meta])* $name:ident { $($own:tt)* }) => {
-        $crate::off_policy::settings! {
+        $crate::settings::settings! {
             $(#[$doc])*
             $name {
                 $($own)*
@@ -141,7 +122,7 @@ macro_rules! off_policy_networks {
     };
 }
 
-pub(crate) use {off_policy_networks, off_policy_settings, settings};
+pub(crate) use {off_policy_networks, off_policy_settings};
 
 /// The form of a network's layers, whatever their widths.
 #[derive(Clone, Copy)]

@@ -1,4 +1,4 @@
-//! What PPO and A2C share: their networks, their minibatches and the form of their loss.
+//! What the on-policy algorithms share: their networks, their minibatches and the form of their loss.
 
 mod minibatch;
 mod networks;
@@ -6,5 +6,6 @@ mod policy;
 mod trunks;
 
 pub(crate) use minibatch::{Minibatch, Minibatches};
-pub(crate) use networks::{Networks, Objective};
+pub(crate) use networks::{Networks, Objective, Outputs};
 pub use policy::ActorCriticPolicy;
+pub(crate) use trunks::infer_features;

@@ -10,7 +10,7 @@ use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 use tolman_train::{DeviceKind, Model, Result, Setup, check};
 
-use super::trunks::Trunks;
+use super::trunks::{Trunks, infer_features};
 use super::{ActorCriticPolicy, Minibatch, Minibatches};
 use crate::inputs::{Encoding, plan};
 use crate::sde::mean_std;
@@ -30,6 +30,8 @@ pub(crate) struct Objective {
 pub(crate) struct Networks {
     pub trunks: Trunks,
     pub actor_critic: ActorCritic,
+    /// Any other weights that descend with theirs.
+    pub extra: Option<Parameter>,
     /// The passes over rollouts so far, which SB3 logs as `n_updates`.
     pub passes: u64,
     pub encoding: Encoding,
@@ -45,10 +47,19 @@ pub(crate) struct Outputs {
     pub entropy_loss: Tensor<1>,
 }
 
-fn parameters<'a>(trunks: &'a mut Trunks, layers: &'a mut ActorCritic) -> Vec<&'a mut Parameter> {
+fn parameters<'a>(
+    trunks: &'a mut Trunks,
+    layers: &'a mut ActorCritic,
+    extra: Option<&'a mut Parameter>,
+) -> Vec<&'a mut Parameter> {
     let mut parameters = layers.parameters_mut();
-    parameters.extend(trunks.parameters_mut());
+    parameters.extend(trunks.parameters_mut().chain(extra));
     parameters
+}
+
+fn masked(mut rows: Rows, batch: &Minibatch) -> Rows {
+    rows.head = batch.penalties.iter().cloned().fold(rows.head, Tensor::add);
+    rows
 }
 
 impl Networks {
@@ -74,23 +85,60 @@ impl Networks {
         reserve(&spec, trunks.outputs, setup)?;
         let mut actor_critic =
             ActorCritic::new(&spec, trunks.outputs, setup.actions, rng, &encoding.device)?;
-        let optimizer = Optimizer::new(optimizer, &parameters(&mut trunks, &mut actor_critic));
-        Ok(Self { trunks, actor_critic, passes: 0, encoding, optimizer, objective })
+        let optimizer =
+            Optimizer::new(optimizer, &parameters(&mut trunks, &mut actor_critic, None));
+        Ok(Self { trunks, actor_critic, extra: None, passes: 0, encoding, optimizer, objective })
+    }
+
+    pub fn with_extra(mut self, extra: Parameter, optimizer: OptimizerSpec) -> Self {
+        self.extra = Some(extra);
+        Self { optimizer: Optimizer::new(optimizer, &self.parameters_mut()), ..self }
     }
 
     pub fn parameters_mut(&mut self) -> Vec<&mut Parameter> {
-        parameters(&mut self.trunks, &mut self.actor_critic)
+        parameters(&mut self.trunks, &mut self.actor_critic, self.extra.as_mut())
+    }
+
+    /// Those that act, in the order of their flat weights.
+    pub fn actor_parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.trunks.actor.parameters().chain(self.actor_critic.actor_parameters())
+    }
+
+    pub fn actor_parameters_mut(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        self.trunks.actor.parameters_mut().chain(self.actor_critic.actor_parameters_mut())
     }
 
     pub fn minibatches<'a>(&self, rollout: &'a Rollout) -> Minibatches<'a> {
         Minibatches::new(rollout, self.actor_critic.distribution(), &self.encoding)
     }
 
+    pub fn forward_actor(&self, batch: &Minibatch) -> Rows {
+        masked(self.actor_critic.forward_actor(self.trunks.forward_actor(batch)), batch)
+    }
+
+    pub fn infer_actor(&self, batch: &Minibatch) -> Rows {
+        masked(self.actor_critic.infer_actor(infer_features(&self.trunks.actor, batch)), batch)
+    }
+
+    /// The values, through which the actor's weights get no gradient.
+    pub fn forward_critic(&self, batch: &Minibatch) -> Tensor<2> {
+        self.actor_critic.forward_critic(self.trunks.forward_critic(batch))
+    }
+
+    /// What the values are linear in.
+    pub fn value_features(&self, batch: &Minibatch) -> Tensor<2> {
+        self.actor_critic.value_features(self.trunks.forward_critic(batch).without_autodiff())
+    }
+
     pub fn forward(&self, batch: &Minibatch) -> Outputs {
+        self.forward_from(self.trunks.forward(&batch.obs, batch.runs.as_ref()), batch)
+    }
+
+    /// The same from the actor's and the critic's features.
+    pub fn forward_from(&self, features: [Tensor<2>; 2], batch: &Minibatch) -> Outputs {
         let distribution = self.actor_critic.distribution();
-        let features = self.trunks.forward(&batch.obs, batch.runs.as_ref());
-        let (mut rows, values) = self.actor_critic.forward(features);
-        rows.head = batch.penalties.iter().cloned().fold(rows.head, Tensor::add);
+        let (rows, values) = self.actor_critic.forward(features);
+        let mut rows = masked(rows, batch);
         let log_probs = ops::log_prob(distribution, &rows, &batch.samples);
         if self.objective.ent_coef == 0.0 {
             // The entropy is then only logged, and needs no gradient.
@@ -120,7 +168,8 @@ impl Networks {
     }
 
     pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {
-        let parameters = &mut parameters(&mut self.trunks, &mut self.actor_critic);
+        let parameters =
+            &mut parameters(&mut self.trunks, &mut self.actor_critic, self.extra.as_mut());
         Ok(self.optimizer.step(loss, parameters, learning_rate, self.objective.max_grad_norm)?)
     }
 
@@ -148,10 +197,7 @@ impl Model for Networks {
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
-        self.trunks.actor.weights(weights);
-        self.actor_critic
-            .actor_parameters()
-            .for_each(|block| weights.extend_from_slice(&block.values()));
+        self.actor_parameters().for_each(|block| weights.extend_from_slice(&block.values()));
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
@@ -184,8 +230,8 @@ impl Model for Networks {
     }
 
     fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        let mut parameters = self.actor_critic.parameters().chain(self.trunks.parameters());
-        parameters.try_for_each(|block| block.write(file))?;
+        let parameters = self.actor_critic.parameters().chain(self.trunks.parameters());
+        parameters.chain(&self.extra).try_for_each(|block| block.write(file))?;
         file.value("passes", &self.passes)?;
         self.optimizer.write(file)
     }

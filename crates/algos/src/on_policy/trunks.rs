@@ -6,6 +6,7 @@ use tolman_policy::Visitor;
 use tolman_spaces::Rng;
 use tolman_train::{Result, Setup, check};
 
+use super::Minibatch;
 use crate::{ActorCriticPolicy, CriticMemory};
 
 /// What comes before the dense layers of an actor and its critic.
@@ -25,6 +26,26 @@ pub(crate) struct Runs {
     pub packing: Packing,
     /// The actor's state, then any of the critic's.
     pub first: Tensor<2>,
+}
+
+/// What an actor's trunk puts out, outside the graph.
+pub(crate) fn infer_features(trunk: &Trunk, batch: &Minibatch) -> Tensor<2> {
+    let features = trunk.encoder.infer(&batch.obs);
+    let Some((memory, runs)) = trunk.memory.as_ref().zip(batch.runs.as_ref()) else {
+        return features;
+    };
+    memory.infer(features, &runs.packing, &runs.first_of(memory, 0)).0
+}
+
+impl Runs {
+    /// The states of a memory whose columns begin here.
+    fn first_of(&self, memory: &Memory, column: usize) -> Tensor<2> {
+        self.first.clone().narrow(1, column, memory.spec().state_width())
+    }
+
+    fn forward(&self, memory: &Memory, column: usize, features: Tensor<2>) -> Tensor<2> {
+        memory.forward(features, &self.packing, &self.first_of(memory, column))
+    }
 }
 
 impl Trunks {
@@ -96,6 +117,24 @@ impl Trunks {
         self.recall([of_actor, of_critic], &runs.first, |memory, input, first| {
             memory.forward(input, &runs.packing, &first)
         })
+    }
+
+    /// The actor's alone.
+    pub fn forward_actor(&self, batch: &Minibatch) -> Tensor<2> {
+        let recurrent = self.actor.memory.iter().zip(&batch.runs);
+        recurrent
+            .fold(self.actor.encoder.forward(&batch.obs), |x, (own, runs)| runs.forward(own, 0, x))
+    }
+
+    /// The critic's alone, through which the actor's weights get no gradient.
+    pub fn forward_critic(&self, batch: &Minibatch) -> Tensor<2> {
+        let features = match &self.critic_encoder {
+            _ if self.shares_memory => infer_features(&self.actor, batch),
+            Some(own) => own.forward(&batch.obs),
+            None => self.actor.encoder.infer(&batch.obs),
+        };
+        let recurrent = self.critic_memory.iter().zip(&batch.runs);
+        recurrent.fold(features, |x, (own, runs)| runs.forward(own, self.state_widths()[0], x))
     }
 
     /// The critic's features, outside the graph. Each row's `memory` moves one step on.

@@ -2,6 +2,7 @@
 //! updates that can be worked by hand. These tests live
 //! inside the crate because they set weights and batches that its users never handle.
 
+mod fisher;
 mod off_policy;
 mod on_policy;
 mod worked;

@@ -13,7 +13,7 @@ use super::{
     actions, assert_close, assert_metrics, batch, case, observations, set_weights, weights,
 };
 use crate::on_policy::Networks;
-use crate::{A2c, Ppo};
+use crate::{A2c, Ppo, Trpo};
 
 const N_ENVS: usize = 2;
 
@@ -125,3 +125,4 @@ macro_rules! cases {
 cases!(Ppo: ppo_categorical, ppo_multi_categorical, ppo_bernoulli, ppo_gaussian, ppo_early_stop);
 cases!(Ppo: ppo_sde, ppo_sde_expln, ppo_sde_squashed, ppo_lstm, ppo_lstm_shared);
 cases!(A2c: a2c_categorical, a2c_gaussian_adam, a2c_sde_tf_like);
+cases!(Trpo: trpo_categorical, trpo_multi_categorical, trpo_bernoulli, trpo_gaussian, trpo_sde);

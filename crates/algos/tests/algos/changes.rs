@@ -14,7 +14,7 @@ fn weights_carry_the_policy_and_the_values(algorithm: impl Algorithm) {
     fresh.agent_mut().set_weights(&trained.agent_mut().weights().unwrap()).unwrap();
     assert_eq!(fresh.policy().weights_hash(), trained.policy().weights_hash());
     let values =
-        |trainer: &Trainer| trainer.agent().predict_values(&trained.latest_step().obs).unwrap();
+        |trainer: &Trainer| trainer.agent().predict_values(&trained.latest_step().obs).ok();
     assert_eq!(values(&fresh), values(&trained));
 }
 

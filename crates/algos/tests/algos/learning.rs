@@ -5,8 +5,8 @@ use tolman_train::{Algorithm, Evaluation, evaluate};
 
 use crate::{actions_for, copies, for_each_algorithm, learn, ppo, start, unit_box, value};
 
-for_each_algorithm!(values_match_the_probes);
-for_each_algorithm!(every_kind_of_space_is_learned: ppo, a2c);
+for_each_algorithm!(values_match_the_probes with critics);
+for_each_algorithm!(every_kind_of_space_is_learned: ppo, a2c, trpo, reps);
 for_each_algorithm!(matrix_actions_keep_their_shape: ppo, a2c, td3, sac, tqc);
 
 #[track_caller]

@@ -8,22 +8,29 @@ mod masks;
 mod networks;
 mod off_policy;
 mod resuming;
+mod search;
+mod task_embedding;
+mod trust_region;
 mod updates;
 #[cfg(feature = "wgpu")]
 mod wgpu;
 
 use std::sync::{Arc, Mutex};
 
-use tolman_algos::{A2c, Dqn, EntCoef, NetArch, Ppo, Sac, Td3};
+use tolman_algos::{A2c, Ars, Cem, CmaEs, Dqn, EntCoef, NetArch, Ppo, Reps, Sac, Td3, Trpo};
 use tolman_env::{Batch, Env, SerialVecEnv, Space, TimeLimit, VecEnv};
 use tolman_log::{Metrics, Writer};
 use tolman_tasks::{CartPole, Pendulum};
 use tolman_train::{ActionNoise, Algorithm, NoiseKind, Schedule, Settings, TrainFreq, Trainer};
 
-/// Makes a test of a generic function for each algorithm's quick settings, or for those listed.
+/// Makes a test of a generic function for the quick settings of each algorithm, of each that has
+/// a critic, or of those listed.
 macro_rules! for_each_algorithm {
     ($test:ident) => {
-        for_each_algorithm!($test: ppo, a2c, dqn, rainbow, td3, sac, tqc);
+        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, td3, sac, tqc, cem, cma_es, ars);
+    };
+    ($test:ident with critics) => {
+        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, td3, sac, tqc);
     };
     ($test:ident: $($algorithm:ident),*) => {
         mod $test {$(
@@ -49,6 +56,44 @@ fn a2c() -> A2c {
     (a2c.learning_rate, a2c.policy.net_arch) =
         (Schedule::linear(5e-3, 0.0), NetArch::separate(&[32]));
     a2c
+}
+
+fn trpo() -> Trpo {
+    let mut trpo = Trpo::default();
+    (trpo.n_steps, trpo.batch_size, trpo.n_critic_updates, trpo.gamma) = (32, 32, 4, 0.5);
+    (trpo.learning_rate, trpo.policy.net_arch) = (3e-3.into(), NetArch::separate(&[32]));
+    trpo
+}
+
+fn npg() -> Trpo {
+    let mut npg = trpo();
+    npg.line_search_max_iter = 0;
+    npg
+}
+
+fn reps() -> Reps {
+    let mut reps = Reps::default();
+    (reps.n_steps, reps.batch_size, reps.n_epochs, reps.gamma) = (32, 32, 4, 0.5);
+    (reps.learning_rate, reps.policy.net_arch) = (3e-3.into(), NetArch::separate(&[32]));
+    reps
+}
+
+fn cem() -> Cem {
+    let mut cem = Cem::default();
+    cem.population_size = 10;
+    cem
+}
+
+fn cma_es() -> CmaEs {
+    let mut cma_es = CmaEs::default();
+    cma_es.policy.net_arch = vec![4];
+    cma_es
+}
+
+fn ars() -> Ars {
+    let mut ars = Ars::default();
+    (ars.n_delta, ars.policy.net_arch) = (4, vec![8]);
+    ars
 }
 
 fn quick_dqn(mut dqn: Dqn) -> Dqn {

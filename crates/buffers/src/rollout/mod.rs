@@ -216,6 +216,16 @@ impl Rollout {
         next == row + self.n_envs && self.sequels[row] == CONTINUES
     }
 
+    /// Whether a row ended its episode because the task was over.
+    pub fn terminates(&self, row: usize) -> bool {
+        self.sequels[row] == TERMINATED
+    }
+
+    /// Adds to a row's reward, for the next [`estimate`](Self::estimate).
+    pub fn add_to_reward(&mut self, row: usize, bonus: f32) {
+        self.rewards[row] += bonus;
+    }
+
     /// What recurrent networks held before a row, from [`estimate`](Self::estimate).
     pub fn memory(&self, row: usize) -> &[f32] {
         &self.memories[row * self.memory_width..][..self.memory_width]

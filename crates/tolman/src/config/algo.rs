@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use tolman_algos::{A2c, Dqn, Ppo, Sac, Td3};
+use tolman_algos::{A2c, Ars, Cem, CmaEs, Dqn, Ppo, Reps, Sac, Td3, Trpo};
 use tolman_env::{Normalize, VecEnv};
 use tolman_train::{Agent, Algorithm, CheckpointHead, DeviceKind, Replay, Settings, Trainer};
 use toml::{Table, Value};
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Algo {
-    /// `ppo` and `ppo-lstm`.
+    /// `ppo`, `ppo-lstm` and `te-ppo`.
     Ppo(Ppo),
     /// `a2c`.
     A2c(A2c),
@@ -24,6 +24,16 @@ pub enum Algo {
     Td3(Td3),
     /// `sac` and `tqc`.
     Sac(Sac),
+    /// `trpo` and `npg`.
+    Trpo(Trpo),
+    /// `reps`.
+    Reps(Reps),
+    /// `cem`.
+    Cem(Cem),
+    /// `cma-es`.
+    CmaEs(CmaEs),
+    /// `ars`.
+    Ars(Ars),
 }
 
 /// Evaluates an expression for whichever algorithm an [`Algo`] holds.
@@ -35,6 +45,11 @@ macro_rules! with_algorithm {
             Algo::Dqn($algorithm) => $body,
             Algo::Td3($algorithm) => $body,
             Algo::Sac($algorithm) => $body,
+            Algo::Trpo($algorithm) => $body,
+            Algo::Reps($algorithm) => $body,
+            Algo::Cem($algorithm) => $body,
+            Algo::CmaEs($algorithm) => $body,
+            Algo::Ars($algorithm) => $body,
         }
     };
 }
@@ -60,7 +75,11 @@ macro_rules! named {
 pub(super) const NAMED: &[Named] = named! {
     "ppo": Algo::Ppo(Ppo::default()), "ppo.toml";
     "ppo-lstm": Algo::Ppo(Ppo::recurrent()), "ppo-lstm.toml";
+    "te-ppo": Algo::Ppo(Ppo::task_embedded()), "te-ppo.toml";
     "a2c": Algo::A2c(A2c::default()), "a2c.toml";
+    "trpo": Algo::Trpo(Trpo::default()), "trpo.toml";
+    "npg": Algo::Trpo(Trpo::npg()), "trpo.toml";
+    "reps": Algo::Reps(Reps::default()), "reps.toml";
     "dqn": Algo::Dqn(Dqn::default()), "dqn.toml";
     "qrdqn": Algo::Dqn(Dqn::qr_dqn()), "qrdqn.toml";
     "rainbow": Algo::Dqn(Dqn::rainbow()), "rainbow.toml";
@@ -68,6 +87,9 @@ pub(super) const NAMED: &[Named] = named! {
     "td3": Algo::Td3(Td3::default()), "td3.toml";
     "sac": Algo::Sac(Sac::default()), "sac.toml";
     "tqc": Algo::Sac(Sac::tqc()), "sac.toml", "tqc.toml";
+    "cem": Algo::Cem(Cem::default()), "cem.toml";
+    "cma-es": Algo::CmaEs(CmaEs::default()), "cma-es.toml";
+    "ars": Algo::Ars(Ars::default()), "ars.toml";
 };
 
 /// The tables that lie inside an algorithm's settings, but at the top of a run file.

@@ -48,12 +48,13 @@ impl RunOptions {
         env.drawing().vector_on(1, 1, self.env_source.as_deref())
     }
 
+    fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
     fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
-        let threads = self
-            .threads
-            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        check::count("threads", threads as u64)?;
-        config.env.vector_on(config.n_envs, threads, self.env_source.as_deref())
+        check::count("threads", self.threads() as u64)?;
+        config.env.vector_on(config.n_envs, self.threads(), self.env_source.as_deref())
     }
 }
 
@@ -137,6 +138,7 @@ impl Run {
         let Callbacks { evaluate, stops } = callbacks;
         let evaluate = evaluate.map(|evaluate| evaluate.keep_best(folder.file(BEST_POLICY)));
         let checkpoint = checkpoint(&config, &folder)?;
+        trainer.agent_mut().set_threads(options.threads())?;
         log_to_folder(trainer.agent_mut(), &folder, &config)?;
         let display = options.verbose.then(|| Display::attach(trainer.agent_mut()));
         Ok(Self { config, trainer, evaluate, stops, checkpoint, display, folder })

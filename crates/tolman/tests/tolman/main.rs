@@ -6,3 +6,4 @@ mod golden;
 mod presets;
 mod run_files;
 mod runs;
+mod support;

@@ -45,17 +45,19 @@ impl Agent {
         )?;
         let state =
             tolman_store::save_to_bytes(CHECKPOINT_FORMAT, |file| self.learner.write(file))?;
-        let (old, new) = (self.learner.model().network_spec(), learner.model().network_spec());
+        let networks = [self.learner.network(), learner.network()];
+        let [old, new] = networks.each_ref().map(|network| network.spec());
         let fits = A::NAMES.contains(&self.algo)
             && (&old.encoder, old.memory, &old.mlp) == (&new.encoder, new.memory, &new.mlp)
             && old.head.sde() == new.head.sde()
-            && self.learner.network().distribution() == learner.network().distribution()
+            && networks[0].distribution() == networks[1].distribution()
             && learner.read(&mut Reader::from_bytes(&state)?).is_ok();
         if !fits {
             return Err(Error::Setting(
                 "these settings need other networks than the model has".into(),
             ));
         }
+        learner.set_threads(self.threads)?;
         learner.set_goal(self.goal.clone())?;
         if let Some(buffer) = self.learner.replay_buffer_mut() {
             learner.swap_replay_buffer(buffer)?;
@@ -172,6 +174,14 @@ impl Agent {
     pub fn set_store_episodes(&mut self, count: usize) {
         self.settings.store_episodes = count;
         self.episodes.set_keep(count);
+    }
+
+    /// Lets the learner keep up to this many threads busy, where that helps. The default is 1, and
+    /// no result depends on it.
+    pub fn set_threads(&mut self, threads: usize) -> Result<()> {
+        check::count("threads", threads as u64)?;
+        self.threads = threads;
+        self.learner.set_threads(threads)
     }
 
     /// Lets something end a long update early.

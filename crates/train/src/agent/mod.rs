@@ -43,6 +43,7 @@ pub struct Agent {
     /// Kept for when the replay buffer is replaced.
     goal: Option<Arc<dyn Goal>>,
     interrupt: Interrupt,
+    threads: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +99,7 @@ impl Agent {
             logs: Logs::default(),
             goal: None,
             interrupt: Interrupt::default(),
+            threads: 1,
         })
     }
 
@@ -209,7 +211,10 @@ impl Agent {
         self.pipeline.preparer().layout().expect(prepared.layout(), "prepared observations")?;
         let mut values = Vec::new();
         if prepared.rows() > 0 {
-            self.learner.model().values(prepared, &mut values);
+            self.learner.values(prepared, &mut values);
+            if values.is_empty() {
+                return Err(Error::Setting(format!("{} has no values to give", self.algo)));
+            }
         }
         Ok(values)
     }
@@ -250,7 +255,7 @@ impl Agent {
 
     /// Where the networks learn; never [`Auto`](DeviceKind::Auto).
     pub fn device(&self) -> DeviceKind {
-        self.learner.model().device()
+        self.learner.device()
     }
 
     /// The run's seed.

@@ -18,7 +18,7 @@ use tolman_spaces::{Batch, Goal, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
 use crate::algorithm::remember;
-use crate::{Clock, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup};
+use crate::{Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup};
 
 /// Keeps a transition whose error is 0 from never being drawn again.
 const LEAST_PRIORITY: f32 = 1e-6;
@@ -344,8 +344,12 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         self.unperturbed.as_ref().unwrap_or(&self.actor).network().clone()
     }
 
-    fn model(&self) -> &dyn Model {
-        &self.model
+    fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
+        self.model.values(prepared, values);
+    }
+
+    fn device(&self) -> DeviceKind {
+        self.model.device()
     }
 
     fn set_goal(&mut self, goal: Option<Arc<dyn Goal>>) -> Result<()> {

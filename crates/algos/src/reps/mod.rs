@@ -1,0 +1,183 @@
+//! Relative entropy policy search (Peters, Mülling and Altun, 2010).
+//!
+//! The samples of a rollout are reweighted to the highest reward that keeps them within ε of their
+//! own distribution, and keeps the flow of features into and out of states as it was. The policy is
+//! then fitted to the weighted samples. The features are the critic's last hidden layer.
+
+mod dual;
+
+use dual::Dual;
+use nalgebra::{DMatrix, DVector};
+use tolman_buffers::Rollout;
+use tolman_nn::{add_to_mean, column, ops, read};
+use tolman_train::{
+    Algorithm, Error, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
+    Schedule, Setup, check,
+};
+
+use crate::ActorCriticPolicy;
+use crate::on_policy::{Minibatch, Networks, Objective};
+use crate::settings::settings;
+
+/// The dual's time grows with the square of this.
+const MAX_FEATURES: usize = 1024;
+
+settings! {
+    /// REPS's settings, for any observation and action space.
+    Reps {
+        /// The most KL divergence of the reweighted samples from the collected ones.
+        epsilon: f64 = 0.5,
+        /// The penalty on the dual's weights. A smaller one holds the flow of features more strictly.
+        l2_reg_dual: f64 = 1.0,
+        /// The optimizer's step size.
+        learning_rate: Schedule = 3e-4.into(),
+        /// The steps of each environment between updates.
+        n_steps: usize = 2048,
+        /// The rows of a minibatch. It may exceed the rollout.
+        batch_size: usize = 64,
+        /// The passes over each rollout.
+        n_epochs: u64 = 10,
+        /// The discount.
+        gamma: f64 = 0.99,
+        /// How far the Bellman errors look ahead, as in GAE. The paper's have one step, which is 0.
+        gae_lambda: f64 = 0.95,
+        /// The weight of the entropy bonus.
+        ent_coef: f64 = 0.0,
+        /// The weight of the value loss.
+        vf_coef: f64 = 0.5,
+        /// The limit on the norm of all gradients together.
+        max_grad_norm: f64 = 0.5,
+        /// Explore with gSDE, not with independent noise at each step.
+        use_sde: bool = false,
+        /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
+        sde_sample_freq: i64 = -1,
+        /// How many of the latest episodes the logged means cover.
+        stats_window_size: usize = 100,
+        /// The rollouts between rows of the log.
+        log_interval: u64 = 1,
+        /// The networks.
+        policy: ActorCriticPolicy = ActorCriticPolicy::default(),
+    }
+}
+
+impl Reps {
+    fn check(&self) -> Result<()> {
+        for (name, value) in [("epsilon", self.epsilon), ("l2_reg_dual", self.l2_reg_dual)] {
+            check::finite(name, value)?;
+            check::positive(name, value)?;
+        }
+        self.learning_rate.check("learning_rate", check::non_negative)?;
+        check::count("batch_size", self.batch_size as u64)?;
+        check::count("n_epochs", self.n_epochs)
+    }
+
+    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
+        let Self { ent_coef, vf_coef, max_grad_norm, .. } = *self;
+        let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
+        let descent =
+            (self.policy.optimizer(None)?, Objective { ent_coef, vf_coef, max_grad_norm });
+        let rows = self.n_steps.saturating_mul(setup.n_envs);
+        let networks = Networks::new(&self.policy, head, descent, rows, setup)?;
+        let (features, allowed) =
+            (networks.actor_critic.value_width(), format!("at most {MAX_FEATURES} for reps"));
+        check::that(features <= MAX_FEATURES, "the critic's last width", features, &allowed)?;
+        Ok(networks)
+    }
+
+    /// For each of `rows`, which `batch` holds, γ φ(s′) − φ(s), where φ is 0 on average and after
+    /// an episode's end. With `gae_lambda`, those of later steps are added as in GAE.
+    fn flows(&self, features: DMatrix<f64>, rollout: &Rollout, rows: &[usize]) -> DMatrix<f64> {
+        let (mean, mut flows) = (features.column_mean(), features.clone());
+        for (index, &row) in rows.iter().enumerate().rev() {
+            let goes_on = rows.get(index + 1).is_some_and(|&next| rollout.continues(row, next));
+            let next = match goes_on {
+                true => features.column(index + 1) + flows.column(index + 1) * self.gae_lambda,
+                false if rollout.terminates(row) => mean.clone(),
+                // The rollout keeps no features of what followed, so the step stands in for it.
+                false => features.column(index).into(),
+            };
+            flows.set_column(
+                index,
+                &((next - &mean) * self.gamma - (features.column(index) - &mean)),
+            );
+        }
+        flows
+    }
+
+    fn dual(
+        &self,
+        networks: &Networks,
+        rollout: &Rollout,
+        rows: &[usize],
+        batch: &Minibatch,
+    ) -> Dual {
+        let features = networks.value_features(batch);
+        let (width, features) = (features.dims()[1], read(&features));
+        let features =
+            DMatrix::from_iterator(width, rows.len(), features.iter().map(|&x| x.into()));
+        let errors = rows.iter().map(|&row| rollout.advantages()[row].into());
+        let errors = DVector::from_iterator(rows.len(), errors);
+        Dual::new(errors, self.flows(features, rollout, rows), self.epsilon, self.l2_reg_dual)
+    }
+}
+
+impl Algorithm for Reps {
+    const NAMES: &'static [&'static str] = &["reps"];
+
+    fn gamma(&self) -> f64 {
+        self.gamma
+    }
+
+    fn stats_window_size(&self) -> usize {
+        self.stats_window_size
+    }
+
+    fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>> {
+        self.check()?;
+        let settings =
+            OnPolicySettings::new(self.n_steps, self.gamma, self.gae_lambda, self.log_interval);
+        Ok(Box::new(OnPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
+    }
+}
+
+impl OnPolicyUpdate<Networks> for Reps {
+    fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+        let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
+        let batches = networks.minibatches(rollout);
+        let in_order: Vec<_> = rollout.real_rows_by_env().collect();
+        let dual = self.dual(networks, rollout, &in_order, &batches.gather(&in_order, false));
+        let solution = dual.solve().ok_or(Error::NotFinite("Bellman error"))?;
+        metrics.record("train/temperature", solution.temperature);
+        metrics.record("train/sample_kl", solution.kl);
+        let mut weights = vec![0.0; rollout.advantages().len()];
+        for (&row, share) in in_order.iter().zip(&solution.shares) {
+            weights[row] = (share * in_order.len() as f64) as f32;
+        }
+
+        let (learning_rate, mut rows, mut updates) = (self.learning_rate.at(progress), in_order, 0);
+        'epochs: for _ in 0..self.n_epochs {
+            networks.passes = networks.passes.saturating_add(1);
+            batches.shuffle(&mut rows, rng);
+            for rows in rows.chunks(self.batch_size) {
+                let batch = batches.gather(rows, false);
+                let outputs = networks.forward(&batch);
+                let costs = rows.iter().map(|&row| -weights[row]).collect();
+                let costs = column(costs, &networks.encoding.device);
+
+                let policy_loss = ops::weighted_mean(outputs.log_probs, &costs);
+                let value_loss = ops::mean_squared_error(outputs.values, &batch.returns);
+                add_to_mean(means, "train/policy_loss", &policy_loss);
+                add_to_mean(means, "train/value_loss", &value_loss);
+                add_to_mean(means, "train/entropy_loss", &outputs.entropy_loss);
+                let loss = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
+                networks.descend(loss, learning_rate)?;
+                updates += 1;
+                if interrupt.is_raised() {
+                    break 'epochs;
+                }
+            }
+        }
+        networks.report(learning_rate, metrics);
+        Ok(updates)
+    }
+}

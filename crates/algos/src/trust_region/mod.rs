@@ -1,0 +1,182 @@
+//! Trust region policy optimisation (Schulman and others, 2015), and the natural policy gradient
+//! (Kakade, 2001) as TRPO without its line search.
+
+mod conjugate;
+mod local;
+
+use conjugate::{dot, solve};
+pub(crate) use local::LocalModel;
+use tolman_nn::{add_to_mean, ops};
+use tolman_train::{
+    Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
+    Schedule, Setup, check,
+};
+
+use crate::ActorCriticPolicy;
+use crate::on_policy::{Minibatch, Networks, Objective};
+use crate::settings::settings;
+
+settings! {
+    /// TRPO's settings, for any observation and action space. Names and defaults are sb3-contrib's.
+    Trpo {
+        /// The critic's step size.
+        learning_rate: Schedule = 1e-3.into(),
+        /// The steps of each environment between updates.
+        n_steps: usize = 2048,
+        /// The rows of a minibatch for the critic. It may exceed the rollout.
+        batch_size: usize = 128,
+        /// The discount.
+        gamma: f64 = 0.99,
+        /// GAE's trade of bias (0) against variance (1).
+        gae_lambda: f64 = 0.95,
+        /// The mean KL divergence that one update may move the policy by.
+        target_kl: f64 = 0.01,
+        /// The most steps of conjugate gradients toward the natural gradient.
+        cg_max_steps: usize = 15,
+        /// Added to the diagonal of the Fisher matrix.
+        cg_damping: f64 = 0.1,
+        /// How much of a step is left after each try that fails.
+        line_search_shrinking_factor: f64 = 0.8,
+        /// The most tries of the line search. With 0 the step is taken untried, which makes NPG.
+        line_search_max_iter: usize = 10,
+        /// The critic's passes over each rollout.
+        n_critic_updates: u64 = 10,
+        /// Standardise the advantages of each rollout.
+        normalize_advantage: bool = true,
+        /// The actor learns from one row in this many.
+        sub_sampling_factor: usize = 1,
+        /// Explore with gSDE, not with independent noise at each step.
+        use_sde: bool = false,
+        /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
+        sde_sample_freq: i64 = -1,
+        /// How many of the latest episodes the logged means cover.
+        stats_window_size: usize = 100,
+        /// The rollouts between rows of the log.
+        log_interval: u64 = 1,
+        /// The networks. What actor and critic share, only the actor trains.
+        policy: ActorCriticPolicy = ActorCriticPolicy::default(),
+    }
+}
+
+/// Where a step of the actor led.
+struct Stepped {
+    objective: f32,
+    kl: f32,
+    is_taken: bool,
+}
+
+impl Trpo {
+    /// The natural policy gradient: the step that would reach `target_kl` if the divergence were
+    /// quadratic, with no line search.
+    pub fn npg() -> Self {
+        Self { line_search_max_iter: 0, ..Self::default() }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.learning_rate.check("learning_rate", check::non_negative)?;
+        check::count("batch_size", self.batch_size as u64)?;
+        check::finite("target_kl", self.target_kl)?;
+        check::positive("target_kl", self.target_kl)?;
+        check::count("cg_max_steps", self.cg_max_steps as u64)?;
+        check::non_negative("cg_damping", self.cg_damping)?;
+        let factor = self.line_search_shrinking_factor;
+        let shrinks = factor > 0.0 && factor < 1.0;
+        check::that(shrinks, "line_search_shrinking_factor", factor, "above 0 and below 1")?;
+        check::count("sub_sampling_factor", self.sub_sampling_factor as u64)
+    }
+
+    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
+        let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
+        let objective = Objective { ent_coef: 0.0, vf_coef: 1.0, max_grad_norm: f64::INFINITY };
+        let rows = self.n_steps.saturating_mul(setup.n_envs);
+        Networks::new(&self.policy, head, (self.policy.optimizer(None)?, objective), rows, setup)
+    }
+
+    fn step_actor(&self, networks: &mut Networks, batch: &Minibatch) -> Result<Stepped> {
+        let model = LocalModel::new(networks, batch);
+        let (objective, gradient) = model.objective_and_gradient(networks)?;
+        let damped = |direction: &[f64]| {
+            let product = model.fisher_product(networks, direction);
+            product.iter().zip(direction).map(|(x, own)| x + self.cg_damping * own).collect()
+        };
+        let direction = solve(damped, &gradient, self.cg_max_steps);
+
+        // A step s moves the policy by about half of s · F s.
+        let mut length = (2.0 * self.target_kl / dot(&direction, &damped(&direction))).sqrt();
+        if length.is_finite() {
+            for _ in 0..self.line_search_max_iter.max(1) {
+                model.move_actor(networks, &direction, length);
+                let (reached, kl) = model.objective_and_kl(networks);
+                let is_taken = match self.line_search_max_iter {
+                    0 => reached.is_finite() && kl.is_finite(),
+                    _ => f64::from(kl) < self.target_kl && reached > objective,
+                };
+                if is_taken {
+                    return Ok(Stepped { objective: reached, kl, is_taken });
+                }
+                length *= self.line_search_shrinking_factor;
+            }
+            model.restore_actor(networks);
+        }
+        Ok(Stepped { objective, kl: 0.0, is_taken: false })
+    }
+}
+
+impl Algorithm for Trpo {
+    const NAMES: &'static [&'static str] = &["trpo", "npg"];
+
+    fn name(&self) -> &'static str {
+        if self.line_search_max_iter == 0 { "npg" } else { "trpo" }
+    }
+
+    fn gamma(&self) -> f64 {
+        self.gamma
+    }
+
+    fn stats_window_size(&self) -> usize {
+        self.stats_window_size
+    }
+
+    fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>> {
+        self.check()?;
+        let settings =
+            OnPolicySettings::new(self.n_steps, self.gamma, self.gae_lambda, self.log_interval);
+        Ok(Box::new(OnPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
+    }
+}
+
+impl OnPolicyUpdate<Networks> for Trpo {
+    fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+        let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
+        let batches = networks.minibatches(rollout);
+        let mut rows = batches.rows();
+        if self.sub_sampling_factor > 1 {
+            batches.shuffle(&mut rows, rng);
+        }
+        let sample = &rows[..rows.len().div_ceil(self.sub_sampling_factor)];
+        let step = self.step_actor(networks, &batches.gather(sample, self.normalize_advantage))?;
+        means.add("train/policy_objective", step.objective);
+        means.add("train/kl_divergence_loss", step.kl);
+        if self.line_search_max_iter > 0 {
+            means.add("train/is_line_search_success", step.is_taken);
+        }
+
+        let (learning_rate, mut updates) = (self.learning_rate.at(progress), 1);
+        'passes: for _ in 0..self.n_critic_updates {
+            batches.shuffle(&mut rows, rng);
+            for rows in rows.chunks(self.batch_size) {
+                if interrupt.is_raised() {
+                    break 'passes;
+                }
+                let batch = batches.gather(rows, false);
+                let loss = ops::mean_squared_error(networks.forward_critic(&batch), &batch.returns);
+                add_to_mean(means, "train/value_loss", &loss);
+                networks.descend(loss, learning_rate)?;
+                updates += 1;
+            }
+        }
+        networks.passes = networks.passes.saturating_add(1);
+        networks.report(learning_rate, metrics);
+        Ok(updates)
+    }
+}
