@@ -77,6 +77,10 @@ impl Model {
             ));
         }
 
+        // SB3's network reads it as a feature, which ours never does.
+        if !matches!(layout.action_mask(), Ok(None)) {
+            return Err(Fault::Unsupported("an observation with the key `action_mask`".into()));
+        }
         let tensors =
             torch::read(&archive.read("policy.pth")?, &budget, |name| family.acts_with(name))
                 .map_err(|fault| fault.within("policy.pth"))?;

@@ -12,8 +12,8 @@ const MAX_NESTING: usize = 32;
 /// Bounds pass through `f64`, which holds every integer up to here.
 const MAX_START: u64 = 1 << 52;
 
-/// The key under which a Dict observation holds its action mask, as a MultiBinary of one axis.
-/// Policies obey it, and their networks do not read it.
+/// The key under which a Dict observation holds its action mask, as a MultiBinary or a Box of one
+/// axis. Policies obey it, and their networks do not read it.
 pub const ACTION_MASK: &str = "action_mask";
 
 /// A checked [`Space`], with the place of each of its fields in the flat planes. Cheap to clone.
@@ -88,7 +88,7 @@ impl Leaf {
     pub fn is_action_mask(&self) -> bool {
         self.path == ACTION_MASK
             && self.shape.len() == 1
-            && matches!(self.space, Space::MultiBinary { .. })
+            && matches!(self.space, Space::MultiBinary { .. } | Space::Box(_))
     }
 
     /// Whether this is a box of bytes with three axes and the bounds 0 and 255.
@@ -115,6 +115,23 @@ impl Layout {
     #[inline]
     pub fn leaves(&self) -> &[Leaf] {
         &self.0.leaves
+    }
+
+    /// The [action mask](ACTION_MASK) of these observations, if they have one. Anything else under
+    /// its key is an error, since no policy would obey it.
+    pub fn action_mask(&self) -> Result<Option<&Leaf>> {
+        let is_named = |leaf: &&Leaf| leaf.path.split('.').next() == Some(ACTION_MASK);
+        match self.leaves().iter().find(is_named) {
+            Some(leaf) if !leaf.is_action_mask() => Err(Error::Space {
+                path: leaf.path.clone(),
+                reason: format!(
+                    "an action mask must be one MultiBinary or Box of one axis, not {}: flatten \
+                     it, or rename `{ACTION_MASK}` if it is no mask",
+                    leaf.space
+                ),
+            }),
+            mask => Ok(mask),
+        }
     }
 
     /// Every element of a value, as its leaf and its row-major index there.

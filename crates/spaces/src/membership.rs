@@ -20,6 +20,19 @@ impl Value<'_> {
         Ok(())
     }
 
+    /// Writes the entries of an [action mask](Leaf::is_action_mask) to `out`. Any but 0 and 1 is an
+    /// error: a mask of logits, in which 0 allows, would be read the wrong way round.
+    pub fn read_mask(&self, mask: &Leaf, out: &mut [i64]) -> Result<()> {
+        for (index, entry) in (0..mask.range.len()).zip(out) {
+            *entry = match self.element(mask, index) {
+                0.0 => 0,
+                1.0 => 1,
+                _ => return Err(self.outside(mask, index, "0 (forbidden) or 1 (allowed)".into())),
+            };
+        }
+        Ok(())
+    }
+
     pub(crate) fn check_leaf(&self, leaf: &Leaf) -> Result<()> {
         for index in 0..leaf.range.len() {
             let (low, high) = leaf.bounds(index);

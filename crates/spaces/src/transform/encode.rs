@@ -15,6 +15,7 @@ pub fn is_channels_last(shape: &[usize]) -> bool {
 }
 
 pub(super) fn encoded_layout(raw: &Layout) -> Result<Layout> {
+    raw.action_mask()?;
     raw.map_leaves(|leaf| match &leaf.shape[..] {
         &[height, width, channels] if leaf.is_image() && is_channels_last(&leaf.shape) => {
             Space::bytes(&[channels, height, width])
@@ -35,12 +36,7 @@ pub(super) fn encode(raw: Value<'_>, out: &mut ValueMut<'_>) -> Result<()> {
         if to.plane == Plane::Floats {
             raw.flatten_leaf(from, &mut out.row.floats[to.range.clone()])?;
         } else if to.plane == Plane::Ints {
-            let mask = &raw.row.bytes[from.range.clone()];
-            out.row
-                .ints
-                .iter_mut()
-                .zip(mask)
-                .for_each(|(entry, &bit)| *entry = i64::from(bit != 0));
+            raw.read_mask(from, out.row.ints)?;
         } else {
             encode_image(
                 from,

@@ -40,7 +40,7 @@ impl Preparer {
         Ok(Self { raw: raw.clone(), frame, prepared, frame_stack, normalizer: None })
     }
 
-    /// Also normalises every Box that is not an image, keeping any statistics that it has.
+    /// Also normalises every Box that is no image or mask, keeping any statistics that it has.
     pub fn normalizing(mut self, clip: f64, epsilon: f64) -> Result<Self> {
         let mut columns = Vec::new();
         for (raw, encoded) in self.raw.leaves().iter().zip(self.frame.leaves()) {
@@ -111,6 +111,7 @@ impl Preparer {
         };
         self.frame_stack == 1
             && self.normalizer.is_none()
+            && self.mask_width() == 0
             && self.raw.leaves().iter().zip(self.frame.leaves()).all(unchanged)
     }
 
@@ -124,7 +125,8 @@ impl Preparer {
         self.normalizer.as_mut()
     }
 
-    /// Encodes a raw observation. A NaN, an infinity or an unknown choice is an error.
+    /// Encodes a raw observation. A NaN, an infinity, an unknown choice or a mask of other than
+    /// 0 and 1 is an error.
     #[inline]
     pub fn encode(&self, raw: Value<'_>, mut frame: ValueMut<'_>) -> Result<()> {
         self.raw.expect(raw.layout, "observation")?;
