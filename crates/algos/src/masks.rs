@@ -16,7 +16,12 @@ pub(crate) fn penalties(
     let width = distribution.head_width();
     let mut penalties = vec![0.0; rows.len() * width];
     for (row, own) in rows.zip(penalties.chunks_exact_mut(width)) {
-        distribution.apply_mask(prepared.row(row).planes().ints, own);
+        let mask = prepared.row(row).planes().ints;
+        // Only an episode's last mask can be empty. Lowering every value would round them all
+        // to the same, and a target would take the first action.
+        if distribution.mask_allows_any(mask) {
+            distribution.apply_mask(mask, own);
+        }
     }
     Some(matrix(penalties, width, device))
 }

@@ -1,8 +1,8 @@
 //! Action masks: in sampling, exploration, losses, targets and evaluation.
 
-use tolman_env::spaces::ACTION_MASK;
+use tolman_env::spaces::{ACTION_MASK, Plane};
 use tolman_env::{
-    Batch, Env, EnvResult, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+    Batch, Env, EnvResult, Rng, Space, Step, Value, ValueMut, check_env, decode_state, encode_state,
 };
 use tolman_train::{Algorithm, Evaluation, Settings, Trainer, evaluate};
 
@@ -17,11 +17,12 @@ for_each_algorithm!(the_best_allowed_door_is_learned: ppo, a2c, dqn, rainbow);
 struct Doors {
     later: [u8; 3],
     room: u8,
+    mask_space: Space,
 }
 
 impl Doors {
     fn new(later: [u8; 3]) -> Self {
-        Self { later, room: 0 }
+        Self { later, room: 0, mask_space: Space::multi_binary(&[3]) }
     }
 
     /// The last observation allows nothing, as that of a finished game may.
@@ -31,13 +32,15 @@ impl Doors {
 
     fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
         obs.field("view")?.set(&[self.room.into()])?;
-        Ok(obs.field(ACTION_MASK)?.set_all(&self.mask())?)
+        let leaf = &obs.layout().leaves()[0];
+        (0..3).for_each(|door| obs.set_element(leaf, door, self.mask()[door].into()));
+        Ok(())
     }
 }
 
 impl Env for Doors {
     fn observation_space(&self) -> Space {
-        Space::dict([(ACTION_MASK, Space::multi_binary(&[3])), ("view", Space::unbounded(&[1]))])
+        Space::dict([(ACTION_MASK, self.mask_space.clone()), ("view", Space::unbounded(&[1]))])
     }
 
     fn action_space(&self) -> Space {
@@ -129,6 +132,43 @@ fn a_mask_that_allows_nothing_or_does_not_fit_is_an_error() {
     let continuous = Trainer::new(&sac(), copies(Mixed(unit_box()), 1), &Settings::new(1));
     for refused in [Trainer::new(&ppo(), copies(short, 1), &Settings::new(1)), continuous] {
         assert!(refused.err().unwrap().to_string().contains("`action_mask` has 9 entries"));
+    }
+}
+
+#[test]
+fn a_box_is_obeyed_as_a_mask() {
+    for plane in [Plane::Floats, Plane::Bytes, Plane::Ints] {
+        let mask_space = Space::new_box(plane, &[3], &[0.0], &[1.0]);
+        let doors = Doors { mask_space, ..Doors::new([0, 1, 0]) };
+        learn(start(&ppo(), copies(doors.clone(), 2), 100));
+        learn(start(&dqn(), copies(doors, 2), 100));
+    }
+}
+
+#[test]
+fn a_mask_of_another_form_or_with_other_values_is_an_error() {
+    for mask_space in [Space::multi_binary(&[1, 3]), Space::multi_discrete(&[2, 2, 2])] {
+        let doors = copies(Doors { mask_space, ..Doors::new([1; 3]) }, 1);
+        let error = Trainer::new(&ppo(), doors, &Settings::new(1)).err().unwrap().to_string();
+        assert!(error.contains("flatten it, or rename `action_mask`"), "{error}");
+    }
+    let error = start(&ppo(), copies(Doors::new([0, 2, 0]), 1), 9).learn(&mut []).unwrap_err();
+    assert!(error.to_string().contains("is 2, which is not 0 (forbidden) or 1"), "{error}");
+}
+
+#[test]
+fn the_checker_obeys_masks_and_checks_them() {
+    let mixed =
+        Space::tuple([Space::multi_binary(&[2]), unit_box(), Space::multi_discrete(&[2, 3])]);
+    for report in [check_env(|| Doors::new([0, 1, 0])), check_env(|| Mixed(mixed.clone()))] {
+        assert!(report.is_ok(), "{report}");
+    }
+    for (report, words) in [
+        (check_env(|| Doors::new([0; 3])), "at step 1 of episode 1 allows nothing"),
+        (check_env(|| Doors::new([0, 2, 0])), "is 2, which is not 0 (forbidden) or 1"),
+        (check_env(|| Mixed(Space::discrete(4))), "it has 9 entries, but Discrete(4) needs 4"),
+    ] {
+        assert!(report.errors()[0].contains(words), "{report}");
     }
 }
 

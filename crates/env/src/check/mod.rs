@@ -1,6 +1,7 @@
 //! Tests an environment by playing it.
 
 mod advice;
+mod masks;
 mod player;
 mod replay;
 mod report;
@@ -12,12 +13,15 @@ use report::{Fatal, Kind};
 
 use crate::Env;
 
-/// Plays environments from `make` with random actions, and reports what is wrong with them.
+/// Plays environments from `make` with random actions that any action mask allows, and reports
+/// what is wrong with them.
 ///
 /// These are errors:
 /// - an invalid space, or one that differs between instances;
 /// - a method that fails or panics, though every action is valid;
 /// - an observation that is outside its space, not finite or not wholly written;
+/// - an action mask of the wrong shape, of other than 0 and 1, or that allows nothing before an
+///   episode's end;
 /// - a reward that is not finite;
 /// - results that the seed and the actions do not determine;
 /// - state that survives `reset`, or does not survive `save_state` and `load_state`.

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tolman_spaces::{Batch, Layout, Rng, Space, Stream};
 
+use super::masks::Masks;
 use super::report::Fatal;
 use crate::{Ending, Env, EnvResult, Info, Step};
 
@@ -54,6 +55,8 @@ pub(super) struct Cursor {
     dynamics: Rng,
     actions: Rng,
     next: Place,
+    /// The latest observation's action mask, if there are masks.
+    mask: Vec<i64>,
 }
 
 impl Cursor {
@@ -63,6 +66,7 @@ impl Cursor {
             dynamics: Rng::stream(0, Stream::Dynamics, 0),
             actions: Rng::stream(0, Stream::Actions, 0),
             next: Place { episode: 1, step: 0 },
+            mask: Vec::new(),
         }
     }
 
@@ -81,6 +85,7 @@ pub(super) struct Player<E> {
     /// What each observation holds before the environment writes it.
     blank: Batch,
     action: Batch,
+    masks: Option<Masks>,
 }
 
 impl<E: Env> Player<E> {
@@ -90,7 +95,8 @@ impl<E: Env> Player<E> {
         let action = row_of("action", || env.action_space())?;
         // Inside the space, so that an unwritten element is not also reported as outside it.
         edit(&mut blank, |_, (low, high)| 0f64.clamp(low, high));
-        Ok(Self { env, cursor: Cursor::start(), blank, action })
+        let masks = Masks::of(blank.layout(), action.layout())?;
+        Ok(Self { env, cursor: Cursor::start(), blank, action, masks })
     }
 
     pub fn spaces(&self) -> Spaces {
@@ -121,7 +127,11 @@ impl<E: Env> Player<E> {
             })?;
         }
         self.cursor.advance(step.ending);
-        Ok(Event { place, obs, step })
+        let event = Event { place, obs, step };
+        if let Some(masks) = &self.masks {
+            self.cursor.mask = masks.read(&event)?;
+        }
+        Ok(event)
     }
 
     fn draw_action(&mut self) {
@@ -133,6 +143,9 @@ impl<E: Env> Player<E> {
                 let bound = [low, high][rng.below(2)];
                 if bound.is_finite() { bound } else { sample }
             });
+        }
+        if let Some(masks) = &self.masks {
+            masks.redraw(&self.cursor.mask, rng, self.action.row_mut(0));
         }
     }
 
