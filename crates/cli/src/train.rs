@@ -39,7 +39,15 @@ fn carry_out(
 
     let restarted_episodes = restarts_episodes(&run);
     let mut interrupt = |_: &mut Trainer| Ok(Control::stop_if(signals.status().is_some()));
-    let summary = run.train(&mut [&mut interrupt]).map_err(Failure::failed)?;
+    let mut is_silent = args.quiet;
+    let mut warn = |trainer: &mut Trainer| {
+        if !is_silent && let Some(stall) = trainer.agent().stall() {
+            note(format_args!("warning: {stall}"));
+            is_silent = true;
+        }
+        Ok(Control::Continue)
+    };
+    let summary = run.train(&mut [&mut warn, &mut interrupt]).map_err(Failure::failed)?;
     if args.json {
         let fields = [
             ("out", run.folder().display().to_string().into()),

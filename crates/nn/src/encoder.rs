@@ -81,6 +81,7 @@ impl EncoderPlan {
     /// Plans for a task's observations. A [custom encoder](crate::WithEncoder) in `setup` takes
     /// the place of the built-in ones.
     pub fn new(settings: EncoderSettings<'_>, setup: &Setup<'_>) -> Result<Self> {
+        settings.features_dim.iter().try_for_each(|&n| check::count("features_dim", n as u64))?;
         let layout = setup.observations.layout();
         let is_read = read_fields(layout, settings.unread)?;
         if let Some(custom) =

@@ -154,6 +154,11 @@ pub trait Learner: Send {
     /// Whether it has learned from all that it collected, so that a run may end here.
     fn is_between_rounds(&self) -> bool;
 
+    /// Why it has not begun to learn although it should have, if that is so.
+    fn stall(&self, _clock: &Clock) -> Option<String> {
+        None
+    }
+
     /// The network that acts, as it is now.
     fn network(&self) -> Arc<Network>;
 

@@ -252,6 +252,13 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
                 return Err(file.damaged("its rollout holds an impossible action").into());
             }
         } else {
+            if noise.rows() == self.actor.state().rows() && self.model.memory_width() > 0 {
+                // The episodes go on, and so must what the networks remember of them.
+                self.actor.set_state(noise)?;
+                self.rollout.read_memories(file, n_steps, |obs, memory, values| {
+                    self.model.values_with_memory(obs, memory, values)
+                })?;
+            }
             // A part-filled rollout of another shape is of no use. The streams must not repeat.
             let seed = self.rng.next_u64();
             self.reseed(seed);

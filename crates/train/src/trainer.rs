@@ -2,7 +2,7 @@ use std::path::Path;
 
 use tolman_env::{VecEnv, VecStep};
 use tolman_policy::Policy;
-use tolman_spaces::Layout;
+use tolman_spaces::{Layout, Leaf};
 
 use crate::callbacks::{Callback, Control};
 use crate::{Agent, Algorithm, DeviceKind, Error, Result, Settings};
@@ -165,9 +165,17 @@ pub(crate) fn expect_spaces(
         ("action", actions, envs.action_layout()),
     ] {
         if own != theirs {
+            let has_mask = |layout: &Layout| layout.leaves().iter().any(Leaf::is_action_mask);
+            let hint = match has_mask(own) && !has_mask(theirs) {
+                true => {
+                    ". The policy needs action masks: if a Gymnasium environment gives them by \
+                     `action_masks()` or `info`, set `use_masks = true` in env_kwargs"
+                }
+                false => "",
+            };
             let (own, theirs) = (own.space(), theirs.space());
             return Err(Error::Setting(format!(
-                "the policy's {what} space is {own}, but the environment's is {theirs}"
+                "the policy's {what} space is {own}, but the environment's is {theirs}{hint}"
             )));
         }
     }

@@ -282,4 +282,64 @@ fn networks_that_cannot_be_built_are_refused_by_name() {
     assert!(refusal(|dqn| dqn.replay.kind = ReplayKind::Hindsight).contains("with memory"));
     assert!(refusal(|dqn| dqn.replay.sequence_length = 0).contains("sequence_length is 0"));
     assert!(refusal(|dqn| dqn.replay.burn_in = usize::MAX).contains("burn_in"));
+
+    // Also where they would have no effect.
+    assert!(refusal(|dqn| dqn.policy.features_dim = Some(0)).contains("features_dim is 0"));
+    let forgetful = refusal(|dqn| (dqn.policy.memory, dqn.replay.sequence_length) = (None, 0));
+    assert!(forgetful.contains("sequence_length is 0"));
+}
+
+#[test]
+fn a_learner_that_waits_for_an_episode_to_end_says_so() {
+    let dqn = recurrent(dqn(), CellKind::Gru);
+    let endless = || copies(Endless, 2);
+    let mut trainer = start(&dqn, endless(), 1_000_000);
+    (0..1999).for_each(|_| _ = trainer.step().unwrap());
+    assert_eq!(trainer.agent().stall(), None);
+    trainer.step().unwrap();
+    assert!(trainer.agent().stall().unwrap().contains("none has ended in 2000 steps"));
+    assert!(learn(start(&dqn, endless(), 100)).agent().stall().is_some());
+    assert_eq!(learn(start(&dqn, cart_poles(1), 100)).agent().stall(), None);
+}
+
+/// Always shows 1 and pays 1, and never ends.
+#[derive(Clone)]
+struct Endless;
+
+impl Env for Endless {
+    fn observation_space(&self) -> Space {
+        Space::unbounded(&[1])
+    }
+
+    fn action_space(&self) -> Space {
+        Space::discrete(2)
+    }
+
+    fn reset(&mut self, _: &mut Rng, mut obs: ValueMut<'_>) -> EnvResult {
+        Ok(obs.set(&[1.0])?)
+    }
+
+    fn step(&mut self, _: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
+        self.reset(rng, obs).map(|()| Step::new(1.0))
+    }
+}
+
+#[test]
+fn memory_outlasts_a_change_of_n_steps() {
+    let with_length = |n_steps| {
+        let mut ppo = recurrent_ppo(CellKind::Lstm);
+        (ppo.n_steps, ppo.learning_rate) = (n_steps, 0.0.into());
+        ppo
+    };
+    // Both learn from steps 3 to 5: one after a change in mid-rollout, and one as its second round.
+    let mut changed = start(&with_length(16), copies(Endless, 2), 12);
+    (0..3).for_each(|_| _ = changed.step().unwrap());
+    changed.agent_mut().reconfigure(&with_length(3), Default::default()).unwrap();
+    let (changed, steady) =
+        (Rows::of(changed), Rows::of(start(&with_length(3), copies(Endless, 2), 12)));
+    for key in ["train/value_loss", "train/entropy_loss"] {
+        let (own, right) = (changed.column(key)[0], steady.column(key)[1]);
+        assert!((own - right).abs() < 1e-6, "{key} is {own}, not {right}");
+    }
+    assert!(changed.column("train/approx_kl")[0] < 1e-12);
 }

@@ -91,8 +91,8 @@ impl ReplayBuffer {
             let (ring, start) = locate(&self.rings, *first);
             let episode = ring.episode_of(start);
             let length = traces.length.min(episode.len());
-            // A run that would hang over an end is pushed in, so that the steps there are drawn as
-            // often as those in the middle.
+            // A run that would hang over an end is pushed in, so that the first and last steps
+            // are drawn as often as those in the middle of a long episode.
             let skipped = self.rng.below(episode.len() + length - 1).saturating_sub(length - 1);
             let skipped = skipped.min(episode.len() - length);
             *first += handle(&self.rings, 0, skipped as u64);

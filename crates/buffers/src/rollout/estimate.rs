@@ -1,6 +1,7 @@
 //! Values, advantages and returns.
 
 use tolman_spaces::Batch;
+use tolman_store::Reader;
 
 use super::{CONTINUES, Rollout, TERMINATED, VOID};
 use crate::{Error, Result};
@@ -49,6 +50,30 @@ impl Rollout {
             self.advantages[row] = self.returns[row] - self.values[row];
         }
         self.values.truncate(self.len);
+        Ok(())
+    }
+
+    /// Starts empty, with the memory that follows the steps which a rollout of another length,
+    /// `n_steps`, wrote. `critic` is as for [`estimate`](Self::estimate).
+    pub fn read_memories(
+        &mut self,
+        file: &mut Reader<'_>,
+        n_steps: usize,
+        mut critic: impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
+    ) -> tolman_store::Result<()> {
+        self.clear();
+        let (n_envs, width) = (self.n_envs, self.memory_width);
+        if width == 0 {
+            return Ok(());
+        }
+        let mut saved = Self::new(self.obs.layout(), self.sample_width, n_steps, n_envs)
+            .and_then(|saved| saved.with_memory(width))
+            .map_err(|error| file.damaged(error))?;
+        saved.read(file)?;
+        let mut of_truncated = vec![0.0; saved.truncated_obs.rows() * width];
+        saved.value_in_order(&mut critic, &mut of_truncated);
+        saved.clear();
+        self.memories[..n_envs * width].copy_from_slice(&saved.memories[..n_envs * width]);
         Ok(())
     }
 

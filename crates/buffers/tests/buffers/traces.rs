@@ -48,7 +48,7 @@ fn a_trace_holds_its_lead_in_its_steps_and_what_they_bootstrap_from() {
 }
 
 #[test]
-fn the_ends_of_an_episode_are_drawn_as_often_as_its_middle() {
+fn the_ends_of_a_long_episode_are_drawn_as_often_as_its_middle() {
     let mut buffer = buffer(100, ReplayKind::Episodic, |_| {});
     walk(&mut buffer, 0, 0, 16, TERMINATED);
     let (steps, _) = draw(&mut buffer, 20_000, 5, 0).unwrap();
@@ -56,6 +56,17 @@ fn the_ends_of_an_episode_are_drawn_as_often_as_its_middle() {
         let count = steps.actions.planes().floats.iter().filter(|&&from| from == step).count();
         // Five of the twenty places for a run, within four standard deviations.
         assert!(count.abs_diff(5000) < 250, "step {step} was drawn {count} times");
+    }
+}
+
+#[test]
+fn the_middle_of_a_short_episode_is_drawn_more_often() {
+    let mut buffer = buffer(100, ReplayKind::Episodic, |_| {});
+    walk(&mut buffer, 0, 0, 20, TERMINATED);
+    let (steps, _) = draw(&mut buffer, 3500, 16, 0).unwrap();
+    for (step, expected) in [(0.0, 1600), (10.0, 3500), (19.0, 1600)] {
+        let count = steps.actions.planes().floats.iter().filter(|&&from| from == step).count();
+        assert!(count.abs_diff(expected) < 120, "step {step} was drawn {count} times");
     }
 }
 

@@ -19,7 +19,7 @@ pub type Weights = BTreeMap<String, ArrayD<f32>>;
 
 impl Agent {
     /// Goes on with other settings of the same algorithm and networks, and of normalisation.
-    /// A part-filled rollout is dropped if its length changes.
+    /// A part-filled rollout is dropped if its length changes, but recurrent memory goes on.
     pub fn reconfigure<A: Algorithm>(&mut self, algorithm: &A, normalize: Normalize) -> Result<()> {
         self.expect_whole()?;
         check_common(algorithm)?;

@@ -184,6 +184,12 @@ impl Agent {
         self.learner.is_between_rounds()
     }
 
+    /// Why it has not begun to learn although it should have, if that is so. It may yet begin, so
+    /// this is no error.
+    pub fn stall(&self) -> Option<String> {
+        self.learner.stall(&self.history.clock)
+    }
+
     /// Whether the latest step reached or passed a multiple of `period` steps.
     pub fn passed_multiple_of(&self, period: u64) -> bool {
         self.history.clock.passed_multiple_of(period)

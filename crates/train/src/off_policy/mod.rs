@@ -22,6 +22,8 @@ use crate::{Clock, Error, Interrupt, Learned, Learner, Means, Model, Result, Set
 
 /// Keeps a transition whose error is 0 from never being drawn again.
 const LEAST_PRIORITY: f32 = 1e-6;
+/// The steps after which an episode may well be endless: twice the common time limit.
+const LONG_EPISODE: usize = 2_000;
 
 /// How an off-policy algorithm improves its [`Model`].
 pub trait OffPolicyUpdate<M>: Send {
@@ -338,6 +340,19 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
 
     fn is_between_rounds(&self) -> bool {
         self.state.round.calls == 0
+    }
+
+    fn stall(&self, clock: &Clock) -> Option<String> {
+        let stored = self.buffer.len() / self.actions.rows();
+        let is_overdue = clock.steps > self.settings.learning_starts
+            && (stored >= LONG_EPISODE || (stored > 0 && clock.has_reached_total()));
+        (is_overdue && !self.buffer.can_sample()).then(|| {
+            format!(
+                "nothing is being learned: {} replay draws only from whole episodes, and none has \
+                 ended in {stored} steps of each environment. If they never end, add a time limit",
+                self.settings.replay.kind
+            )
+        })
     }
 
     fn network(&self) -> Arc<Network> {

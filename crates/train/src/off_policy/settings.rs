@@ -60,6 +60,7 @@ impl OffPolicySettings {
         check::count("train_freq", period)?;
         check::count("batch_size", self.batch_size as u64)?;
         check::count("log_interval", self.log_interval)?;
+        check::count("replay.sequence_length", self.replay.sequence_length as u64)?;
         check::that(
             self.buffer_size >= setup.n_envs,
             "buffer_size",
