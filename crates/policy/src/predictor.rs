@@ -62,6 +62,11 @@ impl Predictor {
         self.deterministic = deterministic;
     }
 
+    /// Starts its random streams anew, and keeps what it remembers of the episodes.
+    pub fn reseed(&mut self, seed: u64) {
+        self.actor.reseed(seed);
+    }
+
     /// Says that an environment's next observation begins an episode, if there is such an
     /// environment.
     pub fn start_episode(&mut self, env: usize) {

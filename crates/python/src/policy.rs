@@ -92,6 +92,7 @@ struct Memory {
     at_work: Option<AtWork>,
 }
 
+#[derive(Clone)]
 struct AtWork {
     predictor: policy::Predictor,
     rows: usize,
@@ -178,6 +179,19 @@ impl Predictor {
     #[new]
     fn new(seed: u64) -> Self {
         Self(Mutex::new(Memory { seeds: Rng::stream(seed, Stream::Evaluation, 0), at_work: None }))
+    }
+
+    /// A copy that takes over the random streams. This one gets new ones, so that the next copy
+    /// does not repeat its actions.
+    fn fork(&self) -> Self {
+        let Memory { seeds, at_work } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let copy = Memory { seeds: Rng::new(seeds.next_u64()), at_work: at_work.clone() };
+        at_work.iter_mut().for_each(|own| own.predictor.reseed(seeds.next_u64()));
+        Self(Mutex::new(copy))
+    }
+
+    fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Self {
+        self.fork()
     }
 
     /// Acts on the last of some `frames`. `starts` marks the rows whose episodes begin with them.

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import gymnasium as gym
 import pytest
 from PIL import Image, ImageSequence
 from tolman import DQN, PPO, Policy
@@ -13,6 +14,7 @@ from tolman.buffers import EpisodicReplayBuffer, PrioritizedReplayBuffer, Replay
 from tolman.common.env_util import make_vec_env
 from tolman.common.evaluation import evaluate_policy
 from tolman.common.vec_env import VecNormalize
+from tolman.common.wrappers import ActionMasker
 
 COMMAND = [sys.executable, "-m", "tolman"]
 MODULE = """
@@ -71,6 +73,22 @@ def test_a_gymnasium_id_takes_its_preset_and_resumes(tmp_path):
     resumed = run("resume run --steps 512")
     assert "start anew" in resumed.stderr and "Reached step 512" in resumed.stdout
     assert PPO.load("run", "CartPole-v1").learn(32, reset_num_timesteps=False).num_timesteps == 544
+
+
+def test_a_model_with_masks_from_python_is_evaluated_with_them():
+    taxi = next(name for name in gym.registry if name.startswith("Taxi"))
+    PPO("MlpPolicy", taxi, use_masks=True).save("model")
+    # An illegal pick-up or drop-off would cost 10, and any other of the 200 steps costs 1.
+    assert result("eval model.tolman --episodes 2")["mean_return"] >= -200
+    PPO("MlpPolicy", ActionMasker(gym.make("CartPole-v1"), lambda _: [1, 1]), use_masks=True).save(
+        "own"
+    )
+    assert "needs action masks" in run("eval own.tolman --env gym:CartPole-v1").stderr
+
+
+def test_the_command_warns_if_no_episode_ends():
+    done = run("train dqn CueRecall-v0 --steps 2 --n-envs 1 --set params.learning_starts=0")
+    assert done.stderr.count("nothing is being learned") == 1
 
 
 def test_a_normalised_policy_from_the_command_acts_the_same_in_python(tmp_path):

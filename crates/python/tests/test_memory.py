@@ -1,9 +1,11 @@
 """Policies with recurrent layers."""
 
+import copy
+
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import Counter, small
+from support import Counter, EachStep, small
 from tolman import A2C, DQN, PPO, SAC, MaskablePPO, Policy, RecurrentPPO, _native
 from tolman.buffers import EpisodicReplayBuffer
 from tolman.common.callbacks import EvalCallback
@@ -141,6 +143,28 @@ def test_memory_combines_with_masks_normalisation_and_stacks():
     for other in (env, make_vec_env(make, 2)):
         assert evaluate_policy(model, other, 4, deterministic=False) == (3, 0)
     assert 0 not in np.concatenate(env.get_attr("actions") + other.get_attr("actions"))
+
+
+@pytest.mark.parametrize("kwargs", [{}, {"memory": {"size": 5}}])
+def test_a_state_that_holds_frames_can_be_used_again_and_copied(kwargs):
+    model = small(PPO, VecFrameStack(make_vec_env("Pendulum-v1"), 3), policy_kwargs=kwargs)
+    state, obs = model.predict(np.ones(3))[1], np.full(3, 0.5)
+    states = (state, state, copy.deepcopy(state))
+    assert len({model.predict(obs, one, deterministic=True)[0].item() for one in states}) == 1
+    assert len({model.predict(obs, state)[0].item() for _ in range(5)}) > 1
+
+
+def test_a_file_without_memory_is_no_recurrent_ppo(tmp_path):
+    small(PPO).save(tmp_path / "plain")
+    with pytest.raises(ValueError, match="has no memory"):
+        RecurrentPPO.load(tmp_path / "plain")
+
+
+def test_dqn_warns_once_if_no_episode_ends():
+    model = small(DQN, Counter(length=-1), buffer_size=10**5, policy_kwargs={"memory": {"size": 2}})
+    with pytest.warns(UserWarning, match="none has ended in 2000 steps") as caught:
+        model.learn(2100, EachStep(lambda _: None))
+    assert len(caught) == 1
 
 
 def test_a_loaded_model_goes_on_bit_for_bit(tmp_path):

@@ -11,16 +11,19 @@ from . import _native
 from ._atari import names_game
 from .common.atari_wrappers import AtariWrapper
 from .common.monitor import Monitor
-from .common.vec_env import DummyVecEnv
+from .common.vec_env import DummyVecEnv, VecEnv
+from .common.vec_env.vec_action_masks import VecActionMasks, has_mask
 
 
-def make_envs(env_id: str, n_envs: int, kwargs: dict[str, Any]) -> DummyVecEnv:
+def make_envs(env_id: str, n_envs: int, kwargs: dict[str, Any]) -> VecEnv:
     """What the command calls for a name that is not built in."""
     # As with `python -m`, the module of `module:Id` may lie in the working directory.
     if ":" in env_id and "" not in sys.path:
         sys.path.append("")
     make = _make_game if names_game(env_id) else gymnasium.make
-    return DummyVecEnv([lambda: make(env_id, **kwargs)] * n_envs)
+    use_masks = kwargs.pop("use_masks", False)
+    envs = DummyVecEnv([lambda: make(env_id, **kwargs)] * n_envs)
+    return VecActionMasks(envs) if use_masks and not has_mask(envs.observation_space) else envs
 
 
 def _make_game(env_id: str, /, **kwargs: Any) -> gymnasium.Env[Any, Any]:

@@ -108,15 +108,18 @@ class Environments:
         if type(self.inner) is BuiltinVecEnv:
             return {"env": self.inner.name, "env_kwargs": self.inner.kwargs}
         unnamed: Settings = {"env": "", "env_kwargs": {}}
-        if type(self.inner) is not DummyVecEnv:
+        vector = self.inner.venv if type(self.inner) is VecActionMasks else self.inner
+        if type(vector) is not DummyVecEnv:
             return unnamed
-        env = self.inner.envs[0]
+        env = vector.envs[0]
         spec = (env.env if isinstance(env, Monitor) else env).spec
         if spec is None or spec.additional_wrappers:
             return unnamed
         kwargs = {**spec.kwargs, "max_episode_steps": spec.max_episode_steps, "render_mode": None}
         if is_game(env):
             kwargs["preprocess"] = False
+        if vector is not self.inner:
+            kwargs["use_masks"] = True
         try:
             kwargs = plain("", {key: value for key, value in kwargs.items() if value is not None})
         except TypeError:

@@ -1,5 +1,6 @@
 """One call of `learn`. Rust takes the steps, and hands back for callbacks, logs and signals."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from . import _native
@@ -16,6 +17,7 @@ class Learning:
         self.model, self.trainer, self.logs = model, model._trainer, logs
         total = model._total_timesteps
         self.bar = _native.ProgressBar(model.num_timesteps, total) if progress_bar else None
+        self.has_warned = False
 
     def run(self, callback: BaseCallback | None, variables: dict[str, Any]) -> None:
         self.trainer.take_rows(False)  # what an interrupted call left
@@ -55,6 +57,9 @@ class Learning:
         envs = self.model._follow_environments()
         outcome = self.trainer.advance(once)
         envs.note_moves()
+        if not self.has_warned and (stall := self.trainer.stall()):
+            self.has_warned = True
+            warnings.warn(stall, stacklevel=5)
         if self.bar is not None:
             self.bar.set_position(min(self.model.num_timesteps, self.model._total_timesteps))
         return outcome

@@ -9,6 +9,7 @@ from gymnasium import Space, spaces
 from ._settings import Settings
 from .common.policies import CnnPolicy, MlpPolicy, Policy
 from .common.vec_env.batches import is_image, leaves
+from .common.vec_env.vec_action_masks import OBSERVATION, bare_space
 
 _ON_POLICY = ("ppo", "ppo-lstm", "a2c")
 # SB3's hidden layers after a `CnnPolicy`'s encoder. Algorithms that are not here have none.
@@ -48,6 +49,8 @@ def translated(kwargs: Any, settings: Settings, observations: Space[Any]) -> Set
     _take_extractor_kwargs(given)
     if "memory" in given or "memory" in present:
         _take_memory(given, present.get("memory", {}))
+    if isinstance(keys := given.get("critic_only_keys"), list | tuple):
+        given["critic_only_keys"] = [_whole_path(key, observations) for key in keys]
 
     encoder = given.get("encoder", present.get("encoder"))
     has_cnn = encoder != "flatten" and _has_image(observations)
@@ -72,6 +75,13 @@ def translated(kwargs: Any, settings: Settings, observations: Space[Any]) -> Set
                     f"{path!r} is flattened: a CNN reads only uint8 from 0 to 255", stacklevel=4
                 )
     return given
+
+
+def _whole_path(key: Any, observations: Space[Any]) -> Any:
+    """A key of the environment's own observation, in one that has gained an action mask."""
+    bare = bare_space(observations)
+    is_own = bare is not None and any(f"{path}.".startswith(f"{key}.") for path in leaves(bare))
+    return f"{OBSERVATION}.{key}" if is_own else key
 
 
 def _has_image(observations: Space[Any]) -> bool:

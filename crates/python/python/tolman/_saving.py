@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -47,7 +47,8 @@ def load(
     device: str,
     custom_objects: Mapping[str, Any],
     kwargs: Mapping[str, Any],
-    force_reset: bool | None,
+    force_reset: bool | None = None,
+    lack: Callable[[_native.Policy], str | None] = lambda _: None,
 ) -> M:
     known = {*cls._arguments(), *OWN_ATTRIBUTES, "lr_schedule", "seed"}
     for name in custom_objects.keys() - known:
@@ -65,6 +66,10 @@ def load(
             saver = settings["algo"].upper()
             raise ValueError(
                 f"{found} was saved by {saver}, and cannot be loaded as {cls.__name__}"
+            )
+        if missing := lack(policy):
+            raise ValueError(
+                f"{found} has no {missing}, and cannot be loaded as {cls.__name__}: use PPO.load"
             )
         envs = None if env is None else Environments(as_vec_env(env), policy)
         own = json.loads(policy.labels.get(_LABEL, "{}"))

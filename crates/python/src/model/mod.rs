@@ -317,6 +317,10 @@ impl Model {
         Ok(Buffer { home: Home::Own(Box::new(episodes.into())), codecs: self.codecs.clone() })
     }
 
+    fn stall(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.with(py, |trainer| Ok(trainer.agent().stall()))
+    }
+
     fn will_restart_episodes(&self, py: Python<'_>) -> PyResult<bool> {
         self.with(py, |trainer| Ok(trainer.will_restart_episodes()))
     }

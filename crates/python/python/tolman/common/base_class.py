@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .. import _files, _learning, _native, _networks, _saving
 from .._environments import Environments
 from .._settings import MAX_COUNT, SCHEDULES, Settings, as_function, plain, updated
-from .._statistics import SharedStatistics, is_unused
+from .._statistics import SharedStatistics
 from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
@@ -23,7 +23,6 @@ from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_nam
 from .type_aliases import GymEnv, MaybeCallback
 from .utils import ConstantSchedule, get_system_info, set_random_seed
 from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
-from .vec_env.vec_normalize import by_path
 
 # The methods of SB3's that subclasses replace to change how it learns.
 _NEVER_CALLED = {"train", "collect_rollouts", "_setup_model", "_sample_action", "_store_transition"}
@@ -301,10 +300,7 @@ class BaseAlgorithm:
         self._statistics.share_with(envs.normalize)
 
     def _unwrap(self, env: VecEnv) -> VecEnv:
-        """`env` to evaluate on. A `VecNormalize` with no statistics gives way to the model's."""
-        envs = Environments(env, self._trainer.policy())
-        own = by_path(envs.normalize.obs_rms).values() if envs.normalize else ()
-        return envs.inner if all(map(is_unused, own)) else envs.masked(env)
+        return self.policy._unwrap(env)
 
     # Files and weights
 
@@ -340,7 +336,13 @@ class BaseAlgorithm:
         if print_system_info:
             print(get_system_info(print_info=False)[1])
         objects = custom_objects or {}
-        return _saving.load(cls, path, env, device_name(device), objects, kwargs, force_reset)
+        device = device_name(device)
+        return _saving.load(cls, path, env, device, objects, kwargs, force_reset, cls._lack)
+
+    @staticmethod
+    def _lack(policy: _native.Policy) -> str | None:
+        """What a saved policy lacks that the class promises, if anything."""
+        return None
 
     def get_parameters(self) -> dict[str, dict[str, NDArray[np.float32]]]:
         """Copies of all weights, as `{"policy": {name: array}}`. A layer's has a row per input."""
@@ -359,7 +361,7 @@ class BaseAlgorithm:
         device_name(device)
         given = load_path_or_dict
         if not isinstance(given, Mapping):
-            given = type(self).load(given, device="cpu").get_parameters()
+            given = _saving.load(type(self), given, None, "cpu", {}, {}).get_parameters()
         if given.keys() - {"policy"}:
             raise ValueError(f"the only group of parameters is 'policy', but got {list(given)}")
         weights = {
@@ -390,6 +392,19 @@ class BaseAlgorithm:
     def action_space(self) -> Space[Any]:
         """The space of the actions."""
         return self.policy.action_space
+
+    @property
+    def use_masks(self) -> bool:
+        """Whether it obeys action masks. That is settled when a model is made."""
+        return self.policy.use_masks
+
+    @use_masks.setter
+    def use_masks(self, value: bool) -> None:
+        if bool(value) != self.use_masks:
+            raise ValueError(
+                "use_masks cannot change: make a new model, and move the weights to it with "
+                "`set_parameters`"
+            )
 
     @property
     def device(self) -> str:

@@ -8,8 +8,10 @@ import gymnasium
 import numpy as np
 
 from .. import _native
+from .vec_env.base_vec_env import MASK
 from .vec_env.batches import map_leaves
 from .vec_env.dummy_vec_env import Env, not_an_env
+from .vec_env.vec_action_masks import OBSERVATION, checked_mask, has_mask, with_masks
 
 _GOAL_KEYS = ("achieved_goal", "desired_goal")
 
@@ -17,9 +19,11 @@ _GOAL_KEYS = ("achieved_goal", "desired_goal")
 def check_env(env: Env, warn: bool = True, skip_render_check: bool = True) -> None:
     """Plays random actions for up to 10,000 steps or 3 seconds, and raises on what is wrong.
 
-    A broken API, an observation outside its space, a reward that is not finite and one that
-    `compute_reward` does not repeat are an `AssertionError`. The environment's own exceptions
-    pass through. With `warn`, what tends to spoil training gives a warning.
+    They obey an action mask in the observation, or else `action_masks()`.
+
+    A broken API, an observation outside its space, a faulty mask, a reward that is not finite and
+    one that `compute_reward` does not repeat are an `AssertionError`. The environment's own
+    exceptions pass through. With `warn`, what tends to spoil training gives a warning.
     """
     _require(isinstance(env, gymnasium.Env), not_an_env(env, "a gymnasium.Env"))
     for name in ("observation_space", "action_space"):
@@ -54,13 +58,27 @@ class _Checked:
         self.has_goal = all(key in keys for key in _GOAL_KEYS) and env.has_wrapper_attr(
             "compute_reward"
         )
+        asks = env.has_wrapper_attr("action_masks") and not has_mask(env.observation_space)
+        self.mask_width = _native.mask_width(env.action_space) if asks else 0
+        if self.mask_width:
+            self.observation_space = with_masks(env.observation_space, self.mask_width)
+
+    def _with_mask(self, result: Any) -> Any:
+        if not self.mask_width:
+            return result
+        given = self.env.get_wrapper_attr("action_masks")()
+        try:
+            mask = checked_mask(given, self.action_space, self.mask_width)
+        except ValueError as error:
+            raise AssertionError(str(error)) from None
+        return {MASK: mask, OBSERVATION: result[0]}, *result[1:]
 
     def reset(self) -> Any:
         result = self.env.reset(seed=self.seed)
         self.seed += 1
         fits = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
         _require(fits, "reset must return (obs, info dict)")
-        return result
+        return self._with_mask(result)
 
     def step(self, action: Any) -> Any:
         result = self.env.step(action)
@@ -71,11 +89,12 @@ class _Checked:
             _require(flag in (True, False), f"{name} must be True or False, but is {flag!r}")
         if self.has_goal:
             # As in hindsight replay: a batch, and no infos.
-            pair = map_leaves(lambda _path, _leaf, x: np.stack([x, x]), self.observation_space, obs)
+            space = self.env.observation_space
+            pair = map_leaves(lambda _path, _leaf, x: np.stack([x, x]), space, obs)
             goals = (pair[key] for key in _GOAL_KEYS)
             again = self.env.get_wrapper_attr("compute_reward")(*goals, np.array([{}, {}]))
             _require(
                 np.size(again) == 2 and np.allclose(again, np.asarray(reward), atol=1e-6),
                 f"compute_reward gives {again!r} for two copies of a step whose reward is {reward}",
             )
-        return result
+        return self._with_mask(result)

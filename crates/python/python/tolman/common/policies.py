@@ -9,9 +9,13 @@ import numpy as np
 from gymnasium import Space
 
 from .. import _files, _native
+from .._environments import Environments
+from .._statistics import is_unused
+from .vec_env import VecEnv
 from .vec_env.normalized import is_normalized, lost_its_mark
-from .vec_env.vec_action_masks import put_mask, take_mask
+from .vec_env.vec_action_masks import OBSERVATION, bare_space, has_mask, put_mask
 from .vec_env.vec_frame_stack import split_frames
+from .vec_env.vec_normalize import by_path
 
 
 class Policy:
@@ -97,7 +101,8 @@ class Policy:
                 "state must be None or what `predict` returned for single frames, which holds the "
                 f"earlier ones, but is of type {type(state).__name__}"
             )
-        return predictor
+        # The caller may use the state again.
+        return predictor.fork()
 
     def weights_hash(self) -> str:
         """The SHA-256 of the acting network's weights, as `tolman inspect` shows it."""
@@ -108,18 +113,31 @@ class Policy:
     ) -> tuple[list[Any], bool]:
         """The frames of an observation that is a stack, and whether it is normalised already."""
         space = self.observation_space
-        own, observation, included = take_mask(space, observation)
-        masks, frames = included if masks is None else masks, None
+        observation = put_mask(space, observation, masks)
+        frames = [observation]
         if policy.frame_stack > 1:
-            frames = split_frames(observation, own, policy.frame_stack)
+            frames = split_frames(observation, space, policy.frame_stack) or frames
+        latest = frames[-1] if bare_space(space) is None else frames[-1].get(OBSERVATION)
         normalized = policy.normalizes and is_normalized(observation)
-        if policy.normalizes and not normalized and lost_its_mark((frames or [observation])[-1]):
+        if policy.normalizes and not normalized and lost_its_mark(latest):
             warnings.warn(
                 "this observation is a copy of a normalised one, and is normalised again: pass it "
                 "as VecNormalize returned it, or pass the raw one",
                 stacklevel=4,
             )
-        return [put_mask(space, own, frame, masks) for frame in frames or [observation]], normalized
+        return frames, normalized
+
+    def _unwrap(self, env: VecEnv) -> VecEnv:
+        """`env` to evaluate on, with any masks that the policy needs."""
+        envs = Environments(env, self._latest())
+        own = by_path(envs.normalize.obs_rms).values() if envs.normalize else ()
+        # A `VecNormalize` with no statistics gives way to the policy's.
+        return envs.inner if all(map(is_unused, own)) else envs.masked(env)
+
+    @property
+    def use_masks(self) -> bool:
+        """Whether it was trained with action masks, and so obeys them."""
+        return has_mask(self.observation_space)
 
 
 class _StateWithFrames(tuple[Any, ...]):

@@ -2,10 +2,12 @@
 
 from typing import Any, Self
 
+from .. import _native
 from .._settings import Schedule
 from ..common.maskable.utils import check_masking
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
+from ..common.vec_env.vec_action_masks import has_mask
 from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
 __all__ = ["CnnPolicy", "MaskablePPO", "MlpPolicy", "MultiInputPolicy"]
@@ -48,6 +50,10 @@ class MaskablePPO(OnPolicyAlgorithm):
         device: str = "auto",
     ) -> None:
         self._create({**locals(), "use_masks": True})
+
+    @staticmethod
+    def _lack(policy: _native.Policy) -> str | None:
+        return None if has_mask(policy.spaces()[0]) else "action masks"
 
     def learn(self, *arguments: Any, use_masking: bool = True, **keywords: Any) -> Self:
         """Trains as any model does."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .. import _native
 from .._settings import Schedule
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
@@ -53,3 +54,7 @@ class RecurrentPPO(OnPolicyAlgorithm):
         self._create(locals())
         if batch_size is None:
             self.batch_size = self.n_steps * self.n_envs
+
+    @staticmethod
+    def _lack(policy: _native.Policy) -> str | None:
+        return None if policy.has_memory else "memory"

@@ -3,10 +3,13 @@
 from typing import Any
 
 from .. import evaluation
-from .utils import check_masking
+from .utils import check_masked, check_masking
 
 
-def evaluate_policy(*arguments: Any, use_masking: bool = True, **keywords: Any) -> tuple[Any, Any]:
-    """The same as `tolman.common.evaluation.evaluate_policy`."""
+def evaluate_policy(
+    model: Any, *arguments: Any, use_masking: bool = True, **keywords: Any
+) -> tuple[Any, Any]:
+    """The same as `tolman.common.evaluation.evaluate_policy`, for a model with masks."""
     check_masking(use_masking)
-    return evaluation.evaluate_policy(*arguments, **keywords)
+    check_masked(model)
+    return evaluation.evaluate_policy(model, *arguments, **keywords)

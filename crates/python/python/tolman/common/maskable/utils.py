@@ -24,3 +24,12 @@ def check_masking(use_masking: bool) -> None:
     """Refuses to let a masked model do without its masks."""
     if not use_masking:
         raise ValueError("use_masking=False is not supported: train a plain PPO instead")
+
+
+def check_masked(model: Any) -> None:
+    """Refuses to evaluate a model that would ignore the masks."""
+    if not getattr(model, "use_masks", False):
+        raise ValueError(
+            "the model was not trained with action masks, and would ignore them: train a "
+            "MaskablePPO, or use tolman.common's `evaluate_policy` or `EvalCallback`"
+        )

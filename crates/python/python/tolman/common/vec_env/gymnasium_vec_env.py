@@ -9,6 +9,7 @@ from gymnasium.vector.utils import concatenate
 
 from .base_vec_env import (
     FILLER,
+    MASK,
     TERMINAL,
     TRUNCATED,
     Info,
@@ -18,6 +19,7 @@ from .base_vec_env import (
     VecEnvStepReturn,
 )
 from .batches import conform, empty_batch, get_row, set_row, snapshot, split_actions
+from .vec_action_masks import has_mask
 
 
 class GymnasiumVecEnv(VecEnv):
@@ -25,7 +27,8 @@ class GymnasiumVecEnv(VecEnv):
 
     In the next-step mode, the step that ends an episode returns its last observation. That
     environment's next step ignores its action, returns the new episode's first observation, and has
-    `info["filler"]` set.
+    `info["filler"]` set. So that a policy has an action to give, any action mask in the returned
+    observation allows everything; `info["terminal_observation"]` has the true one.
     """
 
     def __init__(self, vector_env: Any) -> None:
@@ -93,7 +96,15 @@ class GymnasiumVecEnv(VecEnv):
 
         if self.resets_later:
             self._ended = dones.copy()
+            if has_mask(space) and isinstance(obs[MASK], np.ndarray):
+                obs[MASK][dones] = 1
         elif self._mode is AutoresetMode.DISABLED and dones.any():
+            truncations = [index for index, info in enumerate(infos) if info[TRUNCATED]]
+            if truncations and self.has_attr("action_masks"):
+                # A target bootstraps from what was allowed here, which the reset forgets.
+                masks = self.env_method("action_masks")
+                for index in truncations:
+                    infos[index][MASK] = np.array(masks[index])
             first, merged = self.vector_env.reset(options={"reset_mask": dones.copy()})
             for index, info in enumerate(self._split(merged)):
                 if dones[index]:

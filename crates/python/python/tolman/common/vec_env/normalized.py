@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .base_vec_env import MASK
+
 
 class Normalized(np.ndarray[Any, Any]):
     """An array that `VecNormalize` has normalised.
@@ -54,7 +56,7 @@ def lost_its_mark(obs: Any) -> bool:
 
 
 def _first_bytes(obs: Any) -> bytes:
-    parts = [obs[key] for key in sorted(obs)] if isinstance(obs, Mapping) else [obs]
+    parts = [obs[key] for key in sorted(obs) if key != MASK] if isinstance(obs, Mapping) else [obs]
     try:
         real = next(array for array in map(np.asarray, parts) if array.dtype.kind == "f")
     except (StopIteration, ValueError):

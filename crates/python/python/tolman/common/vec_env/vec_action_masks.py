@@ -1,5 +1,6 @@
 """Action masks as part of the observation, which is where the learner looks for them."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,8 +23,7 @@ class VecActionMasks(VecEnvWrapper):
         self._width = _native.mask_width(self.action_space)
         if self._width == 0:
             raise ValueError(f"action masks need discrete actions, not {self.action_space}")
-        fields = {MASK: spaces.MultiBinary(self._width), OBSERVATION: self.observation_space}
-        self.observation_space = spaces.Dict(fields)
+        self.observation_space = with_masks(self.observation_space, self._width)
         self._has_method = self.venv.has_attr("action_masks")
 
     def reset(self) -> VecEnvObs:
@@ -62,43 +62,69 @@ class VecActionMasks(VecEnvWrapper):
         return [self._checked(info[MASK]) for info in infos]
 
     def _checked(self, mask: Any) -> Any:
-        entries = np.ravel(mask)
-        if entries.size != self._width:
-            raise ValueError(
-                f"the action mask has {entries.size} entries, but {self.action_space} needs {self._width}"
-            )
-        return entries.astype(bool).astype(np.int8)
+        return checked_mask(mask, self.action_space, self._width)
+
+
+def with_masks(space: Space, width: int) -> Space:
+    """The space in which `VecActionMasks` puts observations of `space`."""
+    return spaces.Dict({MASK: spaces.MultiBinary(width), OBSERVATION: space})
+
+
+def checked_mask(mask: Any, actions: Space, width: int) -> Any:
+    """What an environment gave as its mask, as a row of `width` bits."""
+    entries = np.ravel(mask)
+    if entries.size != width:
+        raise ValueError(f"the action mask has {entries.size} entries, but {actions} needs {width}")
+    return _bits(entries)
+
+
+def _bits(entries: Any) -> Any:
+    bits = entries.astype(bool).astype(np.int8)
+    # A mask of logits, in which 0 allows, would be read the wrong way round.
+    if (wrong := entries[bits != entries]).size:
+        raise ValueError(f"an action mask holds 0 (forbidden) or 1 (allowed), but not {wrong[0]}")
+    return bits
 
 
 def has_mask(space: Space) -> bool:
-    """Whether observations of this space hold an action mask."""
-    mask = space.spaces.get(MASK) if isinstance(space, spaces.Dict) else None
-    return isinstance(mask, spaces.MultiBinary) and len(mask.shape) == 1
+    """Whether observations of this space hold an action mask. Rust checks its form."""
+    return isinstance(space, spaces.Dict) and MASK in space.spaces
 
 
-def take_mask(space: Space, obs: Any) -> tuple[Space, Any, Any]:
-    """Undoes `VecActionMasks`: the environment's own space and observation, and any mask."""
-    if not (
-        isinstance(space, spaces.Dict) and has_mask(space) and space.keys() == {MASK, OBSERVATION}
-    ):
-        return space, obs, None
-    if isinstance(obs, Mapping) and obs.keys() == {MASK, OBSERVATION}:
-        return space[OBSERVATION], obs[OBSERVATION], obs[MASK]
-    return space[OBSERVATION], obs, None
+def bare_space(space: Space) -> Space | None:
+    """The reverse of `with_masks`, or None for a space of another form."""
+    if isinstance(space, spaces.Dict) and space.keys() == {MASK, OBSERVATION}:
+        return space[OBSERVATION]
+    return None
 
 
-def put_mask(space: Space, own: Space, obs: Any, masks: Any) -> Any:
-    """The reverse of `take_mask`. Without `masks`, everything is allowed."""
-    if own is space:
-        if masks is not None and not has_mask(space):
+def put_mask(space: Space, obs: Any, masks: Any) -> Any:
+    """An observation or a batch in the form of `space`, with `masks` in place of its own.
+
+    With neither, everything is allowed.
+    """
+    if not has_mask(space):
+        if masks is not None:
             raise ValueError("action_masks were given, but the policy was not trained with masks")
-        return obs if masks is None else {**obs, MASK: np.asarray(masks, dtype=bool)}
+        return obs
+    # No environment whose own observation has a mask is wrapped, so the key tells the two apart.
+    is_whole = isinstance(obs, Mapping) and MASK in obs
+    if not is_whole and bare_space(space) is not None:
+        obs = {OBSERVATION: obs}
+    elif masks is None or not isinstance(obs, Mapping):
+        return obs
 
-    def batch_axes(_path: str, leaf: Space, part: Any) -> None:
-        rows[:] = np.shape(part)[: np.ndim(part) - len(leaf.shape or ())]
+    def batch_axes(path: str, leaf: Space, part: Any) -> None:
+        if path != MASK:
+            rows[:] = np.shape(part)[: np.ndim(part) - len(leaf.shape or ())]
 
     rows: list[int] = []
-    map_leaves(batch_axes, own, obs)
-    if masks is None:
-        masks = np.ones([*rows, *(leaves(space)[MASK].shape or ())])
-    return {MASK: np.asarray(masks, dtype=bool).reshape(*rows, -1), OBSERVATION: obs}
+    map_leaves(batch_axes, space, {**obs, MASK: None})
+    shape = (*rows, *(leaves(space)[MASK].shape or ()))
+    entries = np.ones(shape) if masks is None else np.asarray(masks)
+    if entries.size != math.prod(shape):
+        raise ValueError(
+            f"action_masks has the shape {entries.shape}, but must have {shape}: a mask for each "
+            "observation"
+        )
+    return {**obs, MASK: _bits(entries).reshape(shape)}

@@ -7,7 +7,15 @@ import numpy as np
 from gymnasium import spaces
 
 from ... import _native
-from .base_vec_env import TERMINAL, VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper, fillers
+from .base_vec_env import (
+    MASK,
+    TERMINAL,
+    VecEnv,
+    VecEnvObs,
+    VecEnvStepReturn,
+    VecEnvWrapper,
+    fillers,
+)
 from .batches import Space, get_row, leaves, map_leaves, map_space
 
 ChannelsOrder = str | Mapping[str, str | None] | None
@@ -18,7 +26,8 @@ class VecFrameStack(VecEnvWrapper):
 
     Images are joined along their channels and other Boxes along their last axis, unless
     `channels_order` is "first" or "last", or a dict of those by key. `is_standard` says whether the
-    axes are the default ones, which a model can take over and save with itself.
+    axes are the default ones, which a model can take over and save with itself. Of an action mask
+    there is only the latest.
     """
 
     def __init__(self, venv: VecEnv, n_stack: int, channels_order: ChannelsOrder = None) -> None:
@@ -48,7 +57,7 @@ class VecFrameStack(VecEnvWrapper):
 
     def _no_past(self, path: str, box: spaces.Box) -> Any:
         shape = [self.num_envs, *box.shape]
-        shape[self._axes[path]] *= self.n_stack - 1
+        shape[self._axes[path]] *= _depth(path, self.n_stack) - 1
         return np.zeros(shape, dtype=box.dtype)
 
     def _join(self, past: Any, frame: Any) -> Any:
@@ -70,8 +79,13 @@ class VecFrameStack(VecEnvWrapper):
         return stacks
 
 
-def _can_stack(leaf: Space) -> bool:
-    return isinstance(leaf, spaces.Box) and len(leaf.shape) > 0
+def _can_stack(path: str, leaf: Space) -> bool:
+    return (isinstance(leaf, spaces.Box) or path == MASK) and bool(leaf.shape)
+
+
+def _depth(path: str, n_stack: int) -> int:
+    """How many frames of a leaf a stack holds."""
+    return 1 if path == MASK else n_stack
 
 
 def _axes(space: Space, channels_order: ChannelsOrder = None) -> dict[str, int]:
@@ -86,11 +100,14 @@ def _axes(space: Space, channels_order: ChannelsOrder = None) -> dict[str, int]:
         raise ValueError(f"channels_order has {unknown}, but the keys are {list(boxes)}")
     axes = {}
     for path, box in boxes.items():
-        if not _can_stack(box):
+        if not _can_stack(path, box):
             raise TypeError(
                 f"only Box spaces with an axis can be stacked, but {path or 'the observation'} is "
                 f"{box}; gymnasium.wrappers.FlattenObservation makes one"
             )
+        if path == MASK:
+            axes[path] = -1
+            continue
         assert isinstance(box, spaces.Box)
         order = orders.get(path)
         if order not in (None, "first", "last"):
@@ -106,7 +123,9 @@ def stacked_space(space: Space, n_stack: int, channels_order: ChannelsOrder = No
         return space
     axes = _axes(space, channels_order)
 
-    def stack(path: str, box: Any) -> Space:
+    def stack(path: str, box: Any) -> Any:
+        if path == MASK:
+            return box
         low, high = (np.concatenate([bound] * n_stack, axes[path]) for bound in (box.low, box.high))
         return spaces.Box(low, high, dtype=box.dtype)
 
@@ -118,11 +137,13 @@ def split_frames(obs: Any, space: Space, n_stack: int) -> list[Any] | None:
 
     None if `obs` has any other shape.
     """
-    if not all(map(_can_stack, leaves(space).values())):
+    if not all(_can_stack(*leaf) for leaf in leaves(space).items()):
         return None
     axes = _axes(space)
 
     def split(path: str, box: spaces.Box, stack: Any) -> list[Any]:
+        if path == MASK:
+            return [stack] * n_stack
         stack, shape = np.asanyarray(stack), list(box.shape)
         shape[axes[path]] *= n_stack
         if tuple(shape) not in (stack.shape, stack.shape[1:]):

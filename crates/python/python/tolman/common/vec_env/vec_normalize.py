@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..running_mean_std import RunningMeanStd
 from .base_vec_env import (
+    MASK,
     VecEnv,
     VecEnvObs,
     VecEnvStepReturn,
@@ -42,7 +43,7 @@ _SETTINGS = (
 class VecNormalize(VecEnvWrapper):
     """Standardises observations, and scales rewards by the spread of the discounted return.
 
-    The statistics move only while `training` is set. Every Box that is not an image is normalised,
+    The statistics move only while `training` is set. Every Box but an image or mask is normalised,
     unless `norm_obs_keys` names the parts of a Dict or Tuple space to normalise. `is_standard` says
     whether that choice is the default one, which a model can take over and save with itself.
     """
@@ -243,9 +244,11 @@ def _select(space: Space, keys: list[str] | None) -> dict[str, spaces.Box]:
     """The leaves to normalise, by path."""
     boxes = {path: leaf for path, leaf in leaves(space).items() if isinstance(leaf, spaces.Box)}
     if keys is None:
-        return {path: box for path, box in boxes.items() if not is_image(box)}
+        return {path: box for path, box in boxes.items() if path != MASK and not is_image(box)}
     if not isinstance(space, NESTED):
         raise TypeError(f"norm_obs_keys needs a Dict or Tuple observation space, not {space}")
+    if MASK in keys:
+        raise ValueError(f"norm_obs_keys has {MASK!r}, but an action mask must stay 0 and 1")
     chosen = {}
     for key in keys:
         under = {path: box for path, box in boxes.items() if f"{path}.".startswith(f"{key}.")}
