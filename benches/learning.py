@@ -41,7 +41,9 @@ CASES = [
     Case("ppo MiniBreakout-v0", 2, seeds=3),
     Case("dqn MiniBreakout-v0", 2, seeds=3),
     Case("dqn CueRecall-v0", 0.95, metric=SUCCESS, seeds=3),
-    Case("dqn CueRecall-v0 --set policy.memory=false", 0.4, metric=SUCCESS, seeds=3, is_control=True),
+    Case(
+        "dqn CueRecall-v0 --set policy.memory=false", 0.4, metric=SUCCESS, seeds=3, is_control=True
+    ),
     Case("a2c CartPole-v1", 450),
     Case("dqn BitFlipping-v0", 0.9, metric=SUCCESS),
     Case("dqn BitFlipping-v0 --set replay.kind=uniform", 0.1, metric=SUCCESS, is_control=True),

@@ -43,11 +43,12 @@ def main() -> None:
     make = partial(make_envs, run["env"], env_kwargs={"render_mode": None})
     envs = make(run.get("n_envs", 1), seed=args.seed)
     if is_atari:
-        envs = import_module(f"{args.library}.common.vec_env").VecFrameStack(envs, run["frame_stack"])
+        envs = import_module(f"{args.library}.common.vec_env").VecFrameStack(
+            envs, run["frame_stack"]
+        )
     algorithm = getattr(library, run["algo"].upper())
     name = "CnnPolicy" if is_atari else "MlpPolicy"
-    model = algorithm(name, envs, policy_kwargs=policy, seed=args.seed, device="cpu", **params
-    )
+    model = algorithm(name, envs, policy_kwargs=policy, seed=args.seed, device="cpu", **params)
     started = time.perf_counter()
     model.learn(run["steps"])
     result = {"train_seconds": time.perf_counter() - started, "steps": model.num_timesteps}

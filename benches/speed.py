@@ -50,7 +50,9 @@ def main() -> None:
     print_row("Workload", "Tolman (s)", "SB3 (s)", "Ratio", "Tolman (MB)", "SB3 (MB)")
     print_row("---", *["--:"] * 5)
     for pattern in args.patterns:
-        for workload in sorted((HERE / ("atari" if args.atari else "workloads")).glob(f"{pattern}.toml")):
+        for workload in sorted(
+            (HERE / ("atari" if args.atari else "workloads")).glob(f"{pattern}.toml")
+        ):
             compare(tolman, workload, args.rounds)
 
 
