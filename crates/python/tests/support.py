@@ -3,22 +3,48 @@
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from tolman import A2C, DDPG, DQN, PPO, QRDQN, SAC, TD3, TQC
+from tolman import (
+    A2C,
+    ARS,
+    CEM,
+    CMAES,
+    DDPG,
+    DQN,
+    NPG,
+    PPO,
+    QRDQN,
+    REPS,
+    SAC,
+    TD3,
+    TEPPO,
+    TQC,
+    TRPO,
+)
 from tolman.common.callbacks import BaseCallback
+from tolman.common.logger import KVWriter, Logger
+from tolman.common.wrappers import MultiTask
 
-ALGORITHMS = [PPO, A2C, DQN, QRDQN, TD3, DDPG, SAC, TQC]
-OFF_POLICY = ALGORITHMS[2:]
+OFF_POLICY = [DQN, QRDQN, TD3, DDPG, SAC, TQC]
+SEARCHES = [ARS, CEM, CMAES]
+ALGORITHMS = [PPO, A2C, TRPO, NPG, REPS, TEPPO, *OFF_POLICY, *SEARCHES]
 
 
 def task_for(algorithm):
+    if algorithm is TEPPO:
+        return "PointGoals-v0"
     return "CartPole-v1" if issubclass(algorithm, DQN) else "Pendulum-v1"
 
 
 def small(algorithm, env=None, **arguments):
-    """A model that has updated several times after 64 steps."""
+    """A model that has updated several times after 64 steps, or a search with four candidates."""
     defaults = {"seed": 0, "policy_kwargs": {"net_arch": [8]}}
-    if algorithm is PPO:
+    if algorithm in (PPO, REPS, TEPPO):
         defaults |= {"n_steps": 16, "batch_size": 8, "n_epochs": 2}
+    elif algorithm in (TRPO, NPG):
+        defaults |= {"n_steps": 16, "batch_size": 8, "n_critic_updates": 2}
+    elif algorithm in SEARCHES:
+        defaults |= {"n_delta": 2} if algorithm is ARS else {"population_size": 4}
+        defaults |= {"elite_fraction": 0.5} if algorithm is CEM else {}
     elif algorithm is not A2C:
         defaults |= {"learning_starts": 16, "batch_size": 8, "buffer_size": 1000}
     return algorithm("MlpPolicy", env or task_for(algorithm), **defaults | arguments)
@@ -46,6 +72,49 @@ class Counter(gym.Env):
         over = self.count == self.length
         ends = over and not self.truncates, over and self.truncates
         return self.shape(self.count), 1.0, *ends, {}
+
+
+class PointGoal(gym.Env):
+    """A task of the built-in PointGoals-v0."""
+
+    observation_space, action_space = spaces.Box(-2, 2, (2,)), spaces.Box(-1, 1, (2,))
+
+    def __init__(self, goal):
+        self.goal = np.float32(goal)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position, self.steps = np.zeros(2, np.float32), 0
+        return self.position, {}
+
+    def step(self, action):
+        self.position, self.steps = (self.position + 0.1 * action).clip(-2, 2), self.steps + 1
+        distance = float(np.linalg.norm(self.position - self.goal))
+        return self.position, -distance, False, self.steps == 30, {"is_success": distance < 0.15}
+
+
+def point_goals(task=None):
+    return MultiTask(map(PointGoal, [(1, 0), (0, 1), (-1, 0), (0, -1)]), only=task)
+
+
+gym.register("PointGoals-v0", point_goals)
+
+
+class Rows(KVWriter):
+    def __init__(self):
+        self.rows = []
+
+    def write(self, key_values, key_excluded, step=0):
+        self.rows.append({"step": step, **key_values})
+
+    def close(self):
+        pass
+
+
+def logged(model):
+    rows = Rows()
+    model.set_logger(Logger(None, [rows]))
+    return rows.rows
 
 
 class EachStep(BaseCallback):

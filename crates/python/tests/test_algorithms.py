@@ -8,32 +8,29 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import ALGORITHMS, Counter, EachStep, small, task_for
-from tolman import DQN, PPO, SAC, TD3, HerReplayBuffer, Policy, _native
+from support import ALGORITHMS, SEARCHES, Counter, EachStep, logged, small, task_for
+from tolman import (
+    ARS,
+    CEM,
+    CMAES,
+    DQN,
+    NPG,
+    PPO,
+    REPS,
+    SAC,
+    TD3,
+    TEPPO,
+    TRPO,
+    HerReplayBuffer,
+    Policy,
+    _native,
+)
 from tolman.buffers import PrioritizedReplayBuffer
 from tolman.common.env_util import make_vec_env
 from tolman.common.evaluation import evaluate_policy
-from tolman.common.logger import KVWriter, Logger
 from tolman.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from tolman.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from tolman.ppo import MlpPolicy
-
-
-class Rows(KVWriter):
-    def __init__(self):
-        self.rows = []
-
-    def write(self, key_values, key_excluded, step=0):
-        self.rows.append({"step": step, **key_values})
-
-    def close(self):
-        pass
-
-
-def logged(model):
-    rows = Rows()
-    model.set_logger(Logger(None, [rows]))
-    return rows.rows
 
 
 def test_importing_needs_no_tensor_library():
@@ -52,7 +49,8 @@ def test_ppo_learns_gymnasiums_cart_pole():
 def test_the_constructors_defaults_are_those_of_rust(algorithm):
     model = algorithm("MlpPolicy", task_for(algorithm))
     spaces_ = model.observation_space, model.action_space
-    settings = {"algo": algorithm.__name__, "env": ""}
+    name = {CMAES: "cma-es", TEPPO: "te-ppo"}.get(algorithm, algorithm.__name__)
+    settings = {"algo": name, "env": ""}
     rust = _native.Model(settings, model.get_env(), spaces_, "cpu").configure(settings)
     assert [model._settings[key] for key in ("params", "policy")] == [
         rust["params"],
@@ -124,8 +122,11 @@ def test_continuing_keeps_the_tensorboard_folder(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["PPO_1", "PPO_2", "a[1]_1"]
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [one for one in ALGORITHMS if one not in (CEM, CMAES)])
 def test_setting_an_attribute_takes_effect_and_keeps_everything_else(algorithm):
+    # The learning rate of a trust region is only its critic's.
+    name, still = ("target_kl", 1e-60) if algorithm in (TRPO, NPG) else ("learning_rate", 0.0)
+
     def run(change):
         model = small(algorithm).learn(80)
         before = model.policy.weights_hash()
@@ -133,10 +134,11 @@ def test_setting_an_attribute_takes_effect_and_keeps_everything_else(algorithm):
         return before, model.learn(80, reset_num_timesteps=False).policy.weights_hash()
 
     def there_and_back(model):
-        rate, model.learning_rate = model.learning_rate, 0.5
-        model.learning_rate = rate
+        own = getattr(model, name)
+        setattr(model, name, 0.5)
+        setattr(model, name, own)
 
-    before, after = run(lambda model: setattr(model, "learning_rate", 0.0))
+    before, after = run(lambda model: setattr(model, name, still))
     assert before == after
     assert run(there_and_back) == run(lambda model: None)
 
@@ -156,6 +158,28 @@ def test_a_refused_attribute_changes_nothing():
     assert (model.gamma, model.buffer_size, len(model.replay_buffer)) == (0.99, 1000, 64)
     model.gamma = 0.5
     assert set(model.replay_buffer.sample(10).discounts) == {0.5}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "name", "value"),
+    [(ARS, "zero_policy", False), (CEM, "init_std", 0.1), (TEPPO, "latent_std_init", 1)],
+)
+def test_what_only_shapes_the_start_cannot_change(algorithm, name, value, tmp_path):
+    model = small(algorithm)
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match="how a model starts"):
+        setattr(model, name, value)
+    with pytest.raises(ValueError, match="how a model starts"):
+        algorithm.load(tmp_path / "model", **{name: value})
+    assert getattr(small(algorithm, **{name: value}), name) == value
+
+
+def test_npg_is_trpo_without_a_line_search(tmp_path):
+    npg = small(NPG).learn(64)
+    assert npg.policy.weights_hash() != small(TRPO).learn(64).policy.weights_hash()
+    small(TRPO, line_search_max_iter=0).learn(64).save(tmp_path / "model")
+    for algorithm in (TRPO, NPG):
+        assert algorithm.load(tmp_path / "model").policy.weights_hash() == npg.policy.weights_hash()
 
 
 class Scaled(ActionNoise):
@@ -183,6 +207,14 @@ class Scaled(ActionNoise):
         (PPO, {"policy_kwargs": {"activation_fn": functools.partial(int)}}, "activation"),
         (PPO, {"learning_rate": lambda remaining: float("nan")}, "learning_rate gives nan"),
         (PPO, {"learning_rate": lambda remaining: remaining - 0.5}, "learning_rate"),
+        (TRPO, {"rollout_buffer_class": list}, "in a wrapper"),
+        (REPS, {"epsilon": 0}, "epsilon"),
+        (TEPPO, {"env": "CartPole-v1"}, "as MultiTask makes"),
+        (TEPPO, {"latent_length": 0}, "latent_length"),
+        (ARS, {"n_top": 3}, "from 1 to n_delta"),
+        (ARS, {"threads": -1}, "threads is -1"),
+        (ARS, {"policy_kwargs": {"share_features_extractor": False}}, "share_features_extractor"),
+        (CMAES, {"policy_kwargs": {"net_arch": [64, 64]}}, "diagonal"),
         (SAC, {"replay_buffer_class": dict}, "tolman.buffers"),
         (SAC, {"replay_buffer_kwargs": {"handle_timeout_termination": False}}, "terminated"),
         (SAC, {"replay_buffer_kwargs": {"copy_info_dict": True}}, "in the goal"),
@@ -312,7 +344,8 @@ def test_parameters_move_between_models(algorithm, tmp_path):
         model = small(algorithm, seed=1)
         model.set_parameters(given)
         assert model.policy.weights_hash() == source.policy.weights_hash()
-        assert (model.predict_values(obs) == source.predict_values(obs)).all()
+        if algorithm not in SEARCHES:
+            assert (model.predict_values(obs) == source.predict_values(obs)).all()
 
 
 def test_bad_parameters_change_nothing():

@@ -9,7 +9,7 @@ import time
 import gymnasium as gym
 import pytest
 from PIL import Image, ImageSequence
-from tolman import DQN, PPO, Policy
+from tolman import ARS, CEM, CMAES, DQN, NPG, PPO, REPS, TEPPO, TRPO, Policy
 from tolman.buffers import EpisodicReplayBuffer, PrioritizedReplayBuffer, ReplayBuffer
 from tolman.common.env_util import make_vec_env
 from tolman.common.evaluation import evaluate_policy
@@ -20,6 +20,7 @@ COMMAND = [sys.executable, "-m", "tolman"]
 MODULE = """
 import gymnasium as gym
 import numpy as np
+from tolman.common.wrappers import MultiTask
 
 class Fixed(gym.Env):
     '''Always starts alike, and pays its action, so that a return sums a policy's actions.'''
@@ -47,6 +48,7 @@ class Fixed(gym.Env):
         return self.scale * (10 + self.t), action[0], False, False, {}
 
 gym.register("Fixed-v0", Fixed, max_episode_steps=5)
+gym.register("Tasks-v0", lambda: MultiTask(gym.make("Fixed-v0", scale=(x, 1)) for x in (1, 2)))
 """
 
 
@@ -73,6 +75,27 @@ def test_a_gymnasium_id_takes_its_preset_and_resumes(tmp_path):
     resumed = run("resume run --steps 512")
     assert "start anew" in resumed.stderr and "Reached step 512" in resumed.stdout
     assert PPO.load("run", "CartPole-v1").learn(32, reset_num_timesteps=False).num_timesteps == 544
+
+
+@pytest.mark.parametrize(
+    ("name", "algorithm"),
+    {
+        "trpo": TRPO,
+        "npg": NPG,
+        "reps": REPS,
+        "te-ppo": TEPPO,
+        "cem": CEM,
+        "cma-es": CMAES,
+        "ars": ARS,
+    }.items(),
+)
+def test_a_run_on_several_tasks_passes_between_the_command_and_python(name, algorithm, tmp_path):
+    result(f"train {name} my_envs:Tasks-v0 --steps 1 --out run")
+    assert "rollout/task_1/ep_rew_mean" in (tmp_path / "run/progress.csv").read_text()
+    model = algorithm.load("run", "my_envs:Tasks-v0").learn(1, reset_num_timesteps=False)
+    model.save("model")
+    assert model.policy.weights_hash() != Policy.load("run").weights_hash()
+    assert result("eval model.tolman --env my_envs:Tasks-v0")["mean_length"] == 5
 
 
 def test_a_model_with_masks_from_python_is_evaluated_with_them():

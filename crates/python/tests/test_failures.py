@@ -10,8 +10,8 @@ import weakref
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import Counter, EachStep, small, stored
-from tolman import DQN, PPO, SAC, HerReplayBuffer
+from support import Counter, EachStep, small, stored, task_for
+from tolman import ARS, CEM, CMAES, DQN, PPO, REPS, SAC, TEPPO, TRPO, HerReplayBuffer
 from tolman.common.env_util import make_vec_env
 from tolman.common.envs import BitFlippingEnv
 from tolman.common.vec_env import SubprocVecEnv, VecNormalize
@@ -36,7 +36,7 @@ def assert_own_traceback(caught):
     assert traceback.extract_tb(caught.value.__traceback__)[-1].name == "crash_in_here"
 
 
-@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("algorithm", [PPO, DQN, ARS])
 @pytest.mark.parametrize("fails_in", ["reset", "step", "callback"])
 def test_an_exception_arrives_as_it_is_and_spoils_nothing(algorithm, fails_in, tmp_path):
     calls = iter(range(1000))
@@ -49,7 +49,7 @@ def test_an_exception_arrives_as_it_is_and_spoils_nothing(algorithm, fails_in, t
         crash_once("step" if count else "reset")
         return [count]
 
-    model = small(algorithm, Counter(shape=shape), gamma=0.5)
+    model = small(algorithm, Counter(shape=shape), **({} if algorithm is ARS else {"gamma": 0.5}))
     with pytest.raises(Crash) as caught:
         model.learn(100, EachStep(lambda _: crash_once("callback")))
     assert_own_traceback(caught)
@@ -114,13 +114,19 @@ def test_divergence_is_an_exception():
         model.learn(1000)
 
 
-ENDLESS = [(PPO, {"n_epochs": 10**12}), (SAC, {"gradient_steps": 10**12})]
+ENDLESS = [
+    *((algorithm, {"n_epochs": 10**12}) for algorithm in (PPO, REPS, TEPPO)),
+    (TRPO, {"n_critic_updates": 10**12}),
+    (SAC, {"gradient_steps": 10**12}),
+]
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
-@pytest.mark.parametrize(("algorithm", "arguments"), [*ENDLESS, (PPO, {})])
+@pytest.mark.parametrize(
+    ("algorithm", "arguments"), [*ENDLESS, (PPO, {}), (ARS, {}), (CEM, {}), (CMAES, {})]
+)
 def test_ctrl_c_ends_even_an_endless_update(algorithm, arguments, tmp_path):
-    model = small(algorithm, "tolman:Pendulum-v1", **arguments)
+    model = small(algorithm, f"tolman:{task_for(algorithm)}", **arguments)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.3)

@@ -3,8 +3,22 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import ALGORITHMS, Counter
-from tolman import A2C, DDPG, DQN, PPO, QRDQN, SAC, TD3, TQC, MaskablePPO, Policy, RecurrentPPO
+from support import OFF_POLICY, Counter
+from tolman import (
+    A2C,
+    ARS,
+    DDPG,
+    NPG,
+    PPO,
+    REPS,
+    SAC,
+    TD3,
+    TQC,
+    TRPO,
+    MaskablePPO,
+    Policy,
+    RecurrentPPO,
+)
 from tolman.common.envs import SimpleMultiObsEnv
 from tolman.common.wrappers import ActionMasker
 from tolman.ppo import CnnPolicy
@@ -28,12 +42,13 @@ def layers(model, name="actor"):
     return [weights[key].shape for i in range(9) if (key := f"{name}.{i}.weight") in weights]
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [PPO, A2C, TRPO, NPG, REPS, *OFF_POLICY])
 def test_a_cnn_policy_has_sb3s_layers_and_learns_and_is_saved(algorithm, tmp_path):
     options = {"learning_starts": 4, "batch_size": 4, "buffer_size": 100}
-    options = {PPO: {"n_steps": 8, "batch_size": 8}, A2C: {}}.get(algorithm, options)
+    if algorithm not in OFF_POLICY:
+        options = {} if algorithm is A2C else {"n_steps": 8, "batch_size": 8}
     model = algorithm("CnnPolicy", pictures(algorithm), seed=0, **options)
-    expected = [] if algorithm in (PPO, A2C, DQN, QRDQN) else [256, 256]
+    expected = [256, 256] if algorithm in (TD3, DDPG, SAC, TQC) else []
     found = [model.policy_kwargs[key] for key in ("encoder", "features_dim", "net_arch")]
     assert found == ["nature", 512, expected]
     first = model.policy.weights_hash()
@@ -42,6 +57,11 @@ def test_a_cnn_policy_has_sb3s_layers_and_learns_and_is_saved(algorithm, tmp_pat
     obs = model.observation_space.sample()
     for other in (algorithm.load(tmp_path / "model"), Policy.load(tmp_path / "model")):
         assert other.predict(obs, deterministic=True) == model.predict(obs, deterministic=True)
+
+
+@pytest.mark.parametrize(("policy", "inputs"), [("CnnPolicy", 512), ("LinearPolicy", 36 * 36)])
+def test_a_search_takes_images(policy, inputs):
+    assert layers(ARS(policy, pictures(), n_delta=1).learn(1)) == [(inputs, 2)]
 
 
 @pytest.mark.parametrize(

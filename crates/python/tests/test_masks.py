@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from support import Counter, small
-from tolman import A2C, DQN, PPO, MaskablePPO, Policy
+from tolman import A2C, ARS, CEM, CMAES, DQN, NPG, PPO, REPS, TRPO, MaskablePPO, Policy
 from tolman.common.env_checker import check_env
 from tolman.common.env_util import make_vec_env
 from tolman.common.maskable.callbacks import MaskableEvalCallback
@@ -60,7 +60,7 @@ class ByKey(Strict):
         super().__init__(shape=shape, space=space, **options)
 
 
-@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN])
+@pytest.mark.parametrize("algorithm", [PPO, A2C, TRPO, NPG, REPS, DQN, ARS, CEM, CMAES])
 @pytest.mark.parametrize("make", [ByMethod, ByInfo, lambda: ActionMasker(Strict(), Strict.allowed)])
 def test_no_illegal_action_is_taken_in_training_or_evaluation(algorithm, make, tmp_path):
     small(algorithm, make_vec_env(make, 2), use_masks=True).learn(200).save(tmp_path / "model")

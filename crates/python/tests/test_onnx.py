@@ -216,7 +216,8 @@ def compare(export):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_trained_models(algorithm, export):
     model = small(algorithm).learn(64)
-    steps = episodes(Box(-2, 2, model.observation_space.shape), 1)
+    space = model.observation_space
+    steps = episodes(space if isinstance(space, Dict) else Box(-2, 2, space.shape), 1)
     assert_same_actions(model, export(model), steps)
 
 

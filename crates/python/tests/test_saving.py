@@ -5,7 +5,8 @@ import os
 
 import numpy as np
 import pytest
-from support import ALGORITHMS, OFF_POLICY, Counter, EachStep, small, stored, task_for
+from gymnasium.vector.utils import batch_space
+from support import ALGORITHMS, OFF_POLICY, SEARCHES, Counter, EachStep, small, stored, task_for
 from tolman import DQN, PPO, SAC, HerReplayBuffer, Policy
 from tolman.buffers import PrioritizedReplayBuffer
 from tolman.common.env_util import make_vec_env
@@ -40,14 +41,15 @@ def test_built_in_environments_go_on_bit_for_bit(algorithm, tmp_path):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_loaded_model_acts_the_same_and_learns_in_more_environments(algorithm, tmp_path):
-    model = small(algorithm, gamma=0.9, verbose=0).learn(80)
+    name, steps = ("alive_bonus_offset", 800) if algorithm in SEARCHES else ("gamma", 80)
+    model = small(algorithm, verbose=0, **{name: 0.9}).learn(80)
     model.save(tmp_path / "model")
-    obs = np.stack([model.observation_space.sample() for _ in range(9)])
+    obs = batch_space(model.observation_space, 9).sample()
     bare = algorithm.load(tmp_path / "model")
     assert (act(bare, obs) == act(model, obs)).all()
-    assert (bare.gamma, bare.num_timesteps, bare.observation_space) == (
+    assert (getattr(bare, name), bare.num_timesteps, bare.observation_space) == (
         0.9,
-        80,
+        steps,
         model.observation_space,
     )
     with pytest.raises(ValueError, match="set_env"):

@@ -2,28 +2,42 @@
 
 from ._native import __version__
 from .a2c import A2C
+from .ars import ARS
+from .cem import CEM
+from .cma_es import CMAES
 from .common.policies import Policy
 from .common.utils import get_system_info
 from .ddpg import DDPG
 from .dqn import DQN
 from .her import HerReplayBuffer
+from .npg import NPG
 from .ppo import PPO
 from .ppo_mask import MaskablePPO
 from .ppo_recurrent import RecurrentPPO
 from .qrdqn import QRDQN
+from .reps import REPS
 from .sac import SAC
 from .td3 import TD3
+from .te_ppo import TEPPO
 from .tqc import TQC
+from .trpo import TRPO
 
 __all__ = [
     "A2C",
+    "ARS",
+    "CEM",
+    "CMAES",
     "DDPG",
     "DQN",
+    "NPG",
     "PPO",
     "QRDQN",
+    "REPS",
     "SAC",
     "TD3",
+    "TEPPO",
     "TQC",
+    "TRPO",
     "HerReplayBuffer",
     "MaskablePPO",
     "Policy",

@@ -7,11 +7,11 @@ from typing import Any
 from gymnasium import Space, spaces
 
 from ._settings import Settings
-from .common.policies import CnnPolicy, MlpPolicy, Policy
+from .common.policies import CnnPolicy, LinearPolicy, MlpPolicy, Policy
 from .common.vec_env.batches import is_image, leaves
 from .common.vec_env.vec_action_masks import OBSERVATION, bare_space
 
-_ON_POLICY = ("ppo", "ppo-lstm", "a2c")
+_OFF_POLICY = ("dqn", "qrdqn", "ddpg", "td3", "sac", "tqc")
 # SB3's hidden layers after a `CnnPolicy`'s encoder. Algorithms that are not here have none.
 _AFTER_CNN = dict.fromkeys(("ddpg", "td3", "sac", "tqc"), (256, 256))
 _MEMORY_KEYS = {"lstm_hidden_size": "size", "n_lstm_layers": "layers"}
@@ -34,6 +34,8 @@ def defaults(policy: type[Policy], kwargs: Any, algo: str, observations: Space[A
     table: Settings = {"memory": {}} if algo == "ppo-lstm" else {}
     if issubclass(policy, MlpPolicy) and _has_image(observations):
         table["encoder"] = "flatten"
+    if issubclass(policy, LinearPolicy):
+        table |= {"net_arch": [], "with_bias": False, "squash_output": False}
     if issubclass(policy, CnnPolicy):
         encoder = table["encoder"] = _as_dict("policy_kwargs", kwargs).get("encoder") or "nature"
         if encoder != "flatten":
@@ -55,7 +57,7 @@ def translated(kwargs: Any, settings: Settings, observations: Space[Any]) -> Set
     encoder = given.get("encoder", present.get("encoder"))
     has_cnn = encoder != "flatten" and _has_image(observations)
     # Flattening has no weights, so sharing it or not is the same.
-    is_off_policy = settings["algo"] not in _ON_POLICY
+    is_off_policy = settings["algo"] in _OFF_POLICY
     if is_off_policy and given.pop("share_features_extractor", False) and has_cnn:
         raise ValueError(
             "share_features_extractor=True is not supported off-policy: each network has its own CNN"

@@ -13,7 +13,26 @@ Settings: TypeAlias = dict[str, Any]
 #: A number, or a function of the share of the run that remains: from 1 down to 0.
 Schedule: TypeAlias = float | Callable[[float], float]
 
-SCHEDULES = ("learning_rate", "critic_learning_rate", "clip_range", "clip_range_vf", "beta")
+SCHEDULES = (
+    "learning_rate",
+    "critic_learning_rate",
+    "clip_range",
+    "clip_range_vf",
+    "beta",
+    "delta_std",
+    "extra_std",
+)
+#: The arguments that a run file has in `params.task_embedding`.
+TASK_EMBEDDING = (
+    "latent_length",
+    "latent_std_init",
+    "encoder_ent_coef",
+    "inference_ce_coef",
+    "inference_window",
+    "inference_net_arch",
+)
+#: The arguments that only shape a model's first state.
+INITIAL = ("zero_policy", "init_std", "latent_std_init")
 #: TOML's integers end here.
 MAX_COUNT = 2**63 - 1
 
@@ -51,6 +70,10 @@ def updated(settings: Settings, arguments: Mapping[str, Any]) -> Settings:
             _put_all(new, "replay", name, value)
         elif name == "replay_buffer_class":
             _put(new, "replay", "kind", _replay_kind(value))
+        elif name in TASK_EMBEDDING:
+            params = new.setdefault("params", {})
+            params["task_embedding"] = dict(params.get("task_embedding", {}))
+            _put(params, "task_embedding", name, value)
         # Each observation is always stored once, so both values are honoured.
         elif name != "optimize_memory_usage":
             _put(new, "params", name, value)

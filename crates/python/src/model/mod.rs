@@ -6,6 +6,7 @@ mod statistics;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::thread::available_parallelism;
 use std::time::Instant;
 
 use guard::{Guarded, PATIENCE, lock};
@@ -163,6 +164,12 @@ impl Model {
             trainer.agent_mut().reseed(seed);
             Ok(())
         })
+    }
+
+    /// Without a number, it may use every core.
+    fn set_threads(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<()> {
+        let threads = threads.unwrap_or_else(|| available_parallelism().map_or(1, usize::from));
+        self.with(py, |trainer| trainer.agent_mut().set_threads(threads).or_raise())
     }
 
     fn restart_episodes(&self, py: Python<'_>) -> PyResult<()> {

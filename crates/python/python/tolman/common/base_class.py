@@ -13,7 +13,16 @@ from numpy.typing import NDArray
 
 from .. import _files, _learning, _native, _networks, _saving
 from .._environments import Environments
-from .._settings import MAX_COUNT, SCHEDULES, Settings, as_function, plain, updated
+from .._settings import (
+    INITIAL,
+    MAX_COUNT,
+    SCHEDULES,
+    TASK_EMBEDDING,
+    Settings,
+    as_function,
+    plain,
+    updated,
+)
 from .._statistics import SharedStatistics
 from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
@@ -21,11 +30,19 @@ from .logger import Logger, logger_for_run
 from .noise import noise_of
 from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
 from .type_aliases import GymEnv, MaybeCallback
-from .utils import ConstantSchedule, get_system_info, set_random_seed
+from .utils import ConstantSchedule, get_schedule_fn, get_system_info, set_random_seed
 from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
 
 # The methods of SB3's that subclasses replace to change how it learns.
-_NEVER_CALLED = {"train", "collect_rollouts", "_setup_model", "_sample_action", "_store_transition"}
+_NEVER_CALLED = {
+    "train",
+    "evaluate_candidates",
+    "_do_one_update",
+    "collect_rollouts",
+    "_setup_model",
+    "_sample_action",
+    "_store_transition",
+}
 
 
 class BaseAlgorithm:
@@ -96,6 +113,12 @@ class BaseAlgorithm:
 
     def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
         changes = dict(arguments or {})
+        for name in changes.keys() & INITIAL:
+            if changes[name] != getattr(self, name):
+                raise ValueError(
+                    f"{name} only sets how a model starts: make a new one, and move any weights "
+                    "to it with `set_parameters`"
+                )
         if "policy_kwargs" in changes:
             changes["policy_kwargs"] = _networks.translated(
                 changes["policy_kwargs"], self._settings, self.policy.observation_space
@@ -109,8 +132,8 @@ class BaseAlgorithm:
     def _arguments(cls) -> set[str]:
         """The constructor's arguments that can also be read and changed later."""
         ours = next(base for base in cls.__mro__ if "_names" in vars(base))
-        fixed = {"self", "policy", "env", "seed", "device", "use_masks", *_saving.OWN_ATTRIBUTES}
-        return set(inspect.signature(ours).parameters) - fixed
+        apart = {"self", "policy", "env", "seed", "device", "use_masks", "threads"}
+        return set(inspect.signature(ours).parameters) - apart - set(_saving.OWN_ATTRIBUTES)
 
     def __init_subclass__(cls) -> None:
         for name in vars(cls).keys() & _NEVER_CALLED:
@@ -125,7 +148,8 @@ class BaseAlgorithm:
         table = {"policy_kwargs": "policy", "replay_buffer_kwargs": "replay"}.get(name)
         if table is not None:
             return dict(self._settings[table])
-        value = self._settings["params"].get(name)
+        params = self._settings["params"]
+        value = (params["task_embedding"] if name in TASK_EMBEDDING else params).get(name)
         if name in SCHEDULES and value is not None:
             return as_function(value) if isinstance(value, dict | list) else ConstantSchedule(value)
         return noise_of(value) if name == "action_noise" and value is not None else value
@@ -429,7 +453,7 @@ class BaseAlgorithm:
     @property
     def lr_schedule(self) -> Callable[[float], float]:
         """The learning rate as a function of the share of the run that remains."""
-        return as_function(self._settings["params"]["learning_rate"])
+        return get_schedule_fn(self.learning_rate)
 
     @lr_schedule.setter
     def lr_schedule(self, schedule: Callable[[float], float]) -> None:

@@ -150,6 +150,10 @@ class MlpPolicy(Policy):
     """Dense layers, which flatten any image. As an algorithm's `policy`, the same as "MlpPolicy"."""
 
 
+class LinearPolicy(MlpPolicy):
+    """One matrix from observations to actions, for a search. The same as "LinearPolicy"."""
+
+
 class CnnPolicy(Policy):
     """The Nature CNN on an image. The same as "CnnPolicy"."""
 

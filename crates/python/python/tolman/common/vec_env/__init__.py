@@ -1,5 +1,6 @@
 """Vector environments and their wrappers, with Stable-Baselines3's API."""
 
+from .async_eval import AsyncEval
 from .base_vec_env import VecEnv, VecEnvWrapper, is_vecenv_wrapped, unwrap_vec_wrapper
 from .builtin import BuiltinVecEnv
 from .convert import as_vec_env as as_vec_env
@@ -15,6 +16,7 @@ from .vec_transpose import VecTransposeImage
 from .vec_video_recorder import VecVideoRecorder
 
 __all__ = [
+    "AsyncEval",
     "BuiltinVecEnv",
     "DummyVecEnv",
     "GymnasiumVecEnv",
