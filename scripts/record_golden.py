@@ -2,7 +2,7 @@
 
 Usage: scripts/python scripts/record_golden.py TOLMAN_COMMAND FOLDER
 
-Once a version has been released, its files stay as they are. A new version gets a new folder.
+Runs that the folder already holds stay as they are. A new version gets a new folder.
 """
 
 import shutil
@@ -33,6 +33,15 @@ RUNS = {
     "lstm": f"ppo PendulumNoVel-v1 {ON_POLICY} --set policy.memory.size=3 --set policy.memory.layers=2",
     "pixels": f"dqn MiniBreakout-v0 {OFF_POLICY} --set policy.features_dim=3 --set policy.memory.size=4 "
     "--set policy.memory.kind=gru --set params.learning_rate=0.001",
+    "trpo": f"trpo Pendulum-v1 {ON_POLICY}",
+    "reps": f"reps CartPole-v1 {ON_POLICY}",
+    "te-ppo": f"te-ppo PointGoals-v0 {ON_POLICY} --set params.task_embedding.latent_length=2 "
+    "--set params.task_embedding.inference_net_arch=[3]",
+    # These stop in their second generation. ARS has more environments than candidates.
+    "cem": "cem CartPole-v1 --n-envs 1 --set params.population_size=3 --set params.elite_fraction=0.7",
+    "cma-es": "cma-es Pendulum-v1 --n-envs 1 --set params.population_size=3",
+    "ars": "ars Pendulum-v1 --n-envs 4 --set params.n_delta=1 --set policy.with_bias=false "
+    "--set policy.squash_output=false",
 }
 
 
@@ -48,22 +57,25 @@ def main(command: str, folder: Path) -> None:
         subprocess.run([command, *line.split()], check=True, stdout=subprocess.DEVNULL)
 
     folder.mkdir(parents=True, exist_ok=True)
-    rng, expected = np.random.default_rng(0), []
+    rng, actions = np.random.default_rng(0), folder / "actions.toml"
+    expected = [actions.read_text()] if actions.exists() else []
     for name, arguments in RUNS.items():
+        policy = folder / f"{name}.policy.tolman"
+        if policy.exists():
+            continue
         with tempfile.TemporaryDirectory() as out:
             tolman(f"train {arguments} {COMMON} {STOP} --out {out} --quiet")
             for kind in ("policy", "checkpoint"):
                 shutil.copy(f"{out}/{kind}.tolman", folder / f"{name}.{kind}.tolman")
             if name == "a2c":
                 tolman(f"eval {out} --episodes 2 --save-episodes {folder}/{name}.buffer.tolman")
-        policy = folder / f"{name}.policy.tolman"
         box = sections(policy)[0][1]["observations"]["space"].get("box")
         if box:
             # An episode of one action throughout would prove little.
             episodes = (draw_episode(box, rng) for _ in range(1000))
             episode = next(one for one in episodes if len(np.unique(act(policy, one))) > 1)
             expected.append(f"[{name}]\nepisode = {episode}\nactions = {act(policy, episode)}\n")
-    (folder / "actions.toml").write_text("\n".join(expected))
+    actions.write_text("\n".join(expected))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ use tolman_policy::{Actor, ActorState, Network, Visitor};
 use tolman_spaces::{Batch, Rng, Stream, check_memory};
 use tolman_store::{Reader, Writer};
 
+use crate::off_policy::LONG_EPISODE;
 use crate::{Clock, Error, Interrupt, Learned, Learner, Result, Search, SearchSpace, Setup, check};
 
 /// Waking threads costs about as much as this many multiplications.
@@ -48,6 +49,8 @@ pub struct Population {
     seats: Vec<Seat>,
     rng: Rng,
     generations: u64,
+    /// The steps of each environment since an episode was last scored.
+    unscored_steps: usize,
     open: Option<Generation>,
     /// The episodes of the open generation that have neither a score nor a seat.
     waiting: BTreeSet<usize>,
@@ -87,6 +90,7 @@ enum Role {
 struct Saved {
     rng: Rng,
     generations: u64,
+    unscored_steps: usize,
     /// The candidates of a generation, and the episodes of each.
     shape: (usize, usize),
     open: Option<Generation>,
@@ -121,6 +125,7 @@ impl Population {
             seats: std::iter::repeat_with(seat).take(setup.n_envs).collect(),
             rng: Rng::stream(setup.seed, Stream::Updates, 0),
             generations: 0,
+            unscored_steps: 0,
             open: None,
             waiting: BTreeSet::new(),
             pool: None,
@@ -164,6 +169,12 @@ impl Population {
         }?)
     }
 
+    /// Whether it has waited for a score for as long as the whole run was to take.
+    fn has_waited_out(&self, clock: &Clock) -> bool {
+        let waited = self.unscored_steps.saturating_mul(self.seats.len()) as u64;
+        self.unscored_steps >= LONG_EPISODE && waited >= clock.total_steps
+    }
+
     /// Updates the search if every episode has its score, and returns whether it did.
     fn update(&mut self, metrics: &mut Metrics) -> Result<bool> {
         let is_scoring = |seat: &Seat| matches!(seat.role, Role::Scoring(_));
@@ -196,6 +207,7 @@ impl Seat {
 
 impl Learner for Population {
     fn start(&mut self, _: &Batch, _: &Pipeline) -> Result<()> {
+        self.unscored_steps = 0;
         for seat in &mut self.seats {
             if let Role::Scoring(episode) = std::mem::replace(&mut seat.role, Role::Free) {
                 self.waiting.insert(episode);
@@ -235,7 +247,7 @@ impl Learner for Population {
         &mut self,
         step: &VecStep,
         pipeline: &Pipeline,
-        _: &Clock,
+        clock: &Clock,
         metrics: &mut Metrics,
         _: &Interrupt,
     ) -> Result<Learned> {
@@ -248,12 +260,18 @@ impl Learner for Population {
                 seat.role = Role::Free;
             }
         }
+        self.unscored_steps = self.unscored_steps.saturating_add(1);
         for episode in pipeline.finished_episodes().iter().filter(|episode| !episode.unscored) {
             let role = std::mem::replace(&mut self.seats[episode.env].role, Role::Free);
             if let (Role::Scoring(index), Some(open)) = (role, &mut self.open) {
                 let bonus = self.settings.alive_bonus_offset * episode.length as f64;
                 open.scores[index] = Some(episode.total_reward + bonus);
+                self.unscored_steps = 0;
             }
+        }
+        // A run ends only between generations, so an endless episode would never let it.
+        if self.has_waited_out(clock) {
+            self.close()?;
         }
         let updated = self.update(metrics)?;
         let log = updated && self.generations.is_multiple_of(self.settings.log_interval);
@@ -262,6 +280,16 @@ impl Learner for Population {
 
     fn is_between_rounds(&self) -> bool {
         self.open.is_none()
+    }
+
+    fn stall(&self, _: &Clock) -> Option<String> {
+        (self.unscored_steps >= LONG_EPISODE).then(|| {
+            format!(
+                "nothing is being learned: candidates are scored by whole episodes, and none has \
+                 ended in {} steps of each environment. If they never end, add a time limit",
+                self.unscored_steps
+            )
+        })
     }
 
     fn network(&self) -> Arc<Network> {
@@ -292,6 +320,7 @@ impl Learner for Population {
         let saved = Saved {
             rng: self.rng.clone(),
             generations: self.generations,
+            unscored_steps: self.unscored_steps,
             shape: self.shape(),
             open: self.open.clone(),
             seats: self.seats.iter().map(|seat| (seat.role, seat.actor.state().clone())).collect(),
@@ -301,8 +330,9 @@ impl Learner for Population {
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let Saved { rng, generations, shape, open, seats } = file.value("population")?;
-        (self.rng, self.generations) = (rng, generations);
+        let Saved { rng, generations, unscored_steps, shape, open, seats } =
+            file.value("population")?;
+        (self.rng, self.generations, self.unscored_steps) = (rng, generations, unscored_steps);
         self.search.read(file)?;
         self.close()?;
         // A part-scored generation of another shape is of no use.

@@ -96,6 +96,7 @@ fn error(change: impl FnOnce(&mut Trpo), seen: Space) -> f64 {
             (worst, largest) = (worst.max((ours - entry).abs()), largest.max(entry.abs()));
         }
     }
+    println!("the largest error is {:e} of the largest entry", worst / largest);
     worst / largest
 }
 

@@ -64,6 +64,8 @@ fn assert_close(what: &str, ours: &[f32], theirs: &[f32]) {
         let tolerance = 1e-5 * theirs.abs().max(1.0);
         assert!((ours - theirs).abs() <= tolerance, "{what}[{index}] is {ours}; SB3 has {theirs}");
     }
+    let gaps = ours.iter().zip(theirs).map(|(ours, theirs)| (ours - theirs).abs());
+    println!("{what}: within {:e} of SB3", gaps.fold(0.0, f32::max));
 }
 
 #[track_caller]

@@ -209,6 +209,24 @@ fn each_candidate_is_scored_by_its_own_whole_episodes_however_they_are_shared_ou
 }
 
 #[test]
+fn episodes_that_never_end_get_a_warning_and_let_the_run_end() {
+    let mut ars = ars();
+    ars.policy = SearchPolicy::linear();
+    let run = |length, steps| {
+        let levers = SerialVecEnv::new(2, |_| Lever { length, state: (0, 0.0) });
+        learn(start(&ars, levers.unwrap(), steps))
+    };
+    for (asked, taken) in [(100, 4000), (5000, 5000)] {
+        let endless = run(u32::MAX, asked);
+        assert_eq!((endless.agent().steps(), endless.agent().clock().updates), (taken, 0));
+        assert!(endless.agent().stall().unwrap().contains("add a time limit"));
+    }
+    // Episodes that are only long still finish their generation.
+    let long = run(3000, 10_000);
+    assert_eq!((long.agent().clock().updates, long.agent().stall()), (1, None));
+}
+
+#[test]
 fn threads_that_share_the_candidates_change_nothing() {
     let mut ars = ars();
     (ars.policy.net_arch, ars.zero_policy) = (vec![256, 256], false);

@@ -73,6 +73,7 @@ fn it_reaches_every_goal_and_its_inference_network_tells_them_apart() {
         assert!(rows.column(&format!("rollout/task_{task}/ep_rew_mean")).last() > Some(&-10.0));
     }
     let accuracy = rows.column("train/task_accuracy");
+    println!("the accuracy goes from {} to {}", accuracy[0], accuracy[accuracy.len() - 1]);
     assert!(accuracy[0] < 0.5 && accuracy.last() > Some(&0.9), "{accuracy:?}");
 }
 

@@ -102,6 +102,7 @@ fn reps_keeps_its_samples_within_epsilon() {
         for trainer in [start(&reps, cart_poles(4), 4000), start(&reps, pendulums(4), 4000)] {
             let rows = Rows::of(trainer);
             let kls = rows.column("train/sample_kl");
+            println!("{kls:?} for an epsilon of {epsilon}");
             assert!(kls.iter().all(|&kl| (0.99 * epsilon..=epsilon).contains(&kl)), "{kls:?}");
             assert!(rows.column("train/temperature").iter().all(|&eta| eta > 0.0));
         }

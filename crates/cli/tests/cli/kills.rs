@@ -12,12 +12,13 @@ use crate::Shell;
 const ON_POLICY: &str = "--steps 6000 --n-envs 3 --set params.n_steps=40";
 const OFF_POLICY: &str = "--steps 1500 --n-envs 2 --set params.learning_starts=200 --set params.buffer_size=900 \
     --set params.batch_size=16 --set params.train_freq=3 --set params.gradient_steps=1";
+const SEARCH: &str = "--steps 3000 --n-envs 3 --set params.population_size=7";
 /// Saves come so often that many kills fall inside one.
 const COMMON: &str = "--set policy.net_arch=[16] --set env_kwargs.max_episode_steps=23 --set checkpoint.every=70 \
     --set checkpoint.store_episodes=3 --set eval.every=430 --set eval.episodes=2 --quiet";
 
-/// Every algorithm and every kind of buffer, and images with memory.
-const RUNS: [(&str, &str); 12] = [
+/// Every family of algorithms and every kind of buffer, and images with memory.
+const RUNS: [(&str, &str); 15] = [
     ("ppo Pendulum-v1 --set normalize=true --set frame_stack=2", ON_POLICY),
     ("rainbow CartPole-v1", OFF_POLICY),
     ("sac PointReach-v0", OFF_POLICY),
@@ -33,6 +34,9 @@ const RUNS: [(&str, &str); 12] = [
     ("tqc Pendulum-v1 --set params.use_sde=true --set replay.kind=prioritized", OFF_POLICY),
     ("ppo MiniBreakout-v0 --set policy.memory.size=8 --set policy.features_dim=8", ON_POLICY),
     ("dqn CueRecall-v0 --set replay.sequence_length=3", OFF_POLICY),
+    ("trpo Pendulum-v1 --set params.n_critic_updates=2", ON_POLICY),
+    ("te-ppo PointGoals-v0 --set params.n_epochs=2", ON_POLICY),
+    ("cma-es Pendulum-v1 --set normalize.obs=true", SEARCH),
 ];
 
 fn train_line(run: usize, seed: u64) -> String {

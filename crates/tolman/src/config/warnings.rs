@@ -43,10 +43,23 @@ impl RunConfig {
                 );
             }
         }
-        if get("policy.memory.kind").is_none() {
-            let keys = ["replay.sequence_length", "replay.burn_in"];
+        let mut warn_of = |keys: &[&str], reason: &str| {
             let idle = changed().filter(|name| keys.contains(&name.as_str()));
-            warnings.extend(idle.map(|name| format!("{name} has no effect without policy.memory")));
+            warnings.extend(idle.map(|name| format!("{name} has no effect {reason}")));
+        };
+        if get("policy.memory.kind").is_none() {
+            warn_of(&["replay.sequence_length", "replay.burn_in"], "without policy.memory");
+        }
+        if self.algo.name() == "npg" {
+            warn_of(&["params.line_search_shrinking_factor"], "without a line search");
+        }
+        if matches!(self.algo, Algo::Cem(_) | Algo::CmaEs(_) | Algo::Ars(_)) {
+            let keys = ["normalize.reward", "normalize.clip_reward", "normalize.gamma"];
+            warn_of(&keys, "on a search, which compares raw returns");
+            // Memory is off by default, so each of its keys counts as changed.
+            if get("policy.memory.critic").and_then(Value::as_str) != Some("own") {
+                warn_of(&["policy.memory.critic"], "on a search, which has no critic");
+            }
         }
         let learning_starts = get("params.learning_starts").and_then(Value::as_integer);
         if let Some(start) = learning_starts.filter(|&start| self.steps <= start as u64) {

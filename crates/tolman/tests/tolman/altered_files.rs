@@ -141,7 +141,9 @@ fn small_numbers(parts: &Parts) -> Vec<(String, usize, usize)> {
                 let is_name =
                     |name: &[u8]| name.iter().all(|&c| c.is_ascii_lowercase() || c == b'_');
                 // Work that a setting asks for is done, however much it is.
-                let is_work = |name: &[u8]| [&b"n_epochs"[..], b"gradient_steps"].contains(&name);
+                let is_work = |name: &[u8]| {
+                    [&b"n_epochs"[..], b"gradient_steps", b"n_critic_updates"].contains(&name)
+                };
                 if part.get(end).is_some_and(|&next| next < 0x80)
                     && is_name(&part[start + 1..end])
                     && !is_work(&part[start + 1..end])

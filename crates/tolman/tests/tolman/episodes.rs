@@ -1,18 +1,25 @@
 //! Episodes that a run or an evaluation keeps.
 
 use tolman::buffers::{ReplayBuffer, Sequences};
+use tolman::env::MultiTask;
 use tolman::prelude::*;
 use tolman::tasks::probes::Counter;
 use tolman::train::{CheckpointHead, evaluate_and_store};
 use tolman::{EnvConfig, RunFile};
 
 /// Environment 0 terminates after two steps, and environment 1 is cut off after five.
-fn counters(algo: &str) -> SerialVecEnv<Counter> {
+fn counters(algo: &str) -> SerialVecEnv<Box<dyn Env>> {
     let discrete = ["dqn", "qrdqn", "rainbow"].contains(&algo);
     let actions = if discrete { Space::discrete(2) } else { Space::uniform_box(&[1], -1.0, 1.0) };
     let ends = [(2, Ending::Terminated), (5, Ending::Truncated)];
-    SerialVecEnv::new(2, |env| Counter::new(ends[env].0, ends[env].1, 100.0, actions.clone()))
-        .unwrap()
+    let make = |env: usize| -> Box<dyn Env> {
+        let counter = Counter::new(ends[env].0, ends[env].1, 100.0, actions.clone());
+        match algo {
+            "te-ppo" => Box::new(MultiTask::new(vec![counter]).unwrap()),
+            _ => Box::new(counter),
+        }
+    };
+    SerialVecEnv::new(2, make).unwrap()
 }
 
 fn lengths(buffer: &ReplayBuffer) -> Vec<usize> {

@@ -73,7 +73,7 @@ fn policies_and_checkpoints_act_as_they_did() {
             }
         }
     }
-    assert!(compared >= 84);
+    assert!(compared >= 144);
 }
 
 #[test]

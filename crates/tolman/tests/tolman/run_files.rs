@@ -181,6 +181,23 @@ fn settings_that_do_nothing_get_a_warning() {
 }
 
 #[test]
+fn searches_and_npg_warn_of_what_they_ignore() {
+    for (algo, key, value, expected) in [
+        ("ars", "normalize", "true", Some("normalize.reward has no effect on a search")),
+        ("cem", "policy.memory.critic", "shared", Some("policy.memory.critic has no effect")),
+        ("cma-es", "policy.memory.size", "3", None),
+        ("npg", "params.line_search_shrinking_factor", "0.5", Some("without a line search")),
+        ("trpo", "params.line_search_shrinking_factor", "0.5", None),
+    ] {
+        let mut file = RunFile::preset(algo, "CartPole-v1");
+        file.set(key, value).unwrap();
+        let warnings = file.resolve().unwrap().warnings().unwrap();
+        assert_eq!(warnings.len(), usize::from(expected.is_some()), "{warnings:?}");
+        assert!(expected.is_none_or(|words| warnings[0].contains(words)), "{warnings:?}");
+    }
+}
+
+#[test]
 fn names_may_have_any_letter_case_and_stray_spaces() {
     let typed = "\u{feff}ALGO = ' Sac '\nEnv = 'GYM:pendulum-V1 '\n[Params]\nEnt_Coef = 'AUTO_0.1'\n'learning-rate ' = 1\n\
         [POLICY]\nActivation_Fn = 'Leaky ReLU'\n[replay]\nkind = 'Prioritized_Episodic'\n[env_kwargs]\nKeep = ' Me '";

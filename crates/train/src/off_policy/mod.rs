@@ -23,7 +23,7 @@ use crate::{Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model,
 /// Keeps a transition whose error is 0 from never being drawn again.
 const LEAST_PRIORITY: f32 = 1e-6;
 /// The steps after which an episode may well be endless: twice the common time limit.
-const LONG_EPISODE: usize = 2_000;
+pub(crate) const LONG_EPISODE: usize = 2_000;
 
 /// How an off-policy algorithm improves its [`Model`].
 pub trait OffPolicyUpdate<M>: Send {
