@@ -6,6 +6,7 @@ mod local;
 
 use conjugate::{dot, solve};
 pub(crate) use local::LocalModel;
+use tolman_distributions::Distribution;
 use tolman_nn::{add_to_mean, ops};
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
@@ -29,7 +30,8 @@ settings! {
         gamma: f64 = 0.99,
         /// GAE's trade of bias (0) against variance (1).
         gae_lambda: f64 = 0.95,
-        /// The mean KL divergence that one update may move the policy by.
+        /// The mean KL divergence that one update may move the policy by. For actions without
+        /// a choice, that is the mean over their elements too.
         target_kl: f64 = 0.01,
         /// The most steps of conjugate gradients toward the natural gradient.
         cg_max_steps: usize = 15,
@@ -65,6 +67,13 @@ struct Stepped {
     is_taken: bool,
 }
 
+/// sb3-contrib takes the divergence's mean over the elements of a Box or of bits, but its sum over
+/// choices. The presets' `target_kl` and `cg_damping` were tuned for that.
+fn averaged_elements(distribution: &Distribution) -> f32 {
+    let has_choices = distribution.head_width() > distribution.sample_width();
+    if has_choices { 1.0 } else { distribution.sample_width() as f32 }
+}
+
 impl Trpo {
     /// The natural policy gradient: the step that would reach `target_kl` if the divergence were
     /// quadratic, with no line search.
@@ -95,9 +104,10 @@ impl Trpo {
     fn step_actor(&self, networks: &mut Networks, batch: &Minibatch) -> Result<Stepped> {
         let model = LocalModel::new(networks, batch);
         let (objective, gradient) = model.objective_and_gradient(networks)?;
+        let elements = averaged_elements(networks.actor_critic.distribution());
         let damped = |direction: &[f64]| {
-            let product = model.fisher_product(networks, direction);
-            product.iter().zip(direction).map(|(x, own)| x + self.cg_damping * own).collect()
+            let pairs = model.fisher_product(networks, direction).into_iter().zip(direction);
+            pairs.map(|(x, own)| x / f64::from(elements) + self.cg_damping * own).collect()
         };
         let direction = solve(damped, &gradient, self.cg_max_steps);
 
@@ -107,6 +117,7 @@ impl Trpo {
             for _ in 0..self.line_search_max_iter.max(1) {
                 model.move_actor(networks, &direction, length);
                 let (reached, kl) = model.objective_and_kl(networks);
+                let kl = kl / elements;
                 let is_taken = match self.line_search_max_iter {
                     0 => reached.is_finite() && kl.is_finite(),
                     _ => f64::from(kl) < self.target_kl && reached > objective,

@@ -63,7 +63,7 @@ fn threads_and_evaluation_change_nothing(algorithm: impl Algorithm + Sync) {
         trainer
             .learn(&mut [&mut Evaluate::new(tasks_for(&algorithm, 1), 50, evaluation).unwrap()])
             .unwrap();
-        assert_eq!(trainer.agent().evaluations().count, 12);
+        assert_eq!(trainer.agent().evaluations().count, trainer.agent().steps() / 50);
         assert_eq!(trainer.policy(), lone);
     };
     std::thread::scope(|scope| _ = [scope.spawn(busy), scope.spawn(busy)]);

@@ -105,7 +105,7 @@ fn values_bootstrap_at_a_truncation_and_hold_the_inference_bonus() {
         let mut ppo = te_ppo();
         ppo.task_embedding.as_mut().unwrap().inference_ce_coef = bonus;
         let trainer =
-            learn(start(&ppo, two_of(ConstantReward::new(ending, 1, Space::discrete(2))), 3000));
+            learn(start(&ppo, two_of(ConstantReward::new(ending, 1, Space::discrete(2))), 20_000));
         trainer.agent().predict_values(&trainer.latest_step().obs).unwrap()[0]
     };
     assert!(

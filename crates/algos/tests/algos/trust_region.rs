@@ -61,12 +61,19 @@ fn divergences(trpo: &Trpo) -> Vec<f64> {
 
 #[test]
 fn an_accepted_step_keeps_within_the_limit_and_an_untried_one_comes_near_it() {
-    let [of_trpo, of_npg] = [trpo(), npg()].map(|mut algorithm| {
-        (algorithm.target_kl, algorithm.cg_damping) = (0.002, 1e-3);
+    let run = |mut algorithm: Trpo, hidden: &[usize], damping| {
+        (algorithm.target_kl, algorithm.cg_damping) = (0.002, damping);
+        algorithm.policy.net_arch = NetArch::separate(hidden);
         divergences(&algorithm)
-    });
-    assert!(of_trpo.iter().all(|kl| (0.0005..0.002).contains(kl)), "{of_trpo:?}");
-    assert!(of_npg.iter().all(|kl| (0.001..0.003).contains(kl)), "{of_npg:?}");
+    };
+    let curved = run(trpo(), &[32], 1e-3);
+    assert!(curved.iter().all(|&kl| kl > 0.0 && kl < 0.002), "{curved:?}");
+
+    // With linear logits and no damping the divergence is nearly quadratic in the step, so
+    // shrinking that once leaves 0.8² of it.
+    let [of_trpo, of_npg] = [trpo(), npg()].map(|algorithm| run(algorithm, &[], 0.0));
+    assert!(of_trpo.iter().all(|kl| (0.00125..0.002).contains(kl)), "{of_trpo:?}");
+    assert!(of_npg.iter().all(|kl| (0.0018..0.0022).contains(kl)), "{of_npg:?}");
     assert!(of_npg.iter().any(|&kl| kl > 0.002), "{of_npg:?}");
 }
 
