@@ -11,6 +11,8 @@ pub(crate) enum Command {
     Train(TrainArgs),
     /// Continue a run exactly where it stopped
     Resume(ResumeArgs),
+    /// Search a run file's `tune.space` for the best settings, on Ray Tune
+    Tune(TuneArgs),
     /// Score a policy
     Eval(EvalArgs),
     /// Describe a policy, a checkpoint or a replay buffer
@@ -73,6 +75,29 @@ pub(crate) struct RunningArgs {
     /// The most threads to use [default: as many as help]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
+    /// Collect on this many Ray workers, which share the environments; 0 for none
+    #[arg(long, value_name = "N")]
+    pub workers: Option<usize>,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct TuneArgs {
+    /// A run file with a search space
+    pub file: PathBuf,
+    /// The sweep's folder; if it holds this sweep, that goes on [default: the next free runs/tune_N]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct CommonArgs {
+    /// The Ray cluster to use, as HOST:PORT or auto [default: start one on this machine]
+    #[arg(long, value_name = "ADDRESS")]
+    pub ray_address: Option<String>,
     /// Print nothing but errors, and the result of --json
     #[arg(long)]
     pub quiet: bool,

@@ -3,20 +3,22 @@
 mod args;
 mod convert;
 mod eval;
+mod host;
 mod inspect;
 mod list;
 mod output;
 mod pictures;
 mod signals;
 mod train;
+mod tune;
 
 use std::ffi::OsString;
-use std::sync::Arc;
 
 use args::Command;
 use clap::Parser;
+pub use host::Host;
 use output::{Failure, note};
-use tolman::{EnvSource, RunOptions};
+use tolman::RunOptions;
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status:
 /// 0 done; 2 bad usage, settings or input file; 1 failure while running; 130 or 143 after SIGINT
@@ -25,13 +27,13 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     run_with(args, None)
 }
 
-/// The same, with a source of the environments that are not built in.
+/// The same, with a host's environments and cluster.
 pub fn run_with(
     args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
-    env_source: Option<Arc<dyn EnvSource>>,
+    host: Option<&dyn Host>,
 ) -> u8 {
     let mut options = RunOptions::default();
-    options.env_source = env_source;
+    options.env_source = host.map(Host::env_source);
     let command = match Command::try_parse_from(args) {
         Ok(command) => command,
         Err(error) => {
@@ -40,8 +42,9 @@ pub fn run_with(
         }
     };
     let outcome = match command {
-        Command::Train(args) => train::train(args, options),
-        Command::Resume(args) => train::resume(&args, options),
+        Command::Train(args) => train::train(args, options, host),
+        Command::Resume(args) => train::resume(&args, options, host),
+        Command::Tune(args) => tune::tune(args, host),
         Command::Eval(args) => eval::eval(&args, &options),
         Command::Inspect(args) => inspect::inspect(&args),
         Command::Plot(args) => pictures::plot(args),

@@ -1,11 +1,12 @@
 use tolman::prelude::*;
 use tolman::{RunFile, Summary};
 
-use crate::args::{ResumeArgs, RunningArgs, TrainArgs};
+use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
+use crate::host::{Host, needed};
 use crate::output::{Failure, Outcome, note, print, print_fields};
 use crate::signals::Signals;
 
-pub(crate) fn train(args: TrainArgs, options: RunOptions) -> Outcome {
+pub(crate) fn train(args: TrainArgs, mut options: RunOptions, host: Option<&dyn Host>) -> Outcome {
     let mut file = match &args.config {
         Some(path) => RunFile::read(path).map_err(Failure::refused)?,
         None => RunFile::preset(&args.algo.unwrap_or_default(), &args.env.unwrap_or_default()),
@@ -15,11 +16,41 @@ pub(crate) fn train(args: TrainArgs, options: RunOptions) -> Outcome {
     config.steps = args.running.steps.unwrap_or(config.steps);
     config.seed = args.seed.or(config.seed);
     config.n_envs = args.n_envs.unwrap_or(config.n_envs);
+    connect(config.clone(), &args.running, &mut options, host)?;
     carry_out(&args.running, options, |options| Run::create(config, args.out.as_deref(), options))
 }
 
-pub(crate) fn resume(args: &ResumeArgs, options: RunOptions) -> Outcome {
+pub(crate) fn resume(
+    args: &ResumeArgs,
+    mut options: RunOptions,
+    host: Option<&dyn Host>,
+) -> Outcome {
+    // Resuming says what is wrong with a folder.
+    if let Ok(config) = Run::config_in(&args.dir) {
+        connect(config, &args.running, &mut options, host)?;
+    }
     carry_out(&args.running, options, |options| Run::resume(&args.dir, args.running.steps, options))
+}
+
+/// Reaches Ray if the run has workers. Ray takes over signals, so this comes before we listen.
+fn connect(
+    config: RunConfig,
+    args: &RunningArgs,
+    options: &mut RunOptions,
+    host: Option<&dyn Host>,
+) -> Result<(), Failure> {
+    options.workers = args.workers;
+    let (config, address) = (config.with_workers(args.workers), args.common.ray_address.as_deref());
+    match config.workers {
+        Some(workers) => {
+            workers.check(config.n_envs).map_err(Failure::refused)?;
+            let source = needed(host)?.connect(address, workers.cpus * workers.count as f64);
+            options.worker_source = Some(source.map_err(Failure::refused)?);
+        }
+        None if address.is_some() => return Err(Failure::refused("--ray-address needs --workers")),
+        None => {}
+    }
+    Ok(())
 }
 
 fn carry_out(
@@ -27,19 +58,20 @@ fn carry_out(
     mut options: RunOptions,
     set_up: impl FnOnce(&RunOptions) -> tolman::Result<Run>,
 ) -> Outcome {
+    let CommonArgs { quiet, json, .. } = args.common;
     let signals = Signals::listen().map_err(Failure::failed)?;
-    (options.device, options.threads, options.verbose) = (args.device, args.threads, !args.quiet);
+    (options.device, options.threads, options.verbose) = (args.device, args.threads, !quiet);
     let mut run = set_up(&options).map_err(|error| match error.is_out_of_space() {
         true => Failure::failed(error),
         false => Failure::refused(error),
     })?;
-    if !args.quiet {
+    if !quiet {
         announce(&run);
     }
 
     let restarted_episodes = restarts_episodes(&run);
     let mut interrupt = |_: &mut Trainer| Ok(Control::stop_if(signals.status().is_some()));
-    let mut is_silent = args.quiet;
+    let mut is_silent = quiet;
     let mut warn = |trainer: &mut Trainer| {
         if !is_silent && let Some(stall) = trainer.agent().stall() {
             note(format_args!("warning: {stall}"));
@@ -48,7 +80,7 @@ fn carry_out(
         Ok(Control::Continue)
     };
     let summary = run.train(&mut [&mut warn, &mut interrupt]).map_err(Failure::failed)?;
-    if args.json {
+    if json {
         let fields = [
             ("out", run.folder().display().to_string().into()),
             ("seed", run.config().seed.into()),
@@ -60,7 +92,7 @@ fn carry_out(
             ("restarted_episodes", restarted_episodes.into()),
         ];
         print_fields(&fields, true)?;
-    } else if !args.quiet {
+    } else if !quiet {
         print(
             conclusion(&run, &summary, &options, signals.status().is_some())
                 .map_err(Failure::failed)?,
@@ -81,6 +113,9 @@ fn announce(run: &Run) {
         agent.seed(),
         agent.device()
     ));
+    if let Some(workers) = config.workers {
+        note(format_args!("Its {} environments run on {} workers.", config.n_envs, workers.count));
+    }
     config.warnings().iter().flatten().for_each(|warning| note(format_args!("warning: {warning}")));
     if restarts_episodes(run) {
         note("The environments could not be restored, so their episodes start anew.");

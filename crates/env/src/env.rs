@@ -3,7 +3,7 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tolman_spaces::{Ending, Goal, Rng, Space, Value, ValueMut};
 
 use crate::Picture;
@@ -145,7 +145,8 @@ impl Step {
 }
 
 /// Named numbers about an episode. Training logs their recent means.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "SavedInfo", into = "SavedInfo")]
 pub struct Info {
     numbers: Vec<(Cow<'static, str>, f64)>,
     /// A task's results. Their names lie in one reused string, so that steps do not allocate.
@@ -153,6 +154,26 @@ pub struct Info {
     task_names: String,
     pub(crate) totals: Option<(f64, u64)>,
     pub(crate) unscored: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedInfo {
+    numbers: Vec<(Cow<'static, str>, f64)>,
+    totals: Option<(f64, u64)>,
+    unscored: bool,
+}
+
+impl From<Info> for SavedInfo {
+    fn from(info: Info) -> Self {
+        let numbers = info.iter().map(|(name, value)| (name.to_owned().into(), value)).collect();
+        Self { numbers, totals: info.totals, unscored: info.unscored }
+    }
+}
+
+impl From<SavedInfo> for Info {
+    fn from(SavedInfo { numbers, totals, unscored }: SavedInfo) -> Self {
+        Self { numbers, totals, unscored, ..Self::default() }
+    }
 }
 
 impl Info {

@@ -56,6 +56,12 @@ impl Monitor {
         &self.finished
     }
 
+    /// Drops the open episodes of these environments.
+    pub(crate) fn restart(&mut self, envs: &[usize]) {
+        self.finished.clear();
+        envs.iter().for_each(|&env| self.open[env] = Episode { env, ..Episode::default() });
+    }
+
     pub(crate) fn n_envs(&self) -> usize {
         self.open.len()
     }

@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use tolman_spaces::transform::{Preparer, RunningMoments};
+use tolman_spaces::transform::{Normalizer, Preparer, RunningMoments};
 use tolman_spaces::{Batch, Layout};
 
 use crate::normalize::RewardScaler;
@@ -29,6 +29,9 @@ pub struct PipelineState {
     obs: Batch,
     monitor: Monitor,
     reward_scaler: Option<RewardScaler>,
+    /// Takes in observations while the preparer's own statistics are held still.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pending: Option<Normalizer>,
 }
 
 impl Pipeline {
@@ -55,6 +58,7 @@ impl Pipeline {
                 obs,
                 monitor: Monitor::new(n_envs),
                 reward_scaler: None,
+                pending: None,
             },
         };
         pipeline.set_normalize(normalize)?;
@@ -64,12 +68,13 @@ impl Pipeline {
     /// Changes what is normalised and how, from the next step on. What stays on keeps its statistics.
     pub fn set_normalize(&mut self, normalize: &Normalize) -> Result<()> {
         normalize.check()?;
-        let (n_envs, PipelineState { preparer, reward_scaler, .. }) =
+        let (n_envs, PipelineState { preparer, reward_scaler, pending, .. }) =
             (self.n_envs(), &mut self.state);
         *preparer = match normalize.obs {
             true => preparer.clone().normalizing(normalize.clip_obs, normalize.epsilon)?,
             false => preparer.clone().without_normalizer(),
         };
+        pending.take_if(|_| !normalize.obs);
         let (moments, returns) = match reward_scaler.take() {
             Some(old) => (old.moments, old.returns),
             None => (RunningMoments::default(), vec![0.0; n_envs]),
@@ -84,27 +89,32 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Whether [`start`](Self::start) would take these observations.
-    pub fn check_start(&mut self, obs: &Batch) -> Result<()> {
+    /// Whether [`start_some`](Self::start_some) would take these observations.
+    pub fn check_start(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
         check_batch(obs, self.preparer().raw_layout(), self.n_envs(), "observations")?;
-        (0..obs.rows()).try_for_each(|env| encode(&self.state.preparer, obs, env, &mut self.frames))
+        if let Some(env) = envs.iter().find(|&&env| env >= obs.rows()) {
+            return Err(Error::Setting(format!("there is no environment {env} to start")));
+        }
+        envs.iter().try_for_each(|&env| encode(&self.state.preparer, obs, env, &mut self.frames))
     }
 
     /// Takes the first observation of a new episode in every environment.
     pub fn start(&mut self, obs: &Batch) -> Result<()> {
-        let n_envs = self.n_envs();
-        // This also encodes them.
-        self.check_start(obs)?;
+        self.start_some(obs, &Vec::from_iter(0..self.n_envs()))
+    }
 
-        self.update_normalizer(0..n_envs);
+    /// The same in some of them. The other rows of `obs` are not read.
+    pub fn start_some(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
+        // This also encodes them.
+        self.check_start(obs, envs)?;
+
+        self.update_normalizer(envs.iter().copied());
         let state = &mut self.state;
-        for env in 0..n_envs {
+        for &env in envs {
             state.preparer.push(self.frames.row_mut(env), true, state.obs.row_mut(env));
+            state.reward_scaler.iter_mut().for_each(|scaler| scaler.returns[env] = 0.0);
         }
-        state.monitor = Monitor::new(n_envs);
-        if let Some(scaler) = &mut state.reward_scaler {
-            scaler.returns.fill(0.0);
-        }
+        state.monitor.restart(envs);
         Ok(())
     }
 
@@ -112,7 +122,7 @@ impl Pipeline {
     pub fn advance(&mut self, step: &VecStep) -> Result<()> {
         let n_envs = self.n_envs();
         step.check(self.preparer().raw_layout(), n_envs)?;
-        for env in 0..n_envs {
+        for env in step.moved() {
             if step.ending(env).is_some() {
                 encode(&self.state.preparer, &step.final_obs, env, &mut self.final_frames)?;
             }
@@ -123,7 +133,7 @@ impl Pipeline {
         }
 
         self.update_normalizer((0..n_envs).filter(|&env| !step.void[env]));
-        let PipelineState { preparer, obs, monitor, reward_scaler } = &mut self.state;
+        let PipelineState { preparer, obs, monitor, reward_scaler, .. } = &mut self.state;
         let finished = monitor.record(step);
         if let Some(scaler) = reward_scaler {
             if !self.frozen {
@@ -131,7 +141,7 @@ impl Pipeline {
             }
             scaler.end_episodes(finished);
         }
-        for env in 0..n_envs {
+        for env in step.moved() {
             let ended = step.ending(env).is_some();
             if ended {
                 self.final_obs.copy_row(env, obs, env);
@@ -147,7 +157,9 @@ impl Pipeline {
     }
 
     fn update_normalizer(&mut self, envs: impl Iterator<Item = usize> + Clone) {
-        if let Some(normalizer) = self.state.preparer.normalizer_mut().filter(|_| !self.frozen) {
+        let PipelineState { preparer, pending, .. } = &mut self.state;
+        let normalizer = pending.as_mut().or(preparer.normalizer_mut());
+        if let Some(normalizer) = normalizer.filter(|_| !self.frozen) {
             normalizer.update(envs.map(|env| self.frames.row(env).planes().floats));
         }
     }
@@ -195,6 +207,7 @@ impl Pipeline {
     /// The moments of each normalised element of the observation, then those of the discounted
     /// return if rewards are normalised.
     pub fn moments_mut(&mut self) -> impl Iterator<Item = &mut RunningMoments> {
+        self.release_statistics();
         let PipelineState { preparer, reward_scaler, .. } = &mut self.state;
         let columns = preparer.normalizer_mut().into_iter().flat_map(|own| &mut own.columns);
         columns.flatten().chain(reward_scaler.iter_mut().map(|scaler| &mut scaler.moments))
@@ -205,6 +218,37 @@ impl Pipeline {
         self.frozen = frozen;
     }
 
+    /// Normalises with the statistics of all observations so far, and holds them still. Later
+    /// observations are counted aside, and merged in at the next hold or release.
+    pub fn hold_statistics(&mut self) {
+        self.release_statistics();
+        self.state.pending = self.preparer().normalizer().cloned();
+    }
+
+    /// Merges in what was counted during a hold, and ends it.
+    #[inline]
+    pub fn release_statistics(&mut self) {
+        if let Some((pending, own)) =
+            self.state.pending.take().zip(self.state.preparer.normalizer_mut())
+        {
+            own.columns = pending.columns;
+        }
+    }
+
+    /// Prepares observations as `other` does, which may differ only in its normaliser.
+    pub fn set_preparer(&mut self, other: &Preparer) -> Result<()> {
+        self.preparer().raw_layout().expect(other.raw_layout(), "observations")?;
+        self.preparer().layout().expect(other.layout(), "prepared observations")?;
+        // Our own layouts stay, because shared ones compare by address.
+        let mut own = self.preparer().clone().without_normalizer();
+        if let Some(given) = other.normalizer() {
+            own = own.normalizing(given.clip, given.epsilon)?;
+            own.normalizer_mut().into_iter().for_each(|own| own.clone_from(given));
+        }
+        (self.state.preparer, self.state.pending) = (own, None);
+        Ok(())
+    }
+
     /// The state to save.
     pub fn state(&self) -> &PipelineState {
         &self.state
@@ -213,23 +257,24 @@ impl Pipeline {
     /// Continues from the state of a pipeline with the same settings. From one with another number
     /// of environments only the statistics are taken, and [`start`](Self::start) must follow.
     pub fn restore(&mut self, saved: PipelineState) -> Result<()> {
-        let PipelineState { preparer, obs, monitor, reward_scaler } = saved;
-        let (n_envs, own) = (self.n_envs(), &mut self.state);
+        let PipelineState { preparer, obs, monitor, reward_scaler, pending } = saved;
+        let (n_envs, own) = (self.n_envs(), &self.state);
         own.preparer.raw_layout().expect(preparer.raw_layout(), "saved observations")?;
         own.preparer.layout().expect(obs.layout(), "saved observations")?;
         let consistent = monitor.n_envs() == obs.rows()
             && reward_scaler.is_some() == own.reward_scaler.is_some()
             && reward_scaler.iter().all(|scaler| scaler.returns.len() == obs.rows())
+            && pending
+                .iter()
+                .all(|pending| pending.columns.len() == preparer.frame_layout().widths().floats)
             && preparer.normalizer().is_some() == own.preparer.normalizer().is_some();
         if !consistent {
             return Err(Error::State("it was saved with other settings".into()));
         }
 
-        // Our own layouts stay, because shared ones compare by address.
-        if let Some((own, saved)) = own.preparer.normalizer_mut().zip(preparer.normalizer()) {
-            own.clone_from(saved);
-        }
-        own.reward_scaler = reward_scaler;
+        self.set_preparer(&preparer)?;
+        let own = &mut self.state;
+        (own.reward_scaler, own.pending) = (reward_scaler, pending);
         if obs.rows() == n_envs {
             own.obs.copy_rows(0, &obs, 0..n_envs);
             own.monitor = monitor;

@@ -84,6 +84,14 @@ impl Actor {
         Arc::make_mut(&mut self.network).set_weights(weights)
     }
 
+    /// Goes on with another network, which may differ only in its weights and its head's settings.
+    pub fn set_network(&mut self, network: Arc<Network>) -> Result<()> {
+        let mut actor = Self::new(network, self.state.rows(), 0);
+        actor.set_state(self.state.clone())?;
+        *self = actor;
+        Ok(())
+    }
+
     /// Writes an action for each row: the most likely one, or a random one.
     pub fn act(
         &mut self,
@@ -196,7 +204,12 @@ impl Actor {
 
     /// Starts its random streams anew, and keeps its memory.
     pub fn reseed(&mut self, seed: u64) {
-        for (index, row) in (0..).zip(&mut self.state.0) {
+        self.reseed_from(seed, 0);
+    }
+
+    /// The same for the part of a larger actor that begins at its row `first`.
+    pub fn reseed_from(&mut self, seed: u64, first: usize) {
+        for (index, row) in (first as u64..).zip(&mut self.state.0) {
             (row.rng, row.age) = (Rng::stream(seed, Stream::Actions, index), 0);
             row.matrix.clear();
         }

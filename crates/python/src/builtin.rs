@@ -56,6 +56,10 @@ impl VecEnv for SharedEnvs {
         state.envs.reset(seed, obs)
     }
 
+    fn number_from(&mut self, first: usize) -> Result<()> {
+        self.lock().envs.number_from(first)
+    }
+
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()> {
         let state = &mut *self.lock();
         state.envs.step(actions, step)?;

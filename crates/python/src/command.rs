@@ -1,19 +1,24 @@
-//! The `tolman` command, with Gymnasium's environments.
+//! The `tolman` command, with Gymnasium's environments and Ray.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
+use pyo3::exceptions::PyFileExistsError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use tolman::env::VecEnv;
-use tolman::{EnvConfig, EnvSource, Error, Result};
+use tolman::train::remote::{Transport, WorkerSettings};
+use tolman::{EnvConfig, EnvSource, Error, Result, Sweep, WorkerSource};
+use tolman_cli::Host;
 
 use crate::envs::PythonEnvs;
 use crate::error::guarded;
+use crate::remote::PythonTransport;
 use crate::settings::toml_to_dict;
 
 #[derive(Debug)]
-struct Gymnasium;
+pub(crate) struct Gymnasium;
 
 impl EnvSource for Gymnasium {
     fn vector(&self, env: &EnvConfig, n_envs: usize) -> Result<Box<dyn VecEnv>> {
@@ -29,8 +34,56 @@ impl EnvSource for Gymnasium {
     }
 }
 
+/// Calls one of the command's helpers, whose exceptions are meant for people to read.
+fn ask<T>(call: impl FnOnce(&Bound<'_, PyModule>) -> PyResult<T>) -> Result<T> {
+    Python::attach(|py| {
+        py.import("tolman._command").and_then(|helpers| call(&helpers)).map_err(|error| {
+            let message = error.value(py).to_string();
+            match error.is_instance_of::<PyFileExistsError>(py) {
+                true => Error::Folder(message),
+                false => Error::Setting(message),
+            }
+        })
+    })
+}
+
+#[derive(Debug)]
+struct Ray;
+
+impl WorkerSource for Ray {
+    fn transport(&self, env: &EnvConfig, settings: &WorkerSettings) -> Result<Box<dyn Transport>> {
+        ask(|helpers| {
+            let options = toml_to_dict(helpers.py(), &env.options_toml())?;
+            let arguments = (env.bare_name(), env.is_built_in(), options, settings.cpus);
+            Ok(Box::new(PythonTransport(
+                helpers.call_method1("make_transport", arguments)?.unbind(),
+            )) as _)
+        })
+    }
+}
+
+struct Package;
+
+impl Host for Package {
+    fn env_source(&self) -> Arc<dyn EnvSource> {
+        Arc::new(Gymnasium)
+    }
+
+    fn connect(&self, address: Option<&str>, cpus: f64) -> Result<Arc<dyn WorkerSource>> {
+        ask(|helpers| helpers.call_method1("connect", (address, cpus)).map(drop))?;
+        Ok(Arc::new(Ray))
+    }
+
+    fn tune(&self, sweep: Sweep, out: Option<&Path>, verbose: bool) -> Result<String> {
+        ask(|helpers| {
+            let plan = crate::sweep::to_dict(helpers.py(), sweep)?;
+            helpers.call_method1("tune", (plan, out, verbose))?.extract()
+        })
+    }
+}
+
 /// Runs a command line and returns its exit status.
 #[pyfunction]
 pub(crate) fn run_command(py: Python<'_>, args: Vec<OsString>) -> PyResult<u8> {
-    guarded(|| Ok(py.detach(|| tolman_cli::run_with(args, Some(Arc::new(Gymnasium))))))
+    guarded(|| Ok(py.detach(|| tolman_cli::run_with(args, Some(&Package)))))
 }

@@ -31,6 +31,7 @@ fn exception(error: Error, message: String) -> PyErr {
     match error {
         Error::During { cause, .. } => exception(*cause, message),
         Error::Env(env::Error::Failed { cause, .. })
+        | Error::Worker(cause)
         | Error::Buffer(buffers::Error::Goal(cause)) => {
             cause.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |own| *own)
         }

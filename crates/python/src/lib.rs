@@ -12,7 +12,9 @@ mod log;
 mod model;
 mod numerics;
 mod policy;
+mod remote;
 mod settings;
+mod sweep;
 
 use pyo3::prelude::*;
 
@@ -24,6 +26,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<model::Model>()?;
     module.add_class::<policy::Policy>()?;
     module.add_class::<policy::Predictor>()?;
+    module.add_class::<remote::Collector>()?;
+    module.add_class::<sweep::Trial>()?;
     module.add_function(wrap_pyfunction!(checker::survey_env, module)?)?;
     module.add_function(wrap_pyfunction!(command::run_command, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::draw_noise, module)?)?;
@@ -32,5 +36,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(numerics::update_moments, module)?)?;
     module.add_function(wrap_pyfunction!(settings::check_device, module)?)?;
     module.add_function(wrap_pyfunction!(settings::checkpoint_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(sweep::plan_sweep, module)?)?;
     log::register(module)
 }

@@ -13,10 +13,14 @@ use toml::Table;
 use crate::error::OrRaise;
 use crate::policy::Policy;
 
-pub(crate) fn resolve(settings: &Bound<'_, PyAny>) -> PyResult<RunConfig> {
+pub(crate) fn run_file(settings: &Bound<'_, PyAny>) -> PyResult<RunFile> {
     let table: Table = depythonize(settings)
         .map_err(|error| PyValueError::new_err(format!("unusable settings: {error}")))?;
-    RunFile::parse(&table.to_string()).and_then(RunFile::resolve).or_raise()
+    RunFile::parse(&table.to_string()).or_raise()
+}
+
+pub(crate) fn resolve(settings: &Bound<'_, PyAny>) -> PyResult<RunConfig> {
+    run_file(settings)?.resolve().or_raise()
 }
 
 pub(crate) fn toml_to_dict<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {

@@ -6,10 +6,10 @@ mod run;
 
 pub use config::{
     Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, RunConfig, RunFile, StopConfig,
-    presets,
+    Sweep, SweepSettings, Trial, presets,
 };
 pub use error::{Error, Result};
-pub use run::{Run, RunOptions, Summary, checkpoint_path, is_run_file, policy_path};
+pub use run::{Run, RunOptions, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path};
 pub use {
     tolman_algos as algos, tolman_buffers as buffers, tolman_env as env, tolman_log as log,
     tolman_nn as nn, tolman_policy as policy, tolman_spaces as spaces, tolman_store as store,

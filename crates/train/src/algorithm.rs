@@ -13,6 +13,7 @@ use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Goal, Layout};
 use tolman_store::{Reader, Writer};
 
+use crate::remote::RemoteLearner;
 use crate::{DeviceKind, Error, Interrupt, Result};
 
 /// The settings of a learning algorithm. They are plain data, and saved in each checkpoint.
@@ -173,6 +174,12 @@ pub trait Learner: Send {
     /// Hears how many threads it may keep busy. Its results must not depend on that.
     fn set_threads(&mut self, _threads: usize) -> Result<()> {
         Ok(())
+    }
+
+    /// Itself, if it can learn from steps that [workers](crate::remote) took.
+    #[doc(hidden)]
+    fn remote(&mut self) -> Option<&mut dyn RemoteLearner> {
+        None
     }
 
     /// Shows every array of weights to a visitor, and acts with what it makes of them.

@@ -62,7 +62,7 @@ impl EpisodeLog {
         (0..obs.rows()).try_for_each(|env| self.start_one(env, obs))
     }
 
-    fn start_one(&mut self, env: usize, obs: &Batch) -> Result<()> {
+    pub fn start_one(&mut self, env: usize, obs: &Batch) -> Result<()> {
         if self.keep > 0 {
             let (seen, actions) = (Batch::new(&self.observations, 0), Batch::new(&self.actions, 0));
             let trace = Trace { obs: seen, actions, rewards: Vec::new(), ending: None };
@@ -78,7 +78,10 @@ impl EpisodeLog {
         step: &VecStep,
         counts: impl Fn(usize) -> bool,
     ) -> Result<()> {
-        for env in 0..if self.keep > 0 { self.open.len() } else { 0 } {
+        if self.keep == 0 {
+            return Ok(());
+        }
+        for env in step.moved() {
             let ending = step.ending(env);
             if let Some(trace) = self.open[env].as_mut().filter(|_| !step.void[env]) {
                 append(

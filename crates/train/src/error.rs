@@ -19,6 +19,9 @@ pub enum Error {
         /// What went wrong.
         cause: Box<Error>,
     },
+    /// A worker failed, or could not be reached.
+    #[error("{0}")]
+    Worker(tolman_env::EnvError),
     /// A space does not fit.
     #[error(transparent)]
     Space(#[from] tolman_spaces::Error),

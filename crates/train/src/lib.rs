@@ -14,6 +14,7 @@ mod off_policy;
 mod on_policy;
 mod play;
 mod population;
+pub mod remote;
 mod schedule;
 mod search;
 mod settings;

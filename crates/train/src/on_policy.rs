@@ -11,7 +11,10 @@ use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
 use crate::algorithm::remember;
-use crate::{Clock, DeviceKind, Interrupt, Learned, Learner, Means, Model, Result, Setup, check};
+use crate::remote::{Acted, Plan, RemoteLearner};
+use crate::{
+    Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup, check,
+};
 
 /// How an on-policy algorithm improves its [`Model`].
 pub trait OnPolicyUpdate<M>: Send {
@@ -164,9 +167,8 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
 }
 
 impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
-    fn start(&mut self, _: &Batch, pipeline: &Pipeline) -> Result<()> {
-        (0..pipeline.n_envs()).for_each(|env| self.actor.forget(env));
-        Ok(self.rollout.cut_episodes(pipeline.obs())?)
+    fn start(&mut self, raw_obs: &Batch, pipeline: &Pipeline) -> Result<()> {
+        self.start_some(raw_obs, pipeline, &Vec::from_iter(0..pipeline.n_envs()))
     }
 
     fn act(&mut self, pipeline: &Pipeline, _: &Clock, actions: &mut Batch) -> Result<()> {
@@ -223,6 +225,10 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.model.device()
     }
 
+    fn remote(&mut self) -> Option<&mut dyn RemoteLearner> {
+        Some(self)
+    }
+
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()> {
         self.model.visit_weights(visit);
         self.copy_weights_to_actor()
@@ -272,6 +278,33 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
             self.reseed(seed);
         }
         Ok(())
+    }
+}
+
+impl<M: Model, U: OnPolicyUpdate<M>> RemoteLearner for OnPolicy<M, U> {
+    fn rollout_steps_left(&self) -> Option<usize> {
+        Some(self.rollout.steps_left())
+    }
+
+    fn plan(&mut self, _: &Clock) -> Result<Plan> {
+        Ok(Plan { network: self.network(), exploration: Default::default() })
+    }
+
+    fn start_some(&mut self, _: &Batch, pipeline: &Pipeline, envs: &[usize]) -> Result<()> {
+        envs.iter().for_each(|&env| self.actor.forget(env));
+        Ok(self.rollout.cut_episodes(pipeline.obs(), envs)?)
+    }
+
+    fn adopt(&mut self, pipeline: &Pipeline, acted: &Acted) -> Result<()> {
+        let distribution = self.actor.network().distribution();
+        if !acted.samples.chunks(distribution.sample_width()).all(|one| distribution.allows(one)) {
+            return Err(Error::Setting("a worker reported an impossible action".into()));
+        }
+        Ok(self.rollout.begin_step(
+            pipeline.obs(),
+            &acted.samples,
+            acted.log_probs.iter().copied(),
+        )?)
     }
 }
 

@@ -4,7 +4,9 @@ use tolman_env::{VecEnv, VecStep};
 use tolman_policy::Policy;
 use tolman_spaces::{Layout, Leaf};
 
+use crate::agent::EnvState;
 use crate::callbacks::{Callback, Control};
+use crate::remote::{Transport, WorkerSettings, Workers};
 use crate::{Agent, Algorithm, DeviceKind, Error, Result, Settings};
 
 /// An [`Agent`] together with the environments that it learns in.
@@ -14,6 +16,10 @@ pub struct Trainer {
     step: VecStep,
     /// Whether the environments are where the agent last saw them.
     in_sync: bool,
+    /// Those who step the environments, if it does not do so itself.
+    workers: Option<Workers>,
+    /// The state of a checkpoint's workers, until there are workers again or a step is taken here.
+    saved_workers: Option<EnvState>,
 }
 
 impl Trainer {
@@ -43,17 +49,42 @@ impl Trainer {
         mut envs: impl VecEnv + 'static,
         device: DeviceKind,
     ) -> Result<Self> {
-        let (agent, env_state) = Agent::load_with::<A>(path.as_ref(), envs.n_envs(), device)?;
+        let (agent, mut env_state) = Agent::load_with::<A>(path.as_ref(), envs.n_envs(), device)?;
         expect_spaces(agent.observation_layout(), agent.action_layout(), &envs)?;
+        let saved_workers = env_state.take_if(|state| state.is_remote);
         if let Some(state) = &env_state {
-            envs.load_state(state)?;
+            envs.load_state(&state.bytes)?;
         }
-        Self::join(agent, Box::new(envs), env_state.is_some())
+        Ok(Self { saved_workers, ..Self::join(agent, Box::new(envs), env_state.is_some())? })
     }
 
     fn join(mut agent: Agent, envs: Box<dyn VecEnv>, in_sync: bool) -> Result<Self> {
         agent.set_goal(envs.goal())?;
-        Ok(Self { step: agent.new_step(), agent, envs, in_sync })
+        Ok(Self {
+            step: agent.new_step(),
+            agent,
+            envs,
+            in_sync,
+            workers: None,
+            saved_workers: None,
+        })
+    }
+
+    /// From now on lets [workers](crate::remote) step the environments. Its own then only give
+    /// their number, spaces and goal.
+    ///
+    /// Just after loading a checkpoint of as many workers, they go on where they were. Otherwise
+    /// episodes restart.
+    pub fn collect_on(
+        &mut self,
+        transport: Box<dyn Transport>,
+        settings: WorkerSettings,
+    ) -> Result<()> {
+        let mut workers = Workers::new(&mut self.agent, transport, settings)?;
+        let saved = self.saved_workers.take();
+        self.in_sync = saved.map_or(Ok(false), |saved| workers.load_state(&saved.bytes))?;
+        self.workers = Some(workers);
+        Ok(())
     }
 
     /// Writes a checkpoint, atomically.
@@ -67,16 +98,23 @@ impl Trainer {
     }
 
     fn save_with(&mut self, path: &Path, with_replay_buffer: bool) -> Result<()> {
-        let env_state = if self.in_sync { self.envs.save_state()? } else { None };
-        self.agent.save_with(path, env_state.as_deref(), with_replay_buffer)
+        let bytes = match &self.workers {
+            _ if !self.in_sync => None,
+            Some(workers) => Some(workers.save_state()?),
+            None => self.envs.save_state()?,
+        };
+        let env_state = bytes.map(|bytes| EnvState { bytes, is_remote: self.workers.is_some() });
+        let env_state = env_state.as_ref().or(self.saved_workers.as_ref());
+        self.agent.save_with(path, env_state, with_replay_buffer)
     }
 
     /// Makes the next step start new episodes. The open ones count as truncated.
     pub fn restart_episodes(&mut self) {
-        self.in_sync = false;
+        (self.in_sync, self.saved_workers) = (false, None);
     }
 
     /// Moves to other environments, of the same spaces and number, and starts new episodes there.
+    /// Any workers are let go.
     pub fn set_envs(&mut self, envs: impl VecEnv + 'static) -> Result<()> {
         expect_spaces(self.agent.observation_layout(), self.agent.action_layout(), &envs)?;
         if envs.n_envs() != self.agent.n_envs() {
@@ -87,7 +125,8 @@ impl Trainer {
             )));
         }
         self.agent.set_goal(envs.goal())?;
-        (self.envs, self.in_sync) = (Box::new(envs), false);
+        (self.envs, self.workers) = (Box::new(envs), None);
+        self.restart_episodes();
         Ok(())
     }
 
@@ -113,25 +152,35 @@ impl Trainer {
     }
 
     fn step_unlogged(&mut self) -> Result<()> {
-        let steps = self.agent.steps();
         // If anything below fails, the next step starts new episodes.
-        if !std::mem::take(&mut self.in_sync) {
+        let restarts = !std::mem::take(&mut self.in_sync);
+        match &mut self.workers {
+            Some(workers) => workers.step(&mut self.agent, restarts, &mut self.step)?,
+            None => self.step_here(restarts)?,
+        }
+        self.agent.observe_unlogged(&self.step)?;
+        self.in_sync = true;
+        Ok(())
+    }
+
+    fn step_here(&mut self, restarts: bool) -> Result<()> {
+        let steps = self.agent.steps();
+        if restarts {
+            (self.step, self.saved_workers) = (self.agent.new_step(), None);
             self.envs
                 .reset(self.agent.restart_seed(), &mut self.step.obs)
                 .map_err(|cause| Error::during(steps, cause))?;
             self.agent.start(&self.step.obs)?;
         }
         let actions = self.agent.act()?;
-        self.envs.step(actions, &mut self.step).map_err(|cause| Error::during(steps, cause))?;
-        self.agent.observe_unlogged(&self.step)?;
-        self.in_sync = true;
-        Ok(())
+        self.envs.step(actions, &mut self.step).map_err(|cause| Error::during(steps, cause))
     }
 
     /// Whether the next step cuts off the episodes of earlier steps, because the environments'
     /// state was not saved or they were replaced.
     pub fn will_restart_episodes(&self) -> bool {
-        !self.in_sync && self.agent.steps() > 0
+        let restarts = !self.in_sync || self.workers.as_ref().is_some_and(Workers::will_restart);
+        restarts && self.agent.steps() > 0
     }
 
     /// The raw outcome of the latest step.

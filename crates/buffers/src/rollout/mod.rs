@@ -100,6 +100,11 @@ impl Rollout {
         self.len == self.obs.rows()
     }
 
+    /// How many more steps of each environment it takes.
+    pub fn steps_left(&self) -> usize {
+        (self.obs.rows() - self.len) / self.n_envs
+    }
+
     /// Forgets every step. Episodes that go on keep the memory that [`estimate`](Self::estimate)
     /// left them with.
     pub fn clear(&mut self) {
@@ -161,15 +166,17 @@ impl Rollout {
         Ok(())
     }
 
-    /// Truncates every open episode at `obs`, because the environments are about to restart.
-    pub fn cut_episodes(&mut self, obs: &Batch) -> Result<()> {
+    /// Truncates the open episodes of these environments at `obs`, because they are about to
+    /// restart. Panics if there is no such environment.
+    pub fn cut_episodes(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
         self.check_rows(obs)?;
-        if self.is_empty() {
-            self.memories[..self.n_envs * self.memory_width].fill(0.0);
-        }
-        for (env, row) in (self.len.saturating_sub(self.n_envs)..self.len).enumerate() {
-            if self.sequels[row] == CONTINUES {
-                self.sequels[row] = self.keep(obs, env);
+        for &env in envs {
+            match self.len.checked_sub(self.n_envs).map(|last| last + env) {
+                None => self.memories[env * self.memory_width..][..self.memory_width].fill(0.0),
+                Some(row) if self.sequels[row] == CONTINUES => {
+                    self.sequels[row] = self.keep(obs, env);
+                }
+                Some(_) => {}
             }
         }
         Ok(())

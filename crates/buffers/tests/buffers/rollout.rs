@@ -56,7 +56,7 @@ fn truncation_bootstraps_from_the_final_observation_and_termination_does_not() {
 fn a_cut_episode_never_merges_with_the_next() {
     let mut rollout = two_steps();
     push(&mut rollout, 1.0, step(None), 9.0);
-    rollout.cut_episodes(&obs(&[2.0])).unwrap();
+    rollout.cut_episodes(&obs(&[2.0]), &[0]).unwrap();
     push(&mut rollout, 100.0, step(None), 9.0);
     rollout.estimate(&obs(&[4.0]), 0.5, 1.0, critic).unwrap();
     assert_eq!(rollout.returns(), [2.0, 3.0]);
@@ -145,6 +145,6 @@ fn memory_follows_each_episode_across_rollouts() {
     assert_eq!(round(&mut rollout, [Some(Ending::Truncated), None]), ([3.0, 0.0], vec![15.0, 7.0]));
     assert_eq!(round(&mut rollout, [None, Some(Ending::Terminated)]), ([2.0, 3.0], vec![6.0, 1.0]));
     assert_eq!(round(&mut rollout, [None, None]).0, [0.0, 1.0]);
-    rollout.cut_episodes(&obs(&[4.0])).unwrap();
+    rollout.cut_episodes(&obs(&[4.0]), &[0]).unwrap();
     assert_eq!(round(&mut rollout, [None, None]).0, [0.0, 1.0]);
 }

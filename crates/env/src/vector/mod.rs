@@ -29,6 +29,12 @@ pub trait VecEnv: Send {
     /// Gives each environment its own random stream of `seed`, and starts an episode in each.
     fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()>;
 
+    /// Makes them the part of a larger vector that begins at its environment `first`, so that from
+    /// the next reset they have the random streams that they would have there.
+    fn number_from(&mut self, _first: usize) -> Result<()> {
+        Err(Error::Setting("this vector does not implement `number_from`".into()))
+    }
+
     /// Takes one action in each environment.
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()>;
 
@@ -77,6 +83,9 @@ pub struct VecStep {
     /// ended, and ignore that step's action. Such a row has the new episode's first observation
     /// and nothing else; it is neither stored nor counted.
     pub void: Vec<bool>,
+    /// Marks those void rows whose environment did not move at all, as when its worker has
+    /// nothing to report yet. Its episode goes on, and the row's observation means nothing.
+    pub paused: Vec<bool>,
 }
 
 impl VecStep {
@@ -89,6 +98,7 @@ impl VecStep {
             endings: vec![None; n_envs],
             infos: vec![Info::default(); n_envs],
             void: vec![false; n_envs],
+            paused: vec![false; n_envs],
         }
     }
 
@@ -98,10 +108,22 @@ impl VecStep {
         self.endings[env].filter(|_| !self.void[env])
     }
 
+    /// The environments that are not [paused](Self::paused).
+    #[inline]
+    pub fn moved(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.paused.len()).filter(|&env| !self.paused[env])
+    }
+
     pub(crate) fn check(&self, observations: &Layout, n_envs: usize) -> Result<()> {
         check_batch(&self.obs, observations, n_envs, "observations")?;
         check_batch(&self.final_obs, observations, n_envs, "final observations")?;
-        let lengths = [self.rewards.len(), self.endings.len(), self.infos.len(), self.void.len()];
+        let lengths = [
+            self.rewards.len(),
+            self.endings.len(),
+            self.infos.len(),
+            self.void.len(),
+            self.paused.len(),
+        ];
         lengths.into_iter().try_for_each(|rows| check_rows(rows, n_envs, "outcomes"))
     }
 }
@@ -142,6 +164,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()> {
         (**self).reset(seed, obs)
+    }
+
+    fn number_from(&mut self, first: usize) -> Result<()> {
+        (**self).number_from(first)
     }
 
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()> {

@@ -103,6 +103,11 @@ impl<E: Env> VecEnv for SerialVecEnv<E> {
         Ok(())
     }
 
+    fn number_from(&mut self, first: usize) -> Result<()> {
+        (first..).zip(&mut self.members).for_each(|(index, member)| member.index = index);
+        Ok(())
+    }
+
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()> {
         check_batch(actions, &self.actions, self.n_envs(), "actions")?;
         step.check(&self.observations, self.n_envs())?;

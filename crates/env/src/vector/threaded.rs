@@ -110,6 +110,12 @@ impl<E: Env> VecEnv for ThreadedVecEnv<E> {
         self.shards[0].envs.action_layout()
     }
 
+    fn number_from(&mut self, first: usize) -> Result<()> {
+        self.shards
+            .iter_mut()
+            .try_for_each(|shard| shard.envs.number_from(first + shard.rows.start))
+    }
+
     fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()> {
         check_batch(obs, self.observation_layout(), self.n_envs, "observations")?;
         for Shard { envs, rows, step, .. } in &mut self.shards {

@@ -1,6 +1,7 @@
 """Fast deep reinforcement learning, with the Python API of Stable-Baselines3."""
 
 from ._native import __version__
+from ._sweep import SweepResult, tune
 from .a2c import A2C
 from .ars import ARS
 from .cem import CEM
@@ -42,6 +43,8 @@ __all__ = [
     "MaskablePPO",
     "Policy",
     "RecurrentPPO",
+    "SweepResult",
     "__version__",
     "get_system_info",
+    "tune",
 ]

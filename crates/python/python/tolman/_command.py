@@ -1,17 +1,22 @@
-"""The `tolman` command, which here also takes Gymnasium's environments."""
+"""The `tolman` command, which here also takes Gymnasium's environments, and can use Ray."""
 
+import dataclasses
 import inspect
+import json
 import signal
 import sys
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 
-from . import _native
+from . import _native, _ray, _sweep, _workers
 from ._atari import names_game
 from .common.atari_wrappers import AtariWrapper
 from .common.monitor import Monitor
 from .common.vec_env import DummyVecEnv, VecEnv
+from .common.vec_env.ray_vec_env import built_in
 from .common.vec_env.vec_action_masks import VecActionMasks, has_mask
 
 
@@ -38,6 +43,27 @@ def _make_game(env_id: str, /, **kwargs: Any) -> gymnasium.Env[Any, Any]:
     options = {"terminal_on_life_loss": False} | {name: kwargs.pop(name) for name in names}
     # The monitor keeps the score from before clipping.
     return AtariWrapper(Monitor(gymnasium.make(env_id, **kwargs)), **options)
+
+
+def _make_share(env_id: str, kwargs: dict[str, Any], first: int, last: int) -> VecEnv:
+    return make_envs(env_id, last - first, dict(kwargs))
+
+
+connect = _ray.connect
+
+
+def make_transport(
+    env_id: str, is_built_in: bool, kwargs: dict[str, Any], cpus: float
+) -> _workers.Transport:
+    """What the command calls for a run with workers."""
+    return _workers.Transport(
+        partial(built_in if is_built_in else _make_share, env_id, kwargs), cpus
+    )
+
+
+def tune(plan: dict[str, Any], out: Path | None, verbose: bool) -> str:
+    """What the command calls for a sweep. Returns the result as JSON."""
+    return json.dumps(dataclasses.asdict(_sweep.carry_out(plan, out, verbose)), default=str)
 
 
 def main() -> None:

@@ -10,10 +10,12 @@ from typing import Any
 from . import _native
 from ._atari import is_game
 from ._settings import Settings, plain
+from ._workers import native
 from .common.monitor import Monitor
 from .common.vec_env import (
     BuiltinVecEnv,
     DummyVecEnv,
+    RayVecEnv,
     VecEnv,
     VecFrameStack,
     VecNormalize,
@@ -64,19 +66,21 @@ class Environments:
             self.normalize, env = env, env.venv
         self._use_masks = use_masks or (policy is not None and has_mask(policy.spaces()[0]))
         self.inner = self.masked(env)
+        if isinstance(env.unwrapped, RayVecEnv) and env is not env.unwrapped:
+            env.unwrapped.refuse()
         self._innermost = env.unwrapped
         self._moves = self._count_moves()
 
     def masked(self, env: VecEnv) -> VecEnv:
         """`env` with action masks in its observations, if the model needs them."""
-        return (
-            VecActionMasks(env) if self._use_masks and not has_mask(env.observation_space) else env
-        )
+        if not self._use_masks or has_mask(env.observation_space):
+            return env
+        return env._with_masks() if isinstance(env, RayVecEnv) else VecActionMasks(env)
 
     @property
     def native(self) -> Any:
         """What Rust steps."""
-        return self.inner._envs if type(self.inner) is BuiltinVecEnv else self.inner
+        return native(self.inner)
 
     def check_for_hidden_normalizer(self, policy: _native.Policy | None = None) -> None:
         hidden = list(vec_wrappers(self.inner, VecNormalize))
@@ -105,10 +109,11 @@ class Environments:
 
     def settings(self) -> Settings:
         """The name under which the `tolman` command can make them, or an empty one."""
-        if type(self.inner) is BuiltinVecEnv:
-            return {"env": self.inner.name, "env_kwargs": self.inner.kwargs}
+        inner = self.inner.example if isinstance(self.inner, RayVecEnv) else self.inner
+        if type(inner) is BuiltinVecEnv:
+            return {"env": inner.name, "env_kwargs": inner.kwargs}
         unnamed: Settings = {"env": "", "env_kwargs": {}}
-        vector = self.inner.venv if type(self.inner) is VecActionMasks else self.inner
+        vector = inner.venv if type(inner) is VecActionMasks else inner
         if type(vector) is not DummyVecEnv:
             return unnamed
         env = vector.envs[0]
@@ -118,7 +123,7 @@ class Environments:
         kwargs = {**spec.kwargs, "max_episode_steps": spec.max_episode_steps, "render_mode": None}
         if is_game(env):
             kwargs["preprocess"] = False
-        if vector is not self.inner:
+        if vector is not inner:
             kwargs["use_masks"] = True
         try:
             kwargs = plain("", {key: value for key, value in kwargs.items() if value is not None})

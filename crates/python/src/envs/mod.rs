@@ -7,4 +7,22 @@ mod vector;
 
 pub(crate) use absent::NoEnvs;
 pub(crate) use outcome::infos_of;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use tolman::env::VecEnv;
+use tolman::train::remote::StandIn;
 pub(crate) use vector::PythonEnvs;
+
+use crate::builtin::BuiltinEnvs;
+
+/// What Rust steps for some environments of Python's, which `infos` will hold the latest of.
+pub(crate) fn vector(envs: &Bound<'_, PyAny>, infos: &Py<PyList>) -> PyResult<Box<dyn VecEnv>> {
+    if let Ok(built_in) = envs.cast::<BuiltinEnvs>() {
+        return Ok(Box::new(built_in.get().envs.clone()));
+    }
+    if let Ok(example) = envs.getattr("_example_for_workers") {
+        let n_envs = envs.getattr("num_envs")?.extract()?;
+        return Ok(Box::new(StandIn::new(vector(&example, infos)?, n_envs)));
+    }
+    Ok(Box::new(PythonEnvs::new(envs, infos.clone_ref(envs.py()), false)?))
+}

@@ -19,6 +19,8 @@ pub(crate) struct PythonEnvs {
     shared: Arc<Shared>,
     actions: Codec,
     n_envs: usize,
+    /// The index of the first in the whole vector, which their seeds follow.
+    first: usize,
     /// Whether it hands over each environment's outcome by itself, which saves stacking them.
     by_row: bool,
     has_goal: bool,
@@ -67,6 +69,7 @@ impl PythonEnvs {
         let helpers = envs.py().import("tolman._environments")?;
         Ok(Self {
             n_envs: envs.getattr("num_envs")?.extract()?,
+            first: 0,
             by_row: envs.is_exact_instance(&plain),
             has_goal: names_goals
                 && envs.call_method1("has_attr", ("compute_reward",))?.is_truthy()?,
@@ -85,7 +88,10 @@ impl PythonEnvs {
         Python::attach(|py| {
             let mut env = 0;
             let outcome = work(self.shared.envs.bind(py), &mut env);
-            outcome.map_err(|error| Error::Failed { env, cause: self.shared.blame(py, error) })
+            outcome.map_err(|error| Error::Failed {
+                env: self.first + env,
+                cause: self.shared.blame(py, error),
+            })
         })
     }
 
@@ -157,12 +163,17 @@ impl VecEnv for PythonEnvs {
     fn reset(&mut self, seed: u64, obs: &mut Batch) -> Result<()> {
         // Many environments pass their seed to something that takes only 31 bits.
         let own = |env| Rng::stream(seed, Stream::Dynamics, env).next_u64() >> 33;
-        let seeds: Vec<_> = (0..self.n_envs as u64).map(own).collect();
+        let seeds: Vec<_> = (self.first as u64..).take(self.n_envs).map(own).collect();
         self.call(|envs, _| {
             let first =
                 envs.py().import("tolman._environments")?.call_method1("reset", (envs, seeds))?;
             self.shared.observations.read_batch(&first, obs, OBSERVATION)
         })
+    }
+
+    fn number_from(&mut self, first: usize) -> Result<()> {
+        self.first = first;
+        Ok(())
     }
 
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> Result<()> {

@@ -16,7 +16,7 @@ use crate::error::guarded;
 /// The longest that Python waits to hear of a signal, beyond one step or minibatch.
 pub(super) const PATIENCE: Duration = Duration::from_millis(20);
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex};
 use std::thread::available_parallelism;
 use std::time::Instant;
 
-use guard::{Guarded, PATIENCE, lock};
+pub(crate) use guard::lock;
+use guard::{Guarded, PATIENCE};
 use numpy::{AllowTypeChange, PyArray1, PyArrayDyn, PyArrayLikeDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use tolman::RunConfig;
 use tolman::buffers::ReplayBuffer;
-use tolman::env::VecEnv;
 use tolman::log::{Metrics, Writer};
 use tolman::spaces::transform::RunningMoments;
 use tolman::train::{CheckpointHead, Trainer};
@@ -23,9 +23,10 @@ use tolman::train::{CheckpointHead, Trainer};
 use crate::buffer::{Buffer, Home};
 use crate::builtin::{BuiltinEnvs, columns};
 use crate::codec::Codec;
-use crate::envs::{NoEnvs, PythonEnvs, infos_of};
+use crate::envs::{NoEnvs, infos_of, vector};
 use crate::error::{OrRaise, guarded};
 use crate::policy::{Codecs, Policy};
+use crate::remote::PythonTransport;
 use crate::settings::{resolve, to_dict};
 
 /// Rows of the log on their way to Python's logger.
@@ -53,13 +54,6 @@ pub(crate) struct Model {
     device: &'static str,
     /// Those of the latest step, if the environments are Python's.
     infos: Py<PyList>,
-}
-
-fn vector(envs: &Bound<'_, PyAny>, infos: &Py<PyList>) -> PyResult<Box<dyn VecEnv>> {
-    Ok(match envs.cast::<BuiltinEnvs>() {
-        Ok(built_in) => Box::new(built_in.get().envs.clone()),
-        Err(_) => Box::new(PythonEnvs::new(envs, infos.clone_ref(envs.py()), false)?),
-    })
 }
 
 impl Model {
@@ -139,6 +133,13 @@ impl Model {
         let (py, envs) = (envs.py(), vector(envs, &self.infos)?);
         self.with(py, |trainer| trainer.set_envs(envs).or_raise())?;
         self.infos.bind(py).del_slice(0, usize::MAX)
+    }
+
+    /// Lets the workers behind `transport` step the environments. `settings` has their `[workers]`.
+    fn collect_on(&self, transport: Py<PyAny>, settings: &Bound<'_, PyAny>) -> PyResult<()> {
+        let workers = resolve(settings)?.workers.unwrap_or_default();
+        let transport = Box::new(PythonTransport(transport));
+        self.with(settings.py(), |trainer| trainer.collect_on(transport, workers).or_raise())
     }
 
     /// Takes new settings, and returns them with every default filled in.

@@ -64,6 +64,11 @@ impl EnvConfig {
         self.kwargs.to_string()
     }
 
+    /// Whether it is one of the built-in environments.
+    pub fn is_built_in(&self) -> bool {
+        is_built_in(self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name))
+    }
+
     /// For Gymnasium's version of a built-in environment, the built-in one.
     pub fn built_in_twin(&self) -> Option<Self> {
         let name = self.name.strip_prefix(GYMNASIUM).filter(|name| is_built_in(name))?;
@@ -73,7 +78,7 @@ impl EnvConfig {
     /// The same, asked for pictures. A built-in environment always has them.
     pub(crate) fn drawing(&self) -> Self {
         let mut env = self.clone();
-        if !is_built_in(self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name)) {
+        if !self.is_built_in() {
             env.kwargs.insert("render_mode".into(), "rgb_array".into());
         }
         env

@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 use tolman_env::Normalize;
+use tolman_train::remote::WorkerSettings;
 use toml::{Table, Value};
 
 use super::algo::NAMED;
 use super::decode::{decode, keys_of};
 use super::env::bare;
 use super::names::{check_keys, overlay};
+use super::sweep::TUNE;
 use super::tidy::{MAX_NESTING, into_table, tidy, too_deep};
 use super::{Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
 use crate::{Error, Result};
@@ -22,7 +24,7 @@ const USUAL_EPISODES: i64 = 100;
 /// A run's settings as text gives them: a preset or a file, and changes on top. Nothing is checked
 /// until [`resolve`](Self::resolve).
 #[derive(Clone, Debug, PartialEq)]
-pub struct RunFile(Table);
+pub struct RunFile(pub(super) Table);
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,6 +43,7 @@ struct Keys {
     eval: Option<EvalConfig>,
     checkpoint: Option<CheckpointConfig>,
     stop: Option<StopConfig>,
+    workers: Option<WorkerSettings>,
 }
 
 /// Each algorithm's settings for each environment.
@@ -127,6 +130,9 @@ impl RunFile {
         if let Some(eval @ Value::Boolean(true)) = table.get_mut("eval") {
             *eval = Table::new().into();
         }
+        if let Some(count @ (Value::Integer(_) | Value::Float(_))) = table.get_mut("workers") {
+            *count = Table::from_iter([("count".into(), count.clone())]).into();
+        }
         let stored = table.get_mut("checkpoint").and_then(|table| table.get_mut("store_episodes"));
         if let Some(count @ Value::Boolean(true)) = stored {
             *count = USUAL_EPISODES.into();
@@ -174,6 +180,11 @@ impl RunFile {
 
     /// Checks every key and type, and fills in the defaults.
     pub fn resolve(self) -> Result<RunConfig> {
+        if self.0.contains_key(TUNE) {
+            return Err(Error::Setting(format!(
+                "a file with [{TUNE}] describes many runs: give it to `tolman tune`"
+            )));
+        }
         if let Some(name) = self.0.get("algo").and_then(Value::as_str) {
             let sections = [vec![("", keys_of(&Keys::default()))], Algo::named(name)?.sections()];
             check_keys(&self.0, &sections.concat())?;
@@ -194,6 +205,7 @@ impl RunFile {
             eval: keys.eval,
             checkpoint: keys.checkpoint.unwrap_or_default(),
             stop: keys.stop.unwrap_or_default(),
+            workers: keys.workers,
             ..defaults
         })
     }

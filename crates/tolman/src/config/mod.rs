@@ -5,6 +5,7 @@ mod decode;
 mod env;
 mod file;
 mod names;
+mod sweep;
 mod tidy;
 mod warnings;
 
@@ -12,10 +13,12 @@ pub use algo::Algo;
 pub use env::{EnvConfig, EnvSource};
 pub use file::{RunFile, presets};
 use std::path::Path;
+pub use sweep::{Sweep, SweepSettings, Trial};
 
 use serde::{Deserialize, Serialize};
 use tolman_env::{Normalize, VecEnv};
 use tolman_policy::Policy;
+use tolman_train::remote::WorkerSettings;
 use tolman_train::{Agent, CheckpointHead, DeviceKind, Settings, Trainer, fresh_seed};
 use toml::{Table, Value};
 
@@ -48,6 +51,8 @@ pub struct RunConfig {
     pub checkpoint: CheckpointConfig,
     /// When a [`Run`](crate::Run) stops early.
     pub stop: StopConfig,
+    /// Who collects for a [`Run`](crate::Run), if it does not do so itself.
+    pub workers: Option<WorkerSettings>,
 }
 
 /// A run file's `[eval]`.
@@ -109,6 +114,7 @@ impl RunConfig {
             eval: None,
             checkpoint: CheckpointConfig::default(),
             stop: StopConfig::default(),
+            workers: None,
         }
     }
 
@@ -206,6 +212,17 @@ impl RunConfig {
         Ok(())
     }
 
+    /// The same with another number of workers, if one is given. 0 is none.
+    #[must_use]
+    pub fn with_workers(mut self, count: Option<usize>) -> Self {
+        match count {
+            None => {}
+            Some(0) => self.workers = None,
+            Some(count) => self.workers.get_or_insert_default().count = count,
+        }
+        self
+    }
+
     pub(crate) fn seeded(self) -> Result<Self> {
         Ok(Self { seed: Some(self.seed.map_or_else(fresh_seed, Ok)?), ..self })
     }
@@ -237,6 +254,7 @@ impl RunConfig {
             ("eval", self.eval.as_ref().map(table_of).transpose()?.map(Value::Table)),
             ("checkpoint", Some(table_of(&self.checkpoint)?.into())),
             ("stop", Some(table_of(&self.stop)?.into())),
+            ("workers", self.workers.as_ref().map(table_of).transpose()?.map(Value::Table)),
         ];
         let has_content = |value: &Value| !value.as_table().is_some_and(Table::is_empty);
         Ok(entries

@@ -5,6 +5,7 @@ mod folder;
 mod logs;
 mod resume;
 
+use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,17 +14,24 @@ use callbacks::{Callbacks, checkpoint};
 use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE};
 pub use folder::{checkpoint_path, is_run_file, policy_path};
 use logs::{Display, log_to_folder};
-use resume::{config_of_checkpoint, expect_nothing_to_lose, load};
+use resume::{configs_in, expect_nothing_to_lose, load};
 use tolman_env::VecEnv;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
+use tolman_train::remote::{StandIn, Transport, WorkerSettings};
 use tolman_train::{DeviceKind, Evaluation, Trainer, check};
 
-use crate::{EnvConfig, EnvSource, Result, RunConfig, RunFile};
+use crate::{EnvConfig, EnvSource, Error, Result, RunConfig};
 
 /// Enough rows to make acting cheap. It is fixed, because a seed's episodes depend on it.
 const EVALUATION_ENVS: usize = 16;
 
-/// How a [`Run`] uses the machine. Only a GPU changes its results, by its rounding.
+/// A maker of workers, such as a Ray cluster.
+pub trait WorkerSource: Debug + Send + Sync {
+    /// The way to workers that each make their share of such environments.
+    fn transport(&self, env: &EnvConfig, settings: &WorkerSettings) -> Result<Box<dyn Transport>>;
+}
+
+/// How a [`Run`] uses the machine. Threads never change its results, and a GPU only by its rounding.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
@@ -35,6 +43,10 @@ pub struct RunOptions {
     pub verbose: bool,
     /// Makes the environments that are not built in.
     pub env_source: Option<Arc<dyn EnvSource>>,
+    /// Replaces the run's number of workers; 0 is none.
+    pub workers: Option<usize>,
+    /// Makes them.
+    pub worker_source: Option<Arc<dyn WorkerSource>>,
 }
 
 impl RunOptions {
@@ -54,7 +66,22 @@ impl RunOptions {
 
     fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
         check::count("threads", self.threads() as u64)?;
-        config.env.vector_on(config.n_envs, self.threads(), self.env_source.as_deref())
+        let make =
+            |n_envs| config.env.vector_on(n_envs, self.threads(), self.env_source.as_deref());
+        match config.workers {
+            Some(_) => Ok(Box::new(StandIn::new(make(1)?, config.n_envs))),
+            None => make(config.n_envs),
+        }
+    }
+
+    fn with_any_workers(&self, mut trainer: Trainer, config: &RunConfig) -> Result<Trainer> {
+        if let Some(settings) = config.workers {
+            let needs =
+                "workers run on Ray, from the `tolman` command that the Python package installs";
+            let source = self.worker_source.as_ref().ok_or_else(|| Error::Setting(needs.into()))?;
+            trainer.collect_on(source.transport(&config.env, &settings)?, settings)?;
+        }
+        Ok(trainer)
     }
 }
 
@@ -87,8 +114,9 @@ impl Run {
     /// Sets a new run up in `out`, or in the next free `runs/ALGO-ENV_N`. Nothing is written
     /// unless every setting is valid and the folder holds no run.
     pub fn create(config: RunConfig, out: Option<&Path>, options: &RunOptions) -> Result<Self> {
-        let config = config.seeded()?;
+        let config = config.with_workers(options.workers).seeded()?;
         let trainer = config.trainer_on(options.training_envs(&config)?, options.device)?;
+        let trainer = options.with_any_workers(trainer, &config)?;
         let callbacks = Callbacks::new(&config, options)?;
         let folder = Folder::create(out, &config)?;
         folder.write_run_file(&config)?;
@@ -104,13 +132,9 @@ impl Run {
     ) -> Result<Self> {
         let folder = Folder::open(path.as_ref())?;
         let (run_file, checkpoint) = (folder.file(RUN_FILE), folder.file(CHECKPOINT));
-        let saved = checkpoint.exists().then(|| config_of_checkpoint(&checkpoint)).transpose()?;
-        let written = match &saved {
-            Some(saved) if !run_file.exists() => saved.clone(),
-            _ => RunFile::read(&run_file)?.resolve()?,
-        };
-        let config =
-            RunConfig { steps: steps.unwrap_or(written.steps), ..written.clone() }.seeded()?;
+        let (saved, written) = configs_in(&folder.path)?;
+        let config = RunConfig { steps: steps.unwrap_or(written.steps), ..written.clone() };
+        let config = config.with_workers(options.workers).seeded()?;
         let (callbacks, envs) =
             (Callbacks::new(&config, options)?, options.training_envs(&config)?);
 
@@ -121,11 +145,17 @@ impl Run {
                 config.trainer_on(envs, options.device)?
             }
         };
+        let trainer = options.with_any_workers(trainer, &config)?;
         let run = Self::assemble(config, trainer, callbacks, folder, options)?;
         if run.config != written || !run_file.exists() {
             run.folder.write_run_file(&run.config)?;
         }
         Ok(run)
+    }
+
+    /// The settings with which [`resume`](Self::resume) would go on in a folder.
+    pub fn config_in(path: impl AsRef<Path>) -> Result<RunConfig> {
+        Ok(configs_in(path.as_ref())?.1)
     }
 
     fn assemble(

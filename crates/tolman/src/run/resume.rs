@@ -7,9 +7,20 @@ use tolman_policy::Policy;
 use tolman_train::{CheckpointHead, DeviceKind, Trainer, check};
 
 use super::folder::{BEST_POLICY, CHECKPOINT, Folder, POLICY, RUN_FILE};
-use crate::{Error, Result, RunConfig};
+use crate::{Error, Result, RunConfig, RunFile};
 
-pub(super) fn config_of_checkpoint(path: &Path) -> Result<RunConfig> {
+/// The settings of a folder's checkpoint if it has one, and those of its run file or else the same.
+pub(super) fn configs_in(folder: &Path) -> Result<(Option<RunConfig>, RunConfig)> {
+    let (run_file, checkpoint) = (folder.join(RUN_FILE), folder.join(CHECKPOINT));
+    let saved = checkpoint.exists().then(|| config_of_checkpoint(&checkpoint)).transpose()?;
+    let written = match &saved {
+        Some(saved) if !run_file.exists() => saved.clone(),
+        _ => RunFile::read(&run_file)?.resolve()?,
+    };
+    Ok((saved, written))
+}
+
+fn config_of_checkpoint(path: &Path) -> Result<RunConfig> {
     RunConfig::of_policy(CheckpointHead::read(path)?.policy())?.ok_or_else(|| {
         Error::Folder(format!(
             "{} was saved by a program of its own, which alone can resume it",
@@ -42,9 +53,10 @@ pub(super) fn load(
     envs: Box<dyn VecEnv>,
     device: DeviceKind,
 ) -> Result<Trainer> {
-    let RunConfig { steps, n_envs, eval, checkpoint: saving, stop, .. } = *config;
+    let RunConfig { steps, n_envs, eval, checkpoint: saving, stop, workers, .. } = *config;
     let allowed =
-        RunConfig { steps, n_envs, eval, checkpoint: saving, stop, ..saved.clone() }.flattened()?;
+        RunConfig { steps, n_envs, eval, checkpoint: saving, stop, workers, ..saved.clone() }
+            .flattened()?;
     let asked = config.flattened()?;
     let changed = asked
         .iter()
@@ -52,7 +64,7 @@ pub(super) fn load(
         .find(|entry| !allowed.contains(entry) || !asked.contains(entry));
     if let Some((key, _)) = changed {
         return Err(Error::Setting(format!(
-            "{key} in {RUN_FILE} differs from the checkpoint's; only steps, n_envs, [eval], [checkpoint] and [stop] can change"
+            "{key} in {RUN_FILE} differs from the checkpoint's; only steps, n_envs, [eval], [checkpoint], [stop] and [workers] can change"
         )));
     }
 

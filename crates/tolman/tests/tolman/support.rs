@@ -9,6 +9,8 @@ use tolman::prelude::*;
 use tolman::spaces::{ACTION_MASK, TASK};
 use tolman::train::{CheckpointHead, evaluate_and_store};
 
+use crate::cluster::Cluster;
+
 const MANUAL: &str = include_str!("../../../../docs/algorithms.md");
 const EPISODE_STEPS: usize = 3;
 
@@ -103,6 +105,7 @@ fn case(column: &str, takes_discrete: bool) -> (Task, Option<(&'static str, &'st
         "Memory" => (any, None, Some(("policy.memory.size", "3"))),
         "gSDE" => (reals, None, Some(("params.use_sde", "true"))),
         "Replay" => (any, None, Some(("replay.kind", "prioritized"))),
+        "Workers" => (any, None, Some(("workers", "{ count = 2, segment_steps = 5 }"))),
         other => panic!("no case for the column {other}"),
     };
     (Task { actions, extra, steps: 0 }, setting)
@@ -124,6 +127,20 @@ fn envs(task: &Task) -> impl VecEnv + 'static {
     SerialVecEnv::new(2, |_| task.clone()).unwrap()
 }
 
+fn with_any_workers(
+    config: &RunConfig,
+    task: &Task,
+    mut trainer: Trainer,
+) -> tolman::Result<Trainer> {
+    if let Some(settings) = config.workers {
+        let task = task.clone();
+        let cluster =
+            Cluster::new(move |n_envs| SerialVecEnv::new(n_envs, |_| task.clone()).unwrap());
+        trainer.collect_on(Box::new(cluster), settings)?;
+    }
+    Ok(trainer)
+}
+
 fn live(config: &RunConfig, task: &Task, mut unbroken: Trainer) {
     let folder = tempfile::tempdir().unwrap();
     let [halfway, whole, resumed, policy] =
@@ -138,12 +155,18 @@ fn live(config: &RunConfig, task: &Task, mut unbroken: Trainer) {
     let stored = head.into_episodes().unwrap();
     assert_eq!(Vec::from_iter(stored.episodes().map(|episode| episode.length)), [EPISODE_STEPS; 4]);
 
-    let mut loaded = saved.load(&halfway, envs(task)).unwrap();
+    let loaded = saved.load(&halfway, envs(task)).unwrap();
+    let mut loaded = with_any_workers(config, task, loaded).unwrap();
     for (trainer, path) in [(&mut unbroken, &whole), (&mut loaded, &resumed)] {
         trainer.learn(&mut []).unwrap();
         trainer.save(path).unwrap();
     }
-    assert!(fs::read(whole).unwrap() == fs::read(resumed).unwrap(), "the resumed run differs");
+    // Off-policy, orders that were open at the checkpoint are given again, with newer weights.
+    if config.workers.is_some() && unbroken.agent().replay_buffer().is_some() {
+        assert_eq!(loaded.agent().clock().updates, unbroken.agent().clock().updates);
+    } else {
+        assert!(fs::read(whole).unwrap() == fs::read(resumed).unwrap(), "the resumed run differs");
+    }
     assert_ne!(unbroken.policy().weights_hash(), first_weights);
 
     unbroken.policy().save(&policy).unwrap();
@@ -167,8 +190,9 @@ fn every_algorithm_takes_just_what_the_manual_says() {
         for (column, cell) in header[3..header.len() - 1].iter().zip(&row[3..]) {
             println!("{} with {column}", row[1]);
             let (task, setting) = case(column, row[3] == "yes");
-            let started = configure(row[1], setting)
-                .and_then(|config| Ok((config.trainer_in(envs(&task))?, config)));
+            let started = configure(row[1], setting).and_then(|config| {
+                Ok((with_any_workers(&config, &task, config.trainer_in(envs(&task))?)?, config))
+            });
             match (*cell, started) {
                 ("yes", Ok((trainer, config))) => live(&config, &task, trainer),
                 ("", Err(refusal)) => println!("{refusal}"),

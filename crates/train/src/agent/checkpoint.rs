@@ -17,11 +17,21 @@ struct Saved {
     n_envs: usize,
     started: bool,
     has_env_state: bool,
+    /// Whether that state is the workers'.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_remote: bool,
     has_replay_buffer: bool,
     history: History,
     /// What has been recorded for the next row of the log.
     row: Metrics,
     pipeline: PipelineState,
+}
+
+/// What it takes to go on in mid-episode.
+pub(crate) struct EnvState {
+    pub bytes: Vec<u8>,
+    /// Whether it is that of workers, not of a vector of environments.
+    pub is_remote: bool,
 }
 
 /// The first part of a checkpoint, which says what it takes to load the rest.
@@ -119,7 +129,7 @@ impl Agent {
     pub(crate) fn save_with(
         &mut self,
         path: &Path,
-        env_state: Option<&[u8]>,
+        env_state: Option<&EnvState>,
         with_replay_buffer: bool,
     ) -> Result<()> {
         self.expect_whole()?;
@@ -130,6 +140,7 @@ impl Agent {
             n_envs: self.n_envs(),
             started: self.is_started(),
             has_env_state: env_state.is_some(),
+            is_remote: env_state.is_some_and(|state| state.is_remote),
             has_replay_buffer: buffer.is_some(),
             history: self.history.clone(),
             row: self.logs.row.clone(),
@@ -140,7 +151,7 @@ impl Agent {
             file.array("algorithm", &self.algorithm)?;
             file.value("agent", &saved)?;
             self.episodes.write(file)?;
-            file.array("environments", env_state.unwrap_or_default())?;
+            file.array("environments", env_state.map_or(&[][..], |state| &state.bytes))?;
             buffer.iter().try_for_each(|buffer| buffer.write(file))?;
             self.learner.write(file)
         })
@@ -151,7 +162,7 @@ impl Agent {
         path: &Path,
         n_envs: usize,
         device: DeviceKind,
-    ) -> Result<(Self, Option<Vec<u8>>)> {
+    ) -> Result<(Self, Option<EnvState>)> {
         let head = CheckpointHead::read(path)?;
         let algorithm: A = head.algorithm()?;
         let CheckpointHead { mut file, policy, mut saved, .. } = head;
@@ -168,7 +179,7 @@ impl Agent {
         )
         .map_err(|error| Error::Setting(format!("cannot load {}: {error}", path.display())))?;
         agent.episodes.read(&mut file)?;
-        let env_state = file.array("environments")?;
+        let env_state = EnvState { bytes: file.array("environments")?, is_remote: saved.is_remote };
         agent.pipeline.restore(saved.pipeline).map_err(|error| file.damaged(error))?;
         if saved.has_replay_buffer {
             agent.learner.swap_replay_buffer(&mut ReplayBuffer::read(&mut file)?)?;

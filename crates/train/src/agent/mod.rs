@@ -4,12 +4,14 @@ mod changes;
 mod checkpoint;
 mod history;
 mod logs;
+mod remote;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
 pub use changes::Weights;
 pub use checkpoint::CheckpointHead;
+pub(crate) use checkpoint::EnvState;
 pub use history::Evaluations;
 use history::History;
 use logs::Logs;
@@ -111,7 +113,8 @@ impl Agent {
     /// Starts an episode in every environment. Episodes that were open count as truncated.
     pub fn start(&mut self, obs: &Batch) -> Result<()> {
         self.expect_whole()?;
-        self.pipeline.check_start(obs).map_err(|cause| Error::during(self.steps(), cause))?;
+        let all = Vec::from_iter(0..self.n_envs());
+        self.pipeline.check_start(obs, &all).map_err(|cause| Error::during(self.steps(), cause))?;
         self.learner.start(obs, &self.pipeline)?;
         self.pipeline.start(obs)?;
         self.episodes.start(obs)?;
@@ -127,6 +130,7 @@ impl Agent {
             return Err(Error::Setting("`act` needs an observation: call `start` first".into()));
         }
         self.logs.start_clock(self.steps());
+        self.pipeline.release_statistics();
         let acted = self.learner.act(&self.pipeline, &self.history.clock, &mut self.actions);
         acted.map_err(|cause| Error::during(self.steps(), cause))?;
         self.phase = Phase::Acted;
@@ -158,6 +162,9 @@ impl Agent {
         }
         let learned = learned.map_err(|cause| Error::during(self.steps(), cause))?;
 
+        if self.learner.is_between_rounds() {
+            self.pipeline.release_statistics();
+        }
         self.history.clock.updates += learned.updates;
         self.logs.row_due |= learned.log || self.is_finished();
         self.logs.write_episodes(self.pipeline.finished_episodes())

@@ -2,11 +2,12 @@
 
 mod explorer;
 mod noise;
+mod remote;
 mod settings;
 
 use std::sync::Arc;
 
-use explorer::Explorer;
+pub(crate) use explorer::{Exploration, Explorer};
 pub use noise::{ActionNoise, NoiseKind, PerElement};
 use serde::{Deserialize, Serialize};
 pub use settings::{OffPolicySettings, Replay, TrainFreq};
@@ -18,6 +19,7 @@ use tolman_spaces::{Batch, Goal, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
 use crate::algorithm::remember;
+use crate::remote::RemoteLearner;
 use crate::{Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup};
 
 /// Keeps a transition whose error is 0 from never being drawn again.
@@ -74,6 +76,8 @@ pub struct OffPolicy<M, U> {
     traces: Option<Traces>,
     means: Means,
     scratch: Vec<f32>,
+    /// Whether workers chose the latest actions.
+    is_remote: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -118,7 +122,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
             )?,
             state: State {
                 rng: Rng::stream(seed, Stream::Updates, 0),
-                explorer: Explorer::new(n_envs, seed),
+                explorer: Explorer::new(0..n_envs, seed),
                 obs: Batch::new(observations.raw_layout(), n_envs),
                 round: Round::default(),
             },
@@ -128,6 +132,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
             batch: Samples::new(observations.layout(), actions, settings.batch_size)?,
             means: Means::default(),
             scratch: weights,
+            is_remote: false,
             settings,
             model,
             rule,
@@ -135,14 +140,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     }
 
     fn store(&mut self, step: &VecStep) -> Result<()> {
-        for env in 0..self.actions.rows() {
+        for env in step.moved().filter(|&env| !step.void[env]) {
             let ending = step.endings[env];
-            if ending.is_some() || step.void[env] {
-                self.state.explorer.start_episode(env);
-            }
-            if step.void[env] {
-                continue;
-            }
             let next_obs = if ending.is_some() { &step.final_obs } else { &step.obs };
             let transition = Transition {
                 obs: self.state.obs.row(env),
@@ -153,19 +152,45 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
             };
             self.buffer.add(env, transition)?;
         }
-        self.state.obs.copy_rows(0, &step.obs, 0..step.obs.rows());
+        step.moved().for_each(|env| self.state.obs.copy_row(env, &step.obs, env));
         Ok(())
+    }
+
+    /// Counts a step. If that completes a round, returns the round's steps.
+    fn count(&mut self, clock: &Clock, episodes: u64) -> Option<u64> {
+        let round = &mut self.state.round;
+        *round = Round {
+            calls: round.calls.saturating_add(u64::from(clock.latest_steps > 0)),
+            steps: round.steps.saturating_add(clock.latest_steps),
+            episodes: round.episodes.saturating_add(episodes),
+        };
+        let is_over = match self.settings.train_freq {
+            // Workers report at their own pace, so a step may hold only some of the environments.
+            // Carrying the excess over keeps the ratio of updates to steps exact.
+            TrainFreq::Steps(calls) if self.is_remote => {
+                let steps = calls.saturating_mul(self.actions.rows() as u64);
+                let excess = round.steps.checked_sub(steps)?;
+                *round = Round { steps: excess, ..Round::default() };
+                return Some(steps);
+            }
+            TrainFreq::Steps(calls) => round.calls >= calls,
+            // An episode may never end, and the run must.
+            TrainFreq::Episodes(episodes) => {
+                round.episodes >= episodes || clock.has_reached_total()
+            }
+        };
+        is_over.then(|| std::mem::take(round).steps)
     }
 
     /// Learns from as many minibatches as are due, and returns from how many.
     fn end_round(
         &mut self,
+        steps: u64,
         pipeline: &Pipeline,
         clock: &Clock,
         metrics: &mut Metrics,
         interrupt: &Interrupt,
     ) -> Result<u64> {
-        let steps = std::mem::take(&mut self.state.round).steps;
         let due = self.updates_due(steps, clock)?;
         let updates = self.update_often(due, pipeline, clock.progress(), interrupt)?;
         if updates > 0 {
@@ -249,6 +274,23 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         Ok(self.unperturbed.as_mut().unwrap_or(&mut self.actor).set_weights(&self.scratch)?)
     }
 
+    /// Makes the actor explore as it should by now, and returns whether this is still the warm-up.
+    fn ready_actor(&mut self, clock: &Clock) -> Result<bool> {
+        if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
+            self.set_epsilon(epsilon as f32);
+        }
+        if clock.steps < self.settings.learning_starts && !self.settings.policy_at_warmup {
+            return Ok(true);
+        }
+        self.scratch.clear();
+        self.rule.exploring_weights(&mut self.model, &mut self.state.rng, &mut self.scratch);
+        if !self.scratch.is_empty() {
+            self.unperturbed.get_or_insert_with(|| self.actor.clone());
+            self.actor.set_weights(&self.scratch)?;
+        }
+        Ok(false)
+    }
+
     fn set_epsilon(&mut self, epsilon: f32) {
         self.unperturbed
             .iter_mut()
@@ -258,45 +300,16 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
 }
 
 impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
-    fn start(&mut self, raw_obs: &Batch, _: &Pipeline) -> Result<()> {
-        for env in 0..self.actions.rows() {
-            self.buffer.end_episode(env)?;
-            self.actor.forget(env);
-            self.state.explorer.start_episode(env);
-        }
-        self.state.obs.copy_rows(0, raw_obs, 0..raw_obs.rows());
-        Ok(())
+    fn start(&mut self, raw_obs: &Batch, pipeline: &Pipeline) -> Result<()> {
+        self.start_some(raw_obs, pipeline, &Vec::from_iter(0..pipeline.n_envs()))
     }
 
     fn act(&mut self, pipeline: &Pipeline, clock: &Clock, actions: &mut Batch) -> Result<()> {
-        if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
-            self.set_epsilon(epsilon as f32);
-        }
-        let is_warming_up =
-            clock.steps < self.settings.learning_starts && !self.settings.policy_at_warmup;
-        if is_warming_up && (pipeline.preparer().mask_width() > 0 || self.traces.is_some()) {
-            // The actor knows how to choose evenly among what a mask allows, and its memory must
-            // follow the episode.
-            let epsilon = self.actor.network().spec().head.epsilon();
-            self.actor.set_epsilon(1.0);
-            let acted = self.actor.act(pipeline.obs(), false, actions);
-            self.actor.set_epsilon(epsilon);
-            acted?;
-        } else if is_warming_up {
-            self.state.explorer.randomize(actions);
-        } else {
-            self.scratch.clear();
-            self.rule.exploring_weights(&mut self.model, &mut self.state.rng, &mut self.scratch);
-            if !self.scratch.is_empty() {
-                self.unperturbed.get_or_insert_with(|| self.actor.clone());
-                self.actor.set_weights(&self.scratch)?;
-            }
-            self.actor.act(pipeline.obs(), false, actions)?;
-        }
-        if let Some(noise) = &self.settings.action_noise {
-            self.state.explorer.perturb(noise, actions);
-        }
+        let (is_warming_up, noise) =
+            (self.ready_actor(clock)?, self.settings.action_noise.as_ref());
+        self.state.explorer.act(&mut self.actor, pipeline, is_warming_up, noise, actions)?;
         self.actions.copy_rows(0, actions, 0..actions.rows());
+        self.is_remote = false;
         Ok(())
     }
 
@@ -309,6 +322,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<Learned> {
         self.store(step)?;
+        self.state.explorer.follow(step);
         remember(&mut self.actor, step);
         self.rule.after_step(&mut self.model, clock);
         if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
@@ -317,21 +331,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         let finished = pipeline.finished_episodes().len() as u64;
         let log = clock.episodes % self.settings.log_interval < finished;
 
-        let round = &mut self.state.round;
-        *round = Round {
-            calls: round.calls.saturating_add(u64::from(clock.latest_steps > 0)),
-            steps: round.steps.saturating_add(clock.latest_steps),
-            episodes: round.episodes.saturating_add(finished),
+        let updates = match self.count(clock, finished) {
+            Some(steps) => self.end_round(steps, pipeline, clock, metrics, interrupt)?,
+            None => 0,
         };
-        let is_over = match self.settings.train_freq {
-            TrainFreq::Steps(steps) => round.calls >= steps,
-            // An episode may never end, and the run must.
-            TrainFreq::Episodes(episodes) => {
-                round.episodes >= episodes || clock.has_reached_total()
-            }
-        };
-        let updates =
-            if is_over { self.end_round(pipeline, clock, metrics, interrupt)? } else { 0 };
         if log || clock.has_reached_total() {
             self.means.fetch_into(metrics);
         }
@@ -400,6 +403,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         Ok(())
     }
 
+    fn remote(&mut self) -> Option<&mut dyn RemoteLearner> {
+        Some(self)
+    }
+
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()> {
         self.model.visit_weights(visit);
         self.copy_weights_to_actor()
@@ -408,7 +415,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     fn reseed(&mut self, seed: u64) {
         let n_envs = self.actions.rows();
         self.actor.reseed(seed);
-        self.state.explorer = Explorer::new(n_envs, seed);
+        self.state.explorer = Explorer::new(0..n_envs, seed);
         self.state.rng = Rng::stream(seed, Stream::Updates, 0);
     }
 

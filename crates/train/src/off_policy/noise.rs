@@ -60,6 +60,14 @@ impl PerElement {
 }
 
 impl ActionNoise {
+    /// Multiplies its scale.
+    pub(crate) fn scale(&mut self, factor: f64) {
+        match &mut self.sigma {
+            PerElement::All(sigma) => *sigma *= factor,
+            PerElement::Each(sigmas) => sigmas.iter_mut().for_each(|sigma| *sigma *= factor),
+        }
+    }
+
     /// Noise of this kind and scale.
     pub fn new(kind: NoiseKind, sigma: f64) -> Self {
         Self { kind, sigma: PerElement::All(sigma), mean: None, theta: None, dt: None }

@@ -31,7 +31,7 @@ from .noise import noise_of
 from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
 from .type_aliases import GymEnv, MaybeCallback
 from .utils import ConstantSchedule, get_schedule_fn, get_system_info, set_random_seed
-from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
+from .vec_env import RayVecEnv, VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
 
 # The methods of SB3's that subclasses replace to change how it learns.
 _NEVER_CALLED = {
@@ -322,6 +322,12 @@ class BaseAlgorithm:
         normalize = envs.normalize_settings(self._settings["normalize"])
         self._configure(normalize=normalize, **envs.settings())
         self._statistics.share_with(envs.normalize)
+        if isinstance(envs.inner, RayVecEnv):
+            self._configure(workers=envs.inner.settings)
+            self._trainer.collect_on(envs.inner._connect(self._settings["workers"]), self._settings)
+        elif "workers" in self._settings:
+            local = {key: value for key, value in self._settings.items() if key != "workers"}
+            self._settings = self._trainer.configure(local)
 
     def _unwrap(self, env: VecEnv) -> VecEnv:
         return self.policy._unwrap(env)

@@ -11,7 +11,7 @@ import gymnasium
 from .._atari import register_games
 from .atari_wrappers import AtariWrapper
 from .monitor import Monitor
-from .vec_env import BuiltinVecEnv, DummyVecEnv, VecEnv, VecMonitor
+from .vec_env import BuiltinVecEnv, DummyVecEnv, RayVecEnv, VecEnv, VecMonitor
 from .vec_env.base_vec_env import is_wrapped, unwrap_wrapper
 from .vec_env.dummy_vec_env import Env, not_an_env
 
@@ -53,7 +53,13 @@ def make_vec_env(
     def monitor_file(rank: int) -> str | None:
         return None if monitor_dir is None else os.path.join(monitor_dir, str(rank))
 
+    # Ray's workers have not run the script that registered an id.
+    is_remote = vec_env_cls is RayVecEnv
+    spec = gymnasium.registry.get(env_id) if is_remote and isinstance(env_id, str) else None
+
     def make(rank: int) -> Env:
+        if spec is not None:
+            gymnasium.registry.setdefault(spec.id, spec)
         env = _make(env_id, env_kwargs or {})
         if seed is not None:
             env.action_space.seed(int(seed) + rank)
@@ -63,12 +69,14 @@ def make_vec_env(
     vec_env: VecEnv
     if isinstance(env_id, str) and env_id.startswith(_BUILTIN):
         name = env_id.removeprefix(_BUILTIN)
-        if wrapper_class or vec_env_cls or vec_env_kwargs:
+        if wrapper_class or ((vec_env_cls or vec_env_kwargs) and not is_remote):
             raise ValueError(
-                f"{env_id} runs in Rust, so it takes no wrapper_class, vec_env_cls or "
-                f"vec_env_kwargs; use Gymnasium's id, {name!r}"
+                f"{env_id} runs in Rust, so it takes no wrapper_class, and no vec_env_cls but "
+                f"RayVecEnv; use Gymnasium's id, {name!r}"
             )
-        vec_env = BuiltinVecEnv(name, n_envs, env_kwargs or {})
+        vec_env = built_in = BuiltinVecEnv(name, n_envs, env_kwargs or {})
+        if is_remote:
+            vec_env = RayVecEnv(built_in, **(vec_env_kwargs or {}))
         if monitor_dir is not None or monitor_kwargs:
             vec_env = VecMonitor(vec_env, monitor_file(start_index), **(monitor_kwargs or {}))
     else:

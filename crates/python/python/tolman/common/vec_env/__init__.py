@@ -6,6 +6,7 @@ from .builtin import BuiltinVecEnv
 from .convert import as_vec_env as as_vec_env
 from .dummy_vec_env import DummyVecEnv
 from .gymnasium_vec_env import GymnasiumVecEnv
+from .ray_vec_env import RayVecEnv
 from .subproc_vec_env import SubprocVecEnv
 from .vec_check_nan import VecCheckNan
 from .vec_extract_dict_obs import VecExtractDictObs
@@ -20,6 +21,7 @@ __all__ = [
     "BuiltinVecEnv",
     "DummyVecEnv",
     "GymnasiumVecEnv",
+    "RayVecEnv",
     "SubprocVecEnv",
     "VecCheckNan",
     "VecEnv",

@@ -1,0 +1,29 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use tolman::{EnvSource, Result, Sweep, WorkerSource};
+
+use crate::output::Failure;
+
+/// What a program that embeds the command adds to it, as the Python package does.
+pub trait Host {
+    /// The maker of environments that are not built in.
+    fn env_source(&self) -> Arc<dyn EnvSource>;
+
+    /// Joins the Ray cluster at `address`, or starts one with at least `cpus` processors. It may
+    /// take the handlers of signals, if it leaves them at their defaults.
+    fn connect(&self, address: Option<&str>, cpus: f64) -> Result<Arc<dyn WorkerSource>>;
+
+    /// Carries out a sweep in a folder, on the cluster that it has joined, and returns the result
+    /// as a JSON object. [`Error::Folder`](tolman::Error::Folder) says that no work began.
+    fn tune(&self, sweep: Sweep, out: Option<&Path>, verbose: bool) -> Result<String>;
+}
+
+/// The host, if there is one to run Ray.
+pub(crate) fn needed(host: Option<&dyn Host>) -> Result<&dyn Host, Failure> {
+    host.ok_or_else(|| {
+        Failure::refused(
+            "Ray needs the `tolman` command that the Python package installs, with its `ray` extra",
+        )
+    })
+}

@@ -1,0 +1,198 @@
+"""Sweeps on Ray Tune. Rust draws the trials and runs each; Tune places, stops and restarts them."""
+
+import csv
+import json
+import os
+import shutil
+import statistics
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import _native, _ray
+from ._settings import plain
+
+_PLAN = "sweep.json"
+_RETRIES = 3
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    """What a sweep found."""
+
+    #: The sweep's folder.
+    out: Path
+    #: The winner as a run file, without a seed.
+    run_file: Path
+    #: What was drawn for it: dotted keys, and values as TOML.
+    settings: dict[str, str]
+    #: Its last evaluation in the search, which being chosen flatters.
+    search_return: float
+    #: The last evaluation of each run on a fresh seed.
+    fresh_returns: list[float]
+    #: Their mean: what to expect of the run file.
+    mean_return: float
+    #: How many trials ran to their end.
+    finished: int
+    #: How many were stopped early.
+    stopped: int
+    #: How many failed.
+    failed: int
+
+
+def tune(
+    run_file: str | os.PathLike[str] | Mapping[str, Any],
+    out: str | os.PathLike[str] | None = None,
+    address: str | None = None,
+    verbose: bool = False,
+) -> SweepResult:
+    """Searches a run file's `[tune.space]`, and runs the winner again on fresh seeds.
+
+    `run_file` is a path, or the content as a dict. If `out` holds the same sweep, that goes on
+    where it stopped. `address` names a Ray cluster to join.
+    """
+    source = plain("run_file", run_file) if isinstance(run_file, Mapping) else run_file
+    plan = _native.plan_sweep(source)
+    _ray.connect(address, plan["cpus"])
+    return carry_out(plan, out, verbose)
+
+
+def carry_out(
+    plan: dict[str, Any], out: str | os.PathLike[str] | None, verbose: bool
+) -> SweepResult:
+    """Runs what `plan_sweep` drew, on the cluster that this process has joined."""
+    schedulers = _ray.load("ray.tune.schedulers")
+    folder = _claim(Path(out or _native.create_numbered_folder("runs", "tune")).absolute(), plan)
+    scheduler = None
+    if plan["early_stopping"]:
+        scheduler = schedulers.ASHAScheduler(
+            time_attr="steps",
+            # A run ends by itself, at the end of a rollout.
+            max_t=2**62,
+            grace_period=plan["min_steps"],
+            reduction_factor=plan["reduction_factor"],
+        )
+    runs = [(text, seed) for _, text, seed in plan["trials"]]
+    results = _run_all(runs, folder / "search", plan["cpus"], scheduler, verbose)
+    _write_table(folder / "trials.csv", plan["trials"], results)
+    # A score from a shorter run cannot be compared.
+    finished = [index for index, result in enumerate(results) if _state(result) == "finished"]
+    if not finished:
+        raise RuntimeError(f"no trial ran to its end. {_first_error(results)}")
+    winner = max(finished, key=lambda index: results[index].metrics["score"])
+    changes, text, _ = plan["trials"][winner]
+    (folder / "best.toml").write_text(text, encoding="utf-8")
+
+    seeds = plan["fresh_seeds"]
+    reruns = _run_all(
+        [(text, seed) for seed in seeds],
+        folder / f"reruns_of_{winner}",
+        plan["cpus"],
+        None,
+        verbose,
+    )
+    if any(_state(result) != "finished" for result in reruns):
+        raise RuntimeError(f"the winner failed on a fresh seed. {_first_error(reruns)}")
+    shutil.rmtree(folder / "best", ignore_errors=True)
+    for seed, result in zip(seeds, reruns, strict=True):
+        result.checkpoint.to_directory(folder / "best" / f"seed_{seed}")
+    returns = [result.metrics["score"] for result in reruns]
+    states = [_state(result) for result in results]
+    return SweepResult(
+        folder,
+        folder / "best.toml",
+        dict(changes),
+        results[winner].metrics["score"],
+        returns,
+        statistics.fmean(returns),
+        *(states.count(state) for state in ("finished", "stopped", "failed")),
+    )
+
+
+def _claim(folder: Path, plan: dict[str, Any]) -> Path:
+    """Takes a folder that is empty or holds this very sweep."""
+    text, marker = json.dumps(plan, indent=1), folder / _PLAN
+    folder.mkdir(parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        marker.write_text(text)
+    elif not marker.is_file() or marker.read_text() != text:
+        raise FileExistsError(
+            f"{folder} holds something other than this sweep; choose another folder"
+        )
+    return folder
+
+
+def _train(config: dict[str, Any], runs: list[tuple[str, int]], threads: int) -> None:
+    """One trial. Its run folder is its checkpoint."""
+    ray_tune = _ray.load("ray.tune")
+    with tempfile.TemporaryDirectory() as folder:
+        if earlier := ray_tune.get_checkpoint():
+            earlier.to_directory(folder)
+        trial, is_over = _native.Trial(*runs[config["trial"]], folder, threads), False
+        while not is_over:
+            steps, score, is_over = trial.advance()
+            ray_tune.report(
+                {"steps": steps, "score": score, "finished": is_over},
+                checkpoint=ray_tune.Checkpoint.from_directory(folder),
+            )
+
+
+def _run_all(
+    runs: list[tuple[str, int]], folder: Path, cpus: int, scheduler: Any, verbose: bool
+) -> list[Any]:
+    """Tune's result for each run, in order."""
+    ray_tune = _ray.load("ray.tune")
+    trainable = ray_tune.with_resources(
+        ray_tune.with_parameters(_train, runs=runs, threads=cpus), {"cpu": cpus}
+    )
+    space = {"trial": ray_tune.grid_search(list(range(len(runs))))}
+    if ray_tune.Tuner.can_restore(str(folder)) and any(folder.glob("experiment_state-*.json")):
+        tuner = ray_tune.Tuner.restore(
+            str(folder), trainable, resume_errored=True, param_space=space
+        )
+    else:
+        tuner = ray_tune.Tuner(
+            trainable,
+            param_space=space,
+            tune_config=ray_tune.TuneConfig(
+                metric="score",
+                mode="max",
+                scheduler=scheduler,
+                # Starting a process can take longer than a small run.
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: f"trial_{trial.config['trial']}",
+            ),
+            run_config=ray_tune.RunConfig(
+                name=folder.name,
+                storage_path=str(folder.parent),
+                verbose=int(verbose),
+                failure_config=ray_tune.FailureConfig(max_failures=_RETRIES),
+                checkpoint_config=ray_tune.CheckpointConfig(num_to_keep=1),
+            ),
+        )
+    results = {result.config["trial"]: result for result in tuner.fit() if result.config}
+    if len(results) < len(runs):
+        raise KeyboardInterrupt(f"the sweep was interrupted; it goes on in {folder.parent}")
+    return [results[index] for index in range(len(runs))]
+
+
+def _state(result: Any) -> str:
+    if result.error is not None:
+        return "failed"
+    return "finished" if result.metrics.get("finished") else "stopped"
+
+
+def _first_error(results: list[Any]) -> str:
+    errors = (f"The first error was: {result.error}" for result in results if result.error)
+    return next(errors, "")
+
+
+def _write_table(path: Path, trials: list[Any], results: list[Any]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(["trial", "state", "steps", "score", "seed", *dict(trials[0][0])])
+        for index, ((changes, _, seed), result) in enumerate(zip(trials, results, strict=True)):
+            reached = [result.metrics.get(key) for key in ("steps", "score")]
+            table.writerow([index, _state(result), *reached, seed, *dict(changes).values()])

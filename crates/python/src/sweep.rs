@@ -1,0 +1,99 @@
+//! The runs of a sweep, for `tolman.tune` to hand to Ray Tune.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tolman::prelude::*;
+use tolman::{RunFile, Sweep};
+
+use crate::command::Gymnasium;
+use crate::error::{OrRaise, guarded};
+use crate::model::lock;
+use crate::settings::run_file;
+
+/// A sweep as plain data. A trial is what was drawn for it, its run file without a seed, and its seed.
+pub(crate) fn to_dict(py: Python<'_>, sweep: Sweep) -> PyResult<Bound<'_, PyDict>> {
+    let (plan, settings) = (PyDict::new(py), sweep.settings);
+    let shortest = sweep.trials.iter().map(|trial| trial.config.steps).min().unwrap_or(1);
+    let trials = sweep.trials.into_iter().map(|mut trial| {
+        let seed = trial.config.seed.take();
+        Ok((trial.changes, trial.config.to_toml().or_raise()?, seed))
+    });
+    plan.set_item("trials", trials.collect::<PyResult<Vec<_>>>()?)?;
+    plan.set_item("fresh_seeds", sweep.fresh_seeds)?;
+    plan.set_item("cpus", settings.cpus)?;
+    plan.set_item("early_stopping", settings.early_stopping)?;
+    plan.set_item("min_steps", settings.min_steps.unwrap_or(shortest.div_ceil(5)))?;
+    plan.set_item("reduction_factor", settings.reduction_factor)?;
+    Ok(plan)
+}
+
+/// Draws the trials of a run file, given by its path or as its content.
+#[pyfunction]
+pub(crate) fn plan_sweep<'py>(source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
+    let file = match source.extract::<PathBuf>() {
+        Ok(path) => RunFile::read(path).or_raise()?,
+        Err(_) => run_file(source)?,
+    };
+    to_dict(source.py(), file.sweep().or_raise()?)
+}
+
+/// A run that trains from one evaluation to the next.
+#[pyclass(frozen, module = "tolman._native")]
+pub(crate) struct Trial {
+    run: Mutex<Run>,
+    options: RunOptions,
+}
+
+#[pymethods]
+impl Trial {
+    /// Goes on with the run in `folder` if there is one.
+    #[new]
+    fn new(text: &str, seed: u64, folder: PathBuf, threads: usize) -> PyResult<Self> {
+        let mut options = RunOptions::default();
+        (options.threads, options.env_source) = (Some(threads), Some(Arc::new(Gymnasium)));
+        let open = || {
+            if tolman::checkpoint_path(&folder).is_file() {
+                return Run::resume(&folder, None, &options);
+            }
+            let mut config = RunFile::parse(text)?.resolve()?;
+            config.seed = Some(seed);
+            Run::create(config, Some(&folder), &options)
+        };
+        Ok(Self { run: guarded(|| open().or_raise())?.into(), options })
+    }
+
+    /// Trains and saves. Returns the steps, the policy's score, and whether the run is over.
+    fn advance(&self, py: Python<'_>) -> PyResult<(u64, f64, bool)> {
+        guarded(|| py.detach(|| advance(&mut lock(&self.run), &self.options)).or_raise())
+    }
+}
+
+fn fresh_score(agent: &Agent) -> Option<f64> {
+    let record = agent.evaluations();
+    record.latest_return.filter(|_| record.latest_step == Some(agent.steps()))
+}
+
+fn advance(run: &mut Run, options: &RunOptions) -> tolman::Result<(u64, f64, bool)> {
+    let mut paused = false;
+    let mut pause = |trainer: &mut Trainer| {
+        paused = fresh_score(trainer.agent()).is_some();
+        Ok(Control::stop_if(paused))
+    };
+    let summary = run.train(&mut [&mut pause])?;
+    let score = match fresh_score(run.trainer().agent()) {
+        Some(score) => score,
+        None => {
+            let (config, policy) = (run.config(), run.trainer().policy());
+            let eval = config.eval.unwrap_or_default();
+            let mut evaluation = Evaluation::new(eval.episodes);
+            (evaluation.deterministic, evaluation.seed) =
+                (eval.deterministic, !run.trainer().agent().seed());
+            evaluate(&policy, &mut options.envs_for(&config.env, &evaluation)?, &evaluation)?
+                .mean_return()
+        }
+    };
+    Ok((summary.steps, score, summary.finished || !paused))
+}
