@@ -15,8 +15,9 @@ pub trait Host {
     fn connect(&self, address: Option<&str>, cpus: f64) -> Result<Arc<dyn WorkerSource>>;
 
     /// Carries out a sweep in a folder, on the cluster that it has joined, and returns the result
-    /// as a JSON object. [`Error::Folder`](tolman::Error::Folder) says that no work began.
-    fn tune(&self, sweep: Sweep, out: Option<&Path>, verbose: bool) -> Result<String>;
+    /// as a JSON object, or nothing after SIGINT.
+    /// [`Error::Folder`](tolman::Error::Folder) says that no work began.
+    fn tune(&self, sweep: Sweep, out: Option<&Path>, verbose: bool) -> Result<Option<String>>;
 }
 
 /// The host, if there is one to run Ray.

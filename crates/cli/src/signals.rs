@@ -5,6 +5,7 @@ use std::{io, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
+use tolman::prelude::{Callback, Control, Trainer};
 
 /// Supervisors such as `timeout` signal a process and then its whole group. Signals this close
 /// together are one request.
@@ -36,5 +37,15 @@ impl Signals {
     /// The exit status that a signal has asked for, if one came.
     pub fn status(&self) -> Option<u8> {
         u8::try_from(self.0.load(Ordering::Relaxed)).ok().filter(|&status| status > 0)
+    }
+}
+
+impl Callback for Signals {
+    fn after_step(&mut self, _: &mut Trainer) -> tolman::train::Result<Control> {
+        Ok(self.while_waiting())
+    }
+
+    fn while_waiting(&mut self) -> Control {
+        Control::stop_if(self.status().is_some())
     }
 }

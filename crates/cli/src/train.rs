@@ -59,7 +59,7 @@ fn carry_out(
     set_up: impl FnOnce(&RunOptions) -> tolman::Result<Run>,
 ) -> Outcome {
     let CommonArgs { quiet, json, .. } = args.common;
-    let signals = Signals::listen().map_err(Failure::failed)?;
+    let mut signals = Signals::listen().map_err(Failure::failed)?;
     (options.device, options.threads, options.verbose) = (args.device, args.threads, !quiet);
     let mut run = set_up(&options).map_err(|error| match error.is_out_of_space() {
         true => Failure::failed(error),
@@ -70,7 +70,6 @@ fn carry_out(
     }
 
     let restarted_episodes = restarts_episodes(&run);
-    let mut interrupt = |_: &mut Trainer| Ok(Control::stop_if(signals.status().is_some()));
     let mut is_silent = quiet;
     let mut warn = |trainer: &mut Trainer| {
         if !is_silent && let Some(stall) = trainer.agent().stall() {
@@ -79,7 +78,7 @@ fn carry_out(
         }
         Ok(Control::Continue)
     };
-    let summary = run.train(&mut [&mut warn, &mut interrupt]).map_err(Failure::failed)?;
+    let summary = run.train(&mut [&mut warn, &mut signals]).map_err(Failure::failed)?;
     if json {
         let fields = [
             ("out", run.folder().display().to_string().into()),

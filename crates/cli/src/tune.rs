@@ -14,6 +14,7 @@ pub(crate) fn tune(args: TuneArgs, host: Option<&dyn Host>) -> Outcome {
         Error::Folder(_) => Failure::refused(error),
         _ => Failure::failed(error),
     })?;
+    let Some(result) = result else { return Ok(130) };
     if quiet && !json {
         return Ok(0);
     }

@@ -26,13 +26,13 @@ impl Activation {
         with_simd!(simd => match self {
             Self::Tanh => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| [tanh(x)]),
             Self::Relu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
-                [x.simd_lt(0.0).select(Vector::splat(simd, 0.0), x)]
+                [stored_whole(relu(x))]
             }),
             Self::LeakyRelu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
-                [x.simd_lt(0.0).select(x * Self::LEAK, x)]
+                [stored_whole(x.simd_lt(0.0).select(x * Self::LEAK, x))]
             }),
             Self::Elu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
-                [x.simd_lt(0.0).select(exp_minus_one(limit(x, -40.0, 0.0)), x)]
+                [stored_whole(x.simd_lt(0.0).select(exp_minus_one(limit(x, -40.0, 0.0)), x))]
             }),
         });
     }
@@ -44,14 +44,31 @@ impl Activation {
                 [g * y.mul_add(-y, 1.0)]
             }),
             Self::Relu => zip_lanes(simd, [gradient], [outputs], #[inline(always)] |[g], [y]| {
-                [y.simd_gt(0.0).select(g, Vector::splat(simd, 0.0))]
+                [stored_whole(undo_relu(y, g))]
             }),
             Self::LeakyRelu => zip_lanes(simd, [gradient], [outputs], #[inline(always)] |[g], [y]| {
-                [y.simd_gt(0.0).select(g, g * Self::LEAK)]
+                [stored_whole(y.simd_gt(0.0).select(g, g * Self::LEAK))]
             }),
             Self::Elu => zip_lanes(simd, [gradient], [outputs], #[inline(always)] |[g], [y]| {
-                [y.simd_gt(0.0).select(g, g.mul_add(y, g))]
+                [stored_whole(y.simd_gt(0.0).select(g, g.mul_add(y, g)))]
             }),
         });
     }
+}
+
+#[inline(always)]
+pub(crate) fn relu<S: Simd>(x: Vector<S>) -> Vector<S> {
+    x.simd_lt(0.0).select(Vector::splat(x.simd, 0.0), x)
+}
+
+#[inline(always)]
+pub(crate) fn undo_relu<S: Simd>(output: Vector<S>, gradient: Vector<S>) -> Vector<S> {
+    output.simd_gt(0.0).select(gradient, Vector::splat(output.simd, 0.0))
+}
+
+/// Keeps the compiler from storing only the lanes that changed, which takes AMD's AVX2 processors
+/// ten times as long. It cannot drop this sum, since that turns −0 into 0.
+#[inline(always)]
+fn stored_whole<S: Simd>(x: Vector<S>) -> Vector<S> {
+    x + 0.0
 }

@@ -1,7 +1,7 @@
 use crate::left::Left;
-use crate::product::{Onto, multiply, multiply_by_transpose, multiply_large};
-use crate::transpose;
+use crate::product::{Onto, Then, multiply, multiply_by_transpose, multiply_large};
 use crate::vector::LANES;
+use crate::{Activation, transpose};
 
 /// The shape of a fully connected layer, `y = x · W + b`.
 ///
@@ -30,14 +30,33 @@ impl Dense {
 
     /// Computes `y`. Each row comes out the same, to the bit, in any batch.
     pub fn forward(self, parameters: &[f32], x: &[f32], y: &mut [f32], scratch: &mut Vec<f32>) {
+        self.forward_into(None, parameters, x, y, scratch);
+    }
+
+    /// The same, followed by any activation.
+    pub fn forward_into(
+        self,
+        activation: Option<Activation>,
+        parameters: &[f32],
+        x: &[f32],
+        y: &mut [f32],
+        scratch: &mut Vec<f32>,
+    ) {
         let (weights, bias) = parameters.split_at(self.weights());
+        let (then, other) = match activation {
+            Some(Activation::Relu) => (Then::Relu, None),
+            other => (Then::Store, other),
+        };
         if self.is_narrowing() {
             let by_output =
                 if self.outputs == 1 { weights } else { self.transposed(weights, scratch) };
             multiply_by_transpose(x, by_output, self.inputs, Some(bias), y);
+            then.apply(y);
         } else {
-            multiply_large(Left::of(x, self.inputs), weights, self.outputs, Onto::Bias(bias), y);
+            let x = Left::of(x, self.inputs);
+            multiply_large(x, weights, self.outputs, (Onto::Bias(bias), then), y);
         }
+        other.into_iter().for_each(|activation| activation.apply(y));
     }
 
     /// Computes the gradient of the parameters from `x` and the gradient of `y`.
@@ -64,7 +83,7 @@ impl Dense {
                 Left::of(x, self.inputs).transposed(),
                 dy,
                 self.outputs,
-                Onto::Zero,
+                (Onto::Zero, Then::Store),
                 weights,
             );
         }
@@ -79,13 +98,41 @@ impl Dense {
         dx: &mut [f32],
         scratch: &mut Vec<f32>,
     ) {
-        let weights = &parameters[..self.weights()];
+        self.input_gradient_through(None, parameters, dy, dx, scratch);
+    }
+
+    /// The same, passed on back through any activation, which is given with its outputs `x`.
+    pub fn input_gradient_through(
+        self,
+        activation: Option<(Activation, &[f32])>,
+        parameters: &[f32],
+        dy: &[f32],
+        dx: &mut [f32],
+        scratch: &mut Vec<f32>,
+    ) {
+        let (weights, rows) = (&parameters[..self.weights()], dy.len() / self.outputs);
+        let (then, other) = match activation {
+            Some((Activation::Relu, x)) => (Then::UndoRelu(x), None),
+            other => (Then::Store, other),
+        };
         if self.inputs < LANES {
             multiply_by_transpose(dy, weights, self.outputs, None, dx);
+            then.apply(dx);
+        } else if rows > 0
+            && rows.is_multiple_of(LANES)
+            && 2 * (dy.len() + dx.len()) <= weights.len()
+        {
+            // dxᵀ = W · dyᵀ has the same sums, and transposes less.
+            let (of_y, of_x) = sized(scratch, dy.len() + dx.len()).split_at_mut(dy.len());
+            transpose(dy, self.outputs, of_y);
+            multiply(Left::of(weights, self.outputs), of_y, rows, Onto::Zero, of_x);
+            transpose(of_x, rows, dx);
+            then.apply(dx);
         } else {
-            let by_output = self.transposed(weights, scratch);
-            multiply_large(Left::of(dy, self.outputs), by_output, self.inputs, Onto::Zero, dx);
+            let (dy, by_output) = (Left::of(dy, self.outputs), self.transposed(weights, scratch));
+            multiply_large(dy, by_output, self.inputs, (Onto::Zero, then), dx);
         }
+        other.into_iter().for_each(|(activation, x)| activation.backward(x, dx));
     }
 
     /// Whether the inputs fill a vector and the outputs do not, as in most heads.

@@ -3,13 +3,16 @@
 
 use fearless_simd::prelude::*;
 
+use crate::activation::{Activation, relu, undo_relu};
 use crate::left::{Axis, Left, Strided};
-use crate::vector::{LANES, Vector, load_padded, with_simd};
+use crate::vector::{LANES, Vector, with_simd};
 
 /// A right factor of this many elements is worth taking in blocks.
-const LARGE: usize = 1 << 17;
-/// The rows and columns of such a block, which fits the nearest cache.
-const BLOCK: (usize, usize) = (96, 4 * LANES);
+const LARGE: usize = 1 << 15;
+/// Fewer rows than this do not repay copying it.
+const FEWEST_ROWS: usize = 12;
+/// The elements of such a block, which fits the nearest cache.
+const BLOCK: usize = 6144;
 
 /// What a product is added to.
 #[derive(Clone, Copy)]
@@ -21,6 +24,26 @@ pub(crate) enum Onto<'a> {
     Itself,
 }
 
+/// What becomes of a product before it is stored, which saves a pass over it.
+#[derive(Clone, Copy)]
+pub(crate) enum Then<'a> {
+    Store,
+    Relu,
+    /// It is a gradient, and passes back through the ReLU that had these outputs.
+    UndoRelu(&'a [f32]),
+}
+
+impl Then<'_> {
+    /// Does it in a pass of its own.
+    pub fn apply(self, out: &mut [f32]) {
+        match self {
+            Self::Store => {}
+            Self::Relu => Activation::Relu.apply(out),
+            Self::UndoRelu(outputs) => Activation::Relu.backward(outputs, out),
+        }
+    }
+}
+
 /// `out = onto + left · right`, where `right` and `out` are row-major with `columns` columns.
 pub(crate) fn multiply<A: Axis>(
     left: Left<A>,
@@ -30,7 +53,7 @@ pub(crate) fn multiply<A: Axis>(
     out: &mut [f32],
 ) {
     assert_eq!(Some(out.len()), left.rows().len().checked_mul(columns));
-    Product { left, right, columns, onto, out, out_stride: columns }.compute();
+    Product { left, right, columns, onto, then: Then::Store, out, out_stride: columns }.compute();
 }
 
 /// The same to the bit, and faster if `right` is too large to stay in the cache.
@@ -39,45 +62,58 @@ pub(crate) fn multiply_large(
     left: Left<Strided>,
     right: &[f32],
     columns: usize,
-    onto: Onto,
+    (onto, then): (Onto, Then),
     out: &mut [f32],
 ) {
-    if right.len() >= LARGE && columns.is_multiple_of(LANES) && !out.is_empty() {
-        return multiply_by_blocks(left, right, columns, onto, out);
-    }
-    multiply(left, right, columns, onto, out);
+    assert_eq!(Some(out.len()), left.rows().len().checked_mul(columns));
+    let product = Product { left, right, columns, onto, then, out, out_stride: columns };
+    let is_large = right.len() >= LARGE && left.rows().len() >= FEWEST_ROWS;
+    if is_large && columns.is_multiple_of(LANES) { product.by_blocks() } else { product.compute() }
 }
 
-/// Copies each block of `right` first, since rows that lie a power of two apart evict each other.
-#[inline(never)]
-fn multiply_by_blocks(
-    left: Left<Strided>,
-    right: &[f32],
-    columns: usize,
-    onto: Onto,
-    out: &mut [f32],
-) {
-    assert_eq!(Some(right.len()), left.depth().len().checked_mul(columns));
-    assert_eq!(Some(out.len()), left.rows().len().checked_mul(columns));
-    let mut copy = [0.0; BLOCK.0 * BLOCK.1];
-    for (index, band) in right.chunks(BLOCK.0 * columns).enumerate() {
-        let left = left.within_depth(index * BLOCK.0, band.len() / columns);
-        for first in (0..columns).step_by(BLOCK.1) {
-            let width = BLOCK.1.min(columns - first);
-            let block = &mut copy[..left.depth().len() * width];
-            for (to, row) in block.chunks_exact_mut(width).zip(band.chunks_exact(columns)) {
-                to.copy_from_slice(&row[first..first + width]);
+impl Product<'_, Strided> {
+    /// Copies each block of `right` first, since rows that lie a power of two apart evict each other.
+    #[inline(never)]
+    fn by_blocks(self) {
+        #[repr(align(64))]
+        struct Block([f32; BLOCK]);
+
+        let Self { left, right, columns, onto, then, out, out_stride } = self;
+        assert_eq!(Some(right.len()), left.depth().len().checked_mul(columns));
+        let widest = with_simd!(simd => panel_vectors(simd)) * LANES;
+        let (mut copy, depth) = (Block([0.0; BLOCK]), BLOCK / widest);
+        for (index, band) in right.chunks(depth * columns).enumerate() {
+            let is_last = (index + 1) * depth >= left.depth().len();
+            let left = left.within_depth(index * depth, band.len() / columns);
+            for first in (0..columns).step_by(widest) {
+                let width = widest.min(columns - first);
+                let block = &mut copy.0[..left.depth().len() * width];
+                for (to, row) in block.chunks_exact_mut(width).zip(band.chunks_exact(columns)) {
+                    let from = row[first..].as_chunks::<LANES>().0;
+                    to.as_chunks_mut().0.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
+                }
+                let onto = match onto {
+                    _ if index > 0 => Onto::Itself,
+                    Onto::Bias(bias) => Onto::Bias(&bias[first..first + width]),
+                    other => other,
+                };
+                let then = match then {
+                    _ if !is_last => Then::Store,
+                    Then::UndoRelu(outputs) => Then::UndoRelu(&outputs[first..]),
+                    other => other,
+                };
+                let out = &mut out[first..];
+                Product { left, right: block, columns: width, onto, then, out, out_stride }
+                    .compute();
             }
-            let onto = match onto {
-                _ if index > 0 => Onto::Itself,
-                Onto::Bias(bias) => Onto::Bias(&bias[first..first + width]),
-                other => other,
-            };
-            let out = &mut out[first..];
-            Product { left, right: block, columns: width, onto, out, out_stride: columns }
-                .compute();
         }
     }
+}
+
+/// Six rows of four vectors fill AVX-512's registers; six rows of one fill the others'.
+#[inline(always)]
+fn panel_vectors<S: Simd>(_: S) -> usize {
+    if S::f32s::LEN == LANES { 4 } else { 1 }
 }
 
 struct Product<'a, A> {
@@ -85,6 +121,7 @@ struct Product<'a, A> {
     right: &'a [f32],
     columns: usize,
     onto: Onto<'a>,
+    then: Then<'a>,
     out: &'a mut [f32],
     /// How far apart the rows of `out` lie.
     out_stride: usize,
@@ -104,8 +141,12 @@ impl<A: Axis> Product<'_, A> {
             // Vectors that overlap would add twice.
             Onto::Itself => assert!(self.columns.is_multiple_of(LANES)),
         }
+        if let Then::UndoRelu(outputs) = self.then {
+            assert_eq!(outputs.len(), self.out.len());
+        }
         if self.columns < LANES {
-            return self.element_by_element();
+            self.element_by_element();
+            return self.then.apply(self.out);
         }
         with_simd!(simd => self.by_panels(simd));
     }
@@ -126,8 +167,7 @@ impl<A: Axis> Product<'_, A> {
 
     #[inline(always)]
     fn by_panels<S: Simd>(&mut self, simd: S) {
-        // Six rows of four vectors fill AVX-512's registers; six rows of one fill the others'.
-        let widest = if S::f32s::LEN == LANES || self.left.rows().len() == 1 { 4 } else { 1 };
+        let widest = if self.left.rows().len() == 1 { 4 } else { panel_vectors(simd) };
         let mut first = 0;
         while first < self.columns {
             let vectors = (self.columns - first).div_ceil(LANES).min(widest);
@@ -203,12 +243,31 @@ impl<A: Axis> Product<'_, A> {
                 }
             }
         }
-        for (r, sums) in sums.iter().enumerate() {
-            for v in 0..V {
-                let start = (top + r) * self.out_stride + starts[v];
-                // SAFETY: `compute` checked that `out` has every row, and the vector ends within one.
-                sums[v].store_slice(unsafe { self.out.get_unchecked_mut(start..start + LANES) });
-            }
+        let (out, stride) = (&mut *self.out, self.out_stride);
+        macro_rules! store {
+            (|$sum:ident, $place:ident| $value:expr) => {
+                for r in 0..R {
+                    for v in 0..V {
+                        let start = (top + r) * stride + starts[v];
+                        let ($sum, $place) = (sums[r][v], start..start + LANES);
+                        let value = $value;
+                        // SAFETY: `compute` checked that `out` has every row, and the vector ends
+                        // within one.
+                        value.store_slice(unsafe { out.get_unchecked_mut($place) });
+                    }
+                }
+            };
+        }
+        match self.then {
+            Then::Store => store!(|sum, place| sum),
+            Then::Relu => store!(|sum, place| relu(sum)),
+            Then::UndoRelu(outputs) => store!(|sum, place| {
+                // SAFETY: `compute` checked that these are as long as `out`.
+                undo_relu(
+                    Vector::from_slice(simd, unsafe { outputs.get_unchecked(place.clone()) }),
+                    sum,
+                )
+            }),
         }
         R
     }
@@ -226,20 +285,40 @@ pub(crate) fn multiply_by_transpose(
     let columns = right.len() / depth;
     assert!(right.len() == columns * depth && left.len() * columns == out.len() * depth);
     with_simd!(simd => {
-        for (row, out) in left.chunks_exact(depth).zip(out.chunks_exact_mut(columns)) {
-            for (column, (line, out)) in right.chunks_exact(depth).zip(out).enumerate() {
-                *out = dot(simd, row, line) + bias.map_or(0.0, |bias| bias[column]);
+        for (column, line) in right.chunks_exact(depth).enumerate() {
+            let (bias, mut row) = (bias.map_or(0.0, |bias| bias[column]), 0);
+            let groups = left.chunks_exact(4 * depth);
+            let rest = groups.remainder();
+            for rows in groups {
+                for sum in dots::<_, 4>(simd, rows, line) {
+                    (out[row * columns + column], row) = (sum + bias, row + 1);
+                }
+            }
+            for (row, one) in (row..).zip(rest.chunks_exact(depth)) {
+                out[row * columns + column] = dots::<_, 1>(simd, one, line)[0] + bias;
             }
         }
     });
 }
 
+/// Each of `R` rows times `line`. Taking several at once hides the latency of their sums.
 #[inline(always)]
-fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sum = Vector::splat(simd, 0.0);
-    for (a, b) in a.iter().zip(b) {
-        sum = load_padded(simd, a).mul_add(load_padded(simd, b), sum);
+fn dots<S: Simd, const R: usize>(simd: S, rows: &[f32], line: &[f32]) -> [f32; R] {
+    let (depth, (whole, tail)) = (line.len(), line.as_chunks::<LANES>());
+    let (mut sums, mut totals) = ([Vector::splat(simd, 0.0); R], [0.0; R]);
+    let mut parts = [(whole, tail); R];
+    for r in 0..R {
+        parts[r] = rows[r * depth..][..depth].as_chunks();
     }
-    a_tail.iter().zip(b_tail).fold(sum.reduce_sum(), |sum, (a, b)| sum + a * b)
+    for (k, factor) in whole.iter().enumerate() {
+        let factor = Vector::load_array_ref(simd, factor);
+        for r in 0..R {
+            sums[r] = Vector::load_array_ref(simd, &parts[r].0[k]).mul_add(factor, sums[r]);
+        }
+    }
+    for r in 0..R {
+        totals[r] =
+            parts[r].1.iter().zip(tail).fold(sums[r].reduce_sum(), |sum, (a, b)| sum + a * b);
+    }
+    totals
 }

@@ -6,6 +6,9 @@ use crate::vector::{LANES, Vector, with_simd};
 pub fn transpose(matrix: &[f32], columns: usize, out: &mut [f32]) {
     let rows = matrix.len() / columns;
     assert!(rows * columns == matrix.len() && out.len() == matrix.len());
+    if rows == 1 || columns == 1 {
+        return out.copy_from_slice(matrix);
+    }
     if rows >= LANES && columns >= LANES {
         return with_simd!(simd => by_blocks(simd, matrix, rows, columns, out));
     }

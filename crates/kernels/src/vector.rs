@@ -106,8 +106,17 @@ pub(crate) fn exp_minus_one<S: Simd>(x: Vector<S>) -> Vector<S> {
 
 #[inline(always)]
 pub(crate) fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
-    let grown = exp_minus_one(limit(x + x, -40.0, 40.0));
-    grown / (grown + 2.0)
+    // The ratio of polynomials in x² with the least relative error up to |x| = 9, which is 2e-8.
+    const ABOVE: [f32; 5] = [1.341_982_5e-8, 2.066_126_4e-5, 3.498_996e-3, 0.133_839_8, 1.0];
+    const BELOW: [f32; 5] = [7.804_730_4e-7, 3.291_038_5e-4, 2.589_020_7e-2, 0.467_173, 1.0];
+
+    // From there on the ratio stays, so the result passes 1 and is held at that.
+    let square = (x * x).min(81.0);
+    let (mut above, mut below) = (Vector::splat(x.simd, ABOVE[0]), Vector::splat(x.simd, BELOW[0]));
+    for power in 1..5 {
+        (above, below) = (above.mul_add(square, ABOVE[power]), below.mul_add(square, BELOW[power]));
+    }
+    limit(x * above / below, -1.0, 1.0)
 }
 
 #[inline(always)]

@@ -64,11 +64,12 @@ impl Host {
         }
     }
 
-    /// Changes a CPU tensor in place; it is copied first only if something else still holds it.
-    pub fn take(tensor: &mut Tensor<1>) -> Self {
-        Self::of(&tensor.extract())
+    /// Takes an untracked tensor that is on the CPU.
+    pub fn take<const D: usize>(tensor: Tensor<D>) -> Self {
+        tensor.without_autodiff().try_into_primitive::<Flex>().expect("a CPU tensor").into()
     }
 
+    /// It is copied first only if something else still holds it.
     pub fn as_mut_slice(&mut self) -> &mut [f32] {
         self.0.storage_mut()
     }
@@ -80,7 +81,10 @@ impl Host {
 
 impl From<FlexTensor> for Host {
     fn from(primitive: FlexTensor) -> Self {
-        Self(primitive.to_contiguous())
+        let is_whole = primitive.is_contiguous()
+            && primitive.storage::<f32>().len() == primitive.layout().num_elements();
+        // `to_contiguous` would clone even one that is.
+        Self(if is_whole { primitive } else { primitive.to_contiguous() })
     }
 }
 

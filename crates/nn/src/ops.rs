@@ -55,6 +55,12 @@ twins! {
     /// mean(value · weight).
     fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1>, by values;
 
+    /// −mean(value).
+    fn negated_mean(values: Tensor<2>) -> Tensor<1>, by values;
+
+    /// Each row's least value, less `temperature` times its log-probability: SAC's soft value.
+    fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2>, by values;
+
     /// PPO's policy loss (Schulman and others, 2017): −mean(min(r · A, clip(r, 1 − ε, 1 + ε) · A)),
     /// where r is the ratio of the new probability to the old.
     fn clipped_surrogate(log_probs: Tensor<2>, old_log_probs: &Tensor<2>, advantages: &Tensor<2>, clip_range: f32)

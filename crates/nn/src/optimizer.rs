@@ -76,17 +76,29 @@ impl Optimizer {
         learning_rate: f64,
         max_grad_norm: f64,
     ) -> Result<(), NotFinite> {
-        assert_eq!(parameters.len(), self.moments.len(), "the optimizer is for other parameters");
         // Even for a bad loss: this is what frees the graph.
         let mut all = loss.backward();
         let gradients: Vec<_> =
             parameters.iter().map(|parameter| parameter.tracked().grad_remove(&mut all)).collect();
-        let present: Vec<_> = gradients.iter().flatten().collect();
-        // The one place where an update waits for a GPU.
-        let norm = if present.is_empty() { 0.0 } else { ops::sum_of_squares(&present).sqrt() };
+        // This and the gradient's norm are all that an update waits on a GPU for.
         if !scalar(&loss).is_finite() {
             return Err(NotFinite("loss"));
         }
+        self.step_along(gradients, parameters, learning_rate, max_grad_norm)
+    }
+
+    /// The same for gradients that are known. A parameter without one stays as it is.
+    pub fn step_along(
+        &mut self,
+        gradients: Vec<Option<Tensor<1>>>,
+        parameters: &mut [&mut Parameter],
+        learning_rate: f64,
+        max_grad_norm: f64,
+    ) -> Result<(), NotFinite> {
+        let counts = [parameters.len(), gradients.len()];
+        assert_eq!(counts, [self.moments.len(); 2], "the optimizer is for other parameters");
+        let present: Vec<_> = gradients.iter().flatten().collect();
+        let norm = if present.is_empty() { 0.0 } else { ops::sum_of_squares(&present).sqrt() };
         if !norm.is_finite() {
             return Err(NotFinite("gradient"));
         }

@@ -164,13 +164,12 @@ impl MlpSpec {
             let own = parameters.split_off(..layer.parameters()).expect("a parameter per weight");
             let (of_dense, of_norm) = own.split_at(layer.dense.parameters());
             output.resize(rows * layer.dense.outputs, 0.0);
-            layer.dense.forward(of_dense, x, output, &mut pass.scratch);
+            let activation = layer.activation.filter(|_| layer.norm.is_none());
+            layer.dense.forward_into(activation, of_dense, x, output, &mut pass.scratch);
             if let Some(norm) = layer.norm {
                 before_norm.clone_from(output);
                 norm.forward(of_norm, before_norm, output);
-            }
-            if let Some(activation) = layer.activation {
-                activation.apply(output);
+                layer.activation.into_iter().for_each(|activation| activation.apply(output));
             }
             x = output;
         }

@@ -74,7 +74,7 @@ impl Host for Package {
         Ok(Arc::new(Ray))
     }
 
-    fn tune(&self, sweep: Sweep, out: Option<&Path>, verbose: bool) -> Result<String> {
+    fn tune(&self, sweep: Sweep, out: Option<&Path>, verbose: bool) -> Result<Option<String>> {
         ask(|helpers| {
             let plan = crate::sweep::to_dict(helpers.py(), sweep)?;
             helpers.call_method1("tune", (plan, out, verbose))?.extract()

@@ -53,7 +53,8 @@ impl Trial {
     #[new]
     fn new(text: &str, seed: u64, folder: PathBuf, threads: usize) -> PyResult<Self> {
         let mut options = RunOptions::default();
-        (options.threads, options.env_source) = (Some(threads), Some(Arc::new(Gymnasium)));
+        options.threads = Some(threads);
+        options.env_source = Some(Arc::new(Gymnasium));
         let open = || {
             if tolman::checkpoint_path(&folder).is_file() {
                 return Run::resume(&folder, None, &options);

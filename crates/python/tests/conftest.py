@@ -1,8 +1,12 @@
 import os
+import signal
 import socket
 from pathlib import Path
 
 import pytest
+
+# A shell's background job starts with Ctrl-C ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from tolman import (
     TEPPO,
     TQC,
     TRPO,
+    MaskablePPO,
 )
 from tolman.common.callbacks import BaseCallback
 from tolman.common.logger import KVWriter, Logger
@@ -38,7 +39,7 @@ def task_for(algorithm):
 def small(algorithm, env=None, **arguments):
     """A model that has updated several times after 64 steps, or a search with four candidates."""
     defaults = {"seed": 0, "policy_kwargs": {"net_arch": [8]}}
-    if algorithm in (PPO, REPS, TEPPO):
+    if algorithm in (PPO, MaskablePPO, REPS, TEPPO):
         defaults |= {"n_steps": 16, "batch_size": 8, "n_epochs": 2}
     elif algorithm in (TRPO, NPG):
         defaults |= {"n_steps": 16, "batch_size": 8, "n_critic_updates": 2}

@@ -175,9 +175,11 @@ def test_what_only_shapes_the_start_cannot_change(algorithm, name, value, tmp_pa
 
 
 def test_npg_is_trpo_without_a_line_search(tmp_path):
-    npg = small(NPG).learn(64)
-    assert npg.policy.weights_hash() != small(TRPO).learn(64).policy.weights_hash()
-    small(TRPO, line_search_max_iter=0).learn(64).save(tmp_path / "model")
+    # So far out the divergence is not quadratic, and a line search shrinks the step.
+    far = {"target_kl": 5.0, "cg_damping": 1e-3}
+    npg = small(NPG, **far).learn(64)
+    assert npg.policy.weights_hash() != small(TRPO, **far).learn(64).policy.weights_hash()
+    small(TRPO, line_search_max_iter=0, **far).learn(64).save(tmp_path / "model")
     for algorithm in (TRPO, NPG):
         assert algorithm.load(tmp_path / "model").policy.weights_hash() == npg.policy.weights_hash()
 

@@ -76,8 +76,9 @@ def test_laggards_stop_early_and_the_winner_runs_again_on_fresh_seeds(cluster, t
         tolman.tune({**RUN, "steps": 500, "tune": search}, tmp_path)
 
 
-def test_a_trial_that_dies_goes_on_from_its_checkpoint(cluster, tmp_path):
-    options = {"tally": str(tmp_path / "tally"), "dies_at": 350}
+def test_a_trial_that_dies_goes_on_from_its_checkpoint(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = {"tally": "tally", "dies_at": 350}
     search = {"trials": 1, "seeds": 1, "space": {"params.gamma": {"choice": [0.9]}}}
     result = tolman.tune({**RUN, "env_kwargs": options, "tune": search}, tmp_path / "sweep")
     assert (result.finished, result.failed) == (1, 0)

@@ -131,6 +131,7 @@ def test_training_outlives_a_worker_and_then_a_node(cluster, remote, algorithm):
                 process, *rest = info.get(
                     "terminal_observation", step.locals["new_obs"][env]
                 ).tolist()
+                assert process > 0
                 seen.append(tuple(rest))
                 if process not in processes[env]:
                     processes[env].append(process)
@@ -190,6 +191,39 @@ def test_masks_hold_on_workers_and_an_exception_there_arrives_here(remote):
         model.learn(128)
     model.set_env(make_vec_env(Counter, 2))
     assert model.learn(32).num_timesteps == 32
+
+
+def test_models_take_turns_on_the_same_workers_and_closing_frees_them(cluster, remote):
+    import ray
+
+    envs = remote("CartPole-v1", 4, 4, settings={"queue": 1})
+    models = [small(PPO, envs), small(DQN, envs)]
+    for model in (*models, *models):
+        model.learn(64, reset_num_timesteps=False)
+    envs.close()
+    models[1].learn(64, reset_num_timesteps=False)
+    envs.close()
+    assert models[0].num_timesteps == 128 and models[1].num_timesteps >= 192
+    everything = ray.util.placement_group([{"CPU": 2}] * 2)
+    assert everything.wait(60)
+    ray.util.remove_placement_group(everything)
+
+
+def test_a_driver_that_waits_for_processors_says_so_and_can_be_stopped(cluster, tmp_path):
+    arguments = ["train", "ppo", "CartPole-v1", "--workers", "5", "--out", tmp_path]
+    command = [*COMMAND, *arguments, "--ray-address", cluster.address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+        assert any("processors are taken" in line for line in driver.stderr)
+        driver.send_signal(signal.SIGINT)
+        driver.communicate()
+    assert driver.returncode == 130 and (tmp_path / "checkpoint.tolman").exists()
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:1", "127.0.0.1"])
+def test_an_address_without_a_cluster_is_refused(isolated, address):
+    command = [*COMMAND, "train", "ppo", "CartPole-v1", "--workers", "1", "--ray-address", address]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "no Ray cluster answers" in done.stderr) == (2, True)
 
 
 def test_sac_keeps_its_ratio_of_updates_to_steps(remote):

@@ -31,6 +31,11 @@ impl Control {
 pub trait Callback {
     /// Called after every environment has stepped, and after any update that this led to.
     fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control>;
+
+    /// Called now and then while no [worker](crate::remote) has a step to report.
+    fn while_waiting(&mut self) -> Control {
+        Control::Continue
+    }
 }
 
 impl<F: FnMut(&mut Trainer) -> Result<Control>> Callback for F {

@@ -132,7 +132,7 @@ impl Trainer {
 
     /// Steps every environment once, learns if it is time to, and logs. Returns the raw outcome.
     pub fn step(&mut self) -> Result<&VecStep> {
-        self.step_unlogged()?;
+        while !self.step_unlogged()? {}
         self.agent.write_due_row()?;
         Ok(&self.step)
     }
@@ -142,7 +142,10 @@ impl Trainer {
     pub fn learn(&mut self, callbacks: &mut [&mut dyn Callback]) -> Result<()> {
         let mut stopped = false;
         while !stopped && !self.agent.is_finished() {
-            self.step_unlogged()?;
+            if !self.step_unlogged()? {
+                stopped = callbacks.iter_mut().any(|one| one.while_waiting() == Control::Stop);
+                continue;
+            }
             for callback in callbacks.iter_mut() {
                 stopped |= callback.after_step(self)? == Control::Stop;
             }
@@ -151,16 +154,19 @@ impl Trainer {
         self.agent.flush_logs()
     }
 
-    fn step_unlogged(&mut self) -> Result<()> {
+    /// Returns whether there was a step, which workers may take long to report.
+    fn step_unlogged(&mut self) -> Result<bool> {
         // If anything below fails, the next step starts new episodes.
         let restarts = !std::mem::take(&mut self.in_sync);
-        match &mut self.workers {
+        let has_stepped = match &mut self.workers {
             Some(workers) => workers.step(&mut self.agent, restarts, &mut self.step)?,
-            None => self.step_here(restarts)?,
+            None => self.step_here(restarts).map(|()| true)?,
+        };
+        if has_stepped {
+            self.agent.observe_unlogged(&self.step)?;
         }
-        self.agent.observe_unlogged(&self.step)?;
         self.in_sync = true;
-        Ok(())
+        Ok(has_stepped)
     }
 
     fn step_here(&mut self, restarts: bool) -> Result<()> {

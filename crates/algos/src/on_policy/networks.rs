@@ -146,7 +146,7 @@ impl Networks {
             rows = Rows { head: rows.head.without_autodiff(), log_std };
         }
         let entropy_loss = match ops::entropy(distribution, &rows) {
-            Some(entropy) => -entropy.mean(),
+            Some(entropy) => ops::negated_mean(entropy),
             // With no closed form, the samples estimate it.
             None => log_probs.clone().mean(),
         };

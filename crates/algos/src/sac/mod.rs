@@ -178,8 +178,8 @@ impl Sac {
 
         // The bonus is part of the future, so the discount covers it.
         let (next_actions, next_log_probs) = actor.infer(next_obs, &next_draws);
-        let next_values = self.pessimistic(critics.judge_by_targets(next_obs, next_actions));
-        let targets = steps.bootstrap(next_values - next_log_probs * alpha);
+        let next_values = critics.judge_by_targets(next_obs, next_actions);
+        let targets = steps.bootstrap(self.pessimistic(next_values, next_log_probs, alpha));
 
         let losses = self.critic_losses(critics.forward(obs, &steps.actions), &targets);
         let critic_loss = ops::weighted_mean(losses.clone(), &steps.weights);
@@ -190,9 +190,8 @@ impl Sac {
         )?;
 
         let values = critics.judge(self.policy.n_critics, obs, actions);
-        let values =
-            if self.policy.n_quantiles.is_some() { values.mean_dim(1) } else { values.min_dim(1) };
-        let actor_loss = (log_probs * alpha - values).mean();
+        let values = if self.policy.n_quantiles.is_some() { values.mean_dim(1) } else { values };
+        let actor_loss = ops::negated_mean(ops::soft_minimum(values, log_probs, alpha));
         add_to_mean(means, "train/actor_loss", &actor_loss);
         actor.descend(actor_loss, learning_rate)?;
 
@@ -202,16 +201,13 @@ impl Sac {
         Ok(losses)
     }
 
-    /// Counters overestimation: SAC takes the least value, and TQC drops the highest quantiles.
-    fn pessimistic(&self, values: Tensor<2>) -> Tensor<2> {
-        match self.policy.n_quantiles {
-            Some(quantiles) => values.sort(1).narrow(
-                1,
-                0,
-                (quantiles - self.top_quantiles_to_drop_per_net) * self.policy.n_critics,
-            ),
-            None => values.min_dim(1),
-        }
+    /// Soft values that counter overestimation: SAC takes the least, and TQC drops the highest quantiles.
+    fn pessimistic(&self, values: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2> {
+        let Some(quantiles) = self.policy.n_quantiles else {
+            return ops::soft_minimum(values, log_probs, alpha);
+        };
+        let kept = (quantiles - self.top_quantiles_to_drop_per_net) * self.policy.n_critics;
+        values.sort(1).narrow(1, 0, kept) - log_probs * alpha
     }
 
     fn critic_losses(&self, predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<2> {

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{Optimizer, OptimizerSpec, Parameter, scalar};
+use tolman_nn::{Optimizer, OptimizerSpec, Parameter, read};
 use tolman_policy::Visitor;
 use tolman_store::{Reader, Writer};
 use tolman_train::{Means, Result, check};
@@ -135,11 +135,14 @@ impl Temperature {
         means: &mut Means,
     ) -> Result<()> {
         let Self::Learned(learned) = self else { return Ok(()) };
-        let surplus =
-            -(scalar(&log_probs.clone().without_autodiff().mean()) + learned.target_entropy as f32);
-        let loss = learned.log.tracked() * surplus;
-        means.add("train/ent_coef_loss", scalar(&loss));
-        Ok(learned.optimizer.step(loss, &mut [&mut learned.log], learning_rate, f64::INFINITY)?)
+        let log_probs = read(log_probs);
+        let entropy = -log_probs.iter().sum::<f32>() / log_probs.len() as f32;
+        // The loss is the logarithm times this, which is therefore its gradient.
+        let surplus = entropy - learned.target_entropy as f32;
+        means.add("train/ent_coef_loss", learned.log.values()[0] * surplus);
+        let gradients = vec![Some(Tensor::from_floats([surplus], &Device::flex()))];
+        let log = &mut [&mut learned.log];
+        Ok(learned.optimizer.step_along(gradients, log, learning_rate, f64::INFINITY)?)
     }
 
     pub fn visit(&mut self, visit: &mut Visitor<'_>) {

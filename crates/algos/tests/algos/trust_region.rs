@@ -61,20 +61,20 @@ fn divergences(trpo: &Trpo) -> Vec<f64> {
 
 #[test]
 fn an_accepted_step_keeps_within_the_limit_and_an_untried_one_comes_near_it() {
-    let run = |mut algorithm: Trpo, hidden: &[usize], damping| {
-        (algorithm.target_kl, algorithm.cg_damping) = (0.002, damping);
+    let run = |mut algorithm: Trpo, hidden: &[usize], limit, damping| {
+        (algorithm.target_kl, algorithm.cg_damping) = (limit, damping);
         algorithm.policy.net_arch = NetArch::separate(hidden);
         divergences(&algorithm)
     };
-    let curved = run(trpo(), &[32], 1e-3);
+    let curved = run(trpo(), &[32], 0.002, 1e-3);
     assert!(curved.iter().all(|&kl| kl > 0.0 && kl < 0.002), "{curved:?}");
 
-    // With linear logits and no damping the divergence is nearly quadratic in the step, so
+    // With linear logits and no damping the divergence is nearly quadratic in a small step, so
     // shrinking that once leaves 0.8² of it.
-    let [of_trpo, of_npg] = [trpo(), npg()].map(|algorithm| run(algorithm, &[], 0.0));
-    assert!(of_trpo.iter().all(|kl| (0.00125..0.002).contains(kl)), "{of_trpo:?}");
-    assert!(of_npg.iter().all(|kl| (0.0018..0.0022).contains(kl)), "{of_npg:?}");
-    assert!(of_npg.iter().any(|&kl| kl > 0.002), "{of_npg:?}");
+    let [of_trpo, of_npg] = [trpo(), npg()].map(|algorithm| run(algorithm, &[], 1e-4, 0.0));
+    assert!(of_trpo.iter().all(|kl| (6.25e-5..1e-4).contains(kl)), "{of_trpo:?}");
+    assert!(of_npg.iter().all(|kl| (0.9e-4..1.1e-4).contains(kl)), "{of_npg:?}");
+    assert!(of_npg.iter().any(|&kl| kl > 1e-4), "{of_npg:?}");
 }
 
 #[test]

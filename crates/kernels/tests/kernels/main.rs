@@ -1,5 +1,7 @@
 //! The kernels against naive `f64` arithmetic. `tolman-nn` tests the optimizer steps.
 
+mod helper;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tolman_kernels::{Activation, Dense, exp, sum_of_squares, transpose};
@@ -118,16 +120,16 @@ fn exp_is_accurate_and_saturates() {
 
 #[test]
 fn a_layer_large_enough_for_blocks_equals_its_narrow_slices() {
-    let (layer, rows, scratch) = (Dense { inputs: 1000, outputs: 144 }, 7, &mut Vec::new());
+    let (layer, rows, scratch) = (Dense { inputs: 1000, outputs: 144 }, 13, &mut Vec::new());
     let wave = |len: usize| (0..len).map(|i| (i as f32).sin()).collect::<Vec<_>>();
     let (p, x, mut y) = (wave(layer.parameters()), wave(rows * 1000), vec![9.0; rows * 144]);
     layer.forward(&p, &x, &mut y, scratch);
-    for first in (0..144).step_by(48) {
+    for first in (0..144).step_by(24) {
         let slice = |all: &[f32]| {
-            all.chunks(144).flat_map(|row| &row[first..first + 48]).copied().collect::<Vec<_>>()
+            all.chunks(144).flat_map(|row| &row[first..first + 24]).copied().collect::<Vec<_>>()
         };
-        let mut narrow = vec![9.0; rows * 48];
-        Dense { outputs: 48, ..layer }.forward(&slice(&p), &x, &mut narrow, scratch);
+        let mut narrow = vec![9.0; rows * 24];
+        Dense { outputs: 24, ..layer }.forward(&slice(&p), &x, &mut narrow, scratch);
         assert_eq!(narrow, slice(&y));
     }
 
@@ -137,4 +139,38 @@ fn a_layer_large_enough_for_blocks_equals_its_narrow_slices() {
     let mut dp = vec![9.0; layer.parameters()];
     layer.parameter_gradient(&x, &dy, &mut dp, scratch);
     assert_sums(&dp[..20 * 144], rows, |at, row| x[row * 20 + at / 144] * dy[row * 144 + at % 144]);
+}
+
+#[test]
+fn tanh_never_leaves_its_bounds() {
+    let mut values: Vec<_> = (0..1_000_000).map(|step| 5.0 + 5e-6 * step as f32).collect();
+    Activation::Tanh.apply(&mut values);
+    assert!(values.iter().all(|y| (0.9999..=1.0).contains(y)));
+}
+
+#[test]
+fn an_activation_within_a_product_equals_one_after_it() {
+    let wave = |len: usize| (0..len).map(|i| (i as f32).sin()).collect::<Vec<_>>();
+    let shapes =
+        [(3, 5, 4), (40, 3, 7), (19, 35, 13), (256, 256, 32), (400, 496, 13), (496, 400, 1)];
+    for ((inputs, outputs, rows), activation) in
+        shapes.into_iter().flat_map(|shape| [(shape, Activation::Relu), (shape, Activation::Tanh)])
+    {
+        let (layer, scratch) = (Dense { inputs, outputs }, &mut Vec::new());
+        let [p, x, dy] = [layer.parameters(), rows * inputs, rows * outputs].map(wave);
+        let ([mut y, mut fused_y], [mut dx, mut fused_dx]) =
+            ([dy.clone(), dy.clone()], [x.clone(), x.clone()]);
+        // Row by row, which takes neither blocks nor the transposed form.
+        for row in 0..rows {
+            let (of_x, of_y) =
+                (row * inputs..(row + 1) * inputs, row * outputs..(row + 1) * outputs);
+            layer.forward(&p, &x[of_x.clone()], &mut y[of_y.clone()], scratch);
+            layer.input_gradient(&p, &dy[of_y], &mut dx[of_x], scratch);
+        }
+        activation.apply(&mut y);
+        activation.backward(&x, &mut dx);
+        layer.forward_into(Some(activation), &p, &x, &mut fused_y, scratch);
+        layer.input_gradient_through(Some((activation, &x)), &p, &dy, &mut fused_dx, scratch);
+        assert!(y == fused_y && dx == fused_dx, "{layer:?} with {activation:?}");
+    }
 }

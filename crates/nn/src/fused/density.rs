@@ -2,21 +2,65 @@ use burn::tensor::Tensor;
 use tolman_distributions::tensor::Rows;
 use tolman_distributions::{Distribution, Row, Slopes};
 
-use super::graph::{Input, record};
+use super::graph::{Input, record, record_rows};
 use crate::host::Host;
 
 pub(crate) fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2> {
     let (samples, width) = (Host::of(samples), distribution.sample_width());
+    if is_one_choice(distribution) {
+        let samples = &*samples;
+        return per_choice(rows, |index, log_probs, probs| {
+            let choice = samples[index] as usize;
+            probs.iter_mut().for_each(|slope| *slope = -*slope);
+            probs[choice] += 1.0;
+            log_probs[choice]
+        });
+    }
     per_row(distribution, rows, |index, row, slopes| {
         distribution.log_prob_with(row, &samples[index * width..][..width], slopes)
     })
 }
 
 pub(crate) fn entropy(distribution: &Distribution, rows: &Rows) -> Option<Tensor<2>> {
+    if is_one_choice(distribution) {
+        return Some(per_choice(rows, |_, log_probs, probs| {
+            let entropy = -log_probs.iter().zip(&*probs).map(|(log, p)| p * log).sum::<f32>();
+            probs.iter_mut().zip(log_probs).for_each(|(p, log)| *p *= -(log + entropy));
+            entropy
+        }));
+    }
     let of_row = |_, row: Row<'_>, slopes: Option<Slopes<'_>>| {
         distribution.unsquashed_entropy_with(row, slopes)
     };
     (!distribution.is_squashed()).then(|| per_row(distribution, rows, of_row))
+}
+
+fn is_one_choice(distribution: &Distribution) -> bool {
+    distribution.sample_width() == 1 && distribution.head_width() > 1
+}
+
+/// For the commonest action, all exponentials are taken at once. `function` gets a row's
+/// log-probabilities and probabilities, and replaces the latter with its slopes by the logits.
+fn per_choice(rows: &Rows, function: impl Fn(usize, &[f32], &mut [f32]) -> f32) -> Tensor<2> {
+    let (width, logits) = (rows.head.dims()[1], Input::new(rows.head.clone()));
+    let mut shifted = logits.values.to_vec();
+    for row in shifted.chunks_exact_mut(width) {
+        let largest = row.iter().fold(f32::MIN, |most, &x| if x > most { x } else { most });
+        row.iter_mut().for_each(|x| *x -= largest);
+    }
+    let mut slopes = shifted.clone();
+    tolman_kernels::exp(&mut slopes);
+    let of_row = |(index, (logs, odds)): (usize, (&mut [f32], &mut [f32]))| {
+        let total: f32 = odds.iter().sum();
+        let (log_total, share) = (total.ln(), total.recip());
+        logs.iter_mut()
+            .zip(&mut *odds)
+            .for_each(|(log, p)| (*log, *p) = (*log - log_total, *p * share));
+        function(index, logs, odds)
+    };
+    let pairs = shifted.chunks_exact_mut(width).zip(slopes.chunks_exact_mut(width));
+    let output = pairs.enumerate().map(of_row).collect();
+    record_rows(logits, output, slopes, width)
 }
 
 /// A number for each row, whose slopes are worked out along with it.

@@ -23,7 +23,7 @@ pub(super) struct Input {
 impl Input {
     pub fn new<const D: usize>(tensor: Tensor<D>) -> Self {
         if !tensor.is_tracked() {
-            return Self { values: Host::of(&tensor), tracked: None };
+            return Self { values: Host::take(tensor), tracked: None };
         }
         let tracked = tensor.try_into_primitive::<Autodiff<Flex>>().expect("a tracked CPU tensor");
         Self { values: tracked.primitive().clone().into(), tracked: Some(tracked) }
@@ -58,6 +58,22 @@ pub(super) fn record<const D: usize>(
         2 => node.register([0, 1].map(guard), output),
         3 => node.register([0, 1, 2].map(guard), output),
         more => unreachable!("no fused operation has {more} inputs"),
+    })
+}
+
+/// The same for one number from each row of `width` inputs, with its `slopes` by those.
+pub(super) fn record_rows(
+    input: Input,
+    output: Vec<f32>,
+    mut slopes: Vec<f32>,
+    width: usize,
+) -> Tensor<2> {
+    let shape = [output.len(), 1];
+    record(vec![input], output, shape, move |gradient| {
+        for (slopes, weight) in slopes.chunks_exact_mut(width).zip(gradient) {
+            slopes.iter_mut().for_each(|slope| *slope *= weight);
+        }
+        vec![slopes]
     })
 }
 

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::graph::{Input, record};
+use super::graph::{Input, record_rows};
 use crate::host::Host;
 
 /// A loss for each row. `loss` is given the row's predictions and targets, and fills their slopes.
@@ -19,12 +19,7 @@ fn per_row(
         .zip(slopes.chunks_exact_mut(width))
         .map(|((own, targets), slopes)| loss(own, targets, slopes))
         .collect();
-    record(vec![predictions], losses, [rows, 1], move |gradient| {
-        for (slopes, weight) in slopes.chunks_exact_mut(width).zip(gradient) {
-            slopes.iter_mut().for_each(|slope| *slope *= weight);
-        }
-        vec![slopes]
-    })
+    record_rows(predictions, losses, slopes, width)
 }
 
 pub(crate) fn huber(predictions: Tensor<2>, targets: &Tensor<2>, delta: f32) -> Tensor<2> {

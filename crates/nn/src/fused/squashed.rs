@@ -1,5 +1,6 @@
 use burn::tensor::Tensor;
 use tolman_distributions::{LOG_STD_LIMITS, gaussian_log_density, log_tanh_slope};
+use tolman_kernels::{Activation, exp};
 
 use super::graph::{Input, record};
 use crate::host::Host;
@@ -7,21 +8,25 @@ use crate::host::Host;
 pub(crate) fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>) {
     let ([rows, width], (low, high)) = (draws.dims(), LOG_STD_LIMITS);
     let (head, draws) = (Input::new(head), Host::of(draws));
+    let heads = || head.values.chunks_exact(2 * width).map(|row| row.split_at(width));
+    let mut stds = Vec::with_capacity(rows * width);
+    heads().for_each(|(_, free)| stds.extend(free.iter().map(|free| free.clamp(low, high))));
+    exp(&mut stds);
+
     let (mut actions, mut log_probs) = (Vec::with_capacity(rows * width), vec![0.0; rows]);
     // For each element, its action and, unless its log deviation was limited, its offset σ · ε.
     let mut elements = Vec::with_capacity(rows * width);
-    for ((head, draws), log_prob) in
-        head.values.chunks_exact(2 * width).zip(draws.chunks_exact(width)).zip(&mut log_probs)
-    {
-        for ((mean, &free), &draw) in head.iter().zip(&head[width..]).zip(draws) {
-            let log_std = free.clamp(low, high);
-            let offset = log_std.exp() * draw;
-            let action = (mean + offset).tanh();
+    let mut noise = draws.iter().zip(stds);
+    for ((means, free), log_prob) in heads().zip(&mut log_probs) {
+        for ((mean, &free), (&draw, std)) in means.iter().zip(free).zip(&mut noise) {
+            let (log_std, offset) = (free.clamp(low, high), std * draw);
             *log_prob += gaussian_log_density(draw, log_std) - log_tanh_slope(mean + offset);
-            actions.push(action);
-            elements.push((action, (log_std == free).then_some(offset)));
+            actions.push(mean + offset);
+            elements.push((0.0, (log_std == free).then_some(offset)));
         }
     }
+    Activation::Tanh.apply(&mut actions);
+    elements.iter_mut().zip(&actions).for_each(|(element, &action)| element.0 = action);
 
     // `slopes` gives an element's slope by the value before tanh, and directly by its log deviation.
     let gradient_of_head =

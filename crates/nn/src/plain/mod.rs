@@ -60,6 +60,16 @@ pub fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1> {
     (values * weights.clone()).mean()
 }
 
+/// See [`ops::negated_mean`](crate::ops::negated_mean).
+pub fn negated_mean(values: Tensor<2>) -> Tensor<1> {
+    -values.mean()
+}
+
+/// See [`ops::soft_minimum`](crate::ops::soft_minimum).
+pub fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2> {
+    values.min_dim(1) - log_probs * temperature
+}
+
 /// See [`ops::clipped_surrogate`](crate::ops::clipped_surrogate).
 pub fn clipped_surrogate(
     log_probs: Tensor<2>,

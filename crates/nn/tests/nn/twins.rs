@@ -60,6 +60,24 @@ fn assert_twins<const N: usize>(
     assert!(fused[plain.len()..].iter().flatten().all(|&slope| slope == 0.0));
 }
 
+#[test]
+fn an_mlp_that_runs_in_halves_and_blocks() {
+    for (hidden, rows) in [([64, 64], 100), ([256, 256], 64), ([400, 304], 37), ([300, 200], 17)] {
+        for (activation, tracked) in
+            [(Activation::Relu, 3), (Activation::Tanh, 3), (Activation::Relu, 2)]
+        {
+            let (spec, rng) = (MlpSpec::new(5, &hidden, 2, activation), &mut Rng::new(0));
+            let inputs = [random(rng, 1, spec.parameters()) * 0.1, random(rng, rows, 5)];
+            assert_twins(
+                inputs,
+                tracked,
+                |[p, x]| ops::mlp(&spec, flat(p), x),
+                |[p, x]| plain::mlp(&spec, flat(p), x),
+            );
+        }
+    }
+}
+
 fn awkward() -> impl Strategy<Value = usize> {
     prop_oneof![1usize..9, 15usize..19, 31usize..35, 63usize..67]
 }
@@ -149,6 +167,14 @@ proptest! {
         let fractions = read(&random(rng, 1, width).abs()).to_vec();
         assert_twins([x.clone()], 1, |[x]| ops::huber(x, &one, delta), |[x]| plain::huber(x, &one, delta));
         assert_twins([x], 1, |[x]| ops::quantile_huber(x, &fractions, &many), |[x]| plain::quantile_huber(x, &fractions, &many));
+    }
+
+    #[test]
+    fn soft_minimum(rows in awkward(), width in 1usize..5, tracked in 0u8..4, seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let inputs = [random(rng, rows, width), random(rng, rows, 1)];
+        assert_twins(inputs.clone(), tracked, |[x, y]| ops::soft_minimum(x, y, 0.3), |[x, y]| plain::soft_minimum(x, y, 0.3));
+        assert_twins(inputs, tracked, |[x, _]| ops::negated_mean(x).unsqueeze(), |[x, _]| plain::negated_mean(x).unsqueeze());
     }
 
     #[test]

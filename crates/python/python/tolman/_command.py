@@ -61,9 +61,13 @@ def make_transport(
     )
 
 
-def tune(plan: dict[str, Any], out: Path | None, verbose: bool) -> str:
-    """What the command calls for a sweep. Returns the result as JSON."""
-    return json.dumps(dataclasses.asdict(_sweep.carry_out(plan, out, verbose)), default=str)
+def tune(plan: dict[str, Any], out: Path | None, verbose: bool) -> str | None:
+    """What the command calls for a sweep. Returns the result as JSON, unless it was interrupted."""
+    try:
+        return json.dumps(dataclasses.asdict(_sweep.carry_out(plan, out, verbose)), default=str)
+    except KeyboardInterrupt as interruption:
+        print(interruption, file=sys.stderr)
+        return None
 
 
 def main() -> None:

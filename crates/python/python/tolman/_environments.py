@@ -68,6 +68,8 @@ class Environments:
         self.inner = self.masked(env)
         if isinstance(env.unwrapped, RayVecEnv) and env is not env.unwrapped:
             env.unwrapped.refuse()
+        #: The model's way to the workers of a `RayVecEnv`.
+        self.transport: Any = None
         self._innermost = env.unwrapped
         self._moves = self._count_moves()
 

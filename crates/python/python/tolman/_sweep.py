@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import os
 import shutil
 import statistics
@@ -124,13 +125,19 @@ def _claim(folder: Path, plan: dict[str, Any]) -> Path:
     return folder
 
 
-def _train(config: dict[str, Any], runs: list[tuple[str, int]], threads: int) -> None:
+def _train(config: dict[str, Any], runs: list[tuple[str, int]], threads: int, home: str) -> None:
     """One trial. Its run folder is its checkpoint."""
     ray_tune = _ray.load("ray.tune")
+    # Tune moves elsewhere, but the run file may have relative paths.
+    if os.path.isdir(home):
+        os.chdir(home)
+    # It would announce every checkpoint.
+    logging.getLogger("ray.train").setLevel(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         if earlier := ray_tune.get_checkpoint():
             earlier.to_directory(folder)
-        trial, is_over = _native.Trial(*runs[config["trial"]], folder, threads), False
+        text, seed = runs[config["trial"]]
+        trial, is_over = _native.Trial(text, seed, folder, threads), False
         while not is_over:
             steps, score, is_over = trial.advance()
             ray_tune.report(
@@ -145,7 +152,7 @@ def _run_all(
     """Tune's result for each run, in order."""
     ray_tune = _ray.load("ray.tune")
     trainable = ray_tune.with_resources(
-        ray_tune.with_parameters(_train, runs=runs, threads=cpus), {"cpu": cpus}
+        ray_tune.with_parameters(_train, runs=runs, threads=cpus, home=os.getcwd()), {"cpu": cpus}
     )
     space = {"trial": ray_tune.grid_search(list(range(len(runs))))}
     if ray_tune.Tuner.can_restore(str(folder)) and any(folder.glob("experiment_state-*.json")):
@@ -172,9 +179,15 @@ def _run_all(
                 checkpoint_config=ray_tune.CheckpointConfig(num_to_keep=1),
             ),
         )
-    results = {result.config["trial"]: result for result in tuner.fit() if result.config}
-    if len(results) < len(runs):
-        raise KeyboardInterrupt(f"the sweep was interrupted; it goes on in {folder.parent}")
+    with _ray.environment(
+        TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S="0",
+        RAY_AIR_NEW_OUTPUT=str(int(verbose)),
+    ):
+        results = {result.config["trial"]: result for result in tuner.fit() if result.config}
+    # After Ctrl-C, Tune saves and returns what it has.
+    trials = ray_tune.ExperimentAnalysis(str(folder)).trials
+    if sum(trial.is_finished() for trial in trials) < len(runs):
+        raise KeyboardInterrupt(f"The sweep was interrupted. It can go on in {folder.parent}.")
     return [results[index] for index in range(len(runs))]
 
 

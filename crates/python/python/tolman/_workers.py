@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from . import _native, _ray
@@ -13,6 +14,8 @@ MakeShare = Callable[[int, int], VecEnv]
 
 # Python handles signals between waits.
 _LONGEST_WAIT = 1.0
+# After so many waits in vain, the user hears what may be wrong.
+_PATIENCE = 20
 
 
 def native(envs: VecEnv) -> Any:
@@ -24,7 +27,7 @@ class Worker:
     """What runs in each actor."""
 
     def __init__(self, make: MakeShare, first: int, last: int) -> None:
-        self._make = lambda: make(first, last)
+        self._make = partial(make, first, last)
         self._collector: _native.Collector | None = None
 
     def collect(self, policy: bytes, order: bytes, seed: int | None) -> bytes:
@@ -54,11 +57,12 @@ class Transport:
         self._make, self._take_seed = make, take_seed
         self._start = self._ray.remote(Worker).options(num_cpus=cpus).remote
         self._cpus = cpus
-        self._told_of: float | None = None
         self._policy: Any = None
         self.actors: dict[int, Any] = {}
         #: The replies that each actor owes, oldest first.
         self._owed: dict[int, deque[Any]] = {}
+        self._has_answered: set[int] = set()
+        self._waits = 0
 
     def publish(self, policy: bytes) -> None:
         self._policy = self._ray.put(policy)
@@ -78,12 +82,12 @@ class Transport:
         return [(oldest[reply], self._take(oldest[reply])) for reply in ready]
 
     def _explain_waiting(self) -> None:
-        needed, present = self._cpus * len(self.actors), self._ray.cluster_resources().get("CPU", 0)
-        if present < needed and present != self._told_of:
-            self._told_of = present
+        starting = len(self.actors.keys() - self._has_answered)
+        self._waits = self._waits + 1 if starting else 0
+        if self._waits == _PATIENCE and self._ray.available_resources().get("CPU", 0) < self._cpus:
             print(
-                f"The workers need {needed:g} processors, and the cluster has {present:g}. "
-                "Waiting for more; a lower workers.cpus would fit.",
+                f"{starting} of the workers have not reported yet, and all the cluster's processors "
+                f"are taken. Each needs {self._cpus:g} (workers.cpus), and starts when that is free.",
                 file=sys.stderr,
             )
 
@@ -98,13 +102,16 @@ class Transport:
         except errors.RayError as error:
             print(f"Worker {worker} was lost ({type(error).__name__}).", file=sys.stderr)
             del self._owed[worker]
+            self._has_answered.discard(worker)
             self._ray.kill(self.actors.pop(worker))
             return str(error)
+        self._has_answered.add(worker)
         return reply
 
     def close(self) -> None:
         """Stops every actor, after a moment in which to close its environments."""
         actors, self.actors, self._owed = list(self.actors.values()), {}, {}
+        self._has_answered.clear()
         if actors and self._ray.is_initialized():
             closing = [actor.close.remote() for actor in actors]
             self._ray.wait(closing, num_returns=len(closing), timeout=2 * _LONGEST_WAIT)

@@ -76,6 +76,9 @@ pub(crate) fn infos_of<'py>(
     for (info, ending) in infos.iter().zip(&step.endings) {
         info.set_item(intern!(py, TRUNCATED), *ending == Some(Ending::Truncated))?;
     }
+    for (info, _) in infos.iter().zip(&step.void).filter(|(_, is_void)| **is_void) {
+        info.set_item(intern!(py, FILLER), true)?;
+    }
     for &Episode { env, total_reward, length, .. } in finished {
         let (info, totals) = (&infos[env], PyDict::new(py));
         step.infos[env].iter().try_for_each(|(name, number)| info.set_item(name, number))?;

@@ -102,10 +102,13 @@ fn on_signal(raised: Arc<Mutex<Option<PyErr>>>) -> Interrupt {
     let asked = std::cell::Cell::new(Instant::now());
     Interrupt::when(move || {
         if asked.get().elapsed() < PATIENCE {
-            return false;
+            // Python reports a signal only once, and an update may ask in several loops.
+            return lock(&raised).is_some();
         }
         let error = Python::attach(|py| py.check_signals()).err();
         asked.set(Instant::now());
-        error.map(|error| *lock(&raised) = Some(error)).is_some()
+        let mut raised = lock(&raised);
+        *raised = raised.take().or(error);
+        raised.is_some()
     })
 }

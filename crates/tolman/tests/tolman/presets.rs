@@ -21,6 +21,27 @@ fn every_preset_builds_and_survives_its_run_file() {
     }
 }
 
+#[test]
+fn weights_are_the_same_on_any_number_of_threads() {
+    for (algo, env, steps) in [
+        ("ppo", "CartPole-v1", 1000),
+        ("trpo", "Pendulum-v1", 2000),
+        ("dqn", "CartPole-v1", 1100),
+        ("sac", "Pendulum-v1", 130),
+    ] {
+        let [one, two, many] = [1, 2, 7].map(|threads| {
+            let mut config = RunConfig::preset(algo, env).unwrap();
+            (config.steps, config.seed) = (steps, Some(0));
+            let mut trainer = config.trainer().unwrap();
+            trainer.agent_mut().set_threads(threads).unwrap();
+            trainer.learn(&mut []).unwrap();
+            assert!(trainer.agent().clock().updates > 20);
+            trainer.agent_mut().weights().unwrap()
+        });
+        assert!(one == two && one == many, "{algo}");
+    }
+}
+
 fn score(algo: &str, env: &str, steps: u64) -> f64 {
     score_over(20, algo, env, steps)
 }

@@ -125,6 +125,35 @@ fn a_checkpoint_in_mid_rollout_resumes_exactly_or_with_other_workers_restarts_ep
     }
 }
 
+#[test]
+fn a_run_that_stops_whenever_it_must_wait_resumes_exactly() {
+    /// Stops at its first wait after a step.
+    struct Impatient(bool);
+
+    impl Callback for Impatient {
+        fn after_step(&mut self, _: &mut Trainer) -> tolman::train::Result<Control> {
+            self.0 = true;
+            Ok(Control::Continue)
+        }
+
+        fn while_waiting(&mut self) -> Control {
+            Control::stop_if(self.0)
+        }
+    }
+
+    let config = configure(PPO, "CartPole-v1", &[("normalize", "true")]);
+    let (mut trainer, file) = (on_workers(&config, 3), tempfile::NamedTempFile::new().unwrap());
+    // Not even the first step need have come.
+    for (has_stepped, steps) in [(true, 0), (false, 180), (false, 360)] {
+        trainer.learn(&mut [&mut Impatient(has_stepped)]).unwrap();
+        assert_eq!(trainer.agent().steps(), steps);
+        trainer.save(file.path()).unwrap();
+        trainer = config.load(file.path(), config.env.vector(N_ENVS).unwrap()).unwrap();
+        cluster(&config).uneven().serve(&mut trainer, settings(3));
+    }
+    assert_eq!(outcome(trainer), outcome(on_workers(&config, 3)));
+}
+
 /// Shows its episode's random tag and the steps so far. It cannot be saved.
 #[derive(Default)]
 struct Tagged([f32; 2]);

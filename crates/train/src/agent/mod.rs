@@ -17,6 +17,7 @@ use history::History;
 use logs::Logs;
 use tolman_buffers::ReplayBuffer;
 use tolman_env::{Normalize, Pipeline, VecStep};
+use tolman_kernels::Helper;
 use tolman_policy::{Origin, Policy};
 use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
@@ -46,6 +47,8 @@ pub struct Agent {
     goal: Option<Arc<dyn Goal>>,
     interrupt: Interrupt,
     threads: usize,
+    /// Takes half of each large pass of an update, if there may be two threads.
+    helper: Helper,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +105,7 @@ impl Agent {
             goal: None,
             interrupt: Interrupt::default(),
             threads: 1,
+            helper: Helper::default(),
         })
     }
 
@@ -155,7 +159,8 @@ impl Agent {
 
         self.phase = Phase::Broken;
         let (clock, row) = (&self.history.clock, &mut self.logs.row);
-        let learned = self.learner.observe(step, &self.pipeline, clock, row, &self.interrupt);
+        let mut learn = || self.learner.observe(step, &self.pipeline, clock, row, &self.interrupt);
+        let learned = if self.threads > 1 { self.helper.lend(learn) } else { learn() };
         // A task's rules are asked while a batch is drawn, before it changes any network.
         if let Ok(_) | Err(Error::Buffer(tolman_buffers::Error::Goal(_))) = learned {
             self.phase = Phase::Ready;

@@ -93,8 +93,8 @@ impl Workers {
     }
 
     /// Does what acting and stepping the environments would: tells the agent of the next actions,
-    /// and fills `step` with their outcome.
-    pub fn step(&mut self, agent: &mut Agent, restarts: bool, step: &mut VecStep) -> Result<()> {
+    /// and fills `step` with their outcome. Returns false instead after waiting a while in vain.
+    pub fn step(&mut self, agent: &mut Agent, restarts: bool, step: &mut VecStep) -> Result<bool> {
         if restarts {
             for worker in &mut self.workers {
                 worker.abandon();
@@ -103,7 +103,9 @@ impl Workers {
             }
         }
         let steps = agent.steps();
-        self.gather(agent).map_err(|cause| Error::during(steps, cause))?;
+        if !self.gather(agent).map_err(|cause| Error::during(steps, cause))? {
+            return Ok(false);
+        }
         self.start_episodes(agent, &mut step.obs)?;
 
         step.void.fill(true);
@@ -124,24 +126,25 @@ impl Workers {
         if self.replaced > 0 {
             agent.metrics_mut().record("workers/replaced", self.replaced);
         }
-        agent.adopt(&self.acted)
+        agent.adopt(&self.acted).map(|()| true)
     }
 
     /// Keeps the workers busy until there is a step to hand on: from all of them on-policy, and
-    /// from any off-policy.
-    fn gather(&mut self, agent: &mut Agent) -> Result<()> {
+    /// from any off-policy. Returns false if the transport stops waiting first.
+    fn gather(&mut self, agent: &mut Agent) -> Result<bool> {
         let rollout_steps = agent.rollout_steps_left()?;
         loop {
             self.send_orders(agent, rollout_steps)?;
             let waiting = self.workers.iter().filter(|worker| worker.queue.is_empty()).count();
             if waiting == 0 {
-                return Ok(());
+                return Ok(true);
             }
             let must_wait = rollout_steps.is_some() || waiting == self.workers.len();
             let events = self.transport.receive(must_wait).map_err(Error::Worker)?;
+            let is_quiet = events.is_empty();
             events.into_iter().try_for_each(|event| self.take(event))?;
-            if !must_wait {
-                return Ok(());
+            if !must_wait || is_quiet {
+                return Ok(!must_wait);
             }
         }
     }

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import math
+import operator
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
@@ -61,6 +62,7 @@ class BaseAlgorithm:
     _settings: Settings
     _envs: Environments | None = None
     _own_logger = False
+    _threads: int | None
     # Whether the seed was given. Copies of a model whose seed was drawn must not run alike.
     _is_seeded = True
     #: From 1 up, `learn` prints its log.
@@ -78,7 +80,7 @@ class BaseAlgorithm:
         rest = {
             name: value for name, value in arguments.items() if name not in ("self", "__class__")
         }
-        device = device_name(rest.pop("device"))
+        device, threads = device_name(rest.pop("device")), rest.pop("threads", None)
         policy = _networks.find_policy(rest.pop("policy"), self._policies)
         env, seed, kwargs = rest.pop("env"), rest.pop("seed"), rest.pop("policy_kwargs")
         for name in _saving.OWN_ATTRIBUTES:
@@ -101,6 +103,7 @@ class BaseAlgorithm:
         settings = updated(settings, rest)
         self._is_seeded = seed is not None
         self._adopt(_native.Model(settings, envs.native, spaces, device), settings)
+        self.threads = threads
         self._hold(envs)
         if seed is not None:
             self._seed_surroundings()
@@ -231,6 +234,8 @@ class BaseAlgorithm:
             raise ValueError("the model has no environment: give one to `load` or to `set_env`")
         if envs.were_moved():
             self._trainer.restart_episodes()
+        if isinstance(envs.inner, RayVecEnv):
+            envs.inner._serve(envs.transport)
         if envs.normalize is not None:
             normalize = envs.normalize_settings(self._settings["normalize"])
             if normalize != self._settings["normalize"]:
@@ -324,7 +329,8 @@ class BaseAlgorithm:
         self._statistics.share_with(envs.normalize)
         if isinstance(envs.inner, RayVecEnv):
             self._configure(workers=envs.inner.settings)
-            self._trainer.collect_on(envs.inner._connect(self._settings["workers"]), self._settings)
+            envs.transport = envs.inner._connect(self._settings["workers"])
+            self._trainer.collect_on(envs.transport, self._settings)
         elif "workers" in self._settings:
             local = {key: value for key, value in self._settings.items() if key != "workers"}
             self._settings = self._trainer.configure(local)
@@ -355,6 +361,7 @@ class BaseAlgorithm:
         custom_objects: Mapping[str, Any] | None = None,
         print_system_info: bool = False,
         force_reset: bool | None = None,
+        threads: int | None = None,
         **kwargs: Any,
     ) -> Self:
         """Reads a checkpoint, or that of a run's folder. It needs an `env` only to learn on.
@@ -367,7 +374,9 @@ class BaseAlgorithm:
             print(get_system_info(print_info=False)[1])
         objects = custom_objects or {}
         device = device_name(device)
-        return _saving.load(cls, path, env, device, objects, kwargs, force_reset, cls._lack)
+        model = _saving.load(cls, path, env, device, objects, kwargs, force_reset, cls._lack)
+        model.threads = threads
+        return model
 
     @staticmethod
     def _lack(policy: _native.Policy) -> str | None:
@@ -440,6 +449,21 @@ class BaseAlgorithm:
     def device(self) -> str:
         """Where it learns: "cpu", "wgpu" or "cuda". It always acts on the CPU."""
         return self._trainer.device
+
+    @property
+    def threads(self) -> int | None:
+        """The most threads on which it learns; None for as many as help, up to the cores.
+
+        It is not saved, and no result depends on it.
+        """
+        return self._threads
+
+    @threads.setter
+    def threads(self, count: int | None) -> None:
+        if count is not None and operator.index(count) < 1:
+            raise ValueError(f"threads is {count}, but must be at least 1, or None")
+        self._trainer.set_threads(count)
+        self._threads = count
 
     @property
     def n_envs(self) -> int:

@@ -13,8 +13,8 @@ from .vec_action_masks import VecActionMasks
 
 _ELSEWHERE = (
     "the environments of a RayVecEnv are on workers, where only a model's `learn` steps them. "
-    "Evaluate in local ones, and put wrappers other than VecNormalize and VecFrameStack around "
-    "each environment"
+    "Evaluate in local ones. Only VecNormalize, and outside that VecFrameStack, can go around it: "
+    "put other wrappers around each environment"
 )
 
 
@@ -46,6 +46,7 @@ class RayVecEnv(VecEnv):
             "workers", {**settings, "count": n_envs if workers is None else workers}
         )
         self.example = self._make(0, 1)
+        #: That of the model that learned here last. Only it has workers.
         self._transport: Any = None
         self._owner: RayVecEnv | None = None
         super().__init__(n_envs, self.example.observation_space, self.example.action_space)
@@ -73,9 +74,16 @@ class RayVecEnv(VecEnv):
         from ... import _ray, _workers  # which need this package
 
         _ray.connect(self.address, workers["cpus"] * workers["count"])
+        return _workers.Transport(self._make, workers["cpus"], self.unwrapped._take_seed)
+
+    def _serve(self, transport: Any) -> None:
+        """Stops any other model's workers. To that model, the episodes have moved on."""
         owner = self.unwrapped
-        owner._transport = _workers.Transport(self._make, workers["cpus"], owner._take_seed)
-        return owner._transport
+        if owner._transport is not transport:
+            if owner._transport is not None:
+                owner._transport.close()
+                owner._moves += 1
+            owner._transport = transport
 
     def _take_seed(self, first: int, last: int) -> int | None:
         """What `seed` asked for some of the environments, once."""
@@ -102,8 +110,7 @@ class RayVecEnv(VecEnv):
 
     def close(self) -> None:
         """Stops the workers."""
-        if self._transport is not None:
-            self._transport.close()
+        self._serve(None)
         self.example.close()
 
     def _apply(self, function: Callable[[Any], Any], indices: VecEnvIndices) -> list[Any]:
