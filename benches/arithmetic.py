@@ -18,7 +18,9 @@ def peak_flops() -> float:
 def flops(workload: dict[str, Any], steps: int, updates: int) -> float:
     """Two for each weight and row of a forward pass, and of each gradient that is needed."""
     algo, params = workload["algo"], workload.get("params", {})
-    hidden = workload.get("policy", {}).get("net_arch", [256, 256] if algo == "sac" else [64, 64])
+    hidden: list[int] = workload.get("policy", {}).get(
+        "net_arch", [256, 256] if algo == "sac" else [64, 64]
+    )
     obs, head, action = WIDTHS[workload["env"]]
 
     def forward(inputs: int, outputs: int) -> int:

@@ -45,10 +45,6 @@ CASES = [
         "dqn CueRecall-v0 --set policy.memory=false", 0.4, metric=SUCCESS, seeds=3, is_control=True
     ),
     Case("a2c CartPole-v1", 450),
-    *(Case(f"{algo} CartPole-v1", 475) for algo in ("trpo", "npg", "cem", "cma-es", "ars")),
-    Case("reps CartPole-v1", 195),
-    Case("trpo Pendulum-v1", -230),
-    Case("te-ppo PointGoals-v0", 1, metric=SUCCESS),
     Case("dqn BitFlipping-v0", 0.9, metric=SUCCESS),
     Case("dqn BitFlipping-v0 --set replay.kind=uniform", 0.1, metric=SUCCESS, is_control=True),
     Case("dqn CartPole-v1", 475, BEST),
@@ -60,6 +56,10 @@ CASES = [
     Case("td3 Pendulum-v1", -185),
     Case("sac Pendulum-v1", -185, seeds=3),
     Case("tqc Pendulum-v1", -185, seeds=3),
+    *(Case(f"{algo} CartPole-v1", 475) for algo in ("trpo", "npg", "cem", "cma-es", "ars")),
+    Case("reps CartPole-v1", 195),
+    Case("trpo Pendulum-v1", -230),
+    Case("te-ppo PointGoals-v0", 1, metric=SUCCESS),
 ]
 
 

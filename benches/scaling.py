@@ -4,6 +4,7 @@ Run it on an idle Linux machine: `scripts/python benches/scaling.py`. It goes on
 namespace that has only loopback.
 """
 
+import logging
 import os
 import socket
 import sys
@@ -61,8 +62,10 @@ def measure(algo: str, workers: int, is_slow: bool, rounds: int) -> Round:
     from tolman.common.env_util import make_vec_env
     from tolman.common.vec_env import RayVecEnv
 
-    remote = {"vec_env_cls": RayVecEnv, "vec_env_kwargs": {"workers": workers}}
-    envs = make_vec_env("CartPole-v1", N_ENVS, wrapper_class=Slow if is_slow else None, **remote)
+    remote: Any = {"vec_env_cls": RayVecEnv, "vec_env_kwargs": {"workers": workers}}
+    envs: Any = make_vec_env(
+        "CartPole-v1", N_ENVS, wrapper_class=Slow if is_slow else None, **remote
+    )
     model = getattr(tolman, algo)("MlpPolicy", envs, seed=0, **SETTINGS[algo])
     # Until every worker has started, and what any collected meanwhile is used up.
     model.learn(1)
@@ -118,12 +121,12 @@ def main() -> None:
     import ray
     from ray.cluster_utils import Cluster
 
-    nodes = Cluster(
+    nodes: Any = Cluster(
         initialize_head=True, head_node_args={"num_cpus": 4, "include_dashboard": False}
     )
     try:
         nodes.add_node(num_cpus=4)
-        ray.init(nodes.address, logging_level="warning")
+        ray.init(nodes.address, logging_level=logging.WARNING)
         print_speeds()
         print_sizing()
     finally:

@@ -34,7 +34,7 @@ CLASSES = {"relu": torch.nn.ReLU, "elu": torch.nn.ELU, "rmsprop-tf-like": RMSpro
 PPO_BASE = {"n_steps": 6, "batch_size": 12, "n_epochs": 4, "learning_rate": 0.01, "ent_coef": 0.05}
 A2C_BASE = {"n_steps": 6, "learning_rate": 0.002, "ent_coef": 0.05}
 TRPO_BASE = {"n_steps": 6, "batch_size": 12, "n_critic_updates": 3}
-BASES = {A2C: A2C_BASE, TRPO: TRPO_BASE}
+BASES: dict[type, Any] = {A2C: A2C_BASE, TRPO: TRPO_BASE}
 SDE = {"use_sde": True, "sde_sample_freq": 2}
 # With memory, an epoch only moves its first row. These are where Tolman's start with seed 0, so the
 # minibatches can be the same.
