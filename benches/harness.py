@@ -25,7 +25,7 @@ def install_tolman() -> None:
 
 
 def run(*command: object) -> dict[str, Any]:
-    """Returns the JSON object that a command prints, with its peak memory as `megabytes`."""
+    """Returns the JSON object that a command prints, with its `megabytes` and `cpu_seconds`."""
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         printed = process.stdout.read()
@@ -34,7 +34,11 @@ def run(*command: object) -> dict[str, Any]:
         raise SystemExit(f"failed: {' '.join(map(str, command))}")
     # Linux counts in kibibytes, macOS in bytes.
     unit = 1 if os.uname().sysname == "Darwin" else 1024
-    return {**json.loads(printed), "megabytes": usage.ru_maxrss * unit / 1e6}
+    return {
+        **json.loads(printed),
+        "megabytes": usage.ru_maxrss * unit / 1e6,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
+    }
 
 
 def print_row(*cells: object) -> None:

@@ -1,0 +1,63 @@
+"""Sums up seeds: interquartile means, their bootstrap intervals, and learning curves."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+from scipy.stats import trim_mean
+from trials import Shelf, Trial, presets
+
+RESAMPLES = 10_000
+POINTS = 40
+COLUMNS = 4
+
+
+class Interval(NamedTuple):
+    """An interquartile mean, and the 95% percentile-bootstrap interval around it."""
+
+    mean: Any
+    low: Any
+    high: Any
+
+
+def interval(values: Any) -> Interval:
+    """Sums up the first axis, which has one entry for each seed."""
+    values = np.asarray(values)
+    draws = np.random.default_rng(0).integers(len(values), size=(len(values), RESAMPLES))
+    low, high = np.percentile(trim_mean(values[draws], 0.25), [2.5, 97.5], axis=0)
+    return Interval(trim_mean(values, 0.25), low, high)
+
+
+def curve(trial: Trial, steps: Any) -> Any:
+    """The mean return of the training episodes that ended near each of the evenly spaced steps."""
+    stretch = (np.cumsum(trial.lengths) // (steps[1] - steps[0])).astype(int)
+    counts, sums = np.bincount(stretch)[: len(steps)], np.bincount(stretch, trial.returns)
+    known = np.flatnonzero(counts)
+    return np.interp(steps, steps[known], sums[known] / counts[known])
+
+
+def draw_curves(shelves: dict[str, Shelf], file: Path) -> None:
+    chosen = presets()
+    # One more cell holds the legend.
+    rows = len(chosen) // COLUMNS + 1
+    figure = Figure(figsize=(3.2 * COLUMNS, 2.3 * rows), layout="constrained")
+    cells = figure.subplots(rows, COLUMNS).flatten()
+    for preset, axes in zip(chosen, cells, strict=False):
+        steps = (np.arange(POINTS) + 0.5) * preset.settings["steps"] / POINTS
+        for library, shelf in shelves.items():
+            band = interval([curve(trial, steps) for trial in shelf.of(preset).values()])
+            axes.plot(steps, band.mean, label=library)
+            axes.fill_between(steps, band.low, band.high, alpha=0.2, linewidth=0)
+        axes.set_title(preset.name, fontsize=10)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    for axes in cells[len(chosen) :]:
+        axes.axis("off")
+    cells[len(chosen)].legend(*cells[0].get_legend_handles_labels(), loc="center")
+    figure.supxlabel("Steps")
+    figure.supylabel("Return of training episodes")
+    # Text stays text, and the same runs give the same bytes.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
+        figure.savefig(file, metadata={"Date": None})
