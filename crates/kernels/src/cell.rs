@@ -110,7 +110,7 @@ impl Cell {
         }
         states.resize((sequences + rows) * width, 0.0);
         states[..first.len()].copy_from_slice(first);
-        self.input_layer().forward(of_input, x, gates, scratch);
+        self.input_layer().forward(None, of_input, x, gates, scratch);
 
         for (previous, row, count) in steps(sequences, counts) {
             let (before, after) = states.split_at_mut((sequences + row) * width);
@@ -119,7 +119,7 @@ impl Cell {
             let (earlier, recalled) =
                 (part_mut(earlier, size, row, count), part_mut(recalled, gated, row, count));
             self.copy_outputs(before, earlier);
-            self.hidden_layer().forward(of_hidden, earlier, recalled, scratch);
+            self.hidden_layer().forward(None, of_hidden, earlier, recalled, scratch);
 
             let gates = part_mut(gates, gated, row, count).chunks_exact_mut(gated);
             let states = before.chunks_exact(width).zip(after.chunks_exact_mut(width));
@@ -171,7 +171,7 @@ impl Cell {
         input.parameter_gradient(x, gates, to_input, scratch);
         hidden.parameter_gradient(earlier, recalled, to_hidden, scratch);
         if !dx.is_empty() {
-            input.input_gradient(of_input, gates, dx, scratch);
+            input.input_gradient(None, of_input, gates, dx, scratch);
         }
     }
 

@@ -28,13 +28,8 @@ impl Dense {
         self.weights() + self.outputs
     }
 
-    /// Computes `y`. Each row comes out the same, to the bit, in any batch.
-    pub fn forward(self, parameters: &[f32], x: &[f32], y: &mut [f32], scratch: &mut Vec<f32>) {
-        self.forward_into(None, parameters, x, y, scratch);
-    }
-
-    /// The same, followed by any activation.
-    pub fn forward_into(
+    /// Computes `y`, with any activation applied. Each row comes out the same, to the bit, in any batch.
+    pub fn forward(
         self,
         activation: Option<Activation>,
         parameters: &[f32],
@@ -90,19 +85,9 @@ impl Dense {
         multiply(Left::ones(dy.len() / self.outputs), dy, self.outputs, Onto::Zero, bias);
     }
 
-    /// Computes the gradient of `x` from that of `y`.
+    /// Computes the gradient of `x` from that of `y`, and passes it on back through any activation,
+    /// which is given with its outputs `x`.
     pub fn input_gradient(
-        self,
-        parameters: &[f32],
-        dy: &[f32],
-        dx: &mut [f32],
-        scratch: &mut Vec<f32>,
-    ) {
-        self.input_gradient_through(None, parameters, dy, dx, scratch);
-    }
-
-    /// The same, passed on back through any activation, which is given with its outputs `x`.
-    pub fn input_gradient_through(
         self,
         activation: Option<(Activation, &[f32])>,
         parameters: &[f32],

@@ -28,6 +28,9 @@ twins! {
     /// A stack of dense layers, with their parameters in one flat tensor.
     fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>, by input;
 
+    /// Two such stacks of one shape on the same input, with their outputs side by side.
+    fn mlp_pair(spec: &MlpSpec, parameters: [Tensor<1>; 2], input: Tensor<2>) -> Tensor<2>, by input;
+
     /// Images as rows of numbers.
     fn unpack(pixels: &Pixels) -> Tensor<2>, by pixels.packed;
 

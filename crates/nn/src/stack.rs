@@ -112,6 +112,36 @@ impl Stack {
         })
     }
 
+    /// The last outputs of several stacks of one shape in training, side by side. Panics on none.
+    pub fn forward_all(stacks: &mut [Self], input: &Tensor<2>) -> Tensor<2> {
+        side_by_side(stacks.chunks_mut(2).map(|two| {
+            Self::run_pair(two, Parameter::tracked, input).unwrap_or_else(|| {
+                side_by_side(two.iter_mut().map(|stack| stack.forward(input.clone()).head))
+            })
+        }))
+    }
+
+    /// The same with the weights held constant.
+    pub fn infer_all(stacks: &[Self], input: &Tensor<2>) -> Tensor<2> {
+        side_by_side(stacks.chunks(2).map(|two| {
+            Self::run_pair(two, Parameter::frozen, input).unwrap_or_else(|| {
+                side_by_side(two.iter().map(|stack| stack.infer(input.clone()).head))
+            })
+        }))
+    }
+
+    /// Two stacks of one block each run as one operation, in which each can have a thread.
+    fn run_pair(
+        stacks: &[Self],
+        values: fn(&Parameter) -> Tensor<1>,
+        input: &Tensor<2>,
+    ) -> Option<Tensor<2>> {
+        let [first, second] = stacks else { return None };
+        let ([a], [b]) = (&first.blocks[..], &second.blocks[..]) else { return None };
+        let weights = [a, b].map(|block| block.weights(values));
+        Some(ops::mlp_pair(a.layers.spec(), weights, input.clone()))
+    }
+
     /// Draws new noise for the weights, if they have any.
     pub fn redraw_noise(&mut self, rng: &mut Rng) {
         for Block { layers, noise, .. } in &mut self.blocks {
@@ -207,4 +237,8 @@ impl Stack {
     pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
         self.state_mut().try_for_each(|(parameter, _)| parameter.read(file))
     }
+}
+
+fn side_by_side(outputs: impl Iterator<Item = Tensor<2>>) -> Tensor<2> {
+    outputs.reduce(ops::side_by_side).expect("there is at least one stack")
 }

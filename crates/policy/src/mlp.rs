@@ -165,7 +165,7 @@ impl MlpSpec {
             let (of_dense, of_norm) = own.split_at(layer.dense.parameters());
             output.resize(rows * layer.dense.outputs, 0.0);
             let activation = layer.activation.filter(|_| layer.norm.is_none());
-            layer.dense.forward_into(activation, of_dense, x, output, &mut pass.scratch);
+            layer.dense.forward(activation, of_dense, x, output, &mut pass.scratch);
             if let Some(norm) = layer.norm {
                 before_norm.clone_from(output);
                 norm.forward(of_norm, before_norm, output);

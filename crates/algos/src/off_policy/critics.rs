@@ -42,10 +42,6 @@ fn parameters<'a>(critics: &'a mut [Stack], trunk: &'a mut Trunk) -> Vec<&'a mut
     critics.iter_mut().flat_map(Stack::parameters_mut).chain(trunk.parameters_mut()).collect()
 }
 
-fn side_by_side(outputs: impl Iterator<Item = Tensor<2>>) -> Tensor<2> {
-    outputs.reduce(ops::side_by_side).expect("there is at least one critic")
-}
-
 impl Critics {
     pub fn new(
         count: usize,
@@ -86,8 +82,7 @@ impl Critics {
 
     fn infer(&self, critics: &[Stack], features: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
         let actions = self.movable.iter().cloned().fold(actions, Tensor::mul);
-        let input = ops::side_by_side(features, actions);
-        side_by_side(critics.iter().map(|critic| critic.infer(input.clone()).head))
+        Stack::infer_all(critics, &ops::side_by_side(features, actions))
     }
 
     /// Appends the mean of the online critics' outputs for each row.
@@ -98,7 +93,7 @@ impl Critics {
     /// The online critics' outputs in training.
     pub fn forward(&mut self, obs: &Observations, actions: &Tensor<2>) -> Tensor<2> {
         let input = ops::side_by_side(self.trunk.encoder.forward(obs), actions.clone());
-        side_by_side(self.online.iter_mut().map(|critic| critic.forward(input.clone()).head))
+        Stack::forward_all(&mut self.online, &input)
     }
 
     pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {

@@ -34,9 +34,9 @@ proptest! {
         let (Dense { inputs, outputs }, scratch) = (layer, &mut Vec::new());
         let rows = x.len() / inputs;
         let (mut y, mut dp, mut dx) = (vec![9.0; dy.len()], vec![9.0; p.len()], vec![9.0; x.len()]);
-        layer.forward(&p, &x, &mut y, scratch);
+        layer.forward(None, &p, &x, &mut y, scratch);
         layer.parameter_gradient(&x, &dy, &mut dp, scratch);
-        layer.input_gradient(&p, &dy, &mut dx, scratch);
+        layer.input_gradient(None, &p, &dy, &mut dx, scratch);
 
         // The bias is the weight of one more input, which is always 1.
         let input = |row: usize, i: usize| if i < inputs { x[row * inputs + i] } else { 1.0 };
@@ -48,7 +48,7 @@ proptest! {
     #[test]
     fn a_row_is_the_same_alone_and_in_a_batch((layer, p, x, mut batch) in cases()) {
         let run = |x: &[f32], y: &mut [f32]| {
-            layer.forward(&p, x, y, &mut Vec::new());
+            layer.forward(None, &p, x, y, &mut Vec::new());
             Activation::Tanh.apply(y);
         };
         run(&x, &mut batch);
@@ -123,13 +123,13 @@ fn a_layer_large_enough_for_blocks_equals_its_narrow_slices() {
     let (layer, rows, scratch) = (Dense { inputs: 1000, outputs: 144 }, 13, &mut Vec::new());
     let wave = |len: usize| (0..len).map(|i| (i as f32).sin()).collect::<Vec<_>>();
     let (p, x, mut y) = (wave(layer.parameters()), wave(rows * 1000), vec![9.0; rows * 144]);
-    layer.forward(&p, &x, &mut y, scratch);
+    layer.forward(None, &p, &x, &mut y, scratch);
     for first in (0..144).step_by(24) {
         let slice = |all: &[f32]| {
             all.chunks(144).flat_map(|row| &row[first..first + 24]).copied().collect::<Vec<_>>()
         };
         let mut narrow = vec![9.0; rows * 24];
-        Dense { outputs: 24, ..layer }.forward(&slice(&p), &x, &mut narrow, scratch);
+        Dense { outputs: 24, ..layer }.forward(None, &slice(&p), &x, &mut narrow, scratch);
         assert_eq!(narrow, slice(&y));
     }
 
@@ -164,13 +164,13 @@ fn an_activation_within_a_product_equals_one_after_it() {
         for row in 0..rows {
             let (of_x, of_y) =
                 (row * inputs..(row + 1) * inputs, row * outputs..(row + 1) * outputs);
-            layer.forward(&p, &x[of_x.clone()], &mut y[of_y.clone()], scratch);
-            layer.input_gradient(&p, &dy[of_y], &mut dx[of_x], scratch);
+            layer.forward(None, &p, &x[of_x.clone()], &mut y[of_y.clone()], scratch);
+            layer.input_gradient(None, &p, &dy[of_y], &mut dx[of_x], scratch);
         }
         activation.apply(&mut y);
         activation.backward(&x, &mut dx);
-        layer.forward_into(Some(activation), &p, &x, &mut fused_y, scratch);
-        layer.input_gradient_through(Some((activation, &x)), &p, &dy, &mut fused_dx, scratch);
+        layer.forward(Some(activation), &p, &x, &mut fused_y, scratch);
+        layer.input_gradient(Some((activation, &x)), &p, &dy, &mut fused_dx, scratch);
         assert!(y == fused_y && dx == fused_dx, "{layer:?} with {activation:?}");
     }
 }

@@ -1,3 +1,6 @@
+//! Dense networks. A pass has two parts, which a second thread may share: two networks, or the
+//! halves of one network's batch.
+
 use std::cell::RefCell;
 use std::mem;
 use std::ops::Range;
@@ -7,12 +10,15 @@ use tolman_kernels::join;
 use tolman_policy::{MlpSpec, Pass};
 
 use super::graph::{Input, record};
+use super::join::{columns, interleave};
 use super::lease::{Lease, fit};
+use super::steps::sum;
+use crate::host::Host;
 
 /// A pass of fewer multiplications than this would gain nothing from a second thread.
-const WORTH_HALVING: usize = 400_000;
+const WORTH_SHARING: usize = 400_000;
 
-/// The working memory of one pass through a network, on cache lines of its own.
+/// The working memory of one part, on cache lines of its own.
 #[derive(Default)]
 #[repr(align(128))]
 struct Buffers {
@@ -20,98 +26,155 @@ struct Buffers {
     gradient: Vec<f32>,
     next_gradient: Vec<f32>,
     of_parameters: Vec<f32>,
+    of_input: Vec<f32>,
 }
 
 thread_local! {
     static SPARE: RefCell<Vec<Vec<Buffers>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// A batch's rows as two parts that can run side by side. The second may be empty.
-///
-/// They depend on sizes alone, never on threads, since they set the order in which gradients add up.
-#[derive(Clone, Copy)]
-struct Halves {
-    first: usize,
-    rows: usize,
+/// Some rows of the input, through one network.
+struct Part {
+    weights: Host,
+    /// Possibly none.
+    rows: Range<usize>,
+    want_parameters: bool,
 }
 
-impl Halves {
-    fn new(spec: &MlpSpec, rows: usize) -> Self {
-        let is_worth_it = rows >= 16 && rows.saturating_mul(spec.parameters()) >= WORTH_HALVING;
-        // Products are slow on a single last row.
-        Self { first: if is_worth_it { (rows / 2).next_multiple_of(2) } else { rows }, rows }
+impl Part {
+    fn new(parameters: &Input, rows: Range<usize>) -> Self {
+        Self { weights: parameters.values.clone(), rows, want_parameters: parameters.is_tracked() }
     }
 
-    fn are_two(self) -> bool {
-        self.first < self.rows
+    fn of<'a>(&self, matrix: &'a [f32], width: usize) -> &'a [f32] {
+        &matrix[self.rows.start * width..self.rows.end * width]
+    }
+}
+
+/// Two parts after their forward pass.
+struct Parts {
+    spec: MlpSpec,
+    input: Host,
+    want_input: bool,
+    parts: [Part; 2],
+    buffers: Lease<Vec<Buffers>>,
+}
+
+impl Parts {
+    fn forward(spec: &MlpSpec, input: &Input, parts: [Part; 2]) -> Self {
+        let mut both = Self {
+            spec: spec.clone(),
+            input: input.values.clone(),
+            want_input: input.is_tracked(),
+            parts,
+            buffers: Lease::new(&SPARE),
+        };
+        both.each(|spec, _, part, x, buffers| spec.forward(&part.weights, x, &mut buffers.pass));
+        both
     }
 
-    /// Gives each its buffers, its rows and its share of `out`.
-    fn run(
-        self,
-        buffers: &mut Vec<Buffers>,
-        out: &mut [f32],
-        work: impl Fn(&mut Buffers, Range<usize>, &mut [f32]) + Sync,
-    ) {
-        buffers.resize_with(2, Buffers::default);
-        let [own, other] = &mut buffers[..] else { unreachable!("there are two") };
-        if !self.are_two() {
-            return work(own, 0..self.rows, out);
+    /// `output_gradient` writes that of a part's output, given the part's index.
+    fn backward(&mut self, output_gradient: impl Fn(usize, &Part, &mut [f32]) + Sync) {
+        let want_input = self.want_input;
+        self.each(|spec, index, part, x, buffers| {
+            let dy = fit(&mut buffers.gradient, part.rows.len() * spec.outputs());
+            output_gradient(index, part, dy);
+            backward(spec, part, x, want_input, buffers);
+        });
+    }
+
+    fn each(&mut self, work: impl Fn(&MlpSpec, usize, &Part, &[f32], &mut Buffers) + Sync) {
+        let (spec, parts, input) = (&self.spec, &self.parts, &*self.input);
+        let run = |index: usize, buffers: &mut Buffers| {
+            work(spec, index, &parts[index], parts[index].of(input, spec.inputs()), buffers);
+        };
+        self.buffers.0.resize_with(2, Buffers::default);
+        let [first, second] = &mut self.buffers.0[..] else { unreachable!("there are two") };
+        if is_worth_sharing(spec, 2 * parts[1].rows.len()) {
+            join(|| run(0, first), || run(1, second));
+        } else {
+            run(0, first);
+            if !parts[1].rows.is_empty() {
+                run(1, second);
+            }
         }
-        let (top, bottom) = out.split_at_mut(out.len() / self.rows * self.first);
-        join(|| work(own, 0..self.first, top), || work(other, self.first..self.rows, bottom));
+    }
+
+    fn outputs(&self) -> [&[f32]; 2] {
+        let last = self.spec.layers().len() - 1;
+        self.gather(|_| true, |buffers, _| &buffers.pass.layers[last].output)
+    }
+
+    fn of_parameters(&self) -> [&[f32]; 2] {
+        let wanted = |part: &Part| part.want_parameters;
+        self.gather(wanted, |buffers, part| &buffers.of_parameters[..part.weights.len()])
+    }
+
+    fn of_input(&self) -> [&[f32]; 2] {
+        let width = self.spec.inputs();
+        self.gather(
+            |_| self.want_input,
+            |buffers, part| &buffers.of_input[..part.rows.len() * width],
+        )
+    }
+
+    /// A result of each part, which is empty if the part did not compute it.
+    fn gather<'a>(
+        &'a self,
+        is_wanted: impl Fn(&Part) -> bool,
+        result: impl Fn(&'a Buffers, &Part) -> &'a [f32],
+    ) -> [&'a [f32]; 2] {
+        [0, 1].map(|index| match &self.parts[index] {
+            part if part.rows.is_empty() && index > 0 || !is_wanted(part) => &[][..],
+            part => result(&self.buffers.0[index], part),
+        })
     }
 }
 
-fn rows_of<'a>(matrix: &'a [f32], width: usize, rows: &Range<usize>) -> &'a [f32] {
-    &matrix[rows.start * width..rows.end * width]
+fn is_worth_sharing(spec: &MlpSpec, rows: usize) -> bool {
+    rows.saturating_mul(spec.parameters()) >= WORTH_SHARING
 }
 
 pub(crate) fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
-    let shape = [input.dims()[0], spec.outputs()];
-    let (parameters, input, mut lease) =
-        (Input::new(parameters), Input::new(input), Lease::new(&SPARE));
-    let (weights, x) = (parameters.values.clone(), input.values.clone());
-    assert_eq!(x.len(), shape[0] * spec.inputs());
-    let (halves, mut output) = (Halves::new(spec, shape[0]), vec![0.0; shape[0] * shape[1]]);
-    halves.run(&mut lease.0, &mut output, |Buffers { pass, .. }, rows, output| {
-        spec.forward(&weights, rows_of(&x, spec.inputs(), &rows), pass);
-        output.copy_from_slice(&pass.layers[spec.layers().len() - 1].output);
-    });
-
-    let (spec, want_parameters, want_input) =
-        (spec.clone(), parameters.is_tracked(), input.is_tracked());
-    record(vec![parameters, input], output, shape, move |gradient| {
-        let (mut lease, mut of_input) = (lease, vec![0.0; if want_input { x.len() } else { 0 }]);
-        halves.run(&mut lease.0, &mut of_input, |buffers, rows, of_input| {
-            let (x, dy) = (rows_of(&x, spec.inputs(), &rows), rows_of(gradient, shape[1], &rows));
-            backward(&spec, &weights, (x, dy), want_parameters, of_input, buffers);
-        });
-        let len = if want_parameters { weights.len() } else { 0 };
-        let [first, second] = [0, 1].map(|half| &lease.0[half].of_parameters);
-        let of_parameters = match halves.are_two() {
-            true => first[..len].iter().zip(second).map(|(first, second)| first + second).collect(),
-            false => first[..len].to_vec(),
-        };
-        vec![of_parameters, of_input]
+    let ([rows, inputs], width) = (input.dims(), spec.outputs());
+    assert_eq!(inputs, spec.inputs());
+    // The cut depends on sizes alone, never on threads, since it sets the order in which gradients
+    // add up. It is even because products are slow on a single last row.
+    let is_halved = rows >= 16 && is_worth_sharing(spec, rows);
+    let cut = if is_halved { rows / 4 * 2 } else { rows };
+    let (parameters, input) = (Input::new(parameters), Input::new(input));
+    let halves = [0..cut, cut..rows].map(|rows| Part::new(&parameters, rows));
+    let mut both = Parts::forward(spec, &input, halves);
+    record(vec![parameters, input], both.outputs().concat(), [rows, width], move |gradient| {
+        both.backward(|_, part, dy| dy.copy_from_slice(part.of(gradient, width)));
+        let of_parameters = both.of_parameters();
+        let of_parameters = if is_halved { sum(of_parameters) } else { of_parameters[0].to_vec() };
+        vec![of_parameters, both.of_input().concat()]
     })
 }
 
-/// Leaves the parameters' gradient in the buffers if it is wanted, and the input's in `of_input`
-/// unless that is empty.
-fn backward(
-    spec: &MlpSpec,
-    parameters: &[f32],
-    (input, output_gradient): (&[f32], &[f32]),
-    want_parameters: bool,
-    of_input: &mut [f32],
-    buffers: &mut Buffers,
-) {
-    let Buffers { pass: Pass { layers, scratch, .. }, gradient, next_gradient, of_parameters } =
-        buffers;
+pub(crate) fn mlp_pair(spec: &MlpSpec, parameters: [Tensor<1>; 2], input: Tensor<2>) -> Tensor<2> {
+    let ([rows, inputs], width) = (input.dims(), spec.outputs());
+    assert_eq!(inputs, spec.inputs());
+    let (parameters, input) = (parameters.map(Input::new), Input::new(input));
+    let networks = parameters.each_ref().map(|parameters| Part::new(parameters, 0..rows));
+    let mut both = Parts::forward(spec, &input, networks);
+    let (output, [first, second]) = (interleave(both.outputs(), [width; 2]), parameters);
+    record(vec![first, second, input], output, [rows, 2 * width], move |gradient| {
+        both.backward(|index, _, dy| {
+            columns(gradient, 2 * width, index * width..(index + 1) * width, dy)
+        });
+        let [first, second] = both.of_parameters().map(<[f32]>::to_vec);
+        vec![first, second, sum(both.of_input())]
+    })
+}
+
+/// From the gradient of the output, which is in the buffers, to those that are wanted.
+fn backward(spec: &MlpSpec, part: &Part, input: &[f32], want_input: bool, buffers: &mut Buffers) {
+    let Buffers { pass, gradient, next_gradient, of_parameters, of_input } = buffers;
+    let (Pass { layers, scratch, .. }, parameters) = (pass, &*part.weights);
     let (of_parameters, mut end) = (fit(of_parameters, parameters.len()), parameters.len());
-    let mut dy = fit(gradient, output_gradient.len());
-    dy.copy_from_slice(output_gradient);
+    let mut dy = &mut gradient[..part.rows.len() * spec.outputs()];
     if spec.activate_output {
         spec.activation.backward(&layers[layers.len() - 1].output, dy);
     }
@@ -127,16 +190,22 @@ fn backward(
             of_norm.fill(0.0);
             layer_norm.backward(&parameters[norm], &layers[index].before_norm, dy, of_norm);
         }
-        if want_parameters {
+        if part.want_parameters {
             layer.dense.parameter_gradient(x, dy, &mut of_parameters[dense.clone()], scratch);
         }
         if index > 0 {
             let (activation, dx) = (Some((spec.activation, x)), fit(next_gradient, x.len()));
-            layer.dense.input_gradient_through(activation, &parameters[dense], dy, dx, scratch);
+            layer.dense.input_gradient(activation, &parameters[dense], dy, dx, scratch);
             mem::swap(gradient, next_gradient);
             dy = &mut gradient[..x.len()];
-        } else if !of_input.is_empty() {
-            layer.dense.input_gradient(&parameters[dense], dy, of_input, scratch);
+        } else if want_input {
+            layer.dense.input_gradient(
+                None,
+                &parameters[dense],
+                dy,
+                fit(of_input, x.len()),
+                scratch,
+            );
         }
     }
 }

@@ -12,7 +12,7 @@ mod regression;
 mod squashed;
 mod steps;
 
-pub(crate) use dense::mlp;
+pub(crate) use dense::{mlp, mlp_pair};
 pub(crate) use density::{entropy, log_prob};
 pub(crate) use images::{convolutions, unpack};
 pub(crate) use join::side_by_side;

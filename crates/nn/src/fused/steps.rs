@@ -9,7 +9,20 @@ use crate::host::Host;
 const WORTH_HALVING: usize = 1 << 15;
 
 pub(crate) fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
-    arrays.iter().map(|values| tolman_kernels::sum_of_squares(&Host::of(values))).sum()
+    let of_array = |values: &&Tensor<1>| {
+        let (values, squares) = (&*Host::of(values), tolman_kernels::sum_of_squares);
+        by_halves([], [values], |[], [half]| squares(half)).into_iter().sum::<f32>()
+    };
+    arrays.iter().map(of_array).sum()
+}
+
+/// Adds two arrays of one length.
+pub(super) fn sum(terms: [&[f32]; 2]) -> Vec<f32> {
+    let mut sums = vec![0.0; terms[0].len()];
+    by_halves([&mut sums], terms, |[sums], [first, second]| {
+        sums.iter_mut().zip(first.iter().zip(second)).for_each(|(sum, (a, b))| *sum = a + b);
+    });
+    sums
 }
 
 pub(crate) fn adam(step: AdamStep, state: [&mut Tensor<1>; 3], gradient: &Tensor<1>) {
@@ -35,16 +48,26 @@ fn in_place<const N: usize>(
     // A clone is the cheapest tensor to leave in the place of one that is taken.
     let mut hosts =
         tensors.each_mut().map(|tensor| Host::take(mem::replace(tensor, given.clone())));
-    let (mut values, given) = (hosts.each_mut().map(Host::as_mut_slice), &*Host::of(given));
-    if given.len() < WORTH_HALVING {
-        change(values, given);
-    } else {
-        let (first, second) = given.split_at(given.len() / 2);
-        let halves =
-            values.each_mut().map(|all| all.split_off_mut(..first.len()).expect("as long"));
-        join(|| change(halves, first), || change(values, second));
-    }
+    let values = hosts.each_mut().map(Host::as_mut_slice);
+    by_halves(values, [&Host::of(given)], |values, [given]| change(values, given));
     for (tensor, host) in tensors.into_iter().zip(hosts) {
         *tensor = host.into_tensor();
     }
+}
+
+/// Works on arrays of one length: whole, or if they are long, on each half with its own thread.
+/// A half then stays in its core's cache from the gradient's sum to the optimizer's step.
+fn by_halves<const N: usize, const M: usize, R: Default + Send>(
+    mut changed: [&mut [f32]; N],
+    mut given: [&[f32]; M],
+    work: impl Fn([&mut [f32]; N], [&[f32]; M]) -> R + Sync,
+) -> [R; 2] {
+    let len = given[0].len();
+    if len < WORTH_HALVING {
+        return [work(changed, given), R::default()];
+    }
+    let first_changed =
+        changed.each_mut().map(|all| all.split_off_mut(..len / 2).expect("as long"));
+    let first_given = given.each_mut().map(|all| all.split_off(..len / 2).expect("as long"));
+    join(|| work(first_changed, first_given), || work(changed, given)).into()
 }

@@ -46,6 +46,11 @@ pub fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>
     })
 }
 
+/// See [`ops::mlp_pair`](crate::ops::mlp_pair).
+pub fn mlp_pair(spec: &MlpSpec, parameters: [Tensor<1>; 2], input: Tensor<2>) -> Tensor<2> {
+    Tensor::cat(parameters.map(|parameters| mlp(spec, parameters, input.clone())).into(), 1)
+}
+
 pub(crate) fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
     match function {
         Activation::Tanh => x.tanh(),

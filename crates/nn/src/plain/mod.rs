@@ -5,7 +5,7 @@ mod layers;
 
 use burn::tensor::Tensor;
 pub(crate) use layers::activate;
-pub use layers::{convolutions, mlp, recur, unpack};
+pub use layers::{convolutions, mlp, mlp_pair, recur, unpack};
 use tolman_distributions::LOG_STD_LIMITS;
 pub use tolman_distributions::tensor::{entropy, log_prob};
 use tolman_distributions::tensor::{gaussian_log_density, log_tanh_slope};

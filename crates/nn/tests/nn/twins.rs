@@ -78,6 +78,23 @@ fn an_mlp_that_runs_in_halves_and_blocks() {
     }
 }
 
+#[test]
+fn a_pair_of_mlps() {
+    for (hidden, outputs, rows) in [([64, 64], 1, 100), ([256, 256], 25, 17), ([7, 3], 2, 1)] {
+        for tracked in 0..8 {
+            let (spec, rng) =
+                (MlpSpec::new(5, &hidden, outputs, Activation::Relu), &mut Rng::new(0));
+            let [first, second] = [(); 2].map(|()| random(rng, 1, spec.parameters()) * 0.1);
+            assert_twins(
+                [first, second, random(rng, rows, 5)],
+                tracked,
+                |[a, b, x]| ops::mlp_pair(&spec, [flat(a), flat(b)], x),
+                |[a, b, x]| plain::mlp_pair(&spec, [flat(a), flat(b)], x),
+            );
+        }
+    }
+}
+
 fn awkward() -> impl Strategy<Value = usize> {
     prop_oneof![1usize..9, 15usize..19, 31usize..35, 63usize..67]
 }
