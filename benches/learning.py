@@ -1,6 +1,7 @@
 """Trains presets on several seeds, and scores each policy on 100 deterministic episodes.
 
-Run with `python3 benches/learning.py`. The exit status is 1 if a median misses its target.
+These are the presets that `results.py` leaves out. Run with `python3 benches/learning.py`.
+The exit status is 1 if a median misses its target.
 """
 
 import argparse
@@ -30,9 +31,6 @@ class Case(NamedTuple):
 
 BEST, SUCCESS = "best.tolman", "success_rate"
 CASES = [
-    Case("ppo CartPole-v1", 475),
-    Case("ppo Acrobot-v1", -100),
-    Case("ppo Pendulum-v1", -230),
     Case("ppo ConnectFour-v0", 0.9, metric=SUCCESS, seeds=3),
     Case("ppo-lstm CartPoleNoVel-v1", 450, seeds=3),
     Case("ppo-lstm CartPoleNoVel-v1 --set policy.memory=false", 100, seeds=3, is_control=True),
@@ -44,17 +42,11 @@ CASES = [
     Case(
         "dqn CueRecall-v0 --set policy.memory=false", 0.4, metric=SUCCESS, seeds=3, is_control=True
     ),
-    Case("a2c CartPole-v1", 450),
     Case("dqn BitFlipping-v0", 0.9, metric=SUCCESS),
     Case("dqn BitFlipping-v0 --set replay.kind=uniform", 0.1, metric=SUCCESS, is_control=True),
-    Case("dqn CartPole-v1", 475, BEST),
     Case("dqn CartPole-v1 --set params.n_steps=3", 475, BEST),
     Case("rainbow CartPole-v1", 475, BEST),
-    Case("dqn MountainCar-v0", -120, BEST),
-    Case("sac MountainCarContinuous-v0", 90),
     Case("ddpg Pendulum-v1", -185),
-    Case("td3 Pendulum-v1", -185),
-    Case("sac Pendulum-v1", -185, seeds=3),
     Case("tqc Pendulum-v1", -185, seeds=3),
     *(Case(f"{algo} CartPole-v1", 475) for algo in ("trpo", "npg", "cem", "cma-es", "ars")),
     Case("reps CartPole-v1", 195),

@@ -20,8 +20,8 @@ struct Lock {
 
 impl Lock {
     fn observe(&self, mut obs: ValueMut) -> EnvResult {
-        obs.field(ACHIEVED_GOAL)?.set_all(&self.dials)?;
-        Ok(obs.field(DESIRED_GOAL)?.set_all(&self.combination)?)
+        obs.field(ACHIEVED_GOAL)?.set(&self.dials)?;
+        Ok(obs.field(DESIRED_GOAL)?.set(&self.combination)?)
     }
 }
 

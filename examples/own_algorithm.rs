@@ -12,7 +12,8 @@ use tolman::prelude::*;
 use tolman::spaces::Stream;
 use tolman::store::{Reader, Writer};
 use tolman::train::{
-    Algorithm, Learner, Model, OffPolicy, OffPolicySettings, OffPolicyUpdate, Result, Setup, Update,
+    Algorithm, Learner, Model, OffPolicy, OffPolicySettings, OffPolicyUpdate, ReplayUpdate, Result,
+    Setup,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -62,7 +63,7 @@ impl OffPolicyUpdate<Networks> for Munchausen {
     fn update(
         &self,
         networks: &mut Networks,
-        Update { batch, means, .. }: Update<'_>,
+        ReplayUpdate { batch, means, .. }: ReplayUpdate<'_>,
     ) -> Result<()> {
         let per_row = |values: Vec<f32>| column(values, &networks.device);
         let taken = per_row(batch.actions.planes().ints.iter().map(|&a| a as f32).collect()).int();

@@ -1,8 +1,8 @@
 """Writes the golden files of a format version, and the actions that their policies must give.
 
-Usage: scripts/python scripts/record_golden.py TOLMAN_COMMAND FOLDER
+Usage: scripts/loopback-only scripts/python scripts/record_golden.py FOLDER
 
-Runs that the folder already holds stay as they are. A new version gets a new folder.
+The Python package must be installed. Runs that the folder already holds stay as they are. A new version gets a new folder.
 """
 
 import shutil
@@ -12,7 +12,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
+from gymnasium import spaces
+from tolman import PPO
+from tolman.buffers import PrioritizedReplayBuffer
 from tolman_files import act, sections
 
 COMMON = "--seed 0 --set policy.net_arch=[6] --set env_kwargs.max_episode_steps=9 --set eval=false"
@@ -33,6 +37,7 @@ RUNS = {
     "lstm": f"ppo PendulumNoVel-v1 {ON_POLICY} --set policy.memory.size=3 --set policy.memory.layers=2",
     "pixels": f"dqn MiniBreakout-v0 {OFF_POLICY} --set policy.features_dim=3 --set policy.memory.size=4 "
     "--set policy.memory.kind=gru --set params.learning_rate=0.001",
+    "workers": f"ppo CartPole-v1 {ON_POLICY} --workers 2",
     "trpo": f"trpo Pendulum-v1 {ON_POLICY}",
     "reps": f"reps CartPole-v1 {ON_POLICY}",
     "te-ppo": f"te-ppo PointGoals-v0 {ON_POLICY} --set params.task_embedding.latent_length=2 "
@@ -52,11 +57,39 @@ def draw_episode(box: dict[str, Any], rng: Any) -> Any:
     return rng.normal(0, 3, shape).round(2).tolist()
 
 
-def main(command: str, folder: Path) -> None:
-    def tolman(line: str) -> None:
-        subprocess.run([command, *line.split()], check=True, stdout=subprocess.DEVNULL)
+def record_from_python(folder: Path) -> None:
+    """A model with the kinds of space that no built-in task has, and a buffer with priorities."""
+    if (folder / "prioritized.buffer.tolman").exists():
+        return
+    cart_pole = gym.make("CartPole-v1", max_episode_steps=9)
+    nested = spaces.Tuple([cart_pole.observation_space, spaces.MultiDiscrete([2, 3], start=[0, 4])])
+    env = gym.wrappers.TransformObservation(cart_pole, lambda obs: (obs, np.array([1, 5])), nested)
+    policy = {"net_arch": [6], "activation": "leaky_relu"}
+    model = PPO("MultiInputPolicy", env, n_steps=8, batch_size=8, policy_kwargs=policy, seed=0)
+    model.learn(16).verbose = 1
+    model.save(folder / "python" / "nested.tolman")
 
+    buffer = PrioritizedReplayBuffer(
+        30, cart_pole.observation_space, cart_pole.action_space, seed=0
+    )
+    for seed in range(2):
+        obs, _ = cart_pole.reset(seed=seed)
+        for step in range(9):
+            next_obs, reward, terminated, truncated, _ = cart_pole.step(step % 2)
+            buffer.add(obs, step % 2, reward, next_obs, terminated, truncated)
+            obs = next_obs
+    buffer.update_priorities(buffer.sample(4).handles, np.arange(1.0, 5.0))
+    buffer.save(folder / "prioritized.buffer.tolman")
+
+
+def tolman(line: str) -> None:
+    command = [sys.executable, "-m", "tolman", *line.split()]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    record_from_python(folder)
     rng, actions = np.random.default_rng(0), folder / "actions.toml"
     expected = [actions.read_text()] if actions.exists() else []
     for name, arguments in RUNS.items():
@@ -79,4 +112,4 @@ def main(command: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    main(Path(sys.argv[1]))

@@ -54,15 +54,15 @@ impl Memory {
         setup: &Setup<'_>,
         rng: &mut Rng,
         device: &Device,
-    ) -> Result<tolman_nn::Memory> {
+    ) -> Result<tolman_nn::Recurrent> {
         // Weights have a gradient, moments and copies; each row keeps its gates and its states.
         const COPIES: u128 = 16;
         let spec = MemorySpec::new(self.kind, inputs, self.size, self.layers);
         spec.check()?;
         setup.reserve_weights(spec.parameters())?;
-        let numbers = rows as u128 * spec.state_width() as u128 + spec.parameters() as u128 / 2;
+        let numbers = rows as u128 * spec.memory_width() as u128 + spec.parameters() as u128 / 2;
         let what = format!("training memory of size {} on {rows} rows at once", self.size);
         check_memory(numbers * COPIES * size_of::<f32>() as u128, &what)?;
-        Ok(tolman_nn::Memory::new(spec, rng, device)?)
+        Ok(tolman_nn::Recurrent::new(spec, rng, device)?)
     }
 }

@@ -7,8 +7,8 @@ use tolman_policy::{Head, NetworkSpec, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 use tolman_train::{
-    ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate, Result,
-    Schedule, Setup, Update, check,
+    ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
+    ReplayUpdate, Result, Schedule, Setup, check,
 };
 
 use crate::NetArch;
@@ -158,7 +158,7 @@ impl Algorithm for Td3 {
 }
 
 impl OffPolicyUpdate<Networks> for Td3 {
-    fn update(&self, networks: &mut Networks, update: Update<'_>) -> Result<()> {
+    fn update(&self, networks: &mut Networks, update: ReplayUpdate<'_>) -> Result<()> {
         let batch = Replayed::new(update.batch, &networks.encoding);
         let draws = normal_draws(batch.steps.actions.dims(), update.rng, &networks.encoding.device);
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;

@@ -12,3 +12,4 @@ pub use replay::{
 };
 pub use rollout::{Outcome, Rollout};
 pub use sections::{read_rows, write_rows};
+pub use {tolman_spaces as spaces, tolman_store as store};

@@ -38,7 +38,7 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
     if let Some(output) = &args.onnx {
         let policy = Policy::load(policy).map_err(Failure::refused)?;
         let model = tolman_onnx::to_onnx(&policy).map_err(Failure::refused)?;
-        tolman_store::write_bytes(output, &model).map_err(Failure::failed)?;
+        tolman::store::write_bytes(output, &model).map_err(Failure::failed)?;
         print(format_args!("Wrote {}", output.display()))?;
     }
     Ok(0)

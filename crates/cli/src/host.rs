@@ -6,6 +6,7 @@ use tolman::{EnvSource, Result, Sweep, WorkerSource};
 use crate::output::Failure;
 
 /// What a program that embeds the command adds to it, as the Python package does.
+#[doc(hidden)]
 pub trait Host {
     /// The maker of environments that are not built in.
     fn env_source(&self) -> Arc<dyn EnvSource>;

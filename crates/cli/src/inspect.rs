@@ -1,9 +1,9 @@
 use serde_json::Value;
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
 use tolman::policy::{CHECKPOINT_FORMAT, EncoderSpec, FieldSpec, Policy};
+use tolman::store::Reader;
 use tolman::train::CheckpointHead;
 use tolman::{RunConfig, policy_path};
-use tolman_store::Reader;
 
 use crate::args::InspectArgs;
 use crate::output::{Failure, Outcome, print_fields};
@@ -40,7 +40,7 @@ fn describe_buffer(buffer: &ReplayBuffer) -> Fields {
         ("replay", buffer.config().kind.to_string().into()),
         ("capacity", buffer.config().capacity.into()),
         ("episodes", buffer.episodes().count().into()),
-        ("observation_space", buffer.obs_layout().space().to_string().into()),
+        ("observation_space", buffer.observation_layout().space().to_string().into()),
         ("action_space", buffer.action_layout().space().to_string().into()),
         ("weights_hash", Value::Null),
     ]
@@ -77,9 +77,11 @@ fn describe_encoder(encoder: &EncoderSpec) -> String {
         FieldSpec::Flat(width) => format!("flat {width}"),
         FieldSpec::Cnn(cnn) => format!("{} {}", cnn.kind.name(), cnn.outputs),
         FieldSpec::Unread => "unread".into(),
+        other => format!("{other:?}"),
     };
     match encoder {
         EncoderSpec::Fields(fields) => fields.iter().map(field).collect::<Vec<_>>().join(", "),
         EncoderSpec::Custom(custom) => format!("custom {:?} {}", custom.name, custom.outputs),
+        other => format!("{other:?}"),
     }
 }

@@ -23,11 +23,13 @@ use tolman::RunOptions;
 /// Runs a command line, whose first word is the program's name, and returns the exit status:
 /// 0 done; 2 bad usage, settings or input file; 1 failure while running; 130 or 143 after SIGINT
 /// or SIGTERM.
+#[doc(hidden)]
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     run_with(args, None)
 }
 
 /// The same, with a host's environments and cluster.
+#[doc(hidden)]
 pub fn run_with(
     args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     host: Option<&dyn Host>,

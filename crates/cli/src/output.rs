@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tolman_store::Reader;
+use tolman::store::Reader;
 
 /// The exit status of a command that ran, or why it did not.
 pub(crate) type Outcome = Result<u8, Failure>;
@@ -78,7 +78,7 @@ pub(crate) fn check_output(path: &Path, kind: Option<&str>) -> Result<PathBuf, F
     }
     match Reader::open(&real) {
         Ok(file) if Some(file.kind()) != kind => refuse(&format!("it holds a {:?}", file.kind())),
-        Err(tolman_store::Error::Zip { .. }) => refuse("it holds a zip"),
+        Err(tolman::store::Error::Zip { .. }) => refuse("it holds a zip"),
         _ => Ok(real),
     }
 }

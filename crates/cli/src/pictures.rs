@@ -2,17 +2,19 @@
 
 use tolman::policy::Policy;
 use tolman::{RunOptions, policy_path};
-use tolman_plot::{Error, Plot, Recorded, Recording};
+use tolman_plot::{Error, PlotOptions, RecordOptions, Recorded};
 
 use crate::args::{PlotArgs, RecordArgs};
 use crate::eval::env_for;
 use crate::output::{Failure, Outcome, check_output, print};
 
 fn blame(error: Error) -> Failure {
+    use tolman::train::Error::{Setting, Space};
     match error {
-        Error::Setting(_) | Error::Read { .. } | Error::NoPicture | Error::Fit(_) => {
-            Failure::refused(error)
-        }
+        Error::Setting(_)
+        | Error::Read { .. }
+        | Error::NoPicture
+        | Error::Train(Setting(_) | Space(_)) => Failure::refused(error),
         _ => Failure::failed(error),
     }
 }
@@ -21,7 +23,7 @@ pub(crate) fn plot(args: PlotArgs) -> Outcome {
     check_output(&args.output, None)?;
     let (curves, y_label) =
         tolman_plot::read_curves(&args.dirs, args.key.as_deref()).map_err(blame)?;
-    let mut options = Plot::new(y_label);
+    let mut options = PlotOptions::new(y_label);
     options.title = args.title;
     tolman_plot::plot(&curves, &options, &args.output).map_err(blame)?;
     print(format_args!("Wrote {}", args.output.display()))
@@ -33,7 +35,7 @@ pub(crate) fn record(args: &RecordArgs, options: &RunOptions) -> Outcome {
     let env = env_for(&policy, args.playing.env.as_deref(), options)?;
     let mut envs = options.env_to_watch(&env).map_err(Failure::refused)?;
 
-    let mut recording = Recording::default();
+    let mut recording = RecordOptions::default();
     (recording.seed, recording.deterministic) = (args.playing.seed, !args.playing.stochastic);
     recording.max_steps = args.max_steps.unwrap_or(recording.max_steps);
     let Recorded { steps, total_reward, cut, .. } =

@@ -13,6 +13,7 @@ pub const LOG_STD_LIMITS: (f32, f32) = (-20.0, 2.0);
 
 /// Where to write the derivatives of a quantity by each element of a [`Row`].
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Slopes<'a> {
     /// By the logits and means.
     pub head: &'a mut [f32],
@@ -57,6 +58,7 @@ impl Distribution {
 
     /// [`log_prob`](Self::log_prob), and on request its derivatives.
     #[inline]
+    #[doc(hidden)]
     pub fn log_prob_with(
         &self,
         row: Row<'_>,
@@ -108,6 +110,7 @@ impl Distribution {
 
     /// The entropy before any squashing, and on request its derivatives.
     #[inline]
+    #[doc(hidden)]
     pub fn unsquashed_entropy_with(&self, row: Row<'_>, mut slopes: Option<Slopes<'_>>) -> f32 {
         let mut total = 0.0;
         for part in &self.parts {

@@ -120,6 +120,7 @@ impl Distribution {
     }
 
     /// Whether a sample could have been drawn: its numbers are finite, and its choices exist.
+    #[doc(hidden)]
     pub fn allows(&self, sample: &[f32]) -> bool {
         let mut choices = self.parts.iter().filter(|part| part.kind == Kind::Categorical);
         sample.iter().all(|x| x.is_finite())

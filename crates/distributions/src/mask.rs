@@ -4,10 +4,12 @@ use crate::Distribution;
 use crate::distribution::Kind;
 
 /// Far enough to leave no probability, and near enough for sums and gradients to stay finite.
+#[doc(hidden)]
 pub const MASK_PENALTY: f32 = 1e9;
 
 /// The entries of a mask that bear on one logit. It moves by [`MASK_PENALTY`] times the first less
 /// the second, and a missing one counts as 1.
+#[doc(hidden)]
 pub type MaskEntries = [Option<usize>; 2];
 
 impl Distribution {
@@ -24,6 +26,7 @@ impl Distribution {
     }
 
     /// For each logit and mean, the entries of a mask that bear on it.
+    #[doc(hidden)]
     pub fn mask_entries(&self) -> impl Iterator<Item = MaskEntries> {
         let kinds = self.parts.iter().flat_map(|part| part.head.clone().map(|_| part.kind));
         kinds.scan(0, |next, kind| {

@@ -1,7 +1,7 @@
 //! From parameters to samples, and between samples and actions.
 
-use tolman_spaces::transform::{from_unit, to_unit};
-use tolman_spaces::{Rng, Space, Value, ValueMut};
+use tolman_spaces::transform::from_unit;
+use tolman_spaces::{Rng, Space, ValueMut};
 
 use crate::density::{log_sum_exp, sigmoid};
 use crate::distribution::Kind;
@@ -69,25 +69,6 @@ impl Distribution {
                     _ => low + x,
                 };
                 action.set_element(leaf, index, value);
-            }
-        }
-    }
-
-    /// Writes a sample that stands for an action. A squashed action on its bound, which no finite
-    /// sample reaches, is taken to lie just inside.
-    pub fn to_sample(&self, action: Value<'_>, sample: &mut [f32]) {
-        const INSIDE: f64 = 1.0 - f32::EPSILON as f64;
-        let mut sample = sample.iter_mut();
-        for leaf in self.layout.leaves() {
-            for (index, x) in (0..leaf.range.len()).zip(&mut sample) {
-                let (value, bounds) = (action.element(leaf, index), leaf.bounds(index));
-                *x = match leaf.space {
-                    Space::Box(_) if self.squash => {
-                        to_unit(value, bounds).clamp(-INSIDE, INSIDE).atanh()
-                    }
-                    Space::Box(_) => value,
-                    _ => value - bounds.0,
-                } as f32;
             }
         }
     }

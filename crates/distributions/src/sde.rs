@@ -11,6 +11,7 @@ pub(crate) const EPSILON: f32 = 1e-6;
 /// noise, so exploration is smooth. Matrices have a row per feature and a column per Gaussian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct Sde {
     /// Learn a spread for each element of the matrix, not one for each row.
     pub full_std: bool,

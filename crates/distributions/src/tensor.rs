@@ -165,6 +165,7 @@ impl SdeRows {
     }
 
     /// How fast those change with the parameters, and with the features if they pass a gradient.
+    #[doc(hidden)]
     pub fn log_std_change(&self, parameters: Tensor<1>, features: Option<Tensor<2>>) -> Tensor<2> {
         let (own, spreads) = (self.features.clone(), self.spreads.clone());
         let [width, gaussians] = spreads.dims();

@@ -3,6 +3,7 @@
 mod check;
 mod env;
 mod error;
+mod info;
 mod monitor;
 mod multi_task;
 mod normalize;
@@ -12,13 +13,16 @@ mod vector;
 mod wrappers;
 
 pub use check::{Report, check_env, survey_env};
-pub use env::{Env, EnvError, EnvResult, Info, Step, decode_state, encode_state};
+pub use env::{Env, Step, decode_state, encode_state};
 pub use error::{Error, Result};
+pub use info::Info;
 pub use monitor::{Episode, Monitor};
 pub use multi_task::MultiTask;
 pub use normalize::Normalize;
 pub use picture::Picture;
 pub use pipeline::{Pipeline, PipelineState};
-pub use tolman_spaces::{self as spaces, Batch, Ending, Goal, Layout, Rng, Space, Value, ValueMut};
+pub use tolman_spaces::{
+    self as spaces, Batch, Ending, EnvError, EnvResult, Goal, Layout, Rng, Space, Value, ValueMut,
+};
 pub use vector::{MAX_ENVS, SerialVecEnv, ThreadedVecEnv, VecEnv, VecStep};
 pub use wrappers::{MapAction, TimeLimit};

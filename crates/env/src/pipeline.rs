@@ -90,6 +90,7 @@ impl Pipeline {
     }
 
     /// Whether [`start_some`](Self::start_some) would take these observations.
+    #[doc(hidden)]
     pub fn check_start(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
         check_batch(obs, self.preparer().raw_layout(), self.n_envs(), "observations")?;
         if let Some(env) = envs.iter().find(|&&env| env >= obs.rows()) {
@@ -104,6 +105,7 @@ impl Pipeline {
     }
 
     /// The same in some of them. The other rows of `obs` are not read.
+    #[doc(hidden)]
     pub fn start_some(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
         // This also encodes them.
         self.check_start(obs, envs)?;
@@ -206,6 +208,7 @@ impl Pipeline {
 
     /// The moments of each normalised element of the observation, then those of the discounted
     /// return if rewards are normalised.
+    #[doc(hidden)]
     pub fn moments_mut(&mut self) -> impl Iterator<Item = &mut RunningMoments> {
         self.release_statistics();
         let PipelineState { preparer, reward_scaler, .. } = &mut self.state;
@@ -220,6 +223,7 @@ impl Pipeline {
 
     /// Normalises with the statistics of all observations so far, and holds them still. Later
     /// observations are counted aside, and merged in at the next hold or release.
+    #[doc(hidden)]
     pub fn hold_statistics(&mut self) {
         self.release_statistics();
         self.state.pending = self.preparer().normalizer().cloned();
@@ -227,6 +231,7 @@ impl Pipeline {
 
     /// Merges in what was counted during a hold, and ends it.
     #[inline]
+    #[doc(hidden)]
     pub fn release_statistics(&mut self) {
         if let Some((pending, own)) =
             self.state.pending.take().zip(self.state.preparer.normalizer_mut())
@@ -236,9 +241,10 @@ impl Pipeline {
     }
 
     /// Prepares observations as `other` does, which may differ only in its normaliser.
+    #[doc(hidden)]
     pub fn set_preparer(&mut self, other: &Preparer) -> Result<()> {
-        self.preparer().raw_layout().expect(other.raw_layout(), "observations")?;
-        self.preparer().layout().expect(other.layout(), "prepared observations")?;
+        self.preparer().raw_layout().check_same(other.raw_layout(), "observations")?;
+        self.preparer().layout().check_same(other.layout(), "prepared observations")?;
         // Our own layouts stay, because shared ones compare by address.
         let mut own = self.preparer().clone().without_normalizer();
         if let Some(given) = other.normalizer() {
@@ -259,8 +265,8 @@ impl Pipeline {
     pub fn restore(&mut self, saved: PipelineState) -> Result<()> {
         let PipelineState { preparer, obs, monitor, reward_scaler, pending } = saved;
         let (n_envs, own) = (self.n_envs(), &self.state);
-        own.preparer.raw_layout().expect(preparer.raw_layout(), "saved observations")?;
-        own.preparer.layout().expect(obs.layout(), "saved observations")?;
+        own.preparer.raw_layout().check_same(preparer.raw_layout(), "saved observations")?;
+        own.preparer.layout().check_same(obs.layout(), "saved observations")?;
         let consistent = monitor.n_envs() == obs.rows()
             && reward_scaler.is_some() == own.reward_scaler.is_some()
             && reward_scaler.iter().all(|scaler| scaler.returns.len() == obs.rows())

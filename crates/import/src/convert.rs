@@ -89,7 +89,7 @@ impl Model {
         let mut origin = Origin::default();
         origin.algo = algo.into();
         origin.steps = data.number("num_timesteps")?.unwrap_or(0.0) as u64;
-        origin.labels.insert("imported_from".into(), source(&mut archive)?);
+        origin.labels.insert("tolman.imported_from".into(), source(&mut archive)?);
         Ok(Self {
             origin,
             network: actor.network(&options, &observations, &actions)?,

@@ -18,3 +18,4 @@ mod weights;
 
 pub use convert::{Imported, import_sb3};
 pub use error::Error;
+pub use tolman_policy as policy;

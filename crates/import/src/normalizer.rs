@@ -61,9 +61,8 @@ pub fn apply(
     if !(clip > 0.0 && epsilon >= 0.0 && epsilon.is_finite()) {
         return Err(Fault::Damaged(format!("`clip_obs` is {clip:?} and `epsilon` is {epsilon:?}")));
     }
-    let mut preparer = preparer.normalizing(clip, epsilon).map_err(Fault::damaged)?;
-    preparer.normalizer_mut().expect("it was just made to normalise").columns = columns;
-    Ok(preparer)
+    let preparer = preparer.normalizing(clip, epsilon).map_err(Fault::damaged)?;
+    preparer.with_columns(columns).map_err(Fault::damaged)
 }
 
 fn check_space(saved: Object<'_>, preparer: &Preparer, warnings: &mut Vec<String>) -> Result<()> {

@@ -6,6 +6,7 @@ use crate::vector::{Vector, exp_minus_one, limit, tanh, with_simd, zip_lanes};
 /// The non-linearity between layers. Each one's slope follows from its output alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Activation {
     /// The hyperbolic tangent.
     Tanh,

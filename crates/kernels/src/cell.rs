@@ -10,6 +10,7 @@ use crate::vector::{add, sigmoid, tanh, with_simd, zip_lanes};
 /// The equations of a recurrent layer. They, and the order of the gates, are PyTorch's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum CellKind {
     /// Long short-term memory: input, forget, cell and output gates. Its state is its output and
     /// then its cell.
@@ -31,6 +32,7 @@ impl CellKind {
 /// [`hidden_layer`](Self::hidden_layer). It takes *packed* sequences: the first step of each, then
 /// the second, and so on, with longer sequences first. `counts` is how many have each step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Cell {
     /// Its equations.
     pub kind: CellKind,
@@ -42,6 +44,7 @@ pub struct Cell {
 
 /// What [`Cell::forward`] computed. Using one again reuses its memory.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct CellPass {
     /// Each sequence's first state, then the state after each row.
     states: Vec<f32>,
@@ -70,7 +73,10 @@ impl CellPass {
 impl Cell {
     /// The layer from the input to the gates.
     pub fn input_layer(self) -> Dense {
-        let gates = if self.kind == CellKind::Lstm { 4 } else { 3 };
+        let gates = match self.kind {
+            CellKind::Lstm => 4,
+            CellKind::Gru => 3,
+        };
         Dense { inputs: self.inputs, outputs: gates * self.size }
     }
 
@@ -85,8 +91,11 @@ impl Cell {
     }
 
     /// How many numbers it carries from step to step.
-    pub fn state_width(self) -> usize {
-        if self.kind == CellKind::Lstm { 2 * self.size } else { self.size }
+    pub fn memory_width(self) -> usize {
+        match self.kind {
+            CellKind::Lstm => 2 * self.size,
+            CellKind::Gru => self.size,
+        }
     }
 
     /// Runs packed sequences from their `first` states. A sequence comes out the same, to the bit,
@@ -100,7 +109,7 @@ impl Cell {
         pass: &mut CellPass,
     ) {
         let (of_input, of_hidden) = parameters.split_at(self.input_layer().parameters());
-        let (size, width, gated) = (self.size, self.state_width(), self.input_layer().outputs);
+        let (size, width, gated) = (self.size, self.memory_width(), self.input_layer().outputs);
         let (rows, sequences) = (counts.iter().sum::<usize>(), first.len() / width);
         let CellPass { states, outputs, earlier, gates, recalled, scratch } = pass;
         for (buffer, width) in
@@ -143,7 +152,7 @@ impl Cell {
     ) {
         let (input, hidden) = (self.input_layer(), self.hidden_layer());
         let (of_input, of_hidden) = parameters.split_at(input.parameters());
-        let (size, width, gated) = (self.size, self.state_width(), input.outputs);
+        let (size, width, gated) = (self.size, self.memory_width(), input.outputs);
         let CellPass { states, outputs, earlier, gates, recalled, scratch } = pass;
         let sequences = states.len() / width - counts.iter().sum::<usize>();
         let by_gate = hidden.transposed(&of_hidden[..hidden.weights()], scratch);
@@ -176,7 +185,7 @@ impl Cell {
     }
 
     fn copy_outputs(self, states: &[f32], outputs: &mut [f32]) {
-        let states = states.chunks_exact(self.state_width());
+        let states = states.chunks_exact(self.memory_width());
         for (output, state) in outputs.chunks_exact_mut(self.size).zip(states) {
             output.copy_from_slice(&state[..self.size]);
         }

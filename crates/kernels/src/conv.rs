@@ -6,6 +6,7 @@ use crate::vector::{with_simd, zip_lanes};
 
 /// The size of an image or of a map of features.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Grid {
     /// The number of rows.
     pub height: usize,
@@ -33,6 +34,7 @@ impl Grid {
 /// It is a [`Dense`] layer on each patch, ordered by row, column and channel, and has that layer's
 /// parameters. Its output has the channels last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Conv {
     /// The size of the input.
     pub input: Grid,
@@ -50,6 +52,7 @@ pub struct Conv {
 
 /// A convolution's working memory, which is worth keeping between calls.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct ConvScratch {
     /// What the offsets were worked out for.
     conv: Option<Conv>,

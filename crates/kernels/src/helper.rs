@@ -25,6 +25,7 @@ thread_local! {
 
 /// A thread that [`join`] may use. It starts when it is first needed, and sleeps while it is not.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct Helper(Option<Box<State>>);
 
 #[derive(Debug, Default)]
@@ -60,6 +61,7 @@ impl Helper {
 }
 
 /// Calls both functions: at once if a [`Helper`] is lent and that proves faster, and otherwise in turn.
+#[doc(hidden)]
 pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
     let Some(mut state) = LENT.take() else { return (first(), second()) };
     let (mut first, mut second, mut outcomes) = (Some(first), Some(second), (None, None));

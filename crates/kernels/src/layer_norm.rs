@@ -4,6 +4,7 @@ use crate::vector::{LANES, with_simd};
 ///
 /// Its parameters are one slice: a scale for each column, then a shift for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct LayerNorm {
     /// The length of a row; at least 1.
     pub width: usize,

@@ -5,6 +5,7 @@ use fearless_simd::prelude::*;
 use crate::vector::{LANES, Vector, load_padded, with_simd, zip_lanes};
 
 /// The sum of the squares of the values.
+#[doc(hidden)]
 pub fn sum_of_squares(values: &[f32]) -> f32 {
     with_simd!(simd => {
         let mut sum = Vector::splat(simd, 0.0);
@@ -25,6 +26,7 @@ fn flush_tiny<S: Simd>(x: Vector<S>) -> Vector<S> {
 
 /// The constants of one step of Adam (Kingma and Ba, 2015).
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct AdamStep {
     /// Multiplies the gradient first, to clip it.
     pub gradient_scale: f32,
@@ -64,6 +66,7 @@ impl AdamStep {
 
 /// The constants of one step of RMSprop, without momentum.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct RmsPropStep {
     /// Multiplies the gradient first, to clip it.
     pub gradient_scale: f32,
@@ -93,6 +96,7 @@ impl RmsPropStep {
 }
 
 /// Moves `target` the share `tau` of the way to `source`. A share of 1 copies it exactly.
+#[doc(hidden)]
 pub fn blend(target: &mut [f32], source: &[f32], tau: f32) {
     with_simd!(simd => zip_lanes(simd, [target], [source], #[inline(always)] |[t], [s]| {
         [s.mul_add(tau, t * (1.0 - tau))]

@@ -5,6 +5,7 @@ use crate::vector::{Vector, with_simd, zip_lanes};
 
 /// The greatest value in each 3×3 window of a map with the channels last, which halves its sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct MaxPool {
     /// The size of the input.
     pub input: Grid,

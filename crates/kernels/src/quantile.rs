@@ -4,6 +4,7 @@ use crate::vector::{Vector, limit, with_simd, zip_lanes};
 
 /// For each predicted quantile, the sum over `targets` of the quantile Huber loss (Dabney and
 /// others, 2018), and that sum's slope. `fractions` says which quantile each prediction is.
+#[doc(hidden)]
 pub fn quantile_huber(
     predictions: &[f32],
     fractions: &[f32],

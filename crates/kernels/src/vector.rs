@@ -125,11 +125,13 @@ pub(crate) fn sigmoid<S: Simd>(x: Vector<S>) -> Vector<S> {
 }
 
 /// Adds `terms` to `sums`, element by element.
+#[doc(hidden)]
 pub fn add(sums: &mut [f32], terms: &[f32]) {
     with_simd!(simd => zip_lanes(simd, [sums], [terms], #[inline(always)] |[sum], [term]| [sum + term]));
 }
 
 /// Writes each byte over `divisor`.
+#[doc(hidden)]
 pub fn bytes_to_floats(bytes: &[u8], divisor: f32, out: &mut [f32]) {
     assert_eq!(bytes.len(), out.len());
     with_simd!(_simd => for (out, &byte) in out.iter_mut().zip(bytes) {

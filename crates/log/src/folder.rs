@@ -10,7 +10,8 @@ use crate::{Error, Result};
 /// `parent` is created if it is missing, and callers that race get different folders. `name` is
 /// taken literally, except that path separators and the characters that some file system refuses
 /// become `-`.
-pub fn create_numbered_folder(parent: &Path, name: &str) -> Result<PathBuf> {
+pub fn create_numbered_folder(parent: impl AsRef<Path>, name: &str) -> Result<PathBuf> {
+    let parent = parent.as_ref();
     let prefix = prefix(name);
     let highest = highest_number(parent, &prefix).map_err(Error::at(parent))?;
     for taken in highest..u64::MAX {
@@ -28,7 +29,8 @@ pub fn create_numbered_folder(parent: &Path, name: &str) -> Result<PathBuf> {
 
 /// The `parent/name_N` with the highest N, for a run that continues. If there is none, it creates
 /// the first, as [`create_numbered_folder`] does.
-pub fn latest_numbered_folder(parent: &Path, name: &str) -> Result<PathBuf> {
+pub fn latest_numbered_folder(parent: impl AsRef<Path>, name: &str) -> Result<PathBuf> {
+    let parent = parent.as_ref();
     let prefix = prefix(name);
     match highest_number(parent, &prefix).map_err(Error::at(parent))? {
         0 => create_numbered_folder(parent, name),

@@ -21,7 +21,7 @@ pub use csv::{CsvWriter, unguard_csv_text};
 pub use error::{Error, Result};
 pub use folder::{create_numbered_folder, latest_numbered_folder};
 pub use json::JsonWriter;
-pub use metrics::{Metrics, Value};
+pub use metrics::{Metric, Metrics};
 pub use monitor::MonitorWriter;
 pub use progress::ProgressBar;
 pub use table::render_table;

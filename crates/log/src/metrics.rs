@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 /// One logged value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub enum Value {
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
     /// A real number, which need not be finite.
     Real(f64),
     /// A whole number.
@@ -19,7 +20,7 @@ pub enum Value {
     Text(String),
 }
 
-impl Value {
+impl Metric {
     /// The value as a number: a boolean is 0 or 1, and text is `None`.
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
@@ -41,51 +42,63 @@ impl Value {
     }
 }
 
-impl From<f64> for Value {
+impl From<f64> for Metric {
     fn from(real: f64) -> Self {
         Self::Real(real)
     }
 }
 
 /// Keeps the shortest decimal form, so `0.1_f32` is logged as 0.1, not 0.10000000149011612.
-impl From<f32> for Value {
+impl From<f32> for Metric {
     fn from(real: f32) -> Self {
         Self::Real(real.to_string().parse().unwrap_or(f64::from(real)))
     }
 }
 
-impl From<i64> for Value {
+impl From<i64> for Metric {
     fn from(integer: i64) -> Self {
         Self::Integer(integer)
     }
 }
 
+impl From<i32> for Metric {
+    fn from(integer: i32) -> Self {
+        Self::Integer(integer.into())
+    }
+}
+
+impl From<u32> for Metric {
+    fn from(count: u32) -> Self {
+        Self::Integer(count.into())
+    }
+}
+
 /// A number above `i64::MAX` becomes the nearest real.
-impl From<u64> for Value {
+impl From<u64> for Metric {
     fn from(count: u64) -> Self {
         i64::try_from(count).map_or(Self::Real(count as f64), Self::Integer)
     }
 }
 
-impl From<usize> for Value {
+impl From<usize> for Metric {
     fn from(count: usize) -> Self {
         Self::from(count as u64)
     }
 }
 
-impl From<bool> for Value {
+impl From<bool> for Metric {
     fn from(flag: bool) -> Self {
         Self::Bool(flag)
     }
 }
 
-impl From<&str> for Value {
+impl From<&str> for Metric {
     fn from(text: &str) -> Self {
         Self::Text(text.to_owned())
     }
 }
 
-impl From<String> for Value {
+impl From<String> for Metric {
     fn from(text: String) -> Self {
         Self::Text(text)
     }
@@ -93,21 +106,21 @@ impl From<String> for Value {
 
 /// Values sorted by key. The part of a key before `/`, as in `train/loss`, is its group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Metrics(BTreeMap<Cow<'static, str>, Value>);
+pub struct Metrics(BTreeMap<Cow<'static, str>, Metric>);
 
 impl Metrics {
     /// Sets `key` to `value`, replacing any earlier value.
-    pub fn record(&mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Value>) {
+    pub fn record(&mut self, key: impl Into<Cow<'static, str>>, value: impl Into<Metric>) {
         self.0.insert(key.into(), value.into());
     }
 
     /// The value of `key`, if it was recorded.
-    pub fn get(&self, key: &str) -> Option<&Value> {
+    pub fn get(&self, key: &str) -> Option<&Metric> {
         self.0.get(key)
     }
 
     /// Every key and its value, in the order of the keys.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Metric)> {
         self.0.iter().map(|(key, value)| (key.as_ref(), value))
     }
 

@@ -1,11 +1,12 @@
 //! The table that the console shows.
 
-use crate::{Metrics, Value};
+use crate::{Metric, Metrics};
 
 /// The table that [`ConsoleWriter`](crate::ConsoleWriter) prints, for those who print it elsewhere.
 ///
 /// Text is cut short after `longest_text` characters. Keys never are, as two of them could then
 /// look the same.
+#[doc(hidden)]
 pub fn render_table(metrics: &Metrics, longest_text: usize) -> String {
     let rows = rows(metrics, longest_text);
     let width = |text: &str| text.chars().count();
@@ -41,12 +42,12 @@ fn rows(metrics: &Metrics, longest_text: usize) -> Vec<(String, String)> {
     rows
 }
 
-fn show(value: &Value, longest_text: usize) -> String {
+fn show(value: &Metric, longest_text: usize) -> String {
     match value {
-        Value::Real(real) => show_real(*real),
-        Value::Integer(integer) => integer.to_string(),
-        Value::Bool(flag) => flag.to_string(),
-        Value::Text(text) => match text.char_indices().nth(longest_text) {
+        Metric::Real(real) => show_real(*real),
+        Metric::Integer(integer) => integer.to_string(),
+        Metric::Bool(flag) => flag.to_string(),
+        Metric::Text(text) => match text.char_indices().nth(longest_text) {
             Some((end, _)) => escape(&text[..end]) + "...",
             None => escape(text),
         },

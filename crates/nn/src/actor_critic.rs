@@ -8,6 +8,7 @@ use crate::{Init, Linearized, Mlp, Parameter, Rows};
 
 /// The description of an [`ActorCritic`].
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct ActorCriticSpec {
     /// The widths of the first hidden layers, which both use.
     pub shared: Vec<usize>,
@@ -27,6 +28,7 @@ pub struct ActorCriticSpec {
 
 /// The dense layers of a stochastic policy and of a state-value function.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct ActorCritic {
     shared: Option<Mlp>,
     /// With gSDE, the actor's hidden layers stand apart, because the noise needs their output.

@@ -1,10 +1,7 @@
 //! Choosing where networks learn.
 
-use burn::tensor::{Device, Tensor};
-use tolman_train::{DeviceKind, Error, Means, Result};
-
-use crate::host::is_cpu;
-use crate::scalar;
+use burn::tensor::Device;
+use tolman_train::{DeviceKind, Error, Result};
 
 /// The multiplications in a minibatch's forward pass from which `auto` takes a GPU. Below this,
 /// the CPU is through in about the time that a GPU's many launches and its read-back take.
@@ -66,20 +63,4 @@ fn is_hardware(device: &Device) -> bool {
 #[cfg(not(any(feature = "wgpu", feature = "cuda")))]
 fn is_hardware(_: &Device) -> bool {
     false
-}
-
-/// Counts a tensor's first value toward a logged mean. A GPU is asked for it only if it is logged.
-pub fn add_to_mean(means: &mut Means, key: &'static str, value: &Tensor<1>) {
-    let value = value.clone().without_autodiff();
-    add_result_to_mean(means, key, &value.device(), move || scalar(&value).into());
-}
-
-/// The same for a number that is worked out from tensors on `device`.
-pub fn add_result_to_mean(
-    means: &mut Means,
-    key: &'static str,
-    device: &Device,
-    result: impl FnOnce() -> f64 + Send + 'static,
-) {
-    if is_cpu(device) { means.add(key, result()) } else { means.add_later(key, result) }
 }

@@ -144,6 +144,7 @@ impl EncoderPlan {
     }
 
     /// Whether it reads all that another does, and in the same way.
+    #[doc(hidden)]
     pub fn is_like(&self, other: &Self) -> bool {
         self.spec == other.spec
     }

@@ -8,6 +8,7 @@ use crate::{Rows, matrix, ops, read};
 /// An actor's dense layers on one batch, ready to say how a small change of their weights moves
 /// their output. This is differentiation in forward mode, which burn does not have.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Linearized {
     layers: Vec<Layer>,
     sde: Option<SdeRows>,

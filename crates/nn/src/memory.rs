@@ -50,12 +50,12 @@ impl Packing {
 
 /// Recurrent layers. A clone changes independently.
 #[derive(Clone, Debug)]
-pub struct Memory {
+pub struct Recurrent {
     spec: MemorySpec,
     layers: Vec<Parameter>,
 }
 
-impl Memory {
+impl Recurrent {
     /// Layers with PyTorch's first weights: uniform within ±1/√size.
     pub fn new(spec: MemorySpec, rng: &mut Rng, device: &Device) -> tolman_policy::Result<Self> {
         spec.check()?;
@@ -97,7 +97,7 @@ impl Memory {
         let first = select_rows(first.clone(), &packing.order);
         let (mut x, mut all_states) = (select_rows(input, &packing.given), Vec::new());
         for (index, (cell, weights)) in self.spec.cells().zip(&self.layers).enumerate() {
-            let first = first.clone().narrow(1, index * cell.state_width(), cell.state_width());
+            let first = first.clone().narrow(1, index * cell.memory_width(), cell.memory_width());
             let (outputs, states) = ops::recur(cell, values(weights), x, &first, &packing.counts);
             x = outputs;
             all_states.push(states);

@@ -12,6 +12,7 @@ use crate::{matrix, ops};
 /// Images of one size, a row each. They stay bytes, packed four to an integer because wgpu's
 /// shaders have no smaller type.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Pixels {
     pub(crate) packed: Tensor<2, Int>,
     pub(crate) shape: [usize; 3],
@@ -117,6 +118,7 @@ impl Observations {
     }
 
     /// Some of its rows, picked on the device.
+    #[doc(hidden)]
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |pixels: &Pixels| {
             let rows = indices(rows, &pixels.packed.device());

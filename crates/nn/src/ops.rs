@@ -1,4 +1,4 @@
-//! The operations that networks and losses are made of: fused on the CPU, and [`plain`] elsewhere.
+//! The operations that networks and losses are made of: fused on the CPU, and plain burn elsewhere.
 //!
 //! A tensor passed by reference is a constant, which gets no gradient. Quantities with one number
 //! per row are columns. Like burn's own operations, these panic on shapes that do not fit.
@@ -26,20 +26,25 @@ macro_rules! twins {
 
 twins! {
     /// A stack of dense layers, with their parameters in one flat tensor.
+    #[doc(hidden)]
     fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>, by input;
 
     /// Two such stacks of one shape on the same input, with their outputs side by side.
+    #[doc(hidden)]
     fn mlp_pair(spec: &MlpSpec, parameters: [Tensor<1>; 2], input: Tensor<2>) -> Tensor<2>, by input;
 
     /// Images as rows of numbers.
+    #[doc(hidden)]
     fn unpack(pixels: &Pixels) -> Tensor<2>, by pixels.packed;
 
     /// The [steps](CnnSpec::steps) of a convolutional network, with their parameters in one flat
     /// tensor. Each image's last map becomes a row, with the channels last.
+    #[doc(hidden)]
     fn convolutions(spec: &CnnSpec, parameters: Tensor<1>, pixels: &Pixels) -> Tensor<2>, by parameters;
 
     /// A recurrent layer on [packed](Cell) sequences: each row's output, and as constants the `first`
     /// states followed by those after each row.
+    #[doc(hidden)]
     fn recur(cell: Cell, parameters: Tensor<1>, input: Tensor<2>, first: &Tensor<2>, counts: &[usize])
         -> (Tensor<2>, Tensor<2>), by input;
 
@@ -59,9 +64,11 @@ twins! {
     fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1>, by values;
 
     /// −mean(value).
+    #[doc(hidden)]
     fn negated_mean(values: Tensor<2>) -> Tensor<1>, by values;
 
     /// Each row's least value, less `temperature` times its log-probability: SAC's soft value.
+    #[doc(hidden)]
     fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2>, by values;
 
     /// PPO's policy loss (Schulman and others, 2017): −mean(min(r · A, clip(r, 1 − ε, 1 + ε) · A)),
@@ -82,17 +89,22 @@ twins! {
     fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>), by head;
 
     /// Moves `target` the share `tau` of the way to `source`.
+    #[doc(hidden)]
     fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32), by source;
 
     /// The sum of three scalars, each times its weight.
+    #[doc(hidden)]
     fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1>, by terms[0].1;
 
     /// The sum of the squares of the values in one or more arrays.
+    #[doc(hidden)]
     fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32, by arrays[0];
 
     /// One step of Adam on the parameters and the running mean and mean square of their gradient.
+    #[doc(hidden)]
     fn adam(step: AdamStep, state: [&mut Tensor<1>; 3], gradient: &Tensor<1>), by gradient;
 
     /// One step of RMSprop on the parameters and the running mean square of their gradient.
+    #[doc(hidden)]
     fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: &Tensor<1>), by gradient;
 }

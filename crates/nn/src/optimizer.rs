@@ -1,6 +1,7 @@
 use burn::tensor::Tensor;
 use tolman_kernels::{AdamStep, RmsPropStep};
 use tolman_store::{Reader, Writer};
+use tolman_train::{Error, Result};
 
 use crate::parameter::read_like;
 use crate::{Parameter, ops, read, scalar};
@@ -38,17 +39,6 @@ impl OptimizerSpec {
     }
 }
 
-/// A step was refused because the `loss` or the `gradient`, as this says, is NaN or infinite.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the {0} is not finite")]
-pub struct NotFinite(pub &'static str);
-
-impl From<NotFinite> for tolman_train::Error {
-    fn from(NotFinite(what): NotFinite) -> Self {
-        Self::NotFinite(what)
-    }
-}
-
 /// Descends on a fixed list of parameters, clipping their gradients by the norm of all together.
 #[derive(Debug)]
 pub struct Optimizer {
@@ -75,32 +65,33 @@ impl Optimizer {
         parameters: &mut [&mut Parameter],
         learning_rate: f64,
         max_grad_norm: f64,
-    ) -> Result<(), NotFinite> {
+    ) -> Result<()> {
         // Even for a bad loss: this is what frees the graph.
         let mut all = loss.backward();
         let gradients: Vec<_> =
             parameters.iter().map(|parameter| parameter.tracked().grad_remove(&mut all)).collect();
         // This and the gradient's norm are all that an update waits on a GPU for.
         if !scalar(&loss).is_finite() {
-            return Err(NotFinite("loss"));
+            return Err(Error::NotFinite("loss"));
         }
         self.step_along(gradients, parameters, learning_rate, max_grad_norm)
     }
 
     /// The same for gradients that are known. A parameter without one stays as it is.
+    #[doc(hidden)]
     pub fn step_along(
         &mut self,
         gradients: Vec<Option<Tensor<1>>>,
         parameters: &mut [&mut Parameter],
         learning_rate: f64,
         max_grad_norm: f64,
-    ) -> Result<(), NotFinite> {
+    ) -> Result<()> {
         let counts = [parameters.len(), gradients.len()];
         assert_eq!(counts, [self.moments.len(); 2], "the optimizer is for other parameters");
         let present: Vec<_> = gradients.iter().flatten().collect();
         let norm = if present.is_empty() { 0.0 } else { ops::sum_of_squares(&present).sqrt() };
         if !norm.is_finite() {
-            return Err(NotFinite("gradient"));
+            return Err(Error::NotFinite("gradient"));
         }
         let gradient_scale = (max_grad_norm as f32 / (norm + 1e-6)).min(1.0);
 

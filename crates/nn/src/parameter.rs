@@ -81,6 +81,7 @@ impl Clone for Parameter {
 }
 
 /// The gradient of `value` for these parameters, one after another.
+#[doc(hidden)]
 pub fn gradient<'a>(value: Tensor<1>, parameters: impl Iterator<Item = &'a Parameter>) -> Vec<f32> {
     let (mut all, mut flat) = (value.backward(), Vec::new());
     for parameter in parameters {
@@ -93,6 +94,7 @@ pub fn gradient<'a>(value: Tensor<1>, parameters: impl Iterator<Item = &'a Param
 }
 
 /// Gives each parameter its share of `flat`. Panics if that is too short.
+#[doc(hidden)]
 pub fn set_flat<'a>(parameters: impl Iterator<Item = &'a mut Parameter>, mut flat: &[f32]) {
     for parameter in parameters {
         let own = flat.split_off(..parameter.values.dims()[0]).expect("a value per weight");

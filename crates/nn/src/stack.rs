@@ -25,7 +25,7 @@ pub struct Extras {
 #[non_exhaustive]
 pub struct Outputs {
     /// The last layer's input, if [`Extras::latent`] is set.
-    pub latent: Tensor<2>,
+    pub latent: Option<Tensor<2>>,
     /// The last layer's output.
     pub head: Tensor<2>,
 }
@@ -36,6 +36,7 @@ pub struct Outputs {
 pub struct Stack {
     spec: MlpSpec,
     blocks: Vec<Block>,
+    has_latent: bool,
 }
 
 /// Layers that run as one operation. With a norm, that is a single layer, activated after the norm.
@@ -77,7 +78,11 @@ impl Stack {
                 layers: Mlp::new(part, Init::Uniform, rng, device)?,
             })
         };
-        Ok(Self { blocks: cuts.windows(2).map(block).collect::<Result<_>>()?, spec })
+        Ok(Self {
+            blocks: cuts.windows(2).map(block).collect::<Result<_>>()?,
+            spec,
+            has_latent: extras.latent,
+        })
     }
 
     /// Its shape.
@@ -87,32 +92,33 @@ impl Stack {
 
     /// Its output in training: the weights get a gradient, and norms use the batch's statistics.
     pub fn forward(&mut self, input: Tensor<2>) -> Outputs {
-        let start = Outputs { latent: input.clone(), head: input };
+        let start = Outputs { latent: None, head: input };
         self.blocks.iter_mut().fold(start, |Outputs { head: x, .. }, block| {
             let y = ops::mlp(block.layers.spec(), block.weights(Parameter::tracked), x.clone());
             let head = block
                 .norm
                 .iter_mut()
                 .fold(y, |y, norm| plain::activate(self.spec.activation, norm.forward(y)));
-            Outputs { latent: x, head }
+            Outputs { latent: self.has_latent.then_some(x), head }
         })
     }
 
     /// Its output with the weights held constant, and norms using their running statistics. A
     /// tracked input still gets a gradient.
     pub fn infer(&self, input: Tensor<2>) -> Outputs {
-        let start = Outputs { latent: input.clone(), head: input };
+        let start = Outputs { latent: None, head: input };
         self.blocks.iter().fold(start, |Outputs { head: x, .. }, block| {
             let y = ops::mlp(block.layers.spec(), block.weights(Parameter::frozen), x.clone());
             let head = block
                 .norm
                 .iter()
                 .fold(y, |y, norm| plain::activate(self.spec.activation, norm.infer(y)));
-            Outputs { latent: x, head }
+            Outputs { latent: self.has_latent.then_some(x), head }
         })
     }
 
     /// The last outputs of several stacks of one shape in training, side by side. Panics on none.
+    #[doc(hidden)]
     pub fn forward_all(stacks: &mut [Self], input: &Tensor<2>) -> Tensor<2> {
         side_by_side(stacks.chunks_mut(2).map(|two| {
             Self::run_pair(two, Parameter::tracked, input).unwrap_or_else(|| {
@@ -122,6 +128,7 @@ impl Stack {
     }
 
     /// The same with the weights held constant.
+    #[doc(hidden)]
     pub fn infer_all(stacks: &[Self], input: &Tensor<2>) -> Tensor<2> {
         side_by_side(stacks.chunks(2).map(|two| {
             Self::run_pair(two, Parameter::frozen, input).unwrap_or_else(|| {

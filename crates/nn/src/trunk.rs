@@ -1,18 +1,24 @@
 use tolman_policy::{Head, MlpSpec, NetworkSpec, Visitor};
 use tolman_store::{Reader, Result, Writer};
 
-use crate::{Encoder, Memory, Parameter};
+use crate::{Encoder, Parameter, Recurrent};
 
 /// What comes before a network's dense layers. A clone serves as a target network.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Trunk {
     /// What turns observations into features.
     pub encoder: Encoder,
     /// Any recurrent layers on those features.
-    pub memory: Option<Memory>,
+    pub memory: Option<Recurrent>,
 }
 
 impl Trunk {
+    /// An encoder, and any recurrent layers after it.
+    pub fn new(encoder: Encoder, memory: Option<Recurrent>) -> Self {
+        Self { encoder, memory }
+    }
+
     /// The description of an acting network that goes on with these layers.
     pub fn describe(&self, mlp: MlpSpec, head: Head, scale_images: bool) -> NetworkSpec {
         let mut spec = NetworkSpec::new(mlp, head, scale_images);
@@ -23,12 +29,14 @@ impl Trunk {
 
     /// Its parameters, in the order of its flat weights.
     pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        self.encoder.parameters().chain(self.memory.iter().flat_map(Memory::parameters))
+        self.encoder.parameters().chain(self.memory.iter().flat_map(Recurrent::parameters))
     }
 
     /// The same, to change them.
     pub fn parameters_mut(&mut self) -> impl Iterator<Item = &mut Parameter> {
-        self.encoder.parameters_mut().chain(self.memory.iter_mut().flat_map(Memory::parameters_mut))
+        self.encoder
+            .parameters_mut()
+            .chain(self.memory.iter_mut().flat_map(Recurrent::parameters_mut))
     }
 
     /// Appends its flat weights.

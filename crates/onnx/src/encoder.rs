@@ -18,6 +18,7 @@ pub fn field_specs(policy: &Policy) -> Result<Vec<FieldSpec>, Error> {
         Some(EncoderSpec::Custom(custom)) => {
             Err(Error::Unsupported(format!("the custom encoder {:?}", custom.name)))
         }
+        Some(other) => Err(Error::Unsupported(format!("the encoder {other:?}"))),
     }
 }
 

@@ -17,7 +17,7 @@ pub fn to_onnx(policy: &Policy) -> Result<Vec<u8>, Error> {
     let fields = encoder::field_specs(policy)?;
     let prepared = observations::prepare(&mut graph, policy.preparer(), &fields, spec.scale_images);
     let mut features = encoder::forward(&mut graph, &fields, of_encoder, &prepared.fields);
-    let mut carried = Vec::from_iter(prepared.next_state);
+    let mut carried = Vec::from_iter(prepared.next_frames);
     if let Some(memory) = &spec.memory {
         let (output, next_memory) = memory::step(&mut graph, memory, of_memory, features);
         features = output;

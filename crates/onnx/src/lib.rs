@@ -13,3 +13,4 @@ mod proto;
 
 pub use error::Error;
 pub use export::{save_onnx, to_onnx};
+pub use tolman_policy as policy;

@@ -15,7 +15,7 @@ pub fn step(
     mut parameters: &[f32],
     mut x: Tensor,
 ) -> (Tensor, (Port, Tensor)) {
-    let port = |name| Port::floats(name, spec.state_width());
+    let port = |name| Port::floats(name, spec.memory_width());
     let (mut before, mut after) = (Columns::of(graph.input(&port("memory"))), Vec::new());
     for cell in spec.cells() {
         let own = parameters.split_off(..cell.parameters()).expect("they are all there");
@@ -29,6 +29,7 @@ pub fn step(
                 lstm(graph, [seen, recalled], kept, cell.size).to_vec()
             }
             CellKind::Gru => vec![gru(graph, [seen, recalled], earlier, cell.size)],
+            other => unreachable!("{other:?} is new here"),
         };
         x = state[0];
         after.extend(state);

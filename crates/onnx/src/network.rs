@@ -73,6 +73,7 @@ fn activate(graph: &mut Graph, x: Tensor, activation: Activation) -> Tensor {
             graph.op_with("LeakyRelu", &[x], &[("alpha", Attribute::Float(Activation::LEAK))])
         }
         Activation::Elu => graph.op("Elu", &[x]),
+        other => unreachable!("{other:?} is new here"),
     }
 }
 

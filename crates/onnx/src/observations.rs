@@ -14,7 +14,7 @@ pub struct Prepared {
     /// The action mask as floats, if there is one.
     pub mask: Option<Tensor>,
     /// The frames to remember, if any, with the output that they belong in.
-    pub next_state: Option<(Port, Tensor)>,
+    pub next_frames: Option<(Port, Tensor)>,
 }
 
 /// Adds an input for the action mask and for each field that `specs` reads, and prepares them.
@@ -41,7 +41,7 @@ pub fn prepare(
         if raw.is_action_mask() { mask = Some(x) } else { frame.push((x, encoded)) }
     }
     match preparer.frame_stack() {
-        1 => Prepared { fields: frame.iter().map(|&(x, _)| x).collect(), mask, next_state: None },
+        1 => Prepared { fields: frame.iter().map(|&(x, _)| x).collect(), mask, next_frames: None },
         depth => Prepared { mask, ..stack(graph, &frame, depth) },
     }
 }
@@ -106,11 +106,11 @@ impl Scaling {
     }
 }
 
-/// Puts each field of the frame after its older ones, which the input `state` holds field by field.
+/// Puts each field of the frame after its older ones, which the input `frames` holds field by field.
 fn stack(graph: &mut Graph, frame: &[(Tensor, &Leaf)], depth: usize) -> Prepared {
     let features: usize = frame.iter().map(|(_, leaf)| leaf.features).sum();
     let port = |name| Port::floats(name, (depth - 1) * features);
-    let mut state = Columns::of(graph.input(&port("state")));
+    let mut state = Columns::of(graph.input(&port("frames")));
     let (mut stacks, mut kept) = (Vec::new(), Vec::new());
     for &(newest, leaf) in frame {
         // Whole images follow each other; other arrays interleave along their last axis.
@@ -130,6 +130,6 @@ fn stack(graph: &mut Graph, frame: &[(Tensor, &Leaf)], depth: usize) -> Prepared
     Prepared {
         fields: stacks,
         mask: None,
-        next_state: Some((port("next_state"), graph.concat(&kept, 1))),
+        next_frames: Some((port("next_frames"), graph.concat(&kept, 1))),
     }
 }

@@ -27,16 +27,16 @@ pub enum Error {
     Encode(String),
     /// The file could not be written.
     #[error(transparent)]
-    Write(#[from] tolman_store::Error),
+    File(#[from] tolman_store::Error),
     /// The environment failed or misbehaved.
     #[error(transparent)]
     Env(#[from] tolman_env::Error),
     /// The policy could not act.
     #[error(transparent)]
     Policy(#[from] tolman_policy::Error),
-    /// The policy is for other spaces than the environment's.
+    /// The policy does not fit the environment, or playing failed.
     #[error(transparent)]
-    Fit(#[from] tolman_train::Error),
+    Train(#[from] tolman_train::Error),
 }
 
 impl Error {

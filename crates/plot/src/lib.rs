@@ -9,8 +9,9 @@ mod record;
 mod runs;
 
 pub use animation::GifEncoder;
-pub use chart::{Plot, plot};
+pub use chart::{PlotOptions, plot};
 pub use curve::{Curve, Series};
 pub use error::{Error, Result};
-pub use record::{Recorded, Recording, record};
+pub use record::{RecordOptions, Recorded, record};
 pub use runs::read_curves;
+pub use tolman_policy as policy;

@@ -16,7 +16,7 @@ const PAUSE_SECONDS: f64 = 1.0;
 /// How to record an episode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Recording {
+pub struct RecordOptions {
     /// The source of its randomness. The episode is the first of an evaluation with this seed.
     pub seed: u64,
     /// Whether to take the most likely actions, not random ones.
@@ -25,7 +25,7 @@ pub struct Recording {
     pub max_steps: u64,
 }
 
-impl Default for Recording {
+impl Default for RecordOptions {
     /// Seed 0, the most likely actions, and at most 5,000 steps.
     fn default() -> Self {
         Self { seed: 0, deterministic: true, max_steps: 5_000 }
@@ -42,7 +42,7 @@ pub struct Recorded {
     pub frames: u64,
     /// The return, from raw rewards.
     pub total_reward: f64,
-    /// Whether the episode was still going on after [`Recording::max_steps`].
+    /// Whether the episode was still going on after [`RecordOptions::max_steps`].
     pub cut: bool,
 }
 
@@ -52,7 +52,7 @@ pub struct Recorded {
 pub fn record(
     policy: &Policy,
     envs: &mut dyn VecEnv,
-    options: &Recording,
+    options: &RecordOptions,
     path: impl AsRef<Path>,
 ) -> Result<Recorded> {
     let path = path.as_ref();
@@ -75,7 +75,7 @@ pub fn record(
 fn play(
     policy: &Policy,
     envs: &mut dyn VecEnv,
-    options: &Recording,
+    options: &RecordOptions,
     out: &mut dyn Write,
     recorded: &mut Recorded,
 ) -> Result<()> {
@@ -90,8 +90,8 @@ fn play(
             true => Some(play.envs().render(0)?.ok_or(Error::NoPicture)?),
             false => None,
         };
-        play.advance()?;
-        if play.step().void[0] {
+        play.step()?;
+        if play.latest_step().void[0] {
             continue;
         }
         if let Some(picture) = picture {
@@ -99,7 +99,7 @@ fn play(
             recorded.frames += 1;
         }
         recorded.steps += 1;
-        recorded.total_reward += play.step().rewards[0];
+        recorded.total_reward += play.latest_step().rewards[0];
         if let Some(episode) = play.finished_episodes().iter().find(|episode| !episode.unscored) {
             (recorded.total_reward, recorded.cut) = (episode.total_reward, false);
             break;

@@ -56,7 +56,7 @@ impl Actor {
             rng: Rng::stream(seed, Stream::Actions, index),
             matrix: Vec::with_capacity(network.spreads().len()),
             age: 0,
-            memory: vec![0.0; network.spec().state_width()],
+            memory: vec![0.0; network.spec().memory_width()],
         };
         Self {
             state: ActorState((0..rows as u64).map(row).collect()),
@@ -101,7 +101,7 @@ impl Actor {
     ) -> Result<()> {
         let (network, rows) = (&*self.network, self.state.rows());
         let (spec, distribution) = (network.spec(), network.distribution());
-        distribution.layout().expect(actions.layout(), "actions")?;
+        distribution.layout().check_same(actions.layout(), "actions")?;
         if prepared.rows() != rows || actions.rows() != rows {
             return Err(Error::Setting(format!("the actor takes {rows} rows")));
         }
@@ -163,6 +163,7 @@ impl Actor {
     }
 
     /// Makes a row's next random action draw a new gSDE matrix, if there is such a row.
+    #[doc(hidden)]
     pub fn expire_noise(&mut self, row: usize) {
         if let Some(noise) = self.state.0.get_mut(row) {
             noise.matrix.clear();
@@ -172,7 +173,7 @@ impl Actor {
     /// Lets any recurrent layers keep the observations that it last acted on. Until then, acting
     /// again replaces them.
     pub fn remember(&mut self) {
-        let width = self.network.spec().state_width().max(1);
+        let width = self.network.spec().memory_width().max(1);
         for (row, latest) in self.state.0.iter_mut().zip(self.runner.states().chunks_exact(width)) {
             row.memory.copy_from_slice(latest);
         }
@@ -190,7 +191,7 @@ impl Actor {
 
     /// Replaces those states, which `memories` holds one after another.
     pub fn set_memories(&mut self, memories: &[f32]) -> Result<()> {
-        let (rows, width) = (self.state.rows(), self.network.spec().state_width());
+        let (rows, width) = (self.state.rows(), self.network.spec().memory_width());
         if memories.len() != rows * width || !memories.iter().all(|x| x.is_finite()) {
             return Err(Error::Setting(format!(
                 "the state must be {rows} rows of {width} finite numbers"
@@ -208,6 +209,7 @@ impl Actor {
     }
 
     /// The same for the part of a larger actor that begins at its row `first`.
+    #[doc(hidden)]
     pub fn reseed_from(&mut self, seed: u64, first: usize) {
         for (index, row) in (first as u64..).zip(&mut self.state.0) {
             (row.rng, row.age) = (Rng::stream(seed, Stream::Actions, index), 0);
@@ -224,7 +226,7 @@ impl Actor {
     pub fn set_state(&mut self, state: ActorState) -> Result<()> {
         let fits = |row: &RowState| {
             [0, self.network.spreads().len()].contains(&row.matrix.len())
-                && row.memory.len() == self.network.spec().state_width()
+                && row.memory.len() == self.network.spec().memory_width()
         };
         if state.rows() != self.state.rows() || !state.0.iter().all(fits) {
             return Err(Error::Setting("the saved state is for another actor".into()));

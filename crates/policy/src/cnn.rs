@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use tolman_kernels::{Activation, Conv, ConvScratch, Grid, MaxPool, add, bytes_to_floats};
+use tolman_kernels::{Activation, Conv, Grid, MaxPool};
 
 use crate::{Error, MlpSpec, Result, Visitor};
 
@@ -43,6 +43,7 @@ impl CnnKind {
 /// [`dense`](Self::dense) layer, which reads the last map by row, column and channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct CnnSpec {
     /// The design.
     pub kind: CnnKind,
@@ -54,6 +55,7 @@ pub struct CnnSpec {
 
 /// One operation of a [`CnnSpec`]. Step `i` turns map `i` into map `i + 1`; map 0 is the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum CnnStep {
     /// A convolution.
     Conv {
@@ -150,11 +152,13 @@ impl CnnSpec {
     }
 
     /// The operations before the dense layer.
+    #[doc(hidden)]
     pub fn steps(&self) -> Vec<CnnStep> {
         self.plan().0
     }
 
     /// The convolutions among them.
+    #[doc(hidden)]
     pub fn convs(&self) -> impl Iterator<Item = Conv> + use<> {
         let steps = self.steps().into_iter();
         steps.filter_map(
@@ -168,11 +172,13 @@ impl CnnSpec {
     }
 
     /// How many bytes an image has.
+    #[doc(hidden)]
     pub fn pixels(&self) -> usize {
         self.image.iter().product()
     }
 
     /// How many parameters come before the dense layer's.
+    #[doc(hidden)]
     pub fn conv_parameters(&self) -> usize {
         self.convs().map(|conv| conv.dense().parameters()).sum()
     }
@@ -183,6 +189,7 @@ impl CnnSpec {
     }
 
     /// The multiplications that one image takes.
+    #[doc(hidden)]
     pub fn work(&self) -> u64 {
         let of_conv = |conv: Conv| conv.output().elements() as u64 * conv.dense().inputs as u64;
         self.convs().map(of_conv).sum::<u64>() + self.dense().parameters() as u64
@@ -190,6 +197,7 @@ impl CnnSpec {
 
     /// Shows the convolutions' arrays to a visitor, under names such as `NAME.0.weight`. A weight's
     /// axes are the kernel's row and column, the input's channel and the filter.
+    #[doc(hidden)]
     pub fn visit(&self, mut parameters: &mut [f32], name: &str, visit: &mut Visitor<'_>) {
         for (index, conv) in self.convs().enumerate() {
             let shape = [conv.kernel, conv.kernel, conv.input.channels, conv.filters];
@@ -202,82 +210,5 @@ impl CnnSpec {
                 );
             }
         }
-    }
-}
-
-/// A [`CnnSpec`]'s steps at work on one image after another.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Convolver {
-    /// The operations.
-    pub steps: Vec<CnnStep>,
-    /// Where each step's output begins among an image's maps, and where the last one ends.
-    pub bounds: Vec<usize>,
-    /// Each step's working memory.
-    pub scratch: Vec<ConvScratch>,
-    /// The latest image, as numbers.
-    pub image: Vec<f32>,
-    divisor: f32,
-}
-
-impl Convolver {
-    /// Pixels are divided by 255 if `scale_images` is set.
-    pub fn new(spec: &CnnSpec, scale_images: bool) -> Self {
-        let (steps, mut bounds, mut len) = (spec.steps(), vec![0], 0);
-        for step in &steps {
-            len = match step {
-                CnnStep::Conv { conv, .. } => conv.output().elements(),
-                CnnStep::Pool(pool) => pool.output().elements(),
-                CnnStep::Relu | CnnStep::Add(_) => len,
-            };
-            bounds.push(bounds[bounds.len() - 1] + len);
-        }
-        Self {
-            scratch: vec![ConvScratch::default(); steps.len()],
-            image: vec![0.0; spec.pixels()],
-            divisor: if scale_images { 255.0 } else { 1.0 },
-            steps,
-            bounds,
-        }
-    }
-
-    /// How many numbers all of an image's maps have.
-    pub fn maps_len(&self) -> usize {
-        self.bounds[self.steps.len()]
-    }
-
-    /// Takes an image with the channels first.
-    pub fn load(&mut self, pixels: &[u8]) {
-        bytes_to_floats(pixels, self.divisor, &mut self.image);
-    }
-
-    /// Fills `maps` from an image, and returns the last. Panics on slices of the wrong length.
-    pub fn forward<'a>(
-        &mut self,
-        mut parameters: &[f32],
-        pixels: &[u8],
-        maps: &'a mut [f32],
-    ) -> &'a [f32] {
-        self.load(pixels);
-        let Self { steps, bounds, scratch, image, .. } = self;
-        for (index, (step, scratch)) in steps.iter().zip(scratch).enumerate() {
-            let (earlier, y) = maps[..bounds[index + 1]].split_at_mut(bounds[index]);
-            let map = |number: usize| match number {
-                0 => &image[..],
-                _ => &earlier[bounds[number - 1]..bounds[number]],
-            };
-            let own = parameters.split_off(..step.parameters()).expect("they are all there");
-            match *step {
-                CnnStep::Conv { conv, .. } => conv.forward(own, map(index), y, scratch),
-                CnnStep::Pool(pool) => pool.forward(map(index), y),
-                CnnStep::Relu | CnnStep::Add(_) => y.copy_from_slice(map(index)),
-            }
-            match *step {
-                CnnStep::Relu | CnnStep::Conv { relu: true, .. } => Activation::Relu.apply(y),
-                CnnStep::Add(skipped) => add(y, map(skipped)),
-                _ => {}
-            }
-        }
-        &maps[bounds[steps.len() - 1]..]
     }
 }

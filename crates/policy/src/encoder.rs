@@ -11,6 +11,7 @@ use crate::{CnnSpec, Convolver, Error, MlpSpec, Pass, Result};
 /// fields side by side.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum EncoderSpec {
     /// What becomes of each of the observation's [`fields`], in order. The results lie side by
     /// side, and the parameters follow each other.
@@ -22,6 +23,7 @@ pub enum EncoderSpec {
 /// What an encoder makes of one field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum FieldSpec {
     /// Its numbers, of which it has this many.
     Flat(usize),
@@ -34,6 +36,7 @@ pub enum FieldSpec {
 /// What a file records of a program's own encoder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct CustomSpec {
     /// What the program calls it.
     pub name: String,
@@ -75,6 +78,7 @@ impl PartialEq for CustomSpec {
 }
 
 /// The fields of prepared observations that a network can read: all but an action mask.
+#[doc(hidden)]
 pub fn fields(prepared: &Layout) -> impl Iterator<Item = &Leaf> + Clone {
     prepared.leaves().iter().filter(|leaf| leaf.plane != Plane::Ints)
 }

@@ -8,6 +8,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub enum Head {
     /// Logits and means. A log standard deviation per Gaussian follows the layers' weights.
     Independent {
@@ -45,6 +46,7 @@ pub enum Head {
 
 /// Evenly spaced returns.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Support {
     /// How many there are; at least 2.
     pub atoms: usize,

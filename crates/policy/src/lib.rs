@@ -2,6 +2,7 @@
 
 mod actor;
 mod cnn;
+mod convolver;
 mod encoder;
 mod error;
 mod head;
@@ -13,7 +14,8 @@ mod predictor;
 mod runner;
 
 pub use actor::{Actor, ActorState};
-pub use cnn::{CnnKind, CnnSpec, CnnStep, Convolver};
+pub use cnn::{CnnKind, CnnSpec, CnnStep};
+pub use convolver::Convolver;
 pub use encoder::{CustomSpec, Encode, EncoderSpec, FieldSpec, fields};
 pub use error::{Error, Result};
 pub use head::{Head, Support};
@@ -22,6 +24,7 @@ pub use mlp::{Layer, LayerPass, MlpSpec, Pass, Visitor};
 pub use network::{Network, NetworkSpec};
 pub use policy::{CHECKPOINT_FORMAT, Origin, POLICY_FORMAT, Policy};
 pub use predictor::Predictor;
-pub use tolman_distributions::Sde;
+pub use tolman_distributions::{Distribution, Sde};
 pub use tolman_kernels::{Activation, CellKind};
 pub use tolman_spaces::{self as spaces, Batch, Value};
+pub use tolman_store as store;

@@ -9,6 +9,7 @@ const MAX_LAYERS: usize = 64;
 /// The shape of a stack of recurrent layers. Its parameters, and its state, are each layer's in turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct MemorySpec {
     /// The layers' equations.
     pub kind: CellKind,
@@ -40,6 +41,7 @@ impl MemorySpec {
     }
 
     /// The layers, from the input on.
+    #[doc(hidden)]
     pub fn cells(&self) -> impl Iterator<Item = Cell> + use<> {
         let Self { kind, inputs, size, layers } = *self;
         (0..layers).map(move |layer| Cell {
@@ -55,11 +57,12 @@ impl MemorySpec {
     }
 
     /// How many numbers it carries from step to step. They are zeros when an episode starts.
-    pub fn state_width(&self) -> usize {
-        self.cells().map(Cell::state_width).sum()
+    pub fn memory_width(&self) -> usize {
+        self.cells().map(Cell::memory_width).sum()
     }
 
     /// Shows one layer's arrays to a visitor, under names such as `NAME.input.weight`.
+    #[doc(hidden)]
     pub fn visit(cell: Cell, mut parameters: &mut [f32], name: &str, visit: &mut Visitor<'_>) {
         for (part, dense) in [("input", cell.input_layer()), ("hidden", cell.hidden_layer())] {
             let shape = [dense.inputs, dense.outputs];
@@ -82,10 +85,10 @@ impl MemorySpec {
         (before, after): (&[f32], &mut [f32]),
         pass: &'a mut MemoryPass,
     ) -> &'a [f32] {
-        let (mut x, whole, rows) = (input, self.state_width(), input.len() / self.inputs);
+        let (mut x, whole, rows) = (input, self.memory_width(), input.len() / self.inputs);
         pass.layers.resize_with(self.layers, CellPass::default);
         for (layer, (cell, own)) in self.cells().zip(&mut pass.layers).enumerate() {
-            let place = layer * cell.state_width()..(layer + 1) * cell.state_width();
+            let place = layer * cell.memory_width()..(layer + 1) * cell.memory_width();
             pass.first.clear();
             before.chunks_exact(whole).for_each(|row| pass.first.extend(&row[place.clone()]));
             let weights = parameters.split_off(..cell.parameters()).expect("they are all there");

@@ -15,6 +15,7 @@ pub type Visitor<'a> = dyn FnMut(&str, &[usize], &mut [f32]) + 'a;
 /// then any layer norm's scales and shifts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct MlpSpec {
     /// The width of the input, then of each layer's output.
     pub sizes: Vec<usize>,
@@ -29,6 +30,7 @@ pub struct MlpSpec {
 /// One layer of an [`MlpSpec`], with its stages in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Layer {
     /// The weights and the bias.
     pub dense: Dense,
@@ -85,6 +87,7 @@ impl MlpSpec {
     }
 
     /// Refuses a network that this machine could not train on minibatches of `rows`.
+    #[doc(hidden)]
     pub fn check_training_memory(&self, rows: usize) -> Result<()> {
         // Weights have a gradient, moments and copies; outputs have gradients; there is a critic too.
         const COPIES: u128 = 8;
@@ -100,6 +103,7 @@ impl MlpSpec {
     }
 
     /// The layers, from the input on.
+    #[doc(hidden)]
     pub fn layers(&self) -> impl DoubleEndedIterator<Item = Layer> + ExactSizeIterator {
         self.sizes.windows(2).enumerate().map(|(index, pair)| {
             let activated = self.activate_output || index + 2 < self.sizes.len();
@@ -133,6 +137,7 @@ impl MlpSpec {
 
     /// Shows the arrays in flat `parameters` to a visitor, under names such as `NAME.0.weight`, with
     /// the layers numbered from `first`. Panics if there are too few parameters.
+    #[doc(hidden)]
     pub fn visit(
         &self,
         mut parameters: &mut [f32],
@@ -156,6 +161,7 @@ impl MlpSpec {
     }
 
     /// Runs rows through the layers. Panics if `parameters` or `input` has the wrong length.
+    #[doc(hidden)]
     pub fn forward(&self, mut parameters: &[f32], input: &[f32], pass: &mut Pass) {
         let rows = input.len() / self.inputs();
         pass.layers.resize_with(self.layers().len(), LayerPass::default);
@@ -179,6 +185,7 @@ impl MlpSpec {
 /// What [`MlpSpec::forward`] computed. Using one again reuses its memory.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Pass {
     /// Each layer's results.
     pub layers: Vec<LayerPass>,
@@ -189,6 +196,7 @@ pub struct Pass {
 /// One layer's results, row-major.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct LayerPass {
     /// The input of its norm, if it has one.
     pub before_norm: Vec<f32>,

@@ -7,6 +7,7 @@ use crate::{CustomSpec, EncoderSpec, Error, Head, MemorySpec, MlpSpec, Result};
 /// The description of an acting network, from which both the trained and the deployed one are built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct NetworkSpec {
     /// What turns a prepared observation into features. Without it, its fields lie side by side.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -34,8 +35,8 @@ impl NetworkSpec {
     }
 
     /// How many numbers it carries from one step of an episode to the next.
-    pub fn state_width(&self) -> usize {
-        self.memory.map_or(0, |memory| memory.state_width())
+    pub fn memory_width(&self) -> usize {
+        self.memory.map_or(0, |memory| memory.memory_width())
     }
 
     fn check(&self) -> Result<()> {
@@ -144,6 +145,7 @@ impl Network {
     }
 
     /// The parameters of the encoder, the memory, the dense layers and the head.
+    #[doc(hidden)]
     pub fn parts(&self) -> [&[f32]; 4] {
         let mut rest = &self.weights[..];
         self.lengths.map(|len| rest.split_off(..len).expect("they were counted"))

@@ -11,10 +11,10 @@ use tolman_store::{Format, Reader, Writer};
 use crate::{CustomSpec, Error, Network, NetworkSpec, Predictor, Result};
 
 /// The format of policy files.
-pub const POLICY_FORMAT: Format = Format { kind: "policy", version: 1 };
+pub const POLICY_FORMAT: Format = Format::own("policy");
 
 /// The format of checkpoints. Each begins with its policy, so it loads as one.
-pub const CHECKPOINT_FORMAT: Format = Format { kind: "checkpoint", version: 1 };
+pub const CHECKPOINT_FORMAT: Format = Format::own("checkpoint");
 
 /// Where a policy came from. Acting does not depend on it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,7 @@ pub struct Policy {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Description {
     origin: Origin,
     observations: Preparer,
@@ -77,7 +78,7 @@ impl Policy {
     }
 
     fn read_whole(mut file: Reader<'_>) -> Result<Self> {
-        file.expect(&[POLICY_FORMAT, CHECKPOINT_FORMAT])?;
+        file.check_format(&[POLICY_FORMAT, CHECKPOINT_FORMAT])?;
         let policy = Self::read(&mut file)?;
         file.finish()?;
         Ok(policy)

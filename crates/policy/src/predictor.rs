@@ -14,6 +14,8 @@ pub struct Predictor {
     starting: Vec<bool>,
     frames: Batch,
     prepared: Batch,
+    /// The same with the latest frames added. It counts only once acting on it has worked.
+    staged: Batch,
     actions: Batch,
 }
 
@@ -34,6 +36,7 @@ impl Predictor {
             deterministic: false,
             starting: vec![true; n_envs],
             frames: Batch::new(policy.preparer().frame_layout(), n_envs),
+            staged: prepared.clone(),
             prepared,
             actions: Batch::new(policy.action_layout(), n_envs),
         }
@@ -43,17 +46,16 @@ impl Predictor {
     pub fn set_policy(&mut self, policy: &Policy) -> Result<()> {
         self.policy
             .observation_layout()
-            .expect(policy.observation_layout(), "new policy's observations")?;
+            .check_same(policy.observation_layout(), "new policy's observations")?;
         self.prepared
             .layout()
-            .expect(policy.preparer().layout(), "new policy's stacks of frames")?;
-        self.policy.action_layout().expect(policy.action_layout(), "new policy's actions")?;
-        let mut actor = Actor::new(policy.network().clone(), self.starting.len(), 0);
-        actor.set_state(self.actor.state().clone())?;
+            .check_same(policy.preparer().layout(), "new policy's stacks of frames")?;
+        self.policy.action_layout().check_same(policy.action_layout(), "new policy's actions")?;
+        self.actor.set_network(policy.network().clone())?;
         if !Arc::ptr_eq(policy.network(), self.policy.network()) {
-            (0..self.starting.len()).for_each(|env| actor.expire_noise(env));
+            (0..self.starting.len()).for_each(|env| self.actor.expire_noise(env));
         }
-        (self.policy, self.actor) = (policy.clone(), actor);
+        self.policy = policy.clone();
         Ok(())
     }
 
@@ -124,9 +126,10 @@ impl Predictor {
     }
 
     /// Adds an observation from each environment to the stacks of frames, without acting on it.
-    pub fn remember(&mut self, obs: &Batch) -> Result<()> {
+    pub fn stack_frames(&mut self, obs: &Batch) -> Result<()> {
         self.encode(obs)?;
-        self.push_frames();
+        self.stage_frames();
+        self.keep_frames();
         Ok(())
     }
 
@@ -147,21 +150,26 @@ impl Predictor {
         }
     }
 
-    fn push_frames(&mut self) {
-        for (env, starting) in self.starting.iter_mut().enumerate() {
-            let first = std::mem::take(starting);
-            self.policy.preparer().push(
-                self.frames.row_mut(env),
-                first,
-                self.prepared.row_mut(env),
-            );
+    fn stage_frames(&mut self) {
+        let preparer = self.policy.preparer();
+        if preparer.frame_stack() > 1 {
+            self.staged.copy_rows(0, &self.prepared, 0..self.starting.len());
+        }
+        for (env, &first) in self.starting.iter().enumerate() {
+            preparer.push(self.frames.row_mut(env), first, self.staged.row_mut(env));
         }
     }
 
+    fn keep_frames(&mut self) {
+        std::mem::swap(&mut self.prepared, &mut self.staged);
+        self.starting.fill(false);
+    }
+
     fn act(&mut self) -> Result<&Batch> {
-        self.push_frames();
-        self.actor.act(&self.prepared, self.deterministic, &mut self.actions)?;
+        self.stage_frames();
+        self.actor.act(&self.staged, self.deterministic, &mut self.actions)?;
         self.actor.remember();
+        self.keep_frames();
         Ok(&self.actions)
     }
 }

@@ -98,7 +98,7 @@ impl Buffer {
             buffer = py.detach(|| buffer.regrouped(&config)).or_raise()?;
         }
         let codecs = [
-            Codec::of_layout(py, buffer.obs_layout())?,
+            Codec::of_layout(py, buffer.observation_layout())?,
             Codec::of_layout(py, buffer.action_layout())?,
         ];
         Ok(Self { home: Home::Own(Box::new(buffer.into())), codecs: codecs.into() })
@@ -154,7 +154,7 @@ impl Buffer {
 
     fn sample<'py>(&self, py: Python<'py>, n: usize, beta: f64) -> PyResult<Bound<'py, PyDict>> {
         let out = self.with(py, |buffer| {
-            let mut out = Samples::new(buffer.obs_layout(), buffer.action_layout(), n)?;
+            let mut out = Samples::new(buffer.observation_layout(), buffer.action_layout(), n)?;
             buffer.sample(beta, &mut out).map(|()| out)
         })?;
         let columns = self.columns(
@@ -177,7 +177,7 @@ impl Buffer {
         beta: f64,
     ) -> PyResult<Bound<'py, PyDict>> {
         let out = self.with(py, |buffer| {
-            let mut out = Sequences::new(buffer.obs_layout(), buffer.action_layout());
+            let mut out = Sequences::new(buffer.observation_layout(), buffer.action_layout());
             match length {
                 Some(length) => buffer.sample_sequences(n, length, beta, &mut out)?,
                 None => buffer.sample_episodes(n, beta, &mut out)?,

@@ -27,7 +27,7 @@ impl<T, E: Into<tolman::Error>> OrRaise<T> for Result<T, E> {
 }
 
 fn exception(error: Error, message: String) -> PyErr {
-    use tolman_store::Error::{Read, Write};
+    use tolman::store::Error::{Read, Write};
     match error {
         Error::During { cause, .. } => exception(*cause, message),
         Error::Env(env::Error::Failed { cause, .. })

@@ -11,6 +11,7 @@ mod error;
 mod log;
 mod model;
 mod numerics;
+mod pictures;
 mod policy;
 mod remote;
 mod settings;

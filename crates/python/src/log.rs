@@ -9,10 +9,10 @@ use std::{io, mem};
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
-use tolman::env::Picture;
-use tolman::log::{self, EncodedImage, Metrics, Start, Value, Writer};
-use tolman_plot::GifEncoder;
+use pyo3::types::PyDict;
+use tolman::log::{self, Metric, Metrics, Start, Writer};
+
+use crate::pictures::{Size, encode_gif, encode_png};
 
 /// Adds this module's classes and functions to `tolman._native`.
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -32,9 +32,9 @@ pub(crate) fn to_dict<'py>(py: Python<'py>, metrics: &Metrics) -> PyResult<Bound
     let dict = PyDict::new(py);
     for (key, value) in metrics.iter() {
         match value {
-            Value::Integer(integer) => dict.set_item(key, integer),
-            Value::Bool(flag) => dict.set_item(key, flag),
-            Value::Text(text) => dict.set_item(key, text),
+            Metric::Integer(integer) => dict.set_item(key, integer),
+            Metric::Bool(flag) => dict.set_item(key, flag),
+            Metric::Text(text) => dict.set_item(key, text),
             real => dict.set_item(key, real.as_f64()),
         }?;
     }
@@ -81,7 +81,7 @@ fn to_exception(error: log::Error) -> PyErr {
     }
 }
 
-fn value_error(message: impl Display) -> PyErr {
+pub(crate) fn value_error(message: impl Display) -> PyErr {
     PyValueError::new_err(message.to_string())
 }
 
@@ -183,52 +183,6 @@ impl TensorBoardWriter {
     fn close(&mut self) -> PyResult<()> {
         self.0.take().map_or(Ok(()), |mut writer| writer.flush()).map_err(to_exception)
     }
-}
-
-/// The size of a picture, within what GIF allows.
-#[derive(Clone, Copy)]
-struct Size {
-    height: u16,
-    width: u16,
-}
-
-impl Size {
-    fn new((height, width): (usize, usize)) -> PyResult<Self> {
-        match (height.try_into(), width.try_into()) {
-            (Ok(height @ 1..), Ok(width @ 1..)) => Ok(Self { height, width }),
-            _ => Err(value_error(format!(
-                "a picture must be 1 to 65,535 pixels high and wide, not {height} by {width}"
-            ))),
-        }
-    }
-
-    fn of(self, bytes: Vec<u8>) -> EncodedImage {
-        EncodedImage { width: self.width.into(), height: self.height.into(), bytes }
-    }
-}
-
-fn encode_png(size: Size, rgba: &[u8]) -> PyResult<EncodedImage> {
-    let mut bytes = Vec::new();
-    let mut encoder = png::Encoder::new(&mut bytes, size.width.into(), size.height.into());
-    encoder.set_color(png::ColorType::Rgba);
-    let mut writer = encoder.write_header().map_err(value_error)?;
-    writer.write_image_data(rgba).and_then(|()| writer.finish()).map_err(value_error)?;
-    Ok(size.of(bytes))
-}
-
-fn encode_gif(size: Size, frames: &Bound<'_, PyAny>, fps: f64) -> PyResult<EncodedImage> {
-    if !(fps.is_finite() && fps > 0.0) {
-        return Err(value_error(format!("fps must be a positive number, not {fps}")));
-    }
-    let mut gif = GifEncoder::new(Vec::new(), fps).map_err(value_error)?;
-    for rgba in frames.try_iter()? {
-        let rgba = rgba?;
-        let (pixels, _) = rgba.cast::<PyBytes>()?.as_bytes().as_chunks();
-        let rgb = pixels.iter().flat_map(|&[r, g, b, _]| [r, g, b]).collect();
-        let picture = Picture::new(size.width.into(), size.height.into(), rgb);
-        gif.push(picture.map_err(value_error)?).map_err(value_error)?;
-    }
-    Ok(size.of(gif.finish().map_err(value_error)?))
 }
 
 /// A monitor file. Each episode is on disk when `write` returns.

@@ -46,7 +46,7 @@ impl Policy {
     fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         let model = tolman_onnx::to_onnx(&self.policy)
             .map_err(|error| PyValueError::new_err(error.to_string()))?;
-        py.detach(|| tolman_store::write_bytes(&path, &model)).or_raise()
+        py.detach(|| tolman::store::write_bytes(&path, &model)).or_raise()
     }
 
     fn spaces(&self) -> (&Py<PyAny>, &Py<PyAny>) {
@@ -147,7 +147,7 @@ fn read_state(
     rows: usize,
     state: Option<PyReadonlyArrayDyn<'_, f32>>,
 ) -> PyResult<Vec<f32>> {
-    let Some(state) = state else { return Ok(vec![0.0; rows * spec.state_width()]) };
+    let Some(state) = state else { return Ok(vec![0.0; rows * spec.memory_width()]) };
     let (mut state, parts) = (state.as_array(), parts(spec));
     let shape = (spec.layers, rows, spec.size);
     if state.shape() != [parts, shape.0, shape.1, shape.2] {
@@ -171,7 +171,7 @@ fn state_of(spec: MemorySpec, predictor: &policy::Predictor) -> Array4<f32> {
 }
 
 fn parts(spec: MemorySpec) -> usize {
-    spec.state_width() / (spec.layers * spec.size)
+    spec.memory_width() / (spec.layers * spec.size)
 }
 
 #[pymethods]
@@ -225,7 +225,7 @@ impl Predictor {
             (0..starts.len())
                 .filter(|&row| starts[row])
                 .for_each(|row| predictor.start_episode(row));
-            older.iter().try_for_each(|frame| predictor.remember(frame)).or_raise()?;
+            older.iter().try_for_each(|frame| predictor.stack_frames(frame)).or_raise()?;
             let actions = predictor.predict_batch(latest).cloned().or_raise()?;
             Ok((actions, spec.map(|spec| state_of(spec, predictor))))
         })?;

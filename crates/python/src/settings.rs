@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
+use tolman::store::Error::Kind;
 use tolman::train::{CheckpointHead, DeviceKind, Error};
 use tolman::{RunConfig, RunFile};
-use tolman_store::Error::Kind;
 use toml::Table;
 
 use crate::error::OrRaise;

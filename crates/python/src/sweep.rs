@@ -72,26 +72,19 @@ impl Trial {
     }
 }
 
-fn fresh_score(agent: &Agent) -> Option<f64> {
-    let record = agent.evaluations();
-    record.latest_return.filter(|_| record.latest_step == Some(agent.steps()))
-}
-
 fn advance(run: &mut Run, options: &RunOptions) -> tolman::Result<(u64, f64, bool)> {
     let mut paused = false;
     let mut pause = |trainer: &mut Trainer| {
-        paused = fresh_score(trainer.agent()).is_some();
+        paused = trainer.agent().fresh_evaluation().is_some();
         Ok(Control::stop_if(paused))
     };
     let summary = run.train(&mut [&mut pause])?;
-    let score = match fresh_score(run.trainer().agent()) {
+    let score = match run.trainer().agent().fresh_evaluation() {
         Some(score) => score,
         None => {
             let (config, policy) = (run.config(), run.trainer().policy());
-            let eval = config.eval.unwrap_or_default();
-            let mut evaluation = Evaluation::new(eval.episodes);
-            (evaluation.deterministic, evaluation.seed) =
-                (eval.deterministic, !run.trainer().agent().seed());
+            let mut evaluation = Evaluation::from(config.eval.unwrap_or_default());
+            evaluation.seed = !run.trainer().agent().seed();
             evaluate(&policy, &mut options.envs_for(&config.env, &evaluation)?, &evaluation)?
                 .mean_return()
         }

@@ -233,7 +233,7 @@ def test_an_onnx_model_obeys_its_mask(algorithm, actions, groups, stack, tmp_pat
     ]
     obs, masks = rng.normal(size=(10_000, 1)).astype(np.float32), np.hstack(parts).astype(np.uint8)
     inputs = {"obs.observation": obs, "obs.action_mask": masks}
-    theirs = session.run(None, inputs | ({"state": np.zeros_like(obs)} if stack > 1 else {}))
+    theirs = session.run(None, inputs | ({"frames": np.zeros_like(obs)} if stack > 1 else {}))
 
     ours, _ = model.predict(obs, deterministic=True, action_masks=masks)
     for own, other in zip(ours if algorithm is PPO else [ours], theirs, strict=False):

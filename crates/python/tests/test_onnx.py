@@ -143,7 +143,7 @@ def their_outputs(session, steps):
     """Each step's outputs. The model gets only the arrays that it asks for."""
     names = [output.name for output in session.get_outputs()]
     shapes = {port.name: port.shape for port in session.get_inputs()}
-    carried = [name for name in ("state", "memory") if name in shapes]
+    carried = [name for name in ("frames", "memory") if name in shapes]
     outputs = {f"next_{name}": np.zeros(shapes[name][1], np.float32) for name in carried}
     for obs, starts in steps:
         inputs = {name: array for name, array in arrays(obs, "obs").items() if name in shapes}

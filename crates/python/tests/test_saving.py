@@ -2,6 +2,7 @@
 
 import io
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -307,3 +308,21 @@ def test_environments_that_an_evaluation_moved_are_not_saved_as_the_runs(tmp_pat
         one.learn(16, reset_num_timesteps=False).policy.weights_hash() for one in (model, loaded)
     }
     assert len(hashes) == 1
+
+
+def test_sac_loads_its_own_file_with_quantiles(tmp_path):
+    model = SAC("MlpPolicy", "Pendulum-v1", policy_kwargs={"net_arch": [4], "n_quantiles": 5})
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(act(SAC.load(tmp_path / "model")), act(model))
+
+
+def test_what_each_release_saved_from_python_is_whole(tmp_path):
+    files = sorted(Path(__file__).parents[2].glob("tolman/tests/golden/*/python/nested.tolman"))
+    assert files
+    for file in files:
+        model = PPO.load(file)
+        assert (model.num_timesteps, model.n_steps, model.verbose) == (16, 8, 1)
+        assert model.observation_space[1].start.tolist() == [0, 4]
+        assert model.predict((np.zeros(4, np.float32), np.array([1, 5])))[0] in (0, 1)
+    model.save(tmp_path / "again")
+    assert (tmp_path / "again.tolman").read_bytes() == files[-1].read_bytes()

@@ -27,7 +27,7 @@ from tolman.common.vec_env import (
     sync_envs_normalization,
     unwrap_vec_normalize,
 )
-from tolman.common.vec_env.normalized import is_normalized
+from tolman.common.vec_env._normalized import is_normalized
 from tolman.common.vec_env.vec_frame_stack import split_frames, stacked_space
 
 IMAGE = spaces.Box(0, 255, (4, 5, 3), np.uint8)

@@ -29,3 +29,9 @@ pub enum Error {
 fn at(path: &str) -> String {
     if path.is_empty() { String::new() } else { format!(" at `{path}`") }
 }
+
+/// Any error of an environment's own. `?` converts other errors to it, and `.into()` text.
+pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What the methods of an environment or a goal return.
+pub type EnvResult<T = ()> = std::result::Result<T, EnvError>;

@@ -1,4 +1,4 @@
-use crate::{Batch, Value};
+use crate::{Batch, EnvResult, Value};
 
 /// The rules of a goal-conditioned task, which let hindsight replay judge a step against a goal
 /// other than the one that was pursued.
@@ -7,11 +7,11 @@ use crate::{Batch, Value};
 /// one space. `achieved` is the first of those in the observation after a step.
 pub trait Goal: Send + Sync {
     /// The reward that the environment gives for the step.
-    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> GoalResult<f64>;
+    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> EnvResult<f64>;
 
     /// The rewards of the steps that led to each of these observations. Replace it where one call
     /// for all is cheaper than a call for each.
-    fn rewards(&self, next_obs: &Batch, rewards: &mut [f64]) -> GoalResult<()> {
+    fn rewards(&self, next_obs: &Batch, rewards: &mut [f64]) -> EnvResult<()> {
         for (row, reward) in rewards.iter_mut().enumerate() {
             let obs = next_obs.row(row);
             *reward = self.reward(obs.field(ACHIEVED_GOAL)?, obs.field(DESIRED_GOAL)?)?;
@@ -26,13 +26,10 @@ pub trait Goal: Send + Sync {
         _achieved: Value<'_>,
         _desired: Value<'_>,
         terminated: bool,
-    ) -> GoalResult<bool> {
+    ) -> EnvResult<bool> {
         Ok(terminated)
     }
 }
-
-/// What a [`Goal`]'s methods return.
-pub type GoalResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// The key of the field that says where the agent is.
 pub const ACHIEVED_GOAL: &str = "achieved_goal";

@@ -155,7 +155,7 @@ impl Layout {
 
     /// An error unless `other` lays out the same space. `what` names the values in it.
     #[inline]
-    pub fn expect(&self, other: &Layout, what: &str) -> Result<()> {
+    pub fn check_same(&self, other: &Layout, what: &str) -> Result<()> {
         if self == other {
             return Ok(());
         }
@@ -164,6 +164,7 @@ impl Layout {
     }
 
     /// Whether the spaces differ at most in the bounds of Boxes that are no images.
+    #[doc(hidden)]
     pub fn has_arrays_of(&self, other: &Layout) -> bool {
         let unbounded = |layout: &Layout| {
             layout.map_leaves(|leaf| match leaf.space {

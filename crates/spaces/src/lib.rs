@@ -15,8 +15,8 @@ mod value;
 
 pub use batch::Batch;
 pub use ending::Ending;
-pub use error::{Error, Result};
-pub use goal::{ACHIEVED_GOAL, DESIRED_GOAL, Goal, GoalResult};
+pub use error::{EnvError, EnvResult, Error, Result};
+pub use goal::{ACHIEVED_GOAL, DESIRED_GOAL, Goal};
 pub use layout::{ACTION_MASK, Layout, Leaf, TASK};
 pub use memory::check_memory;
 pub use ndarray;

@@ -22,6 +22,7 @@ impl Value<'_> {
 
     /// Writes the entries of an [action mask](Leaf::is_action_mask) to `out`. Any but 0 and 1 is an
     /// error: a mask of logits, in which 0 allows, would be read the wrong way round.
+    #[doc(hidden)]
     pub fn read_mask(&self, mask: &Leaf, out: &mut [i64]) -> Result<()> {
         for (index, entry) in (0..mask.range.len()).zip(out) {
             *entry = match self.element(mask, index) {

@@ -170,7 +170,7 @@ impl<'a> ValueMut<'a> {
 
     /// Writes every element, in row-major order.
     #[inline]
-    pub fn set_all<T: Element>(&mut self, elements: &[T]) -> Result<()> {
+    pub fn set<T: Element>(&mut self, elements: &[T]) -> Result<()> {
         let node = self.node;
         let place = self.get_mut()?;
         if place.len() != elements.len() {
@@ -181,16 +181,10 @@ impl<'a> ValueMut<'a> {
         Ok(())
     }
 
-    /// Writes an `f32` box.
-    #[inline]
-    pub fn set(&mut self, elements: &[f32]) -> Result<()> {
-        self.set_all(elements)
-    }
-
     /// Writes a Discrete.
     #[inline]
     pub fn set_discrete(&mut self, choice: i64) -> Result<()> {
-        self.set_all(&[choice])
+        self.set(&[choice])
     }
 
     /// Writes the element at a row-major index of one of the layout's leaves, whatever its type.

@@ -9,7 +9,7 @@ const PARTIAL_EXTENSION: &str = "tolman-partial";
 /// Replaces `path` with what `fill` writes, or leaves it as it was if anything fails.
 ///
 /// The bytes go to a neighbouring file, which is synced to the disk and then renamed.
-pub fn write_atomically<E: From<Error>>(
+pub(crate) fn write_atomically<E: From<Error>>(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
 ) -> Result<(), E> {
@@ -38,13 +38,15 @@ pub fn write_atomically<E: From<Error>>(
     Ok(())
 }
 
-/// Like [`write_atomically`], for content that is already in memory.
-pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+/// Replaces a file with these bytes, or leaves it as it was if anything fails.
+pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<(), Error> {
+    let path = path.as_ref();
     let failed = |cause| Error::Write { file: path.display().to_string(), cause };
     write_atomically(path, |out| out.write_all(bytes).map_err(failed))
 }
 
 /// Deletes what killed processes left half-written in `folder`. Nobody may be saving there.
+#[doc(hidden)]
 pub fn remove_partial_files(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();

@@ -12,6 +12,14 @@ pub struct Format {
     pub version: u32,
 }
 
+impl Format {
+    /// One of Tolman's own kinds. They share a version, because they hold each other's sections.
+    #[doc(hidden)]
+    pub const fn own(kind: &'static str) -> Self {
+        Self { kind, version: 1 }
+    }
+}
+
 /// A number type that an array section can hold.
 pub trait Element: sealed::Element {}
 

@@ -10,9 +10,9 @@ mod reader;
 mod value;
 mod writer;
 
-pub use atomic::{remove_partial_files, write_atomically, write_bytes};
+pub use atomic::{remove_partial_files, write_bytes};
 pub use error::{Error, Result};
 pub use format::{Element, Format};
 pub use reader::Reader;
-pub use value::{from_bytes, to_bytes};
+pub use value::{decode_value, encode_value};
 pub use writer::{Writer, save, save_to_bytes};

@@ -6,11 +6,11 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use crate::format::{MAGIC, VALUE, element_size};
-use crate::{Element, Error, Format, Result, from_bytes};
+use crate::{Element, Error, Format, Result, decode_value};
 
 /// Reads a file's sections in the order they were written, checking each one.
 ///
-/// Call [`expect`](Self::expect) first and [`finish`](Self::finish) last.
+/// Call [`check_format`](Self::check_format) first and [`finish`](Self::finish) last.
 pub struct Reader<'a> {
     source: Box<dyn Read + 'a>,
     file: String,
@@ -19,6 +19,15 @@ pub struct Reader<'a> {
     kind: String,
     version: u32,
     header_intact: bool,
+}
+
+impl std::fmt::Debug for Reader<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Reader")
+            .field("file", &self.file)
+            .field("kind", &self.kind)
+            .finish_non_exhaustive()
+    }
 }
 
 struct Section {
@@ -61,7 +70,7 @@ impl<'a> Reader<'a> {
         }
         reader.version = u32::from_le_bytes(reader.fixed()?);
         reader.kind = reader.name()?;
-        // Judged in `expect`, after the version: a later format may use another checksum.
+        // Judged in `check_format`, after the version: a later format may use another checksum.
         reader.header_intact = reader.checksum_matches()?;
         Ok(reader)
     }
@@ -82,7 +91,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Checks that the file has one of these kinds, in a version that is not newer.
-    pub fn expect(&self, formats: &[Format]) -> Result<()> {
+    pub fn check_format(&self, formats: &[Format]) -> Result<()> {
         let file = self.file.clone();
         match formats.iter().find(|format| format.kind == self.kind) {
             Some(format) if self.version > format.version => {
@@ -102,7 +111,7 @@ impl<'a> Reader<'a> {
     /// Reads the next section, which must be a value of this name.
     pub fn value<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
         let bytes: Vec<u8> = self.payload(name, VALUE)?;
-        from_bytes(&bytes).map_err(|error| self.damaged(format!("section `{name}`: {error}")))
+        decode_value(&bytes).map_err(|error| self.damaged(format!("section `{name}`: {error}")))
     }
 
     /// Like [`value`](Self::value), for a section that changed in format version `since`. In an

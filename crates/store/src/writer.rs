@@ -3,8 +3,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::atomic::write_atomically;
 use crate::format::{MAGIC, VALUE};
-use crate::{Element, Error, Format, Result, to_bytes, write_atomically};
+use crate::{Element, Error, Format, Result, encode_value};
 
 /// Large arrays are checksummed and written in pieces that stay in the cache between the two.
 const PIECE: usize = 256 * 1024;
@@ -52,7 +53,7 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// Adds a small structured value. Large arrays belong in [`array`](Self::array).
     pub fn value<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Result<()> {
-        self.section(name, VALUE, &[&to_bytes(value)?[..]])
+        self.section(name, VALUE, &[&encode_value(value)?[..]])
     }
 
     /// Adds an array, without copying it.

@@ -56,10 +56,8 @@ impl ConnectFour {
     fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
         let discs = [AGENT, OPPONENT]
             .map(|player| self.board.map(|row| row.map(|cell| u8::from(cell == player))));
-        obs.field("board")?.set_all(discs.as_flattened().as_flattened())?;
-        Ok(obs
-            .field(ACTION_MASK)?
-            .set_all(&self.board[ROWS - 1].map(|cell| u8::from(cell == 0)))?)
+        obs.field("board")?.set(discs.as_flattened().as_flattened())?;
+        Ok(obs.field(ACTION_MASK)?.set(&self.board[ROWS - 1].map(|cell| u8::from(cell == 0)))?)
     }
 }
 
@@ -99,10 +97,7 @@ impl Env for ConnectFour {
     }
 
     fn step(&mut self, action: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        let choice = action.discrete()?;
-        let column = usize::try_from(choice).ok().filter(|&column| column < COLUMNS);
-        let column = column
-            .ok_or_else(|| format!("the action is {choice}, but there are {COLUMNS} columns"))?;
+        let column = crate::action::choice(action, COLUMNS)?;
         self.played = Some(column);
         self.fouled = self.board[ROWS - 1][column] != 0;
         self.won = !self.fouled && drop_disc(&mut self.board, column, AGENT);

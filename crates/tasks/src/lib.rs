@@ -21,3 +21,4 @@ pub use goals::{BitFlipping, PointReach};
 pub use mini_breakout::MiniBreakout;
 pub use point_goals::{PointGoal, point_goals};
 pub use registry::{make, names};
+pub use tolman_env as env;

@@ -104,7 +104,7 @@ impl MiniBreakout {
             channel[row][column] = u8::MAX;
         }
         *bricks = self.bricks.map(|row| row.map(|brick| u8::MAX * u8::from(brick)));
-        Ok(obs.set_all(image.as_flattened().as_flattened())?)
+        Ok(obs.set(image.as_flattened().as_flattened())?)
     }
 }
 

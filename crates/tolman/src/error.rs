@@ -16,6 +16,7 @@ pub enum Error {
     Folder(String),
     /// The system refused something.
     #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
     Io {
         /// What was tried.
         action: &'static str,
@@ -29,11 +30,26 @@ pub enum Error {
     Task(#[from] tolman_tasks::Error),
     /// Training, or one of the parts that it is made of, failed.
     #[error(transparent)]
-    Train(#[from] tolman_train::Error),
+    Train(tolman_train::Error),
+}
+
+impl From<tolman_train::Error> for Error {
+    /// A wrong setting is a [`Setting`](Self::Setting), whichever part refused it.
+    fn from(error: tolman_train::Error) -> Self {
+        use tolman_train::Error::{Buffer, Env, Policy, Setting};
+        match error {
+            Setting(text)
+            | Env(tolman_env::Error::Setting(text))
+            | Buffer(tolman_buffers::Error::Setting(text))
+            | Policy(tolman_policy::Error::Setting(text)) => Self::Setting(text),
+            other => Self::Train(other),
+        }
+    }
 }
 
 impl Error {
     /// Whether a file could not be written for want of room, which no setting is to blame for.
+    #[doc(hidden)]
     pub fn is_out_of_space(&self) -> bool {
         use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         use tolman_train::Error::{File, Log};
@@ -57,7 +73,7 @@ macro_rules! through_train {
     ($($error:ty),*) => {$(
         impl From<$error> for Error {
             fn from(error: $error) -> Self {
-                Self::Train(error.into())
+                tolman_train::Error::from(error).into()
             }
         }
     )*};

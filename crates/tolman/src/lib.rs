@@ -6,14 +6,14 @@ mod run;
 
 pub use config::{
     Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, RunConfig, RunFile, StopConfig,
-    Sweep, SweepSettings, Trial, presets,
+    Sweep, SweepSettings, Trial, load_trainer, presets,
 };
 pub use error::{Error, Result};
 pub use run::{Run, RunOptions, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path};
 pub use {
-    tolman_algos as algos, tolman_buffers as buffers, tolman_env as env, tolman_log as log,
-    tolman_nn as nn, tolman_policy as policy, tolman_spaces as spaces, tolman_store as store,
-    tolman_tasks as tasks, tolman_train as train,
+    tolman_algos as algos, tolman_buffers as buffers, tolman_distributions as distributions,
+    tolman_env as env, tolman_log as log, tolman_nn as nn, tolman_policy as policy,
+    tolman_spaces as spaces, tolman_store as store, tolman_tasks as tasks, tolman_train as train,
 };
 
 /// The names that most programs need.
@@ -32,5 +32,5 @@ pub mod prelude {
         Agent, DeviceKind, Evaluation, ReplayKind, Schedule, Settings, Trainer, evaluate,
     };
 
-    pub use crate::{Algo, Run, RunConfig, RunOptions};
+    pub use crate::{Algo, EnvConfig, Run, RunConfig, RunOptions};
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tolman_env::VecEnv;
 use tolman_spaces::{Rng, Stream};
 
-use crate::{Error, Evaluation, Evaluations, Result, Trainer, check, evaluate};
+use crate::{Error, Evaluation, EvaluationRecord, Result, Trainer, check, evaluate};
 
 /// Whether training goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,15 @@ pub struct Evaluate {
     every: u64,
     evaluation: Evaluation,
     best_path: Option<PathBuf>,
+}
+
+impl std::fmt::Debug for Evaluate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Evaluate")
+            .field("every", &self.every)
+            .field("evaluation", &self.evaluation)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Evaluate {
@@ -110,7 +119,7 @@ impl Checkpoint {
     }
 
     /// Saves whenever this much time has passed.
-    pub fn every(path: impl Into<PathBuf>, time: Duration) -> Self {
+    pub fn every_interval(path: impl Into<PathBuf>, time: Duration) -> Self {
         Self { path: path.into(), policy_path: None, period: Period::Time(Stopwatch::new(time)) }
     }
 
@@ -139,8 +148,8 @@ impl Callback for Checkpoint {
             Period::Steps(steps) => trainer.agent().passed_multiple_of(*steps),
             Period::Time(stopwatch) => stopwatch.is_up(),
         };
-        let record = trainer.agent().evaluations();
-        if due || (record.since_best == 0 && record.latest_step == Some(trainer.agent().steps())) {
+        let agent = trainer.agent();
+        if due || (agent.evaluations().since_best == 0 && agent.fresh_evaluation().is_some()) {
             self.save(trainer)?;
         }
         Ok(Control::Continue)
@@ -178,13 +187,13 @@ impl Stop {
 
 impl Callback for Stop {
     fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control> {
-        let Evaluations { count, latest_step, latest_return, since_best, .. } =
-            *trainer.agent().evaluations();
-        let just_evaluated = latest_step == Some(trainer.agent().steps());
+        let EvaluationRecord { count, since_best, .. } = *trainer.agent().evaluations();
+        let fresh = trainer.agent().fresh_evaluation();
         Ok(Control::stop_if(match &mut self.0 {
-            Condition::Score(score) => just_evaluated && latest_return >= Some(*score),
+            Condition::Score(score) => fresh >= Some(*score),
             Condition::NoImprovement { patience, min_evaluations } => {
-                just_evaluated && since_best.min(count.saturating_sub(*min_evaluations)) > *patience
+                fresh.is_some()
+                    && since_best.min(count.saturating_sub(*min_evaluations)) > *patience
             }
             Condition::Time(stopwatch) => stopwatch.is_up(),
         }))

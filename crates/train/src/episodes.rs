@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
 use tolman_buffers::{ReplayBuffer, ReplayConfig, ReplayKind, Transition};
 use tolman_env::VecStep;
 use tolman_spaces::{Batch, Ending, Layout, Value, check_memory};
@@ -25,6 +26,13 @@ struct Trace {
     actions: Batch,
     rewards: Vec<f32>,
     ending: Option<Ending>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    endings: Vec<Ending>,
+    /// The environments whose open episode follows.
+    open: Vec<usize>,
 }
 
 fn append(batch: &mut Batch, value: Value<'_>) -> Result<()> {
@@ -92,7 +100,7 @@ impl EpisodeLog {
                 trace.rewards.push(step.rewards[env] as f32);
                 trace.ending = ending;
             }
-            if ending.is_some() || step.void[env] {
+            if step.restarts(env) {
                 self.ended
                     .extend(self.open[env].take().filter(|_| ending.is_some() && counts(env)));
                 self.set_keep(self.keep);
@@ -128,8 +136,8 @@ impl EpisodeLog {
     pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
         let open =
             self.open.iter().enumerate().filter_map(|(env, trace)| trace.as_ref().map(|_| env));
-        let endings = self.ended.iter().map(|trace| trace.ending);
-        file.value("episodes", &(endings.collect::<Vec<_>>(), open.collect::<Vec<_>>()))?;
+        let endings = self.ended.iter().filter_map(|trace| trace.ending);
+        file.value("episodes", &Saved { endings: endings.collect(), open: open.collect() })?;
         for trace in self.ended.iter().chain(self.open.iter().flatten()) {
             file.array("rewards", &trace.rewards)?;
             for (name, batch) in [("obs", &trace.obs), ("actions", &trace.actions)] {
@@ -141,7 +149,7 @@ impl EpisodeLog {
 
     /// Takes what a log of the same spaces wrote. `start` must follow if the environments differ.
     pub fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let (endings, open): (Vec<Ending>, Vec<usize>) = file.value("episodes")?;
+        let Saved { endings, open } = file.value("episodes")?;
         let mut read = |ending| -> Result<Trace> {
             let rewards: Vec<f32> = file.array("rewards")?;
             let mut obs = Batch::try_new(&self.observations, rewards.len() + 1)?;

@@ -13,6 +13,7 @@ pub enum Error {
     NotFinite(&'static str),
     /// Another error, with the number of steps that had been taken before it.
     #[error("after {steps} steps: {cause}")]
+    #[non_exhaustive]
     During {
         /// The steps of all environments together.
         steps: u64,
@@ -22,6 +23,9 @@ pub enum Error {
     /// A worker failed, or could not be reached.
     #[error("{0}")]
     Worker(tolman_env::EnvError),
+    /// A callback, an algorithm or an encoder of the program's own failed.
+    #[error("{0}")]
+    Other(tolman_env::EnvError),
     /// A space does not fit.
     #[error(transparent)]
     Space(#[from] tolman_spaces::Error),
@@ -43,6 +47,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Any error or text, for a callback, an algorithm or an encoder of your own to return.
+    pub fn other(cause: impl Into<tolman_env::EnvError>) -> Self {
+        Self::Other(cause.into())
+    }
+
     pub(crate) fn during(steps: u64, cause: impl Into<Self>) -> Self {
         Self::During { steps, cause: Box::new(cause.into()) }
     }

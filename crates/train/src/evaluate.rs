@@ -91,14 +91,14 @@ fn score(
     let (n_envs, episodes) = (envs.n_envs(), evaluation.episodes);
     let mut log = EpisodeLog::new(keep, envs.observation_layout(), envs.action_layout(), n_envs);
     let mut play = Play::start(policy, envs, evaluation.seed, evaluation.deterministic)?;
-    log.start(&play.step().obs)?;
+    log.start(&play.latest_step().obs)?;
 
     let share = |env| episodes / n_envs + usize::from(env < episodes % n_envs);
     let mut wanted: Vec<usize> = (0..n_envs).map(share).collect();
     let mut scores = Scores { episodes: Vec::new(), successes: Vec::new() };
     while scores.episodes.len() < episodes {
-        play.advance()?;
-        let step = play.step();
+        play.step()?;
+        let step = play.latest_step();
         log.record(play.actions(), step, |env| wanted[env] > 0)?;
         for episode in play.finished_episodes() {
             if wanted[episode.env] > 0 && !episode.unscored {

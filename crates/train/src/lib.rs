@@ -4,11 +4,13 @@ mod agent;
 mod algorithm;
 pub mod callbacks;
 pub mod check;
+mod clock;
 mod device;
 mod episodes;
 mod error;
 mod evaluate;
 mod interrupt;
+mod learner;
 mod means;
 mod off_policy;
 mod on_policy;
@@ -20,16 +22,18 @@ mod search;
 mod settings;
 mod trainer;
 
-pub use agent::{Agent, CheckpointHead, Evaluations, Weights};
-pub use algorithm::{Algorithm, Clock, Learned, Learner, Model, Setup};
+pub use agent::{Agent, CheckpointHead, EvaluationRecord, Weights};
+pub use algorithm::{Algorithm, Setup};
+pub use clock::Clock;
 pub use device::DeviceKind;
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store};
 pub use interrupt::Interrupt;
+pub use learner::{Learned, Learner, Model};
 pub use means::Means;
 pub use off_policy::{
-    ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, PerElement, Replay,
-    TrainFreq, Update,
+    ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, PerElement,
+    ReplaySettings, ReplayUpdate, TrainFreq,
 };
 pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate, RolloutUpdate};
 pub use play::{Play, fit_policy};

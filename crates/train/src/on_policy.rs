@@ -10,7 +10,7 @@ use tolman_policy::{Actor, ActorState, Network, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
-use crate::algorithm::remember;
+use crate::learner::remember;
 use crate::remote::{Acted, Plan, RemoteLearner};
 use crate::{
     Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup, check,
@@ -44,6 +44,7 @@ pub struct RolloutUpdate<'a> {
 
 impl<'a> RolloutUpdate<'a> {
     /// Puts an update together.
+    #[doc(hidden)]
     pub fn new(
         rollout: &'a Rollout,
         progress: f64,
@@ -93,7 +94,7 @@ pub struct OnPolicy<M, U> {
 
 #[derive(Serialize, Deserialize)]
 struct Saved {
-    noise: ActorState,
+    actor: ActorState,
     rng: Rng,
     iterations: u64,
     n_steps: usize,
@@ -240,21 +241,21 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
     }
 
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {
-        let (noise, rng) = (self.actor.state().clone(), self.rng.clone());
+        let (actor, rng) = (self.actor.state().clone(), self.rng.clone());
         let (iterations, n_steps) = (self.iterations, self.settings.n_steps);
-        file.value("on_policy", &Saved { noise, rng, iterations, n_steps })?;
+        file.value("on_policy", &Saved { actor, rng, iterations, n_steps })?;
         self.model.write(file)?;
         Ok(self.rollout.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let Saved { noise, rng, iterations, n_steps } = file.value("on_policy")?;
+        let Saved { actor, rng, iterations, n_steps } = file.value("on_policy")?;
         (self.rng, self.iterations) = (rng, iterations);
         self.model.read(file)?;
         self.copy_weights_to_actor()?;
 
-        if (noise.rows(), n_steps) == (self.actor.state().rows(), self.settings.n_steps) {
-            self.actor.set_state(noise)?;
+        if (actor.rows(), n_steps) == (self.actor.state().rows(), self.settings.n_steps) {
+            self.actor.set_state(actor)?;
             self.rollout.read(file)?;
             let distribution = self.actor.network().distribution();
             if !self
@@ -266,9 +267,9 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
                 return Err(file.damaged("its rollout holds an impossible action").into());
             }
         } else {
-            if noise.rows() == self.actor.state().rows() && self.model.memory_width() > 0 {
+            if actor.rows() == self.actor.state().rows() && self.model.memory_width() > 0 {
                 // The episodes go on, and so must what the networks remember of them.
-                self.actor.set_state(noise)?;
+                self.actor.set_state(actor)?;
                 self.rollout.read_memories(file, n_steps, |obs, memory, values| {
                     self.model.values_with_memory(obs, memory, values)
                 })?;

@@ -51,12 +51,12 @@ impl<'a> Play<'a> {
     }
 
     /// Takes an action in each environment.
-    pub fn advance(&mut self) -> Result<()> {
+    pub fn step(&mut self) -> Result<()> {
         let Self { envs, predictor, pipeline, actions, step } = self;
         actions.copy_rows(0, predictor.predict_batch(&step.obs)?, 0..envs.n_envs());
         envs.step(actions, step)?;
         pipeline.advance(step)?;
-        for env in (0..envs.n_envs()).filter(|&env| step.endings[env].is_some() || step.void[env]) {
+        for env in (0..envs.n_envs()).filter(|&env| step.restarts(env)) {
             predictor.start_episode(env);
         }
         Ok(())
@@ -73,7 +73,7 @@ impl<'a> Play<'a> {
     }
 
     /// What followed them. Before the first, it holds only the first observations.
-    pub fn step(&self) -> &VecStep {
+    pub fn latest_step(&self) -> &VecStep {
         &self.step
     }
 

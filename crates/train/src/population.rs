@@ -91,10 +91,17 @@ struct Saved {
     rng: Rng,
     generations: u64,
     unscored_steps: usize,
-    /// The candidates of a generation, and the episodes of each.
-    shape: (usize, usize),
+    candidates: usize,
+    /// The episodes of each.
+    episodes: usize,
     open: Option<Generation>,
-    seats: Vec<(Role, ActorState)>,
+    seats: Vec<SavedSeat>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedSeat {
+    role: Role,
+    actor: ActorState,
 }
 
 impl Population {
@@ -108,7 +115,7 @@ impl Population {
         check::count("n_eval_episodes", settings.n_eval_episodes as u64)?;
         check::finite("alive_bonus_offset", settings.alive_bonus_offset)?;
         check::count("log_interval", settings.log_interval)?;
-        let episodes = search.population() as u128 * settings.n_eval_episodes as u128;
+        let episodes = search.population_size() as u128 * settings.n_eval_episodes as u128;
         check_memory(episodes.saturating_mul(32), "the scores of a generation")?;
         let weights = space.weights(search.mean());
         let bytes = setup.n_envs as u128 * size_of_val(&weights[..]) as u128;
@@ -137,7 +144,7 @@ impl Population {
     }
 
     fn shape(&self) -> (usize, usize) {
-        (self.search.population(), self.settings.n_eval_episodes)
+        (self.search.population_size(), self.settings.n_eval_episodes)
     }
 
     fn open(&mut self, generation: Generation) {
@@ -253,7 +260,7 @@ impl Learner for Population {
     ) -> Result<Learned> {
         for (env, seat) in self.seats.iter_mut().enumerate() {
             seat.actor.remember();
-            if step.void[env] || step.endings[env].is_some() {
+            if step.restarts(env) {
                 seat.actor.forget(0);
             }
             if step.void[env] && seat.role == Role::Filler {
@@ -317,27 +324,30 @@ impl Learner for Population {
     }
 
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {
+        let (candidates, episodes) = self.shape();
+        let seat = |seat: &Seat| SavedSeat { role: seat.role, actor: seat.actor.state().clone() };
         let saved = Saved {
             rng: self.rng.clone(),
             generations: self.generations,
             unscored_steps: self.unscored_steps,
-            shape: self.shape(),
+            candidates,
+            episodes,
             open: self.open.clone(),
-            seats: self.seats.iter().map(|seat| (seat.role, seat.actor.state().clone())).collect(),
+            seats: self.seats.iter().map(seat).collect(),
         };
         file.value("population", &saved)?;
         Ok(self.search.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let Saved { rng, generations, unscored_steps, shape, open, seats } =
+        let Saved { rng, generations, unscored_steps, candidates, episodes, open, seats } =
             file.value("population")?;
         (self.rng, self.generations, self.unscored_steps) = (rng, generations, unscored_steps);
         self.search.read(file)?;
         self.close()?;
         // A part-scored generation of another shape is of no use.
-        if let Some(open) = open.filter(|_| shape == self.shape()) {
-            if open.scores.len() != shape.0 * shape.1 || !(0.0..=1.0).contains(&open.progress) {
+        if let Some(open) = open.filter(|_| (candidates, episodes) == self.shape()) {
+            if open.scores.len() != candidates * episodes || !(0.0..=1.0).contains(&open.progress) {
                 return Err(file.damaged("its open generation makes no sense").into());
             }
             self.open(open);
@@ -345,8 +355,8 @@ impl Learner for Population {
         if seats.len() != self.seats.len() {
             return Ok(());
         }
-        for (env, (role, state)) in seats.into_iter().enumerate() {
-            self.seats[env].actor.set_state(state)?;
+        for (env, SavedSeat { role, actor }) in seats.into_iter().enumerate() {
+            self.seats[env].actor.set_state(actor)?;
             let is_lost = matches!(role, Role::Scoring(episode) if !self.waiting.remove(&episode));
             self.cast(env, if is_lost { Role::Filler } else { role })?;
         }

@@ -11,7 +11,7 @@ use crate::Result;
 /// [`candidate`](Self::candidate), and [`tell`](Self::tell).
 pub trait Search: Send {
     /// How many candidates a generation has.
-    fn population(&self) -> usize;
+    fn population_size(&self) -> usize;
 
     /// Its present estimate of the best point.
     fn mean(&self) -> &[f64];

@@ -20,7 +20,7 @@ pub struct Settings {
     pub frame_stack: usize,
     /// How many of the latest episodes the agent and its checkpoints keep, step by step.
     pub store_episodes: usize,
-    /// Notes that are saved with every policy and checkpoint.
+    /// Notes that are saved with every policy and checkpoint. Names that begin with `tolman.` are taken.
     pub labels: BTreeMap<String, String>,
     /// Where the networks learn. It is not saved.
     #[serde(skip)]

@@ -22,6 +22,12 @@ pub struct Trainer {
     saved_workers: Option<EnvState>,
 }
 
+impl std::fmt::Debug for Trainer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Trainer").field("agent", &self.agent).finish_non_exhaustive()
+    }
+}
+
 impl Trainer {
     /// A run from fresh weights.
     pub fn new(

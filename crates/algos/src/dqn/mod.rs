@@ -13,8 +13,8 @@ use tolman_nn::{add_to_mean, ops, read};
 use tolman_policy::{Head, Support};
 use tolman_spaces::{Rng, Space, Stream};
 use tolman_train::{
-    Algorithm, Clock, Error, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, Result,
-    Schedule, Setup, Update, check,
+    Algorithm, Clock, Error, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, ReplayUpdate,
+    Result, Schedule, Setup, check,
 };
 
 use crate::inputs::Encoding;
@@ -92,7 +92,7 @@ impl Features {
 
 impl Dqn {
     /// QR-DQN, with sb3-contrib's defaults.
-    pub fn qr_dqn() -> Self {
+    pub fn qrdqn() -> Self {
         let mut dqn =
             Self { learning_rate: 5e-5.into(), max_grad_norm: f64::INFINITY, ..Self::default() };
         (dqn.exploration_fraction, dqn.exploration_final_eps) = (0.005, 0.01);
@@ -231,7 +231,7 @@ impl Algorithm for Dqn {
 }
 
 impl OffPolicyUpdate<Networks> for Dqn {
-    fn update(&self, networks: &mut Networks, update: Update<'_>) -> Result<()> {
+    fn update(&self, networks: &mut Networks, update: ReplayUpdate<'_>) -> Result<()> {
         let (Networks { online, target, encoding, choices, .. }, next) =
             (&*networks, &update.batch.next_obs);
         let next_penalties = penalties(choices, next, 0..next.rows(), &encoding.device);

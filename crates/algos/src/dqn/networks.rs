@@ -39,7 +39,7 @@ impl Networks {
         max_grad_norm: f64,
     ) -> Result<()> {
         let parameters = &mut self.online.parameters_mut().collect::<Vec<_>>();
-        Ok(self.optimizer.step(loss, parameters, learning_rate, max_grad_norm)?)
+        self.optimizer.step(loss, parameters, learning_rate, max_grad_norm)
     }
 }
 
@@ -73,7 +73,7 @@ impl Model for Networks {
         let mut features = trunk.encoder.infer(&self.encoding.observations(prepared));
         if let Some(memory) = &trunk.memory {
             let zeros = Tensor::zeros(
-                [prepared.rows(), memory.spec().state_width()],
+                [prepared.rows(), memory.spec().memory_width()],
                 &self.encoding.device,
             );
             features = memory.infer(features, &Packing::new(&vec![1; prepared.rows()]), &zeros).0;

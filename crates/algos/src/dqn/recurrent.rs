@@ -49,7 +49,7 @@ impl<'a> Replay<'a> {
     /// The memory after each lead-in, which passes no gradient.
     fn burn_in(&self, trunk: &Trunk) -> Tensor<2> {
         let memory = trunk.memory.as_ref().expect("traces are for memory");
-        let shape = [self.traces.lengths.len(), memory.spec().state_width()];
+        let shape = [self.traces.lengths.len(), memory.spec().memory_width()];
         self.lead_in
             .iter()
             .fold(Tensor::zeros(shape, &self.encoding.device), |zeros, (obs, packing)| {

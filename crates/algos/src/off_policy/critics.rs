@@ -98,7 +98,7 @@ impl Critics {
 
     pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {
         let parameters = &mut parameters(&mut self.online, &mut self.trunk);
-        Ok(self.optimizer.step(loss, parameters, learning_rate, f64::INFINITY)?)
+        self.optimizer.step(loss, parameters, learning_rate, f64::INFINITY)
     }
 
     /// How often they have descended, over the whole run.

@@ -43,7 +43,7 @@ macro_rules! off_policy_settings {
                 /// The episodes between rows of the log.
                 log_interval: u64 = 4,
                 /// How the replay buffer is sampled.
-                replay: tolman_train::Replay = tolman_train::Replay::default(),
+                replay: tolman_train::ReplaySettings = tolman_train::ReplaySettings::default(),
                 $($own)*
             }
         }
@@ -137,10 +137,7 @@ pub(crate) struct Layers<'a> {
 impl Layers<'_> {
     /// An encoder with no memory after it.
     pub fn trunk(self, plan: &EncoderPlan, rng: &mut Rng, device: &Device) -> Result<Trunk> {
-        Ok(Trunk {
-            encoder: plan.build(Init::Uniform, self.rows, &self.setup, rng, device)?,
-            memory: None,
-        })
+        Ok(Trunk::new(plan.build(Init::Uniform, self.rows, &self.setup, rng, device)?, None))
     }
 
     pub fn build(

@@ -170,7 +170,7 @@ impl Networks {
     pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {
         let parameters =
             &mut parameters(&mut self.trunks, &mut self.actor_critic, self.extra.as_mut());
-        Ok(self.optimizer.step(loss, parameters, learning_rate, self.objective.max_grad_norm)?)
+        self.optimizer.step(loss, parameters, learning_rate, self.objective.max_grad_norm)
     }
 
     pub fn report(&self, learning_rate: f64, metrics: &mut Metrics) {

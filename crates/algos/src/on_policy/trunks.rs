@@ -1,6 +1,7 @@
 use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{
-    Encoder, EncoderPlan, Init, Memory, Observations, Packing, Parameter, Trunk, matrix, ops, read,
+    Encoder, EncoderPlan, Init, Observations, Packing, Parameter, Recurrent, Trunk, matrix, ops,
+    read,
 };
 use tolman_policy::Visitor;
 use tolman_spaces::Rng;
@@ -14,7 +15,7 @@ pub(crate) struct Trunks {
     pub actor: Trunk,
     /// Without one, the critic reads what the actor's puts out.
     critic_encoder: Option<Encoder>,
-    critic_memory: Option<Memory>,
+    critic_memory: Option<Recurrent>,
     /// Whether the critic reads what the actor remembers.
     shares_memory: bool,
     /// The widths of the actor's and the critic's features.
@@ -39,11 +40,11 @@ pub(crate) fn infer_features(trunk: &Trunk, batch: &Minibatch) -> Tensor<2> {
 
 impl Runs {
     /// The states of a memory whose columns begin here.
-    fn first_of(&self, memory: &Memory, column: usize) -> Tensor<2> {
-        self.first.clone().narrow(1, column, memory.spec().state_width())
+    fn first_of(&self, memory: &Recurrent, column: usize) -> Tensor<2> {
+        self.first.clone().narrow(1, column, memory.spec().memory_width())
     }
 
-    fn forward(&self, memory: &Memory, column: usize, features: Tensor<2>) -> Tensor<2> {
+    fn forward(&self, memory: &Recurrent, column: usize, features: Tensor<2>) -> Tensor<2> {
         memory.forward(features, &self.packing, &self.first_of(memory, column))
     }
 }
@@ -82,7 +83,7 @@ impl Trunks {
             memory.map_or(plan.outputs(), |memory| memory.size)
         };
         Ok(Self {
-            actor: Trunk { encoder, memory: build(policy.memory, actor)? },
+            actor: Trunk::new(encoder, build(policy.memory, actor)?),
             critic_memory: build(own, critic)?,
             outputs: [
                 size(policy.memory, actor),
@@ -101,7 +102,7 @@ impl Trunks {
     /// The widths of the actor's and the critic's states.
     fn state_widths(&self) -> [usize; 2] {
         [&self.actor.memory, &self.critic_memory]
-            .map(|memory| memory.as_ref().map_or(0, |memory| memory.spec().state_width()))
+            .map(|memory| memory.as_ref().map_or(0, |memory| memory.spec().memory_width()))
     }
 
     pub fn memory_width(&self) -> usize {
@@ -169,7 +170,7 @@ impl Trunks {
         &self,
         [of_actor, of_critic]: [Tensor<2>; 2],
         first: &Tensor<2>,
-        mut run: impl FnMut(&Memory, Tensor<2>, Tensor<2>) -> Tensor<2>,
+        mut run: impl FnMut(&Recurrent, Tensor<2>, Tensor<2>) -> Tensor<2>,
     ) -> [Tensor<2>; 2] {
         let [actor_width, critic_width] = self.state_widths();
         let of_actor = (self.actor.memory.iter())
@@ -187,13 +188,13 @@ impl Trunks {
     /// The actor's parameters, then the critic's.
     pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
         let encoder = self.critic_encoder.iter().flat_map(Encoder::parameters);
-        let memory = self.critic_memory.iter().flat_map(Memory::parameters);
+        let memory = self.critic_memory.iter().flat_map(Recurrent::parameters);
         self.actor.parameters().chain(encoder).chain(memory)
     }
 
     pub fn parameters_mut(&mut self) -> impl Iterator<Item = &mut Parameter> {
         let encoder = self.critic_encoder.iter_mut().flat_map(Encoder::parameters_mut);
-        let memory = self.critic_memory.iter_mut().flat_map(Memory::parameters_mut);
+        let memory = self.critic_memory.iter_mut().flat_map(Recurrent::parameters_mut);
         self.actor.parameters_mut().chain(encoder).chain(memory)
     }
 

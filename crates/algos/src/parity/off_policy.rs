@@ -192,7 +192,7 @@ macro_rules! cases {
 }
 
 cases!(Dqn::default() => dqn, dqn_3_steps, dqn_layer_norm, dqn_batch_norm);
-cases!(Dqn::qr_dqn() => qrdqn);
+cases!(Dqn::qrdqn() => qrdqn);
 cases!(Td3::default() => td3);
 cases!(Td3::ddpg() => ddpg);
 cases!(Sac::default() => sac, sac_fixed_temperature, sac_sde);

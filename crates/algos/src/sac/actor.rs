@@ -76,11 +76,12 @@ impl SoftActor {
         values: fn(&Parameter) -> Tensor<1>,
         draws: &Tensor<2>,
     ) -> (Tensor<2>, Tensor<2>) {
-        let Some((sde, log_std)) = self.head.sde().zip(self.log_std.as_ref()) else {
+        let (Some(sde), Some(log_std), Some(latent)) =
+            (self.head.sde(), &self.log_std, outputs.latent)
+        else {
             return ops::squashed_gaussian(outputs.head, draws);
         };
-        let sde =
-            SdeRows::new(&sde, outputs.latent, values(log_std), self.distribution.gaussians());
+        let sde = SdeRows::new(&sde, latent, values(log_std), self.distribution.gaussians());
         let rows = Rows { head: self.limit(outputs.head), log_std: Some(sde.log_std()) };
         let samples = rows.head.clone() + sde.noise(draws.clone());
         (samples.clone().tanh(), tensor::log_prob(&self.distribution, &rows, &samples))
@@ -95,7 +96,7 @@ impl SoftActor {
 
     pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {
         let parameters = &mut parameters(&mut self.network, &mut self.log_std);
-        Ok(self.optimizer.step(loss, parameters, learning_rate, f64::INFINITY)?)
+        self.optimizer.step(loss, parameters, learning_rate, f64::INFINITY)
     }
 
     pub fn report(&self, means: &mut Means) {

@@ -10,6 +10,7 @@ use crate::optimizer::TORCH_EPSILON;
 /// SAC's temperature. In a run file, a number, `"auto"`, or `"auto_0.1"` to start from 0.1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "NumberOrWord", into = "NumberOrWord")]
+#[non_exhaustive]
 pub enum EntCoef {
     /// It never changes.
     Fixed(f64),
@@ -20,6 +21,7 @@ pub enum EntCoef {
 /// The entropy that an automatic temperature aims for. In a run file, a number or `"auto"`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "NumberOrWord", into = "NumberOrWord")]
+#[non_exhaustive]
 pub enum TargetEntropy {
     /// This many nats.
     Fixed(f64),
@@ -142,7 +144,7 @@ impl Temperature {
         means.add("train/ent_coef_loss", learned.log.values()[0] * surplus);
         let gradients = vec![Some(Tensor::from_floats([surplus], &Device::flex()))];
         let log = &mut [&mut learned.log];
-        Ok(learned.optimizer.step_along(gradients, log, learning_rate, f64::INFINITY)?)
+        learned.optimizer.step_along(gradients, log, learning_rate, f64::INFINITY)
     }
 
     pub fn visit(&mut self, visit: &mut Visitor<'_>) {

@@ -45,7 +45,7 @@ struct RandomSearch {
 }
 
 impl Search for RandomSearch {
-    fn population(&self) -> usize {
+    fn population_size(&self) -> usize {
         2 * self.settings.n_delta
     }
 
@@ -72,7 +72,7 @@ impl Search for RandomSearch {
     }
 
     fn tell(&mut self, fitness: &[f64], metrics: &mut Metrics) -> Result<()> {
-        check_fitness(fitness, self.population())?;
+        check_fitness(fitness, self.population_size())?;
         let (forward, backward) = fitness.split_at(self.settings.n_delta);
         let better: Vec<_> = forward.iter().zip(backward).map(|(a, b)| a.max(*b)).collect();
         let top = &ranking(&better)[..self.n_top];

@@ -51,7 +51,7 @@ struct CrossEntropy {
 }
 
 impl Search for CrossEntropy {
-    fn population(&self) -> usize {
+    fn population_size(&self) -> usize {
         self.cloud.draws.ncols()
     }
 
@@ -74,7 +74,7 @@ impl Search for CrossEntropy {
     }
 
     fn tell(&mut self, fitness: &[f64], metrics: &mut Metrics) -> Result<()> {
-        check_fitness(fitness, self.population())?;
+        check_fitness(fitness, self.population_size())?;
         let elites = self.cloud.draws.select_columns(&ranking(fitness)[..self.elites]);
         self.cloud.mean += elites.column_mean().component_mul(&self.spread);
         self.fitted =

@@ -175,7 +175,7 @@ fn stretch_columns(mut matrix: DMatrix<f64>, factors: &DVector<f64>) -> DMatrix<
 }
 
 impl Search for Strategy {
-    fn population(&self) -> usize {
+    fn population_size(&self) -> usize {
         self.cloud.draws.ncols()
     }
 
@@ -201,7 +201,7 @@ impl Search for Strategy {
     }
 
     fn tell(&mut self, fitness: &[f64], metrics: &mut Metrics) -> Result<()> {
-        check_fitness(fitness, self.population())?;
+        check_fitness(fitness, self.population_size())?;
         let (rates, n) = (&self.rates, self.scales.len() as f64);
         let Rates { c_sigma, d_sigma, c_c, c_1, c_mu, chi, .. } = *rates;
         let mut weights = DVector::zeros(fitness.len());

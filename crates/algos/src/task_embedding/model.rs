@@ -141,7 +141,7 @@ impl Embedded {
     }
 
     pub fn descend_inference(&mut self, loss: Tensor<1>, rate: f64, max_norm: f64) -> Result<()> {
-        Ok(self.optimizer.step(loss, &mut [&mut self.inference.parameter], rate, max_norm)?)
+        self.optimizer.step(loss, &mut [&mut self.inference.parameter], rate, max_norm)
     }
 
     pub fn latent_std(&self) -> f32 {

@@ -68,7 +68,7 @@ fn its_files_say_that_they_need_its_code() {
     let (algorithm, file) = (with_row_sums(ppo()), tempfile::NamedTempFile::new().unwrap());
     let mut trainer = learn(start(&algorithm, copies(Aim::default(), 4), 100));
     trainer.save(file.path()).unwrap();
-    let error = Trainer::load::<Ppo>(file.path(), copies(Aim::default(), 4)).err().unwrap();
+    let error = Trainer::load::<Ppo>(file.path(), copies(Aim::default(), 4)).unwrap_err();
     assert!(error.to_string().contains(r#"custom encoder "row sums""#), "{error}");
 
     let (bare, obs) = (Policy::load(file.path()).unwrap(), trainer.latest_step().obs.row(0));
@@ -85,8 +85,7 @@ fn it_cannot_read_a_key_that_is_missing_or_the_critics() {
     let mut algorithm = with_row_sums(ppo());
     algorithm.algorithm.policy.critic_only_keys = vec!["secret".into()];
     algorithm.encoder.key = "secret".into();
-    let error =
-        Trainer::new(&algorithm, copies(Aim::default(), 1), &Settings::new(1)).err().unwrap();
+    let error = Trainer::new(&algorithm, copies(Aim::default(), 1), &Settings::new(1)).unwrap_err();
     assert_eq!(
         error.to_string(),
         r#"the encoder reads the field "secret", but has only ["picture"]"#

@@ -113,7 +113,7 @@ fn bad_settings_are_refused_by_name() {
     for (change, message) in cases {
         let mut ppo = ppo();
         change(&mut ppo);
-        let error = Trainer::new(&ppo, cart_poles(1), &Settings::new(1)).err().unwrap().to_string();
+        let error = Trainer::new(&ppo, cart_poles(1), &Settings::new(1)).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
     }
 }
@@ -122,7 +122,7 @@ fn bad_settings_are_refused_by_name() {
 fn squashing_to_an_infinite_bound_is_refused_when_the_model_is_built() {
     let mut ppo = ppo();
     ppo.policy.squash_output = true;
-    let envs = copies(ConstantReward::new(Ending::Terminated, 1, Space::unbounded(&[1])), 1);
+    let envs = copies(ConstantReward::new(1, Ending::Terminated, Space::unbounded(&[1])), 1);
     assert!(
         Trainer::new(&ppo, envs, &Settings::new(1))
             .err()

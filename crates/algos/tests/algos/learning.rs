@@ -17,7 +17,7 @@ fn assert_near(actual: f32, expected: f32) {
 /// The discount is 0.5.
 fn values_match_the_probes(algorithm: impl Algorithm) {
     for (ending, expected) in [(Ending::Terminated, 1.0), (Ending::Truncated, 2.0)] {
-        let envs = copies(ConstantReward::new(ending, 1, actions_for(&algorithm)), 2);
+        let envs = copies(ConstantReward::new(1, ending, actions_for(&algorithm)), 2);
         assert_near(value(&learn(start(&algorithm, envs, 4000)), 0.0), expected);
     }
     let observed =

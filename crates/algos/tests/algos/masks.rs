@@ -31,7 +31,7 @@ impl Doors {
     }
 
     fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
-        obs.field("view")?.set(&[self.room.into()])?;
+        obs.field("view")?.set(&[f32::from(self.room)])?;
         let leaf = &obs.layout().leaves()[0];
         (0..3).for_each(|door| obs.set_element(leaf, door, self.mask()[door].into()));
         Ok(())
@@ -131,7 +131,7 @@ fn a_mask_that_allows_nothing_or_does_not_fit_is_an_error() {
     let short = Mixed(Space::discrete(4));
     let continuous = Trainer::new(&sac(), copies(Mixed(unit_box()), 1), &Settings::new(1));
     for refused in [Trainer::new(&ppo(), copies(short, 1), &Settings::new(1)), continuous] {
-        assert!(refused.err().unwrap().to_string().contains("`action_mask` has 9 entries"));
+        assert!(refused.unwrap_err().to_string().contains("`action_mask` has 9 entries"));
     }
 }
 
@@ -149,7 +149,7 @@ fn a_box_is_obeyed_as_a_mask() {
 fn a_mask_of_another_form_or_with_other_values_is_an_error() {
     for mask_space in [Space::multi_binary(&[1, 3]), Space::multi_discrete(&[2, 2, 2])] {
         let doors = copies(Doors { mask_space, ..Doors::new([1; 3]) }, 1);
-        let error = Trainer::new(&ppo(), doors, &Settings::new(1)).err().unwrap().to_string();
+        let error = Trainer::new(&ppo(), doors, &Settings::new(1)).unwrap_err().to_string();
         assert!(error.contains("flatten it, or rename `action_mask`"), "{error}");
     }
     let error = start(&ppo(), copies(Doors::new([0, 2, 0]), 1), 9).learn(&mut []).unwrap_err();

@@ -43,7 +43,7 @@ impl Riddle {
         obs.field("number")?.set(&[self.state.3])?;
         Ok(obs
             .field(ACTION_MASK)?
-            .set_all(&[0, 1, 2, 3].map(|choice| u8::from(choice != forbidden)))?)
+            .set(&[0, 1, 2, 3].map(|choice| u8::from(choice != forbidden)))?)
     }
 }
 
@@ -243,7 +243,7 @@ fn networks_that_cannot_be_built_are_refused_by_name() {
     let refusal = |change: fn(&mut Ppo)| {
         let mut ppo = recurrent_ppo(CellKind::Lstm);
         change(&mut ppo);
-        Trainer::new(&ppo, copies(Aim::default(), 1), &Settings::new(1)).err().unwrap().to_string()
+        Trainer::new(&ppo, copies(Aim::default(), 1), &Settings::new(1)).unwrap_err().to_string()
     };
     type Case = (fn(&mut Ppo), &'static str);
     let cases: [Case; 9] = [
@@ -276,7 +276,7 @@ fn networks_that_cannot_be_built_are_refused_by_name() {
     let refusal = |change: fn(&mut Dqn)| {
         let mut dqn = recurrent(dqn(), CellKind::Lstm);
         change(&mut dqn);
-        Trainer::new(&dqn, cart_poles(1), &Settings::new(1)).err().unwrap().to_string()
+        Trainer::new(&dqn, cart_poles(1), &Settings::new(1)).unwrap_err().to_string()
     };
     assert!(refusal(|dqn| dqn.policy.encoder = EncoderKind::Impala).contains("needs an image"));
     assert!(refusal(|dqn| dqn.replay.kind = ReplayKind::Hindsight).contains("with memory"));

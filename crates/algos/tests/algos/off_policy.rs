@@ -36,7 +36,7 @@ fn counters(length: u64, ending: Ending, actions: Space) -> SerialVecEnv<Counter
 }
 
 fn refusal(algorithm: &impl Algorithm, envs: impl VecEnv + 'static) -> String {
-    Trainer::new(algorithm, envs, &Settings::new(1)).err().expect("it is refused").to_string()
+    Trainer::new(algorithm, envs, &Settings::new(1)).expect_err("it is refused").to_string()
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn every_buffer_bootstraps_truncation_and_not_termination_over_several_steps() {
             (dqn.replay.kind, dqn.n_steps) = (*kind, 3);
             let trainer = learn(start(
                 &dqn,
-                copies(ConstantReward::new(ending, 1, Space::discrete(1)), 2),
+                copies(ConstantReward::new(1, ending, Space::discrete(1)), 2),
                 3000,
             ));
             assert!((value(&trainer, 0.0) - expected).abs() < 0.05, "{kind}, {ending:?}");
@@ -241,7 +241,7 @@ fn a_loaded_sac_keeps_its_type_its_actions_and_a_moving_temperature() {
     trainer.learn(&mut []).unwrap();
     trainer.save(file.path()).unwrap();
     let error =
-        Trainer::load::<tolman_algos::Ppo>(file.path(), pendulums(1)).err().unwrap().to_string();
+        Trainer::load::<tolman_algos::Ppo>(file.path(), pendulums(1)).unwrap_err().to_string();
     assert!(error.contains("saved by sac") && error.contains("as ppo"), "{error}");
 
     let act = |mut predictor: Predictor| {

@@ -3,7 +3,7 @@ use std::fs;
 use tolman_algos::{A2c, Ppo};
 use tolman_env::{Normalize, ThreadedVecEnv, VecEnv};
 use tolman_train::callbacks::Evaluate;
-use tolman_train::{Algorithm, Evaluation, Settings, Trainer};
+use tolman_train::{Agent, Algorithm, Evaluation, Settings, Trainer};
 
 use crate::{cart_poles, for_each_algorithm, learn, pendulums, ppo, start, tasks_for};
 
@@ -89,8 +89,32 @@ fn loading_adopts_another_n_envs_but_a_live_model_refuses_it() {
 fn loading_keeps_the_algorithm_and_the_spaces() {
     let file = tempfile::NamedTempFile::new().unwrap();
     start(&ppo(), cart_poles(1), 1).save(file.path()).unwrap();
-    let error = Trainer::load::<A2c>(file.path(), cart_poles(1)).err().unwrap().to_string();
+    let error = Trainer::load::<A2c>(file.path(), cart_poles(1)).unwrap_err().to_string();
     assert!(error.contains("saved by ppo") && error.contains("as a2c"), "{error}");
-    let error = Trainer::load::<Ppo>(file.path(), pendulums(1)).err().unwrap().to_string();
+    let error = Trainer::load::<Ppo>(file.path(), pendulums(1)).unwrap_err().to_string();
     assert!(error.contains("observation space"), "{error}");
+}
+
+#[test]
+fn an_agent_goes_on_in_a_world_that_outlived_it() {
+    let (file, algorithm) = (tempfile::NamedTempFile::new().unwrap(), ppo());
+    let [unbroken, reloaded] = [false, true].map(|reloads| {
+        let mut world = cart_poles(2);
+        let (observations, actions) = (world.observation_layout(), world.action_layout());
+        let mut agent = Agent::new(&algorithm, observations, actions, 2, &settings(true)).unwrap();
+        let mut step = agent.new_step();
+        world.reset(0, &mut step.obs).unwrap();
+        agent.start(&step.obs).unwrap();
+        while !agent.is_finished() {
+            world.step(agent.act().unwrap(), &mut step).unwrap();
+            agent.observe(&step).unwrap();
+            if reloads && agent.passed_multiple_of(70) {
+                agent.save(file.path()).unwrap();
+                agent = Agent::load::<Ppo>(file.path(), 2).unwrap();
+            }
+        }
+        assert!(agent.clock().updates > 0);
+        agent.policy().weights_hash()
+    });
+    assert_eq!(unbroken, reloaded);
 }

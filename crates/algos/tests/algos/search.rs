@@ -20,7 +20,7 @@ fn descend(
 ) -> (Vec<Vec<f64>>, f64) {
     search.ask(0.0, rng);
     let candidates: Vec<_> =
-        (0..search.population()).map(|index| search.candidate(index)).collect();
+        (0..search.population_size()).map(|index| search.candidate(index)).collect();
     let fitness: Vec<_> = candidates.iter().map(|point| -cost(point)).collect();
     search.tell(&fitness, &mut Metrics::default()).unwrap();
     (candidates, -fitness.into_iter().fold(f64::MIN, f64::max))
@@ -35,7 +35,7 @@ fn evaluations(cma_es: &CmaEs, cost: fn(&[f64]) -> f64) -> usize {
     let run = |seed| {
         let (mut search, rng) = (cma_es.search(vec![0.0; 10]).unwrap(), &mut Rng::new(seed));
         let unsolved = (0..2000).take_while(|_| descend(&mut *search, rng, cost).1 > 1e-10);
-        (unsolved.count() + 1) * search.population()
+        (unsolved.count() + 1) * search.population_size()
     };
     let mut counts: Vec<_> = (0..21).map(run).collect();
     counts.sort_unstable();
@@ -114,7 +114,7 @@ fn a_fitness_that_is_not_finite_is_an_error_and_changes_nothing() {
         let (mut search, metrics) = (search.unwrap(), &mut Metrics::default());
         search.ask(0.0, &mut Rng::new(0));
         for bad in [f64::NAN, f64::NEG_INFINITY] {
-            let mut fitness = vec![1.0; search.population()];
+            let mut fitness = vec![1.0; search.population_size()];
             fitness[1] = bad;
             assert!(
                 search.tell(&fitness, metrics).unwrap_err().to_string().contains("candidate 1")
@@ -127,7 +127,7 @@ fn a_fitness_that_is_not_finite_is_an_error_and_changes_nothing() {
 
 fn refusal<A: Algorithm>(mut algorithm: A, change: fn(&mut A)) -> String {
     change(&mut algorithm);
-    Trainer::new(&algorithm, cart_poles(1), &Settings::new(1)).err().unwrap().to_string()
+    Trainer::new(&algorithm, cart_poles(1), &Settings::new(1)).unwrap_err().to_string()
 }
 
 #[test]

@@ -34,8 +34,8 @@ fn path(policy: &Policy, task: usize) -> Vec<[f32; 2]> {
     let envs = &mut SerialVecEnv::new(1, |_| point_goals().only(task).unwrap()).unwrap();
     let mut play = Play::start(policy, envs, 0, true).unwrap();
     let position = |_| {
-        let position = play.step().obs.planes().floats.try_into().unwrap();
-        play.advance().unwrap();
+        let position = play.latest_step().obs.planes().floats.try_into().unwrap();
+        play.step().unwrap();
         position
     };
     (0..=30).map(position).collect()
@@ -105,7 +105,7 @@ fn values_bootstrap_at_a_truncation_and_hold_the_inference_bonus() {
         let mut ppo = te_ppo();
         ppo.task_embedding.as_mut().unwrap().inference_ce_coef = bonus;
         let trainer =
-            learn(start(&ppo, two_of(ConstantReward::new(ending, 1, Space::discrete(2))), 20_000));
+            learn(start(&ppo, two_of(ConstantReward::new(1, ending, Space::discrete(2))), 20_000));
         trainer.agent().predict_values(&trainer.latest_step().obs).unwrap()[0]
     };
     assert!(
@@ -129,7 +129,7 @@ fn what_it_cannot_take_is_refused_by_name() {
     fn refusal(change: fn(&mut Ppo), envs: impl VecEnv + 'static) -> String {
         let mut ppo = te_ppo();
         change(&mut ppo);
-        Trainer::new(&ppo, envs, &Settings::new(1)).err().unwrap().to_string()
+        Trainer::new(&ppo, envs, &Settings::new(1)).unwrap_err().to_string()
     }
     for (refusal, words) in [
         (refusal(|_| {}, cart_poles(1)), "`task` is Discrete"),

@@ -13,7 +13,7 @@ use crate::{Rows, cart_poles, copies, learn, npg, pendulums, reps, start, trpo, 
 fn with_no_advantage_the_actor_stays_as_it_was() {
     for algorithm in [trpo(), npg()] {
         // Every step earns the same, so the standardised advantages are all 0.
-        let envs = copies(ConstantReward::new(Ending::Terminated, 1, unit_box()), 2);
+        let envs = copies(ConstantReward::new(1, Ending::Terminated, unit_box()), 2);
         let trainer = start(&algorithm, envs, 320);
         let before = trainer.policy().weights_hash();
         assert_eq!(learn(trainer).policy().weights_hash(), before);

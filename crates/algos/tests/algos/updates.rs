@@ -36,7 +36,7 @@ fn a_lone_advantage_stays_and_equal_ones_become_zero() {
     for (n_steps, loss) in [(1, -1.0), (2, 0.0)] {
         let mut ppo = ppo();
         (ppo.n_steps, ppo.n_epochs) = (n_steps, 1);
-        let envs = copies(ConstantReward::new(Ending::Terminated, 1, unit_box()), 1);
+        let envs = copies(ConstantReward::new(1, Ending::Terminated, unit_box()), 1);
         assert_eq!(Rows::of(start(&ppo, envs, 1)).column("train/policy_gradient_loss"), [loss]);
     }
 }
@@ -86,7 +86,7 @@ fn sde_noise_lasts_for_its_period_or_else_the_rollout() {
         let mut ppo = ppo();
         (ppo.use_sde, ppo.sde_sample_freq, ppo.learning_rate) = (true, sde_sample_freq, 0.0.into());
         ppo.policy.ortho_init = false;
-        let envs = copies(ConstantReward::new(Ending::Truncated, 3, Space::unbounded(&[1])), 2);
+        let envs = copies(ConstantReward::new(3, Ending::Truncated, Space::unbounded(&[1])), 2);
         let mut trainer = start(&ppo, envs, 100);
         let agent = trainer.agent_mut();
         let step = agent.new_step();

@@ -15,7 +15,7 @@ use crate::sections::{read_rows, write_circular_rows, write_rows};
 use crate::{Error, Result};
 
 /// The format of a file that holds one replay buffer.
-pub const BUFFER_FORMAT: Format = Format { kind: "buffer", version: 1 };
+pub const BUFFER_FORMAT: Format = Format::own("buffer");
 
 /// An ending is saved as its place here.
 const ENDINGS: [Option<Ending>; 3] = [None, Some(Ending::Terminated), Some(Ending::Truncated)];
@@ -59,7 +59,7 @@ impl ReplayBuffer {
 
     fn load_file(path: &Path, expected: Option<ReplayKind>) -> Result<Self> {
         let mut file = Reader::open(path)?;
-        file.expect(&[BUFFER_FORMAT])?;
+        file.check_format(&[BUFFER_FORMAT])?;
         let header: Header = file.value("replay")?;
         let found = header.config.kind;
         let other_kind = expected.filter(|&expected| expected != found);
@@ -81,7 +81,7 @@ impl ReplayBuffer {
 
     fn write_marked(&self, file: &mut Writer<'_>, any_kind: bool) -> tolman_store::Result<()> {
         let header = Header {
-            obs: self.obs_layout().clone(),
+            obs: self.observation_layout().clone(),
             actions: self.action_layout().clone(),
             config: self.config.clone(),
             rng: self.rng.clone(),

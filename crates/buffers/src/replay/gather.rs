@@ -60,16 +60,16 @@ pub(super) fn check_layouts(
 ) -> Result<()> {
     let mut layout = ring.obs.layout();
     if let Some(View { preparer, .. }) = view {
-        layout.expect(preparer.raw_layout(), "view's raw observations")?;
+        layout.check_same(preparer.raw_layout(), "view's raw observations")?;
         if preparer.frame_stack() > config.frame_stack {
             let allowed = format!("at most the buffer's ({})", config.frame_stack);
             return Err(refuse("the view's frame_stack", preparer.frame_stack(), allowed));
         }
         layout = preparer.layout();
     }
-    layout.expect(obs.layout(), "batch's obs")?;
-    layout.expect(next_obs.layout(), "batch's next_obs")?;
-    Ok(ring.actions.layout().expect(actions.layout(), "batch's actions")?)
+    layout.check_same(obs.layout(), "batch's obs")?;
+    layout.check_same(next_obs.layout(), "batch's next_obs")?;
+    Ok(ring.actions.layout().check_same(actions.layout(), "batch's actions")?)
 }
 
 /// The steps whose rewards the return of `step` sums, unless one of them terminates.

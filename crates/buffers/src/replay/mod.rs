@@ -105,7 +105,7 @@ impl ReplayBuffer {
     }
 
     /// The layout of the observations that are stored.
-    pub fn obs_layout(&self) -> &Layout {
+    pub fn observation_layout(&self) -> &Layout {
         self.rings[0].obs.layout()
     }
 
@@ -139,7 +139,7 @@ impl ReplayBuffer {
     /// needs them again. Other kinds ignore them.
     pub fn set_goal(&mut self, goal: Arc<dyn Goal>) {
         if self.config.kind == ReplayKind::Hindsight {
-            self.hindsight = Some(Hindsight::new(goal, self.obs_layout()));
+            self.hindsight = Some(Hindsight::new(goal, self.observation_layout()));
         }
     }
 
@@ -150,7 +150,7 @@ impl ReplayBuffer {
     /// nothing.
     pub fn add(&mut self, env: usize, transition: Transition<'_>) -> Result<()> {
         self.check_env(env)?;
-        transition.check(self.obs_layout(), self.action_layout())?;
+        transition.check(self.observation_layout(), self.action_layout())?;
         let ring = &mut self.rings[env];
         if !ring.continues_with(transition.obs) {
             ring.reserve_episodes(ring.episodes.len() + 1)?;

@@ -19,7 +19,7 @@ impl ReplayBuffer {
             let allowed = format!("at least the {} transitions that it is to hold", self.len());
             return Err(refuse("the buffer's size", config.capacity, allowed));
         }
-        let mut new = Self::new(self.obs_layout(), self.action_layout(), config)?;
+        let mut new = Self::new(self.observation_layout(), self.action_layout(), config)?;
         new.rng = self.rng.clone();
         self.hindsight.iter().for_each(|hindsight| new.set_goal(hindsight.rules.clone()));
         let alike = (config.kind, config.alpha) == (self.config.kind, self.config.alpha);

@@ -15,7 +15,7 @@ impl ReplayBuffer {
     /// Room for batches of `rows` raw transitions. Like a `Vec`, this fails hard if memory runs
     /// out; [`Samples::new`] returns an error instead.
     pub fn samples(&self, rows: usize) -> Samples {
-        Samples::zeros(self.obs_layout(), self.action_layout(), rows)
+        Samples::zeros(self.observation_layout(), self.action_layout(), rows)
     }
 
     /// Fills `out` with raw transitions, drawn with replacement.

@@ -33,7 +33,7 @@ pub(super) fn check_reward(reward: f32) -> Result<()> {
 
 /// Refuses what could not be learned from. A Box's bounds are not enforced: many tasks overstep them.
 pub(super) fn check_value(field: &str, value: Value<'_>, layout: &Layout) -> Result<()> {
-    layout.expect(value.layout(), field)?;
+    layout.check_same(value.layout(), field)?;
     let planes = value.planes();
     // Without an early exit this loop is vectorised; the slow search runs only to name the fault.
     if !planes.floats.iter().fold(true, |finite, x| finite & x.is_finite()) {

@@ -55,6 +55,7 @@ impl Rollout {
 
     /// Starts empty, with the memory that follows the steps which a rollout of another length,
     /// `n_steps`, wrote. `critic` is as for [`estimate`](Self::estimate).
+    #[doc(hidden)]
     pub fn read_memories(
         &mut self,
         file: &mut Reader<'_>,

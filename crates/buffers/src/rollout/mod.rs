@@ -8,6 +8,7 @@ use crate::{Error, Result};
 
 /// What came of one environment's action.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Outcome {
     /// A real step.
     Step {
@@ -204,7 +205,7 @@ impl Rollout {
                 self.n_envs
             )));
         }
-        Ok(self.obs.layout().expect(obs.layout(), "observations")?)
+        Ok(self.obs.layout().check_same(obs.layout(), "observations")?)
     }
 
     /// The rows to learn from: all but filler steps.
@@ -229,6 +230,7 @@ impl Rollout {
     }
 
     /// Adds to a row's reward, for the next [`estimate`](Self::estimate).
+    #[doc(hidden)]
     pub fn add_to_reward(&mut self, row: usize, bonus: f32) {
         self.rewards[row] += bonus;
     }
@@ -270,7 +272,7 @@ impl Rollout {
 
     /// Adds the steps that have ended to a file.
     pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        file.value("rollout", &(self.len, self.truncated_obs.rows()))?;
+        file.value("rollout", &Header { rows: self.len, truncated: self.truncated_obs.rows() })?;
         write_rows(file, "obs", &self.obs, self.len)?;
         write_rows(file, "truncated_obs", &self.truncated_obs, self.truncated_obs.rows())?;
         file.array("samples", &self.samples[..self.len * self.sample_width])?;
@@ -286,7 +288,7 @@ impl Rollout {
     /// Takes the steps that a rollout of the same shape wrote.
     pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
         self.clear();
-        let (len, truncated): (usize, usize) = file.value("rollout")?;
+        let Header { rows: len, truncated } = file.value("rollout")?;
         if len > self.obs.rows() || len % self.n_envs != 0 || truncated > len {
             return Err(file.damaged(format!("its rollout cannot have {len} rows")));
         }
@@ -306,4 +308,10 @@ impl Rollout {
         self.len = len;
         Ok(())
     }
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Header {
+    rows: usize,
+    truncated: usize,
 }

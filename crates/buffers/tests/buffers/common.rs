@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tolman_buffers::{ReplayBuffer, ReplayConfig, ReplayKind, Samples, Transition};
 use tolman_spaces::{
-    ACHIEVED_GOAL, Batch, DESIRED_GOAL, Ending, Goal, GoalResult, Layout, Space, Value,
+    ACHIEVED_GOAL, Batch, DESIRED_GOAL, Ending, EnvResult, Goal, Layout, Space, Value,
 };
 
 pub const KINDS: [ReplayKind; 5] = [
@@ -24,7 +24,7 @@ pub const REAL_GOAL: f32 = -1.0;
 pub struct Telltale;
 
 impl Goal for Telltale {
-    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> GoalResult<f64> {
+    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> EnvResult<f64> {
         Ok((100.0 * achieved.floats()?[0] + desired.floats()?[0]).into())
     }
 }
@@ -61,7 +61,8 @@ pub fn buffer(
 
 /// Adds a step whose action is `from` and whose reward is `to`.
 pub fn add(buffer: &mut ReplayBuffer, env: usize, from: u16, to: u16, ending: Option<Ending>) {
-    let [obs, next_obs] = [from, to].map(|x| floats(buffer.obs_layout(), &[x.into(), REAL_GOAL]));
+    let [obs, next_obs] =
+        [from, to].map(|x| floats(buffer.observation_layout(), &[x.into(), REAL_GOAL]));
     let action = floats(buffer.action_layout(), &[from.into()]);
     let (obs, action, next_obs) = (obs.row(0), action.row(0), next_obs.row(0));
     buffer.add(env, Transition { obs, action, reward: to.into(), next_obs, ending }).unwrap();

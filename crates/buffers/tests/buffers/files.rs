@@ -9,7 +9,7 @@ use crate::common::*;
 
 fn read(bytes: &[u8]) -> tolman_store::Result<ReplayBuffer> {
     let mut file = Reader::from_bytes(bytes)?;
-    file.expect(&[BUFFER_FORMAT])?;
+    file.check_format(&[BUFFER_FORMAT])?;
     let buffer = ReplayBuffer::read(&mut file)?;
     file.finish().map(|()| buffer)
 }

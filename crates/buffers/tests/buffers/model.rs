@@ -12,7 +12,7 @@ use tolman_buffers::{
 };
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{
-    ACHIEVED_GOAL, Batch, DESIRED_GOAL, Ending, Goal, GoalResult, Layout, Rng, Space, Value,
+    ACHIEVED_GOAL, Batch, DESIRED_GOAL, Ending, EnvResult, Goal, Layout, Rng, Space, Value,
 };
 
 use crate::common::{KINDS, REAL_GOAL, TERMINATED, TRUNCATED, first, round_trip};
@@ -27,11 +27,11 @@ fn judge(achieved: f32, desired: f32, terminated: bool) -> (f32, bool) {
 }
 
 impl Goal for Rules {
-    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> GoalResult<f64> {
+    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> EnvResult<f64> {
         Ok(judge(achieved.floats()?[0], desired.floats()?[0], false).0.into())
     }
 
-    fn terminates(&self, achieved: Value<'_>, desired: Value<'_>, real: bool) -> GoalResult<bool> {
+    fn terminates(&self, achieved: Value<'_>, desired: Value<'_>, real: bool) -> EnvResult<bool> {
         Ok(judge(achieved.floats()?[0], desired.floats()?[0], real).1)
     }
 }
@@ -71,7 +71,7 @@ impl Model {
         let mut value = batch.row_mut(0);
         value.sample(&mut Rng::new(state.into()));
         if self.config.kind == ReplayKind::Hindsight {
-            value.field(ACHIEVED_GOAL).unwrap().set(&[state.into()]).unwrap();
+            value.field(ACHIEVED_GOAL).unwrap().set(&[f32::from(state)]).unwrap();
             value.field(DESIRED_GOAL).unwrap().set(&[goal]).unwrap();
         }
         batch

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tolman_buffers::ReplayKind::{Episodic, Hindsight, Prioritized, PrioritizedEpisodic, Uniform};
 use tolman_buffers::{ReplayBuffer, ReplayConfig, Samples, Sequences, Transition, View};
 use tolman_spaces::transform::Preparer;
-use tolman_spaces::{ACHIEVED_GOAL, Batch, DESIRED_GOAL, Goal, GoalResult, Layout, Space, Value};
+use tolman_spaces::{ACHIEVED_GOAL, Batch, DESIRED_GOAL, EnvResult, Goal, Layout, Space, Value};
 
 use crate::common::*;
 
@@ -133,7 +133,7 @@ fn batches_and_views_must_suit_the_buffer() {
 fn hindsight_needs_a_goal_that_works() {
     struct Broken(Option<f64>);
     impl Goal for Broken {
-        fn reward(&self, _: Value<'_>, _: Value<'_>) -> GoalResult<f64> {
+        fn reward(&self, _: Value<'_>, _: Value<'_>) -> EnvResult<f64> {
             Ok(self.0.ok_or("no rule for that")?)
         }
     }

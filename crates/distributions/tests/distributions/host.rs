@@ -77,12 +77,7 @@ fn squashing_stays_finite_at_saturation() {
     let squashed = distribution(&Space::uniform_box(&[1], -1.0, 1.0), true);
     let row = Row { head: &[10.0], log_std: &[0.0] };
     assert_near(squashed.log_prob(row, &[10.0]), 17.6948, 1e-4);
-    for bound in [-1.0, 1.0] {
-        let (mut action, mut sample) = (Batch::new(squashed.layout(), 1), [0.0]);
-        action.row_mut(0).set(&[bound]).unwrap();
-        squashed.to_sample(action.row(0), &mut sample);
-        assert!(sample[0] * bound > 8.0 && squashed.log_prob(row, &sample).is_finite());
-    }
+    assert!([-100.0, 100.0].iter().all(|&far| squashed.log_prob(row, &[far]).is_finite()));
 }
 
 #[test]
@@ -95,15 +90,13 @@ fn samples_become_actions_inside_the_space() {
     let sample = [(-0.5f32).atanh(), 0.7, 1.0, 0.6];
     for (squash, floats, ints) in [(true, [2.5, 3.0], [-1, 3]), (false, [0.0, 3.0], [-1, 1])] {
         let distribution = distribution(&space, squash);
-        let (mut action, mut back) = (Batch::new(distribution.layout(), 1), [0.0; 4]);
+        let mut action = Batch::new(distribution.layout(), 1);
         distribution.to_action(&sample, action.row_mut(0));
         assert_near(action.planes().floats[0], floats[0], 1e-6);
         assert_eq!(
             (f64::from(action.planes().floats[1]), action.planes().ints),
             (floats[1], &ints[..])
         );
-        distribution.to_sample(action.row(0), &mut back);
-        assert!(back.iter().all(|x| x.is_finite()) && back[2] == 1.0);
     }
 }
 

@@ -16,8 +16,8 @@ pub(super) struct Spaces {
 
 impl Spaces {
     pub fn expect(&self, other: &Self) -> Result<(), Fatal> {
-        (self.observations.expect(&other.observations, "observations"))
-            .and_then(|()| self.actions.expect(&other.actions, "actions"))
+        (self.observations.check_same(&other.observations, "observations"))
+            .and_then(|()| self.actions.check_same(&other.actions, "actions"))
             .map_err(|error| Fatal {
                 problem: format!("two instances differ ({error})"),
                 remedy: "Give them all the same spaces.",

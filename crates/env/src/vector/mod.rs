@@ -13,6 +13,7 @@ use crate::env::DEFAULT_FRAMES_PER_SECOND;
 use crate::{Error, Info, Picture, Result};
 
 /// The most environments that one vector holds.
+#[doc(hidden)]
 pub const MAX_ENVS: usize = 1 << 20;
 
 /// Environments of the same spaces, one per row. Each restarts by itself when its episode ends.
@@ -85,6 +86,7 @@ pub struct VecStep {
     pub void: Vec<bool>,
     /// Marks those void rows whose environment did not move at all, as when its worker has
     /// nothing to report yet. Its episode goes on, and the row's observation means nothing.
+    #[doc(hidden)]
     pub paused: Vec<bool>,
 }
 
@@ -108,8 +110,15 @@ impl VecStep {
         self.endings[env].filter(|_| !self.void[env])
     }
 
+    /// Whether an environment's row of [`obs`](Self::obs) is no part of the episode that it was in.
+    #[inline]
+    pub fn restarts(&self, env: usize) -> bool {
+        !self.paused[env] && (self.void[env] || self.endings[env].is_some())
+    }
+
     /// The environments that are not [paused](Self::paused).
     #[inline]
+    #[doc(hidden)]
     pub fn moved(&self) -> impl Iterator<Item = usize> + Clone {
         (0..self.paused.len()).filter(|&env| !self.paused[env])
     }
@@ -130,7 +139,7 @@ impl VecStep {
 
 #[inline]
 pub(crate) fn check_batch(batch: &Batch, layout: &Layout, n_envs: usize, what: &str) -> Result<()> {
-    layout.expect(batch.layout(), what)?;
+    layout.check_same(batch.layout(), what)?;
     check_rows(batch.rows(), n_envs, what)
 }
 

@@ -13,6 +13,12 @@ pub struct SerialVecEnv<E> {
     pub(super) actions: Layout,
 }
 
+impl<E: Env> std::fmt::Debug for SerialVecEnv<E> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SerialVecEnv").field("n_envs", &self.n_envs()).finish_non_exhaustive()
+    }
+}
+
 /// An environment with its random stream and its index in the whole vector.
 pub(super) struct Member<E> {
     env: E,
@@ -157,11 +163,11 @@ pub(super) fn save_members<'a, E: Env + 'a>(
         let Some(env) = member.blame(member.env.save_state())? else { return Ok(None) };
         saved.push(SavedMember { rng: member.rng.clone(), env });
     }
-    Ok(Some(tolman_store::to_bytes(&saved)?))
+    Ok(Some(tolman_store::encode_value(&saved)?))
 }
 
 pub(super) fn load_members<E: Env>(members: Vec<&mut Member<E>>, state: &[u8]) -> Result<()> {
-    let saved: Vec<SavedMember> = tolman_store::from_bytes(state)?;
+    let saved: Vec<SavedMember> = tolman_store::decode_value(state)?;
     if saved.len() != members.len() {
         return Err(Error::State(format!("it is for {}, not {}", saved.len(), members.len())));
     }

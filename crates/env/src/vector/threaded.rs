@@ -21,6 +21,12 @@ pub struct ThreadedVecEnv<E> {
     n_envs: usize,
 }
 
+impl<E: Env> std::fmt::Debug for ThreadedVecEnv<E> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ThreadedVecEnv").field("n_envs", &self.n_envs()).finish_non_exhaustive()
+    }
+}
+
 /// Neighbouring environments, with their own room for a step.
 struct Shard<E> {
     envs: SerialVecEnv<E>,

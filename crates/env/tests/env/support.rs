@@ -16,7 +16,7 @@ impl Walk {
     fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
         obs.field("position")?.set(&[self.position])?;
         obs.field("side")?.set_discrete((self.position > 0.0).into())?;
-        Ok(obs.field("steps")?.set_all(&[self.steps; 4])?)
+        Ok(obs.field("steps")?.set(&[self.steps; 4])?)
     }
 }
 

@@ -43,7 +43,10 @@ fn the_origin_and_the_exploration_rate_carry_over() {
         let policy = import(&name).unwrap().policy;
         let origin = policy.origin();
         assert_eq!((&origin.algo, origin.steps), (&case.algo, case.steps), "{name}");
-        assert_eq!(origin.labels["imported_from"], format!("Stable-Baselines3 {}", case.version));
+        assert_eq!(
+            origin.labels["tolman.imported_from"],
+            format!("Stable-Baselines3 {}", case.version)
+        );
         assert_eq!(policy.network().spec().head.epsilon(), case.exploration_rate, "{name}");
     }
 }
@@ -53,7 +56,7 @@ fn the_version_may_be_missing() {
     let mut model = Unzipped::model("ppo");
     model.0.remove("_stable_baselines3_version");
     assert_eq!(
-        model.import().unwrap().policy.origin().labels["imported_from"],
+        model.import().unwrap().policy.origin().labels["tolman.imported_from"],
         "Stable-Baselines3"
     );
 }

@@ -83,6 +83,7 @@ fn formula(activation: Activation, x: f64) -> f64 {
         Activation::Relu => 0.0,
         Activation::LeakyRelu => 0.01 * x,
         Activation::Elu => x.exp_m1(),
+        other => unreachable!("{other:?} is new here"),
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::io::{self, Write};
 
-use crate::Value;
+use crate::Metric;
 use crate::lines::{Line, Lines};
 
 /// Whether a spreadsheet would run `text` as a formula. Leading apostrophes are skipped so that
@@ -16,6 +16,7 @@ fn needs_guard(text: &str) -> bool {
 
 /// Text or a key from a CSV log as it was recorded, without the `'` that keeps a spreadsheet from
 /// running it as a formula.
+#[doc(hidden)]
 pub fn unguard_csv_text(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(text)
 }
@@ -48,14 +49,14 @@ pub(crate) fn write_key(out: &mut dyn Write, key: &str) -> io::Result<()> {
     }
 }
 
-pub(crate) fn write_value(out: &mut dyn Write, value: &Value) -> io::Result<()> {
+pub(crate) fn write_value(out: &mut dyn Write, value: &Metric) -> io::Result<()> {
     match value {
         // `Debug` keeps the point of 1.0 and gives 1e-300 an exponent.
-        Value::Real(real) => write!(out, "{real:?}"),
-        Value::Integer(integer) => write!(out, "{integer}"),
-        Value::Bool(true) => out.write_all(b"True"),
-        Value::Bool(false) => out.write_all(b"False"),
-        Value::Text(text) => write_text(out, text),
+        Metric::Real(real) => write!(out, "{real:?}"),
+        Metric::Integer(integer) => write!(out, "{integer}"),
+        Metric::Bool(true) => out.write_all(b"True"),
+        Metric::Bool(false) => out.write_all(b"False"),
+        Metric::Text(text) => write_text(out, text),
     }
 }
 

@@ -5,11 +5,11 @@ use prost::Message;
 use super::EncodedImage;
 use super::proto::{self, HParamsPluginData, ProtobufValue, Summary, SummaryValue};
 use crate::clock::unix_time;
-use crate::{Metrics, Value};
+use crate::{Metric, Metrics};
 
 pub(super) fn metrics(metrics: &Metrics) -> Summary {
     let values = metrics.iter().map(|(key, value)| match value {
-        Value::Text(content) => text(key, content),
+        Metric::Text(content) => text(key, content),
         number => SummaryValue {
             tag: key.to_owned(),
             simple_value: number.as_f64().map(|real| real as f32),
@@ -67,19 +67,19 @@ pub(super) fn hparams(hparams: &Metrics, metric_keys: &[&str]) -> Summary {
 }
 
 /// The type and the value of a hyper-parameter.
-fn hparam(value: &Value) -> (i32, ProtobufValue) {
+fn hparam(value: &Metric) -> (i32, ProtobufValue) {
     let mut encoded = ProtobufValue::default();
     let r#type = match value {
-        Value::Text(text) => {
+        Metric::Text(text) => {
             encoded.string_value = Some(text.clone());
             proto::DATA_TYPE_STRING
         }
-        Value::Bool(flag) => {
+        Metric::Bool(flag) => {
             encoded.bool_value = Some(*flag);
             proto::DATA_TYPE_BOOL
         }
         // The tab is served as JSON, and one such number would make the whole request fail.
-        Value::Real(real) if !real.is_finite() => return hparam(&real.to_string().into()),
+        Metric::Real(real) if !real.is_finite() => return hparam(&real.to_string().into()),
         number => {
             encoded.number_value = number.as_f64();
             proto::DATA_TYPE_FLOAT64

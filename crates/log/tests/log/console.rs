@@ -1,7 +1,7 @@
 use std::fs::File;
 use std::time::Duration;
 
-use tolman_log::{ConsoleWriter, Error, Metrics, ProgressBar, Value, Writer};
+use tolman_log::{ConsoleWriter, Error, Metric, Metrics, ProgressBar, Writer};
 
 use crate::support::{one, read, scratch};
 
@@ -44,7 +44,7 @@ fn long_keys_are_shown_whole() {
 
 #[test]
 fn values_are_short_and_harmless() {
-    let cases: [(Value, &str); 9] = [
+    let cases: [(Metric, &str); 9] = [
         (0.0.into(), "0"),
         (0.0003.into(), "0.0003"),
         ((-1.23456).into(), "-1.23"),

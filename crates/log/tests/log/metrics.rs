@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tolman_log::{Metrics, Value, rate};
+use tolman_log::{Metric, Metrics, rate};
 
 #[test]
 fn keys_are_sorted_and_the_latest_value_wins() {
@@ -9,7 +9,7 @@ fn keys_are_sorted_and_the_latest_value_wins() {
     metrics.record(String::from("a"), "text");
     metrics.record("b", true);
     let pairs: Vec<_> = metrics.iter().collect();
-    assert_eq!(pairs, [("a", &Value::Text("text".into())), ("b", &Value::Bool(true))]);
+    assert_eq!(pairs, [("a", &Metric::Text("text".into())), ("b", &Metric::Bool(true))]);
     assert_eq!(metrics.get("c"), None);
     metrics.clear();
     assert!(metrics.is_empty());
@@ -17,13 +17,13 @@ fn keys_are_sorted_and_the_latest_value_wins() {
 
 #[test]
 fn conversions_keep_the_number() {
-    assert_eq!(Value::from(3e-4_f32), Value::Real(3e-4));
-    assert_eq!(Value::from(f32::NEG_INFINITY), Value::Real(f64::NEG_INFINITY));
-    assert_eq!(Value::from(7_usize), Value::Integer(7));
-    assert_eq!(Value::from(u64::MAX), Value::Real(1.8446744073709552e19));
-    assert_eq!(Value::from(-2_i64).as_f64(), Some(-2.0));
-    assert_eq!(Value::from(true).as_f64(), Some(1.0));
-    assert_eq!(Value::from("1").as_f64(), None);
+    assert_eq!(Metric::from(3e-4_f32), Metric::Real(3e-4));
+    assert_eq!(Metric::from(f32::NEG_INFINITY), Metric::Real(f64::NEG_INFINITY));
+    assert_eq!(Metric::from(7_usize), Metric::Integer(7));
+    assert_eq!(Metric::from(u64::MAX), Metric::Real(1.8446744073709552e19));
+    assert_eq!(Metric::from(-2_i64).as_f64(), Some(-2.0));
+    assert_eq!(Metric::from(true).as_f64(), Some(1.0));
+    assert_eq!(Metric::from("1").as_f64(), None);
 }
 
 #[test]

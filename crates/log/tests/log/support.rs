@@ -3,7 +3,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
-use tolman_log::{Error, Metrics, Result, Value, Writer};
+use tolman_log::{Error, Metric, Metrics, Result, Writer};
 
 /// A path in a folder that lasts as long as the returned guard.
 pub fn scratch() -> (TempDir, PathBuf) {
@@ -16,7 +16,7 @@ pub fn read(path: &Path) -> String {
     fs::read_to_string(path).unwrap()
 }
 
-pub fn one(key: &str, value: impl Into<Value>) -> Metrics {
+pub fn one(key: &str, value: impl Into<Metric>) -> Metrics {
     let mut metrics = Metrics::default();
     metrics.record(key.to_owned(), value);
     metrics

@@ -34,5 +34,5 @@ pub(crate) fn recur(
         cell.backward(&weights, &x, &counts, &mut lease.0, gradient, slices);
         results.into()
     });
-    (outputs, matrix(states, cell.state_width(), &first.device()))
+    (outputs, matrix(states, cell.memory_width(), &first.device()))
 }

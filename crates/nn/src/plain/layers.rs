@@ -57,6 +57,7 @@ pub(crate) fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
         Activation::Relu => activation::relu(x),
         Activation::LeakyRelu => activation::leaky_relu(x, Activation::LEAK.into()),
         Activation::Elu => activation::elu(x, 1.0),
+        other => unreachable!("{other:?} is new here"),
     }
 }
 
@@ -131,6 +132,7 @@ pub fn recur(
                 let new = (part(&seen, 2) + gate(0) * part(&recalled, 2)).tanh();
                 gate(1) * (before - new.clone()) + new
             }
+            other => unreachable!("{other:?} is new here"),
         });
     }
     let states = Tensor::cat(states, 0);

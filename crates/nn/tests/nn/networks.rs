@@ -1,7 +1,7 @@
 use tolman_nn::burn::tensor::Device;
 use tolman_nn::{
-    ActorCritic, ActorCriticSpec, Init, Memory, Mlp, NotFinite, Optimizer, OptimizerSpec, Packing,
-    Parameter, built_devices, choose_device, matrix, read,
+    ActorCritic, ActorCriticSpec, Init, Mlp, Optimizer, OptimizerSpec, Packing, Parameter,
+    Recurrent, built_devices, choose_device, matrix, read,
 };
 use tolman_policy::{Activation, CellKind, Head, MemorySpec, MlpSpec};
 use tolman_spaces::{Layout, Rng, Space};
@@ -52,14 +52,14 @@ fn gradients_are_clipped_by_their_global_norm() {
 fn a_bad_loss_or_gradient_is_named_and_changes_nothing() {
     let mut zero = Parameter::new(vec![0.0], &Device::flex());
     let mut optimizer = Optimizer::new(OptimizerSpec::adam(1e-8), &[&mut zero]);
-    assert_eq!(
+    assert!(matches!(
         optimizer.step(zero.tracked().log(), &mut [&mut zero], 0.1, 1.0),
-        Err(NotFinite("loss"))
-    );
-    assert_eq!(
+        Err(tolman_train::Error::NotFinite("loss"))
+    ));
+    assert!(matches!(
         optimizer.step(zero.tracked().sqrt(), &mut [&mut zero], 0.1, 1.0),
-        Err(NotFinite("gradient"))
-    );
+        Err(tolman_train::Error::NotFinite("gradient"))
+    ));
     assert_eq!((zero.values()[0], optimizer.steps()), (0.0, 0));
 }
 
@@ -88,8 +88,8 @@ fn the_critic_trains_the_actors_layers_only_if_they_are_shared() {
 fn sequences_come_out_together_as_they_do_alone_and_step_by_step() {
     let (lengths, rng) = ([2, 0, 5, 1, 5], &mut Rng::new(0));
     let spec = MemorySpec::new(CellKind::Lstm, 3, 17, 2);
-    let memory = Memory::new(spec, rng, &Device::flex()).unwrap();
-    let (input, first) = (random(rng, 13, 3), random(rng, 5, spec.state_width()));
+    let memory = Recurrent::new(spec, rng, &Device::flex()).unwrap();
+    let (input, first) = (random(rng, 13, 3), random(rng, 5, spec.memory_width()));
     let (outputs, last) = memory.infer(input.clone(), &Packing::new(&lengths), &first);
 
     let mut rows = 0..;

@@ -140,7 +140,7 @@ proptest! {
     ) {
         let (cell, rng) = (Cell { kind, inputs, size }, &mut Rng::new(seed));
         counts.sort_by(|a, b| b.cmp(a));
-        let first = random(rng, counts[0] + idle, cell.state_width());
+        let first = random(rng, counts[0] + idle, cell.memory_width());
         let [p, x] = [random(rng, 1, cell.parameters()) * 0.3, random(rng, counts.iter().sum(), inputs)];
         let states = [ops::recur, plain::recur].map(|recur| recur(cell, flat(p.clone()), x.clone(), &first, &counts).1);
         assert_close(&read(&states[0]), &read(&states[1]));

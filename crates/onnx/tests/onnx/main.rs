@@ -139,7 +139,7 @@ fn fields_keep_their_shapes_and_types_and_a_stack_adds_a_state() {
     ];
     let two_frames = 2 * (2 + 3 + 4 + 2 + 7 + 60);
     for (ports, root, state) in
-        [(&graph.input, "obs.", "state"), (&graph.output, "action.", "next_state")]
+        [(&graph.input, "obs.", "frames"), (&graph.output, "action.", "next_frames")]
     {
         let mut found = signature(ports);
         assert_eq!(found.pop().unwrap(), (state, FLOAT, vec![two_frames]));
@@ -180,8 +180,8 @@ fn memory_has_ports_of_its_own_after_those_of_a_stack() {
         let policy = policy_with(&Space::unbounded(&[3]), &Space::discrete(2), 3, None, Some(kind));
         assert_eq!(policy.predictor().memories().next().unwrap().len() as i64, width);
         let graph = graph(&policy);
-        let inputs = [("state", FLOAT, vec![6]), ("memory", FLOAT, vec![width])];
-        let outputs = [("next_state", FLOAT, vec![6]), ("next_memory", FLOAT, vec![width])];
+        let inputs = [("frames", FLOAT, vec![6]), ("memory", FLOAT, vec![width])];
+        let outputs = [("next_frames", FLOAT, vec![6]), ("next_memory", FLOAT, vec![width])];
         assert_eq!(signature(&graph.input)[1..], inputs);
         assert_eq!(signature(&graph.output)[1..], outputs);
         assert_well_formed(&graph);
@@ -199,8 +199,11 @@ fn fields_for_critics_are_neither_inputs_nor_part_of_the_state() {
     let specs = vec![FieldSpec::Unread, FieldSpec::Flat(4), FieldSpec::Unread];
     let encoder = Some(EncoderSpec::Fields(specs));
     let graph = graph(&policy_with(&space, &Space::discrete(3), 2, encoder, None));
-    let inputs =
-        [("obs.action_mask", UINT8, vec![3]), ("obs.b", FLOAT, vec![2]), ("state", FLOAT, vec![2])];
+    let inputs = [
+        ("obs.action_mask", UINT8, vec![3]),
+        ("obs.b", FLOAT, vec![2]),
+        ("frames", FLOAT, vec![2]),
+    ];
     assert_eq!(signature(&graph.input), inputs);
     assert_well_formed(&graph);
 }
@@ -222,12 +225,12 @@ fn a_custom_encoder_is_refused_by_name() {
 #[test]
 fn awkward_keys_get_names_of_their_own() {
     let leaf = || Space::discrete(2);
-    let keys = ["", "Reshape_2", "a.b", "a.b_2", "n\0", "n_", "state", "é /"];
+    let keys = ["", "Reshape_2", "a.b", "a.b_2", "n\0", "n_", "frames", "é /"];
     let fields = keys.map(|key| (key, leaf())).into_iter();
     let space = Space::dict(fields.chain([("a", Space::dict([("b", leaf())]))]));
     let graph = graph(&policy(&space, &space, 2));
 
-    let paths = ["", "Reshape_2", "a.b", "a.b_3", "a.b_2", "n__2", "n_", "state", "é /"];
+    let paths = ["", "Reshape_2", "a.b", "a.b_3", "a.b_2", "n__2", "n_", "frames", "é /"];
     assert_eq!(names(&graph.input)[..9], paths.map(|path| format!("obs.{path}")));
     assert_eq!(names(&graph.output)[..9], paths.map(|path| format!("action.{path}")));
     assert_well_formed(&graph);

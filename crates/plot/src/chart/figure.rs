@@ -7,7 +7,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::Axis;
 use super::summary::{Sample, Summary};
-use super::{Plot, font};
+use super::{PlotOptions, font};
 use crate::{Curve, Error, Result};
 
 /// Plotters rounds places to whole units, so a pixel is several of them.
@@ -48,7 +48,7 @@ type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType
 type Place = (i32, i32);
 
 pub(super) struct Figure<'a> {
-    options: &'a Plot,
+    options: &'a PlotOptions,
     entries: Vec<Entry>,
     x: Axis,
     y: Axis,
@@ -63,7 +63,7 @@ struct Entry {
 }
 
 impl<'a> Figure<'a> {
-    pub(super) fn new(curves: &[Curve], options: &'a Plot) -> Result<Self> {
+    pub(super) fn new(curves: &[Curve], options: &'a PlotOptions) -> Result<Self> {
         if curves.len() > MAX_CURVES {
             let count = curves.len();
             return Err(Error::Setting(format!("a plot holds {MAX_CURVES} curves, not {count}")));

@@ -17,7 +17,7 @@ use crate::{Curve, Error, Result, output};
 /// The words around a plot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Plot {
+pub struct PlotOptions {
     /// A line above the plot.
     pub title: Option<String>,
     /// What the horizontal axis measures.
@@ -26,7 +26,7 @@ pub struct Plot {
     pub y_label: String,
 }
 
-impl Plot {
+impl PlotOptions {
     /// A plot of this quantity against environment steps, with no title.
     pub fn new(y_label: impl Into<String>) -> Self {
         Self { title: None, x_label: "Environment steps".into(), y_label: y_label.into() }
@@ -36,7 +36,7 @@ impl Plot {
 /// Draws up to 100 curves to `path`, as SVG or PNG by its extension.
 ///
 /// If anything fails, `path` is left as it was.
-pub fn plot(curves: &[Curve], options: &Plot, path: impl AsRef<Path>) -> Result<()> {
+pub fn plot(curves: &[Curve], options: &PlotOptions, path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     let extension = output::extension(path, &["svg", "png"])?;
     let figure = Figure::new(curves, options)?;

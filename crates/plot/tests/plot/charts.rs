@@ -2,7 +2,7 @@ use std::fs;
 use std::io::Cursor;
 
 use roxmltree::{Document, Node};
-use tolman_plot::{Curve, Plot, Series, plot};
+use tolman_plot::{Curve, PlotOptions, Series, plot};
 
 use crate::assert_mentions;
 
@@ -14,7 +14,7 @@ fn curve(runs: &[&[Point]]) -> Curve {
     Curve::new("test", runs.iter().map(|run| Series::new(run.iter().copied())).collect())
 }
 
-fn file(curves: &[Curve], options: &Plot, name: &str) -> Vec<u8> {
+fn file(curves: &[Curve], options: &PlotOptions, name: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     plot(curves, options, folder.path().join(name)).unwrap();
     fs::read(folder.path().join(name)).unwrap()
@@ -24,12 +24,12 @@ fn file(curves: &[Curve], options: &Plot, name: &str) -> Vec<u8> {
 struct Svg(String);
 
 impl Svg {
-    fn new(curves: &[Curve], options: &Plot) -> Self {
+    fn new(curves: &[Curve], options: &PlotOptions) -> Self {
         Self(String::from_utf8(file(curves, options, "plot.svg")).unwrap())
     }
 
     fn of(runs: &[&[Point]]) -> Self {
-        Self::new(&[curve(runs)], &Plot::new("y"))
+        Self::new(&[curve(runs)], &PlotOptions::new("y"))
     }
 
     fn all<T>(&self, tag: &str, read: impl Fn(Node<'_, '_>) -> Option<T>) -> Vec<T> {
@@ -197,7 +197,7 @@ fn millions_of_rows_make_a_small_file_that_keeps_a_spike() {
 fn labels_stay_text() {
     let text = "</text><b a='1'>\"&amp; ]]> Привет 学习 🙂\u{0}\n\u{ffff}";
     let shown = r#"</text><b a='1'>"&amp; ]]> Привет 学习 🙂\u{0}\n\u{ffff}"#;
-    let mut options = Plot::new("<y>");
+    let mut options = PlotOptions::new("<y>");
     (options.title, options.x_label) = (Some(text.into()), text.into());
     let runs = curve(&[&[(0.0, 0.0), (1.0, 1.0)] as &[Point]; 2]).runs;
     let curves = [
@@ -214,7 +214,7 @@ fn labels_stay_text() {
 
 #[test]
 fn a_png_shows_the_curve_and_its_text() {
-    let bytes = file(&[curve(&[&[(0.0, 0.0), (10.0, 10.0)]])], &Plot::new("y"), "PLOT.Png");
+    let bytes = file(&[curve(&[&[(0.0, 0.0), (10.0, 10.0)]])], &PlotOptions::new("y"), "PLOT.Png");
     let mut reader = png::Decoder::new(Cursor::new(bytes)).read_info().unwrap();
     let mut rgb = vec![0; reader.output_buffer_size().unwrap()];
     assert_eq!(reader.next_frame(&mut rgb).unwrap().width, 1600);
@@ -230,7 +230,7 @@ fn a_png_shows_the_curve_and_its_text() {
 fn what_cannot_be_plotted_is_an_error_that_leaves_the_file_alone() {
     let folder = tempfile::tempdir().unwrap();
     let error = |curves: &[Curve], name| {
-        plot(curves, &Plot::new("y"), folder.path().join(name)).unwrap_err()
+        plot(curves, &PlotOptions::new("y"), folder.path().join(name)).unwrap_err()
     };
     let good = vec![curve(&[&[(0.0, 1.0)]]); 101];
     fs::write(folder.path().join("old.svg"), "old").unwrap();

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use tolman_env::spaces::transform::Preparer;
 use tolman_env::{Batch, Ending, Env, Layout, Picture, SerialVecEnv, Space, VecEnv, VecStep};
-use tolman_plot::{GifEncoder, Recorded, Recording, Result, record};
+use tolman_plot::{GifEncoder, RecordOptions, Recorded, Result, record};
 use tolman_policy::{Activation, Head, MlpSpec, Network, NetworkSpec, Origin, Policy};
 use tolman_tasks::probes::Counter;
 use tolman_train::{Evaluation, evaluate};
@@ -72,7 +72,7 @@ fn idle(envs: &dyn VecEnv) -> Policy {
 fn try_record(
     policy: &Policy,
     envs: &mut dyn VecEnv,
-    options: &Recording,
+    options: &RecordOptions,
 ) -> Result<(Recorded, Vec<u8>)> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("episode.GIF");
@@ -81,8 +81,8 @@ fn try_record(
     Ok((recorded?, fs::read(path).unwrap()))
 }
 
-fn random(max_steps: u64) -> Recording {
-    let mut options = Recording::default();
+fn random(max_steps: u64) -> RecordOptions {
+    let mut options = RecordOptions::default();
     (options.seed, options.deterministic, options.max_steps) = (3, false, max_steps);
     options
 }

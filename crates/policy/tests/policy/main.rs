@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use tolman_policy::spaces::transform::Preparer;
+use tolman_policy::spaces::transform::{Preparer, RunningMoments};
 use tolman_policy::spaces::{Layout, Space};
 use tolman_policy::{
     Activation, Batch, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Head, MemorySpec,
@@ -62,9 +62,9 @@ fn file_of(policy: &Policy) -> Vec<u8> {
 
 #[test]
 fn a_file_normalises_stacks_and_rescales() {
-    let mut preparer = preparer(&Space::unbounded(&[1]), 2).normalizing(10.0, 0.0).unwrap();
-    let moments = preparer.normalizer_mut().unwrap().columns[0].as_mut().unwrap();
-    (moments.mean, moments.variance) = (1.0, 4.0);
+    let preparer = preparer(&Space::unbounded(&[1]), 2).normalizing(10.0, 0.0).unwrap();
+    let moments = RunningMoments { mean: 1.0, variance: 4.0, count: 1.0 };
+    let preparer = preparer.with_columns(vec![Some(moments)]).unwrap();
     let (actions, head) = (Space::vector(&[0.0], &[10.0]), Head::Independent { squash: true });
     let original = policy(preparer, &[], &actions, head, |i| [0.5, -0.25, 0.1, 0.0][i]);
     let mut predictor = Policy::from_bytes(&file_of(&original)).unwrap().predictor();
@@ -281,4 +281,23 @@ fn a_network_with_an_encoder_and_memory_remembers_forgets_and_allocates_nothing(
     });
     assert!(actions[0] != actions[1] && actions[..2] == actions[2..], "{actions:?}");
     assert_eq!(counted.count_total, 0);
+}
+
+#[test]
+fn an_observation_that_is_refused_leaves_the_stack_alone() {
+    let space =
+        Space::dict([("action_mask", Space::multi_binary(&[2])), ("x", Space::unbounded(&[1]))]);
+    let (preparer, actions) = (preparer(&space, 2), Layout::new(&Space::discrete(2)).unwrap());
+    // It takes choice 1 if the older frame is above 0.
+    let spec = NetworkSpec::new(MlpSpec::new(2, &[], 2, Activation::Tanh), PLAIN, true);
+    let network = Network::new(spec, &actions, &[0.0, 1.0, 0.0, 0.0, 0.0, 0.0]).unwrap();
+    let policy = Policy::new(Origin::default(), preparer, Arc::new(network)).unwrap();
+    let (mut predictor, mut obs) = (policy.predictor(), Batch::new(policy.observation_layout(), 1));
+    let mut choose = |x: f32, mask: u8| {
+        obs.planes_mut().floats[0] = x;
+        obs.planes_mut().bytes.fill(mask);
+        predictor.predict(obs.row(0)).ok().map(|action| action.discrete().unwrap())
+    };
+    let choices = [choose(1.0, 1), choose(-1.0, 0), choose(-1.0, 1), choose(1.0, 1)];
+    assert_eq!(choices, [Some(0), None, Some(1), Some(0)]);
 }

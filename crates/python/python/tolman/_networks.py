@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 
 from ._settings import Settings
 from .common.policies import CnnPolicy, LinearPolicy, MlpPolicy, Policy
-from .common.vec_env.batches import is_image, leaves
+from .common.vec_env._batches import is_image, leaves
 from .common.vec_env.vec_action_masks import OBSERVATION, bare_space
 
 _OFF_POLICY = ("dqn", "qrdqn", "ddpg", "td3", "sac", "tqc")

@@ -19,7 +19,7 @@ M = TypeVar("M", bound="BaseAlgorithm")
 
 #: The attributes that only Python knows. A file keeps them under a label.
 OWN_ATTRIBUTES = ("verbose", "tensorboard_log")
-_LABEL = "python"
+_LABEL = "tolman.python"
 
 
 def save(model: "BaseAlgorithm", path: _files.File, dropped: set[str], extra: set[str]) -> None:

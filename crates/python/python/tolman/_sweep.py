@@ -19,7 +19,7 @@ _PLAN = "sweep.json"
 _RETRIES = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SweepResult:
     """What a sweep found."""
 
@@ -28,7 +28,7 @@ class SweepResult:
     #: The winner as a run file, without a seed.
     run_file: Path
     #: What was drawn for it: dotted keys, and values as TOML.
-    settings: dict[str, str]
+    changes: dict[str, str]
     #: Its last evaluation in the search, which being chosen flatters.
     search_return: float
     #: The last evaluation of each run on a fresh seed.
@@ -102,13 +102,13 @@ def carry_out(
     returns = [result.metrics["score"] for result in reruns]
     states = [_state(result) for result in results]
     return SweepResult(
-        folder,
-        folder / "best.toml",
-        dict(changes),
-        results[winner].metrics["score"],
-        returns,
-        statistics.fmean(returns),
-        *(states.count(state) for state in ("finished", "stopped", "failed")),
+        out=folder,
+        run_file=folder / "best.toml",
+        changes=dict(changes),
+        search_return=results[winner].metrics["score"],
+        fresh_returns=returns,
+        mean_return=statistics.fmean(returns),
+        **{state: states.count(state) for state in ("finished", "stopped", "failed")},
     )
 
 

@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Samples:
     """Transitions, with the batch axis first. A row's target is `reward + discount * V(next_obs)`."""
 
@@ -38,7 +38,7 @@ class Samples:
     handles: NDArray[np.uint64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sequences(Samples):
     """Runs of steps, of shape `(n, length, ...)` and padded with zeros.
 

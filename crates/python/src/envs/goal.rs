@@ -4,7 +4,7 @@ use numpy::{AllowTypeChange, PyArrayLikeDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
-use tolman::spaces::{ACHIEVED_GOAL, Batch, DESIRED_GOAL, Goal, GoalResult, Value};
+use tolman::spaces::{ACHIEVED_GOAL, Batch, DESIRED_GOAL, EnvResult, Goal, Value};
 
 use super::vector::Shared;
 
@@ -36,14 +36,14 @@ impl PythonGoal {
 }
 
 impl Goal for PythonGoal {
-    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> GoalResult<f64> {
+    fn reward(&self, achieved: Value<'_>, desired: Value<'_>) -> EnvResult<f64> {
         let (mut obs, mut reward) = (Batch::new(&self.0.observations.layout, 1), [0.0]);
         obs.row_mut(0).field(ACHIEVED_GOAL)?.copy_from(achieved)?;
         obs.row_mut(0).field(DESIRED_GOAL)?.copy_from(desired)?;
         self.rewards(&obs, &mut reward).map(|()| reward[0])
     }
 
-    fn rewards(&self, next_obs: &Batch, rewards: &mut [f64]) -> GoalResult<()> {
+    fn rewards(&self, next_obs: &Batch, rewards: &mut [f64]) -> EnvResult<()> {
         Python::attach(|py| {
             self.compute(py, next_obs, rewards).map_err(|error| self.0.blame(py, error))
         })

@@ -14,7 +14,6 @@ use guard::{Guarded, PATIENCE};
 use numpy::{AllowTypeChange, PyArray1, PyArrayDyn, PyArrayLikeDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use tolman::RunConfig;
 use tolman::buffers::ReplayBuffer;
 use tolman::log::{Metrics, Writer};
 use tolman::spaces::transform::RunningMoments;
@@ -23,7 +22,7 @@ use tolman::train::{CheckpointHead, Trainer};
 use crate::buffer::{Buffer, Home};
 use crate::builtin::{BuiltinEnvs, columns};
 use crate::codec::Codec;
-use crate::envs::{NoEnvs, infos_of, vector};
+use crate::envs::{infos_of, no_envs, vector};
 use crate::error::{OrRaise, guarded};
 use crate::policy::{Codecs, Policy};
 use crate::remote::PythonTransport;
@@ -109,12 +108,11 @@ impl Model {
         device: &str,
     ) -> PyResult<Self> {
         let device = device.parse().or_raise()?;
-        let load = || {
-            let head = CheckpointHead::read(&path)?;
-            let config = RunConfig::of_checkpoint(&head)?;
-            match envs {
-                Some(built_in) => config.load_on(&path, built_in.envs.clone(), device),
-                None => config.load_on(&path, NoEnvs::new(head.policy(), n_envs), device),
+        let load = || match envs {
+            Some(built_in) => tolman::load_trainer(&path, built_in.envs.clone(), device),
+            None => {
+                let envs = no_envs(CheckpointHead::read(&path)?.policy(), n_envs);
+                tolman::load_trainer(&path, envs, device)
             }
         };
         let py = spaces.py();

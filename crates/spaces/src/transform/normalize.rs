@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
 /// The running mean and variance of one quantity.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunningMoments {
@@ -41,6 +43,7 @@ impl RunningMoments {
 /// Standardises columns by their running moments, and clips the result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct Normalizer {
     /// The moments of each column; a column with none is left alone.
     pub columns: Vec<Option<RunningMoments>>,
@@ -51,6 +54,23 @@ pub struct Normalizer {
 }
 
 impl Normalizer {
+    /// Clipping would hide a NaN, and turn every input into the same number.
+    pub(crate) fn check(&self, width: usize) -> Result<()> {
+        let is_sound = |&RunningMoments { mean, variance, count }: &RunningMoments| {
+            [mean, variance, count].iter().all(|x| x.is_finite()) && variance.min(count) >= 0.0
+        };
+        let needs = if self.columns.len() != width {
+            format!("{width} columns")
+        } else if !self.columns.iter().flatten().all(is_sound) {
+            "finite statistics, and no variance or count below 0".into()
+        } else if !(self.clip > 0.0 && (0.0..f64::INFINITY).contains(&self.epsilon)) {
+            "a clip above 0, and a finite epsilon of at least 0".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Transform(format!("the normaliser must have {needs}")))
+    }
+
     /// Takes in rows of columns.
     pub fn update<'a>(&mut self, rows: impl Iterator<Item = &'a [f32]> + Clone) {
         for (column, moments) in self.columns.iter_mut().enumerate() {
@@ -62,7 +82,7 @@ impl Normalizer {
 
     /// Normalises one row in place.
     #[inline]
-    pub fn apply(&self, row: &mut [f32]) {
+    pub(crate) fn apply(&self, row: &mut [f32]) {
         for (x, moments) in row.iter_mut().zip(&self.columns) {
             if let Some(RunningMoments { mean, variance, .. }) = moments {
                 let standard = (f64::from(*x) - mean) / (variance + self.epsilon).sqrt();

@@ -22,6 +22,7 @@ pub struct Preparer {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Saved {
     space: Layout,
     frame_stack: usize,
@@ -57,13 +58,27 @@ impl Preparer {
         }
         let columns = self.normalizer.take().map_or(columns, |old| old.columns);
         self.normalizer = Some(Normalizer { columns, clip, epsilon });
+        self.checked()
+    }
+
+    /// The same with these statistics: an entry for each `f32` of a frame.
+    pub fn with_columns(mut self, columns: Vec<Option<RunningMoments>>) -> Result<Self> {
+        let absent = || Error::Transform("statistics need `normalizing` first".into());
+        self.normalizer.as_mut().ok_or_else(absent)?.columns = columns;
+        self.checked()
+    }
+
+    fn checked(self) -> Result<Self> {
+        let width = self.frame.widths().floats;
+        self.normalizer.iter().try_for_each(|normalizer| normalizer.check(width))?;
         Ok(self)
     }
 
     /// The same for a space that differs only in its bounds, which preparing never reads.
+    #[doc(hidden)]
     pub fn with_bounds_of(self, raw: &Layout) -> Result<Self> {
         if !self.raw.has_arrays_of(raw) {
-            self.raw.expect(raw, "observations")?;
+            self.raw.check_same(raw, "observations")?;
         }
         Ok(Self { raw: raw.clone(), ..self })
     }
@@ -105,6 +120,7 @@ impl Preparer {
     }
 
     /// Whether a prepared observation has the very planes of the raw one, so that a copy will do.
+    #[doc(hidden)]
     pub fn is_identity(&self) -> bool {
         let unchanged = |(raw, frame): (&Leaf, &Leaf)| {
             raw.plane == Plane::Floats || (raw.is_image() && raw.shape == frame.shape)
@@ -121,6 +137,7 @@ impl Preparer {
     }
 
     /// The statistics, to update them.
+    #[doc(hidden)]
     pub fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
         self.normalizer.as_mut()
     }
@@ -129,8 +146,8 @@ impl Preparer {
     /// 0 and 1 is an error.
     #[inline]
     pub fn encode(&self, raw: Value<'_>, mut frame: ValueMut<'_>) -> Result<()> {
-        self.raw.expect(raw.layout, "observation")?;
-        self.frame.expect(frame.layout, "frame")?;
+        self.raw.check_same(raw.layout, "observation")?;
+        self.frame.check_same(frame.layout, "frame")?;
         raw.check_finite()?;
         encode::encode(raw, &mut frame)
     }
@@ -183,10 +200,6 @@ impl TryFrom<Saved> for Preparer {
 
     fn try_from(Saved { space, frame_stack, normalizer }: Saved) -> Result<Self> {
         let preparer = Self { normalizer, ..Self::new(&space, frame_stack)? };
-        let width = preparer.frame.widths().floats;
-        if preparer.normalizer().is_some_and(|normalizer| normalizer.columns.len() != width) {
-            return Err(Error::Transform(format!("the normaliser must have {width} columns")));
-        }
-        Ok(preparer)
+        preparer.checked()
     }
 }

@@ -68,3 +68,28 @@ fn rescaling_maps_both_ways_and_survives_equal_bounds() {
     assert_eq!((from_unit(-0.5, (0.0, 10.0)), to_unit(7.5, (0.0, 10.0))), (2.5, 0.5));
     assert_eq!((from_unit(0.3, (3.0, 3.0)), to_unit(3.0, (3.0, 3.0))), (3.0, 0.0));
 }
+
+#[test]
+fn unsound_statistics_are_refused_when_given_and_when_loaded() {
+    let plain = Preparer::new(batch(&Space::unbounded(&[1]), 1).layout(), 1).unwrap();
+    let (sound, normalizing) =
+        (RunningMoments::default(), plain.clone().normalizing(10.0, 0.0).unwrap());
+    for columns in [
+        vec![],
+        vec![Some(RunningMoments { variance: -1.0, ..sound })],
+        vec![Some(RunningMoments { variance: f64::NAN, ..sound })],
+        vec![Some(RunningMoments { mean: f64::INFINITY, ..sound })],
+        vec![Some(RunningMoments { count: -1.0, ..sound })],
+    ] {
+        let mut preparer = normalizing.clone();
+        assert!(preparer.clone().with_columns(columns.clone()).is_err());
+        preparer.normalizer_mut().unwrap().columns = columns;
+        let loaded =
+            rmp_serde::from_slice::<Preparer>(&rmp_serde::to_vec_named(&preparer).unwrap());
+        assert!(loaded.unwrap_err().to_string().contains("the normaliser must have"));
+    }
+    for (clip, epsilon) in [(0.0, 0.0), (f64::NAN, 0.0), (1.0, -1.0), (1.0, f64::NAN)] {
+        assert!(plain.clone().normalizing(clip, epsilon).is_err());
+    }
+    assert!(plain.with_columns(vec![Some(sound)]).is_err());
+}

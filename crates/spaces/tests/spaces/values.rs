@@ -70,7 +70,7 @@ fn a_matrix_of_choices_is_one_hot_per_element() {
     let space =
         Space::MultiDiscrete { shape: vec![2, 2], counts: vec![2, 3, 4, 5], starts: vec![0; 4] };
     let mut value = batch(&space, 1);
-    value.row_mut(0).set_all(&[1i64, 0, 3, 2]).unwrap();
+    value.row_mut(0).set(&[1i64, 0, 3, 2]).unwrap();
     let expected = [0, 1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0].map(|x| x as f32);
     assert_eq!(value.row(0).flatten().unwrap(), expected);
     assert_eq!(value.row(0).array::<i64>().unwrap()[[1, 0]], 3);

@@ -29,7 +29,7 @@ fn sample() -> Vec<u8> {
 
 fn read(bytes: &[u8]) -> Result<(Vec<f32>, String)> {
     let mut file = Reader::from_bytes(bytes)?;
-    file.expect(&[FORMAT])?;
+    file.check_format(&[FORMAT])?;
     let content = (file.array("numbers")?, file.value("title")?);
     file.finish()?;
     Ok(content)
@@ -70,7 +70,7 @@ fn every_cut_and_every_flipped_bit_is_an_error() {
             altered[position] ^= 1 << bit;
             assert!(read(&altered).is_err(), "byte {position}, bit {bit}");
             let unread = Reader::from_bytes(&altered)
-                .and_then(|file| file.expect(&[FORMAT]).and_then(|()| file.finish()));
+                .and_then(|file| file.check_format(&[FORMAT]).and_then(|()| file.finish()));
             assert!(unread.is_err(), "unread byte {position}, bit {bit}");
         }
     }
@@ -133,7 +133,7 @@ fn a_section_of_an_earlier_version_is_migrated() {
     let read = |version, write: fn(&mut tolman_store::Writer<'_>) -> Result<()>| {
         let bytes = tolman_store::save_to_bytes(Format { kind: "scores", version }, write)?;
         let mut file = Reader::from_bytes(&bytes)?;
-        file.expect(&[Format { kind: "scores", version: 2 }])?;
+        file.check_format(&[Format { kind: "scores", version: 2 }])?;
         // A single score became a list of them.
         file.migrated::<[u8; 1], Vec<u8>>("scores", 2)
     };

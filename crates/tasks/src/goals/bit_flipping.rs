@@ -47,10 +47,9 @@ impl Env for BitFlipping {
     }
 
     fn step(&mut self, action: Value<'_>, _: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        let (index, count) = (action.discrete()?, self.bits.len());
-        let bit = usize::try_from(index).ok().and_then(|index| self.bits.get_mut(index));
-        *bit.ok_or_else(|| format!("the action is {index}, but there are {count} bits"))? ^= 1;
-        self.flipped = Some(index as usize);
+        let index = crate::action::choice(action, self.bits.len())?;
+        self.bits[index] ^= 1;
+        self.flipped = Some(index);
         observe(&self.bits, &self.goal, obs)?;
         let reached = self.bits == self.goal;
         Ok(Step::new(reward(reached)).terminated_if(reached))

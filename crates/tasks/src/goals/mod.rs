@@ -17,7 +17,7 @@ fn observation_space(goals: &Space) -> Space {
 
 fn observe<T: Element>(state: &[T], goal: &[T], mut obs: ValueMut<'_>) -> EnvResult {
     for (key, value) in KEYS.into_iter().zip([state, state, goal]) {
-        obs.field(key)?.set_all(value)?;
+        obs.field(key)?.set(value)?;
     }
     Ok(())
 }

@@ -86,7 +86,7 @@ impl Env for Echo {
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
         let (values, reward): (Batch, f64) = decode_state(state)?;
-        self.values.layout().expect(values.layout(), "saved observation")?;
+        self.values.layout().check_same(values.layout(), "saved observation")?;
         if values.rows() != self.values.rows() {
             return Err("the state was not saved by an `Echo`".into());
         }

@@ -47,7 +47,7 @@ pub struct ConstantReward(Script);
 
 impl ConstantReward {
     /// Episodes end with `ending` after `length` steps, and at least one.
-    pub fn new(ending: Ending, length: u64, action_space: Space) -> Self {
+    pub fn new(length: u64, ending: Ending, action_space: Space) -> Self {
         Self(Script { top: 0, ..Script::counter(length, ending, 1.0, action_space) })
     }
 }

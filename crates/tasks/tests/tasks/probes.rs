@@ -40,7 +40,7 @@ fn every_probe_passes_the_checker() {
         assert!(report.is_ok(), "{report}");
         assert!(!report.to_string().contains("save_state"), "{report}");
     }
-    check(ConstantReward::new(Truncated, 5, two()));
+    check(ConstantReward::new(5, Truncated, two()));
     check(ObservedReward::new(mixed()));
     check(DelayedReward::new(two()));
     check(Counter::new(7, Terminated, -2.0, two()));
@@ -50,7 +50,7 @@ fn every_probe_passes_the_checker() {
 #[test]
 fn scripted_probes_play_their_scripts() {
     for ending in [Terminated, Truncated] {
-        let constant = |length| episode(ConstantReward::new(ending, length, two()));
+        let constant = |length| episode(ConstantReward::new(length, ending, two()));
         assert_eq!(constant(3), (vec![0.0; 4], vec![1.0; 3], ending));
         assert_eq!(constant(0), (vec![0.0; 2], vec![1.0], ending));
         let counter = episode(Counter::new(3, ending, 100.0, two()));

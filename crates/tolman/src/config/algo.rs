@@ -2,12 +2,14 @@ use std::path::Path;
 
 use tolman_algos::{A2c, Ars, Cem, CmaEs, Dqn, Ppo, Reps, Sac, Td3, Trpo};
 use tolman_env::{Normalize, VecEnv};
-use tolman_train::{Agent, Algorithm, CheckpointHead, DeviceKind, Replay, Settings, Trainer};
+use tolman_train::{
+    Agent, Algorithm, CheckpointHead, DeviceKind, ReplaySettings, Settings, Trainer,
+};
 use toml::{Table, Value};
 
 use super::decode::{decode, keys_of};
 use super::names::{Section, overlay_defaults, unknown};
-use super::table_of;
+use super::write::table_of;
 use crate::{Error, Result};
 
 /// One of the built-in algorithms, with its settings.
@@ -81,7 +83,7 @@ pub(super) const NAMED: &[Named] = named! {
     "npg": Algo::Trpo(Trpo::npg()), "trpo.toml";
     "reps": Algo::Reps(Reps::default()), "reps.toml";
     "dqn": Algo::Dqn(Dqn::default()), "dqn.toml";
-    "qrdqn": Algo::Dqn(Dqn::qr_dqn()), "qrdqn.toml";
+    "qrdqn": Algo::Dqn(Dqn::qrdqn()), "qrdqn.toml";
     "rainbow": Algo::Dqn(Dqn::rainbow()), "rainbow.toml";
     "ddpg": Algo::Td3(Td3::ddpg()), "td3.toml";
     "td3": Algo::Td3(Td3::default()), "td3.toml";
@@ -118,7 +120,8 @@ impl Algo {
     pub(super) fn sections(&self) -> Vec<Section> {
         let (mut params, policy) =
             with_algorithm!(self, algorithm => (keys_of(algorithm), keys_of(&algorithm.policy)));
-        let replay = params.contains(&"replay").then(|| ("replay", keys_of(&Replay::default())));
+        let replay =
+            params.contains(&"replay").then(|| ("replay", keys_of(&ReplaySettings::default())));
         params.retain(|key| !NESTED.contains(key));
         [("params", params), ("policy", policy)].into_iter().chain(replay).collect()
     }

@@ -65,11 +65,13 @@ impl EnvConfig {
     }
 
     /// Whether it is one of the built-in environments.
+    #[doc(hidden)]
     pub fn is_built_in(&self) -> bool {
         is_built_in(self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name))
     }
 
     /// For Gymnasium's version of a built-in environment, the built-in one.
+    #[doc(hidden)]
     pub fn built_in_twin(&self) -> Option<Self> {
         let name = self.name.strip_prefix(GYMNASIUM).filter(|name| is_built_in(name))?;
         Some(Self { name: name.into(), kwargs: self.kwargs.clone() })

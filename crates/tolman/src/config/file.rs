@@ -1,16 +1,13 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use serde::Deserialize;
 use tolman_env::Normalize;
 use tolman_train::remote::WorkerSettings;
 use toml::{Table, Value};
 
-use super::algo::NAMED;
 use super::decode::{decode, keys_of};
-use super::env::bare;
 use super::names::{check_keys, overlay};
 use super::sweep::TUNE;
 use super::tidy::{MAX_NESTING, into_table, tidy, too_deep};
@@ -46,41 +43,10 @@ struct Keys {
     workers: Option<WorkerSettings>,
 }
 
-/// Each algorithm's settings for each environment.
-static PRESETS: LazyLock<Vec<(&str, String, Table)>> = LazyLock::new(|| {
-    let mut presets = Vec::new();
-    for named in NAMED {
-        let parse = |text: &&str| text.parse::<Table>().expect("the presets are valid TOML");
-        let mut own = Table::new();
-        for (envs, preset) in named.presets.iter().flat_map(parse) {
-            // A preset for several environments names them all, with spaces between.
-            own.extend(envs.split(' ').map(|env| (env.to_owned(), preset.clone())));
-        }
-        presets.extend(own.into_iter().map(|(env, preset)| (named.name, env, into_table(preset))));
-    }
-    presets
-});
-
-/// Every pair of an algorithm and an environment that has tuned settings.
-pub fn presets() -> impl Iterator<Item = (&'static str, String)> {
-    PRESETS.iter().map(|(algo, env, _)| (*algo, env.clone()))
-}
-
-/// Whether a preset's name for environments, in which one `*` may stand for any text, covers `env`.
-fn covers(pattern: &str, env: &str) -> bool {
-    let (pattern, env) = (pattern.to_lowercase(), env.to_lowercase());
-    let around =
-        |(start, end)| env.strip_prefix(start).is_some_and(|rest: &str| rest.ends_with(end));
-    pattern.split_once('*').map_or(pattern == env, around)
-}
-
 impl RunFile {
     /// The tuned settings for the pair if there are any, else the defaults.
     pub fn preset(algo: &str, env: &str) -> Self {
-        let preset = PRESETS.iter().find(|preset| {
-            preset.0.eq_ignore_ascii_case(algo.trim()) && covers(&preset.1, bare(env.trim()))
-        });
-        let mut table = preset.map(|preset| preset.2.clone()).unwrap_or_default();
+        let mut table = super::presets::find(algo, env).cloned().unwrap_or_default();
         table.extend([("algo".into(), algo.into()), ("env".into(), env.into())]);
         Self::new(table)
     }

@@ -5,27 +5,30 @@ mod decode;
 mod env;
 mod file;
 mod names;
+mod presets;
 mod sweep;
 mod tidy;
 mod warnings;
+mod write;
+
+use std::path::Path;
 
 pub use algo::Algo;
 pub use env::{EnvConfig, EnvSource};
-pub use file::{RunFile, presets};
-use std::path::Path;
+pub use file::RunFile;
+pub use presets::presets;
 pub use sweep::{Sweep, SweepSettings, Trial};
 
 use serde::{Deserialize, Serialize};
 use tolman_env::{Normalize, VecEnv};
 use tolman_policy::Policy;
 use tolman_train::remote::WorkerSettings;
-use tolman_train::{Agent, CheckpointHead, DeviceKind, Settings, Trainer, fresh_seed};
-use toml::{Table, Value};
+use tolman_train::{Agent, CheckpointHead, DeviceKind, Evaluation, Settings, Trainer, fresh_seed};
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// The label under which policies and checkpoints keep their run file.
-const RUN_LABEL: &str = "run";
+const RUN_LABEL: &str = "tolman.run";
 
 /// Every setting of a run.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +74,14 @@ pub struct EvalConfig {
 impl Default for EvalConfig {
     fn default() -> Self {
         Self { every: 10_000, episodes: 10, deterministic: true }
+    }
+}
+
+impl From<EvalConfig> for Evaluation {
+    fn from(config: EvalConfig) -> Self {
+        let mut evaluation = Self::new(config.episodes);
+        evaluation.deterministic = config.deterministic;
+        evaluation
     }
 }
 
@@ -179,25 +190,6 @@ impl RunConfig {
         config.algo.trainer(Box::new(envs), &settings)
     }
 
-    /// Continues from a checkpoint of this algorithm, with the settings that it holds.
-    pub fn load(
-        &self,
-        checkpoint: impl AsRef<Path>,
-        envs: impl VecEnv + 'static,
-    ) -> Result<Trainer> {
-        self.load_on(checkpoint, envs, DeviceKind::Auto)
-    }
-
-    /// The same on a device of your choice, whichever it was saved on.
-    pub fn load_on(
-        &self,
-        checkpoint: impl AsRef<Path>,
-        envs: impl VecEnv + 'static,
-        device: DeviceKind,
-    ) -> Result<Trainer> {
-        self.algo.load(checkpoint.as_ref(), Box::new(envs), device)
-    }
-
     /// Makes an agent go on with this length, normalisation, store of episodes and settings of its
     /// algorithm, and record these settings in what it saves.
     pub fn apply_to(&self, agent: &mut Agent) -> Result<()> {
@@ -214,6 +206,7 @@ impl RunConfig {
 
     /// The same with another number of workers, if one is given. 0 is none.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_workers(mut self, count: Option<usize>) -> Self {
         match count {
             None => {}
@@ -226,60 +219,15 @@ impl RunConfig {
     pub(crate) fn seeded(self) -> Result<Self> {
         Ok(Self { seed: Some(self.seed.map_or_else(fresh_seed, Ok)?), ..self })
     }
-
-    /// A run file that holds every setting.
-    pub fn to_toml(&self) -> Result<String> {
-        Ok(self.table()?.to_string())
-    }
-
-    pub(crate) fn table(&self) -> Result<Table> {
-        // TOML's integers end at 2⁶³.
-        let count = |number: u64| {
-            i64::try_from(number).map_or_else(|_| number.to_string().into(), Value::Integer)
-        };
-        let mut params = self.algo.table()?;
-        let [policy, replay] = algo::NESTED.map(|name| params.remove(name));
-        let entries = [
-            ("algo", Some(self.algo.name().into())),
-            ("env", Some(self.env.name().into())),
-            ("steps", Some(count(self.steps))),
-            ("seed", self.seed.map(count)),
-            ("n_envs", Some(count(self.n_envs as u64))),
-            ("frame_stack", Some(count(self.frame_stack as u64))),
-            ("env_kwargs", Some(self.env.kwargs.clone().into())),
-            ("normalize", Some(table_of(&self.normalize)?.into())),
-            ("params", Some(params.into())),
-            ("policy", policy),
-            ("replay", replay),
-            ("eval", self.eval.as_ref().map(table_of).transpose()?.map(Value::Table)),
-            ("checkpoint", Some(table_of(&self.checkpoint)?.into())),
-            ("stop", Some(table_of(&self.stop)?.into())),
-            ("workers", self.workers.as_ref().map(table_of).transpose()?.map(Value::Table)),
-        ];
-        let has_content = |value: &Value| !value.as_table().is_some_and(Table::is_empty);
-        Ok(entries
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.into(), value.filter(has_content)?)))
-            .collect())
-    }
-
-    /// Every setting under its dotted key.
-    pub(crate) fn flattened(&self) -> Result<Vec<(String, Value)>> {
-        fn flatten(prefix: &str, table: Table, out: &mut Vec<(String, Value)>) {
-            for (key, value) in table {
-                match value {
-                    Value::Table(inner) => flatten(&format!("{prefix}{key}."), inner, out),
-                    _ => out.push((format!("{prefix}{key}"), value)),
-                }
-            }
-        }
-        let mut out = Vec::new();
-        flatten("", self.table()?, &mut out);
-        Ok(out)
-    }
 }
 
-fn table_of(settings: &impl Serialize) -> Result<Table> {
-    Table::try_from(settings)
-        .map_err(|error| Error::Setting(format!("a setting cannot be written as TOML: {error}")))
+/// Continues from a checkpoint of any built-in algorithm, with the settings that it holds.
+/// The device need not be the one that it was saved on.
+pub fn load_trainer(
+    checkpoint: impl AsRef<Path>,
+    envs: impl VecEnv + 'static,
+    device: DeviceKind,
+) -> Result<Trainer> {
+    let algo = Algo::of_checkpoint(&CheckpointHead::read(&checkpoint)?)?;
+    algo.load(checkpoint.as_ref(), Box::new(envs), device)
 }

@@ -22,8 +22,7 @@ impl Callbacks {
             .iter()
             .try_for_each(|&steps| check::count("checkpoint.every", steps))?;
         let evaluate = config.eval.map(|eval| -> Result<_> {
-            let mut evaluation = Evaluation::new(eval.episodes);
-            evaluation.deterministic = eval.deterministic;
+            let evaluation = Evaluation::from(eval);
             Ok(Evaluate::new(options.envs_for(&config.env, &evaluation)?, eval.every, evaluation)?)
         });
         Ok(Self { evaluate: evaluate.transpose()?, stops: stops(config)? })
@@ -33,7 +32,7 @@ impl Callbacks {
 pub(super) fn checkpoint(config: &RunConfig, folder: &Folder) -> Result<Checkpoint> {
     let checkpoint = match config.checkpoint.every {
         Some(steps) => Checkpoint::every_steps(folder.file(CHECKPOINT), steps)?,
-        None => Checkpoint::every(folder.file(CHECKPOINT), CHECKPOINT_PERIOD),
+        None => Checkpoint::every_interval(folder.file(CHECKPOINT), CHECKPOINT_PERIOD),
     };
     Ok(checkpoint.with_policy(folder.file(POLICY)))
 }

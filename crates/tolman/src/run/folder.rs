@@ -25,6 +25,7 @@ pub fn checkpoint_path(path: impl AsRef<Path>) -> PathBuf {
 }
 
 /// Whether a path is one of the files that a run keeps in its folder.
+#[doc(hidden)]
 pub fn is_run_file(path: impl AsRef<Path>) -> bool {
     let path = path.as_ref();
     path.file_name().is_some_and(|name| is_runs_name(&name.to_string_lossy()))
@@ -92,7 +93,7 @@ impl Folder {
     }
 
     pub fn write_run_file(&self, config: &RunConfig) -> Result<()> {
-        Ok(tolman_store::write_bytes(&self.file(RUN_FILE), config.to_toml()?.as_bytes())?)
+        Ok(tolman_store::write_bytes(self.file(RUN_FILE), config.to_toml()?.as_bytes())?)
     }
 }
 

@@ -1,89 +1,27 @@
 //! A run with a folder: logs, evaluation, checkpoints and resuming.
 
 mod callbacks;
+mod display;
 mod folder;
 mod logs;
+mod options;
 mod resume;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Instant;
 
 use callbacks::{Callbacks, checkpoint};
+use display::Display;
 use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE};
 pub use folder::{checkpoint_path, is_run_file, policy_path};
-use logs::{Display, log_to_folder};
+use logs::log_to_folder;
+pub use options::{RunOptions, WorkerSource};
 use resume::{configs_in, expect_nothing_to_lose, load};
-use tolman_env::VecEnv;
+use tolman_train::Trainer;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
-use tolman_train::remote::{StandIn, Transport, WorkerSettings};
-use tolman_train::{DeviceKind, Evaluation, Trainer, check};
 
-use crate::{EnvConfig, EnvSource, Error, Result, RunConfig};
-
-/// Enough rows to make acting cheap. It is fixed, because a seed's episodes depend on it.
-const EVALUATION_ENVS: usize = 16;
-
-/// A maker of workers, such as a Ray cluster.
-pub trait WorkerSource: Debug + Send + Sync {
-    /// The way to workers that each make their share of such environments.
-    fn transport(&self, env: &EnvConfig, settings: &WorkerSettings) -> Result<Box<dyn Transport>>;
-}
-
-/// How a [`Run`] uses the machine. Threads never change its results, and a GPU only by its rounding.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RunOptions {
-    /// Where the networks learn.
-    pub device: DeviceKind,
-    /// The most threads to use. Without it, as many as help, up to the cores there are.
-    pub threads: Option<usize>,
-    /// Show a progress bar and tables of metrics on standard error.
-    pub verbose: bool,
-    /// Makes the environments that are not built in.
-    pub env_source: Option<Arc<dyn EnvSource>>,
-    /// Replaces the run's number of workers; 0 is none.
-    pub workers: Option<usize>,
-    /// Makes them.
-    pub worker_source: Option<Arc<dyn WorkerSource>>,
-}
-
-impl RunOptions {
-    /// Makes as many environments as suit an evaluation.
-    pub fn envs_for(&self, env: &EnvConfig, evaluation: &Evaluation) -> Result<Box<dyn VecEnv>> {
-        env.vector_on(evaluation.episodes.clamp(1, EVALUATION_ENVS), 1, self.env_source.as_deref())
-    }
-
-    /// Makes one environment that draws itself.
-    pub fn env_to_watch(&self, env: &EnvConfig) -> Result<Box<dyn VecEnv>> {
-        env.drawing().vector_on(1, 1, self.env_source.as_deref())
-    }
-
-    fn threads(&self) -> usize {
-        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
-    }
-
-    fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
-        check::count("threads", self.threads() as u64)?;
-        let make =
-            |n_envs| config.env.vector_on(n_envs, self.threads(), self.env_source.as_deref());
-        match config.workers {
-            Some(_) => Ok(Box::new(StandIn::new(make(1)?, config.n_envs))),
-            None => make(config.n_envs),
-        }
-    }
-
-    fn with_any_workers(&self, mut trainer: Trainer, config: &RunConfig) -> Result<Trainer> {
-        if let Some(settings) = config.workers {
-            let needs =
-                "workers run on Ray, from the `tolman` command that the Python package installs";
-            let source = self.worker_source.as_ref().ok_or_else(|| Error::Setting(needs.into()))?;
-            trainer.collect_on(source.transport(&config.env, &settings)?, settings)?;
-        }
-        Ok(trainer)
-    }
-}
+use crate::{Result, RunConfig};
 
 /// Where a run stood when [`Run::train`] returned.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,6 +46,15 @@ pub struct Run {
     checkpoint: Checkpoint,
     display: Option<Display>,
     folder: Folder,
+}
+
+impl std::fmt::Debug for Run {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Run")
+            .field("folder", &self.folder())
+            .field("trainer", &self.trainer)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Run {
@@ -154,6 +101,7 @@ impl Run {
     }
 
     /// The settings with which [`resume`](Self::resume) would go on in a folder.
+    #[doc(hidden)]
     pub fn config_in(path: impl AsRef<Path>) -> Result<RunConfig> {
         Ok(configs_in(path.as_ref())?.1)
     }

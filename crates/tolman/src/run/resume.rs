@@ -68,7 +68,7 @@ pub(super) fn load(
         )));
     }
 
-    let mut trainer = config.load_on(checkpoint, envs, device)?;
+    let mut trainer = crate::load_trainer(checkpoint, envs, device)?;
     let agent = trainer.agent_mut();
     let at_least = format!("at least the {} already taken", agent.steps());
     check::that(steps >= agent.steps().min(saved.steps), "steps", steps, &at_least)?;

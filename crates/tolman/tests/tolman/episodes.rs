@@ -28,7 +28,7 @@ fn lengths(buffer: &ReplayBuffer) -> Vec<usize> {
 
 /// Whatever was normalised or stacked for learning, the episodes are as the counters gave them.
 fn assert_raw(mut buffer: ReplayBuffer) {
-    let mut out = Sequences::new(buffer.obs_layout(), buffer.action_layout());
+    let mut out = Sequences::new(buffer.observation_layout(), buffer.action_layout());
     buffer.sample_episodes(30, 1.0, &mut out).unwrap();
     for (episode, &length) in out.lengths.iter().enumerate() {
         for (t, row) in (episode * out.padded_length..).take(length).enumerate() {
@@ -54,7 +54,8 @@ fn every_algorithms_checkpoint_holds_its_latest_episodes() {
         assert_eq!(lengths(&stored), [2, 5, 2], "{algo}");
         assert_raw(stored);
 
-        let mut trainer = config.load(file.path(), counters(algo)).unwrap();
+        let mut trainer =
+            tolman::load_trainer(file.path(), counters(algo), DeviceKind::Auto).unwrap();
         (0..3).for_each(|_| _ = trainer.step().unwrap());
         assert_eq!(lengths(&trainer.agent().stored_episodes().unwrap()), [2, 2, 5], "{algo}");
         assert_raw(trainer.agent().stored_episodes().unwrap());

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
-use tolman::policy::{CHECKPOINT_FORMAT, POLICY_FORMAT};
+use tolman::policy::{CHECKPOINT_FORMAT, CnnKind, CnnSpec, EncoderSpec, FieldSpec, POLICY_FORMAT};
 use tolman::prelude::*;
 use tolman::train::CheckpointHead;
 use tolman_store::{Format, Reader};
+
+use crate::cluster::Cluster;
 
 /// The golden files of every version of a format, of which each must have some.
 pub fn files(format: Format) -> Vec<PathBuf> {
@@ -30,7 +32,7 @@ pub fn files(format: Format) -> Vec<PathBuf> {
 
 pub fn load(checkpoint: &Path) -> tolman::Result<Trainer> {
     let config = RunConfig::of_checkpoint(&CheckpointHead::read(checkpoint)?)?;
-    config.load(checkpoint, config.env.vector(config.n_envs)?)
+    tolman::load_trainer(checkpoint, config.env.vector(config.n_envs)?, DeviceKind::Auto)
 }
 
 /// A change to what is written needs a new format version.
@@ -89,6 +91,11 @@ fn policies_are_written_as_they_were() {
 fn checkpoints_are_whole_and_learn_on() {
     for path in files(CHECKPOINT_FORMAT) {
         let mut trainer = load(&path).unwrap();
+        let config = RunConfig::of_policy(&trainer.policy()).unwrap().unwrap();
+        if let Some(workers) = config.workers {
+            Cluster::new(move |n_envs| config.env.vector(n_envs).unwrap())
+                .serve(&mut trainer, workers);
+        }
         assert_saved_alike(&path, CHECKPOINT_FORMAT, |again| trainer.save(again).unwrap());
         assert_eq!((trainer.agent().steps(), trainer.will_restart_episodes()), (44, false));
         let before = trainer.policy().weights_hash();
@@ -101,7 +108,10 @@ fn checkpoints_are_whole_and_learn_on() {
 fn buffers_hold_their_episodes() {
     for path in files(BUFFER_FORMAT) {
         let mut buffer = ReplayBuffer::load(&path).unwrap();
-        assert_saved_alike(&path, BUFFER_FORMAT, |again| buffer.save_as_episodes(again).unwrap());
+        assert_saved_alike(&path, BUFFER_FORMAT, |again| match buffer.config().kind {
+            ReplayKind::Episodic => buffer.save_as_episodes(again).unwrap(),
+            _ => buffer.save(again).unwrap(),
+        });
         assert_eq!(buffer.episodes().filter(|episode| episode.ending.is_some()).count(), 2);
         let mut batch = buffer.samples(100);
         buffer.sample(1.0, &mut batch).unwrap();
@@ -113,4 +123,24 @@ fn buffers_hold_their_episodes() {
             assert!((next[0] - obs[0] - 0.02 * obs[1]).abs() < 1e-6);
         }
     }
+}
+
+/// A golden file with one of these would be large. The names are those of `docs/formats.md`.
+#[test]
+fn large_encoders_keep_their_names() {
+    let text = r#"fields = [
+        { cnn = { kind = "nature", image = [4, 84, 84], outputs = 512 } },
+        { cnn = { kind = "impala", image = [3, 64, 64], outputs = 256 } },
+        "unread",
+    ]"#;
+    let fields = vec![
+        FieldSpec::Cnn(CnnSpec::new(CnnKind::Nature, [4, 84, 84], 512)),
+        FieldSpec::Cnn(CnnSpec::new(CnnKind::Impala, [3, 64, 64], 256)),
+        FieldSpec::Unread,
+    ];
+    assert_eq!(toml::from_str::<EncoderSpec>(text).unwrap(), EncoderSpec::Fields(fields));
+    let text = "custom = { name = 'own', reads = [true], parameters = 5, outputs = 2 }";
+    assert!(
+        matches!(toml::from_str(text).unwrap(), EncoderSpec::Custom(own) if own.parameters == 5)
+    );
 }

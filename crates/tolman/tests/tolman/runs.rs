@@ -158,3 +158,11 @@ fn logs_that_a_power_cut_padded_with_zeros_are_continued() {
     }
     assert_eq!(resume(out.path(), Some(2100)).unwrap().train(&mut []).unwrap().steps, 2100);
 }
+
+#[test]
+fn a_label_of_the_programs_own_does_not_hide_the_run() {
+    let config = RunConfig::preset("ppo", "CartPole-v1").unwrap();
+    let mut trainer = config.trainer().unwrap();
+    trainer.agent_mut().set_label("run", "baseline");
+    assert_eq!(RunConfig::of_policy(&trainer.policy()).unwrap().unwrap().algo, config.algo);
+}

@@ -47,7 +47,7 @@ impl Task {
     fn observe(&self, rng: &mut Rng, mut obs: ValueMut<'_>) -> EnvResult {
         obs.sample(rng);
         if self.is_masked() {
-            obs.field(ACTION_MASK)?.set_all(&[0u8, 1, 1])?;
+            obs.field(ACTION_MASK)?.set(&[0u8, 1, 1])?;
         }
         Ok(())
     }
@@ -155,7 +155,7 @@ fn live(config: &RunConfig, task: &Task, mut unbroken: Trainer) {
     let stored = head.into_episodes().unwrap();
     assert_eq!(Vec::from_iter(stored.episodes().map(|episode| episode.length)), [EPISODE_STEPS; 4]);
 
-    let loaded = saved.load(&halfway, envs(task)).unwrap();
+    let loaded = tolman::load_trainer(&halfway, envs(task), DeviceKind::Auto).unwrap();
     let mut loaded = with_any_workers(config, task, loaded).unwrap();
     for (trainer, path) in [(&mut unbroken, &whole), (&mut loaded, &resumed)] {
         trainer.learn(&mut []).unwrap();

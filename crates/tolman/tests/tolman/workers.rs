@@ -116,7 +116,9 @@ fn a_checkpoint_in_mid_rollout_resumes_exactly_or_with_other_workers_restarts_ep
     trainer.save(&path).unwrap();
     let unbroken = outcome(trainer);
     for count in [3, 2, 0] {
-        let mut loaded = config.load(&path, config.env.vector(N_ENVS).unwrap()).unwrap();
+        let mut loaded =
+            tolman::load_trainer(&path, config.env.vector(N_ENVS).unwrap(), DeviceKind::Auto)
+                .unwrap();
         if count > 0 {
             cluster(&config).serve(&mut loaded, settings(count));
         }
@@ -148,7 +150,9 @@ fn a_run_that_stops_whenever_it_must_wait_resumes_exactly() {
         trainer.learn(&mut [&mut Impatient(has_stepped)]).unwrap();
         assert_eq!(trainer.agent().steps(), steps);
         trainer.save(file.path()).unwrap();
-        trainer = config.load(file.path(), config.env.vector(N_ENVS).unwrap()).unwrap();
+        trainer =
+            tolman::load_trainer(file.path(), config.env.vector(N_ENVS).unwrap(), DeviceKind::Auto)
+                .unwrap();
         cluster(&config).uneven().serve(&mut trainer, settings(3));
     }
     assert_eq!(outcome(trainer), outcome(on_workers(&config, 3)));
@@ -169,12 +173,12 @@ impl Env for Tagged {
 
     fn reset(&mut self, rng: &mut Rng, mut obs: ValueMut<'_>) -> EnvResult {
         self.0 = [rng.unit() as f32, 0.0];
-        Ok(obs.set_all(&self.0)?)
+        Ok(obs.set(&self.0)?)
     }
 
     fn step(&mut self, _: Value<'_>, _: &mut Rng, mut obs: ValueMut<'_>) -> EnvResult<Step> {
         self.0[1] += 1.0;
-        obs.set_all(&self.0)?;
+        obs.set(&self.0)?;
         Ok(Step::new(1.0).terminated_if(self.0[1] == 9.0))
     }
 }

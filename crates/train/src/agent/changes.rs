@@ -25,7 +25,7 @@ impl Agent {
         check_common(algorithm)?;
         let mut pipeline = self.pipeline.clone();
         pipeline.set_normalize(&with_discount(normalize, algorithm))?;
-        let encoded = tolman_store::to_bytes(algorithm)?;
+        let encoded = tolman_store::encode_value(algorithm)?;
         if encoded != self.algorithm {
             self.replace_learner(algorithm)?;
             self.history.set_window(algorithm.stats_window_size());
@@ -109,6 +109,7 @@ impl Agent {
     }
 
     /// Replaces the running statistics, in the order of [`Pipeline::moments_mut`](tolman_env::Pipeline::moments_mut).
+    #[doc(hidden)]
     pub fn set_moments(&mut self, moments: &[RunningMoments]) -> Result<()> {
         let needed = self.pipeline.moments_mut().count();
         check::that(
@@ -127,6 +128,7 @@ impl Agent {
     }
 
     /// Stops the running statistics from moving, or lets them move again. Checkpoints do not keep this.
+    #[doc(hidden)]
     pub fn set_moments_frozen(&mut self, frozen: bool) {
         self.pipeline.set_frozen(frozen);
     }
@@ -159,6 +161,7 @@ impl Agent {
     }
 
     /// Counts steps and episodes from 0 again, so that schedules and warm-up start over.
+    #[doc(hidden)]
     pub fn set_clock_back(&mut self) {
         self.history.set_back();
         self.logs.stop_clock();
@@ -189,7 +192,7 @@ impl Agent {
         self.interrupt = interrupt;
     }
 
-    /// Sets a note that is saved with every policy and checkpoint.
+    /// Sets a note that is saved with every policy and checkpoint, as in [`Settings::labels`](crate::Settings::labels).
     pub fn set_label(&mut self, name: &str, text: &str) {
         self.settings.labels.insert(name.into(), text.into());
     }

@@ -43,11 +43,17 @@ pub struct CheckpointHead {
     saved: Saved,
 }
 
+impl std::fmt::Debug for CheckpointHead {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CheckpointHead").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
 impl CheckpointHead {
     /// Reads as much of a checkpoint.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let mut file = Reader::open(&path)?;
-        file.expect(&[CHECKPOINT_FORMAT])?;
+        file.check_format(&[CHECKPOINT_FORMAT])?;
         let (policy, algorithm) = (Policy::read(&mut file)?, file.array("algorithm")?);
         let saved: Saved = file.value("agent")?;
         if saved.settings.frame_stack != policy.preparer().frame_stack()
@@ -90,7 +96,7 @@ impl CheckpointHead {
                 A::NAMES.join(" or ")
             )));
         }
-        tolman_store::from_bytes(&self.algorithm).map_err(|error| {
+        tolman_store::decode_value(&self.algorithm).map_err(|error| {
             match &self.policy.network().spec().encoder {
                 Some(EncoderSpec::Custom(custom)) => Error::Setting(format!(
                     "{} has the custom encoder {:?}, and loads only with that encoder's code",

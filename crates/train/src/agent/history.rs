@@ -13,7 +13,7 @@ pub(super) struct History {
     pub clock: Clock,
     /// The steps that were taken before the clock was last set back.
     pub earlier_steps: u64,
-    pub evaluations: Evaluations,
+    pub evaluations: EvaluationRecord,
     pub returns: Window,
     lengths: Window,
     infos: BTreeMap<String, Window>,
@@ -22,7 +22,7 @@ pub(super) struct History {
 /// The record of evaluations during a run. Checkpoints keep it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Evaluations {
+pub struct EvaluationRecord {
     /// How many there have been.
     pub count: u64,
     /// The step of the latest.
@@ -65,7 +65,7 @@ impl History {
         Self {
             clock: Clock { total_steps, ..Clock::default() },
             earlier_steps: 0,
-            evaluations: Evaluations::default(),
+            evaluations: EvaluationRecord::default(),
             returns: Window::new(window),
             lengths: Window::new(window),
             infos: BTreeMap::new(),

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use changes::Weights;
 pub use checkpoint::CheckpointHead;
 pub(crate) use checkpoint::EnvState;
-pub use history::Evaluations;
+pub use history::EvaluationRecord;
 use history::History;
 use logs::Logs;
 use tolman_buffers::ReplayBuffer;
@@ -49,6 +49,15 @@ pub struct Agent {
     threads: usize,
     /// Takes half of each large pass of an update, if there may be two threads.
     helper: Helper,
+}
+
+impl std::fmt::Debug for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Agent")
+            .field("algo", &self.algo)
+            .field("clock", &self.clock())
+            .finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +101,7 @@ impl Agent {
             new_learner(algorithm, &pipeline, actions, (seed, settings.device), most_weights)?;
         Ok(Self {
             algo: algorithm.name(),
-            algorithm: tolman_store::to_bytes(algorithm)?,
+            algorithm: tolman_store::encode_value(algorithm)?,
             settings: settings.clone().with_seed(seed),
             seed,
             pipeline,
@@ -225,8 +234,9 @@ impl Agent {
     }
 
     /// The same for observations that have been normalised and stacked.
+    #[doc(hidden)]
     pub fn values_of_prepared(&self, prepared: &Batch) -> Result<Vec<f32>> {
-        self.pipeline.preparer().layout().expect(prepared.layout(), "prepared observations")?;
+        self.pipeline.preparer().layout().check_same(prepared.layout(), "prepared observations")?;
         let mut values = Vec::new();
         if prepared.rows() > 0 {
             self.learner.values(prepared, &mut values);
@@ -302,8 +312,14 @@ impl Agent {
     }
 
     /// The record of evaluations during training.
-    pub fn evaluations(&self) -> &Evaluations {
+    pub fn evaluations(&self) -> &EvaluationRecord {
         &self.history.evaluations
+    }
+
+    /// The mean return of an evaluation of the policy as it is now, if there has been one.
+    pub fn fresh_evaluation(&self) -> Option<f64> {
+        let record = self.evaluations();
+        record.latest_return.filter(|_| record.latest_step == Some(self.steps()))
     }
 
     /// How many environments it acts in.

@@ -11,7 +11,7 @@ use crate::Result;
 
 /// How to explore, beyond what the network itself does. The default adds nothing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Exploration {
+pub(crate) struct Exploration {
     pub(crate) is_warming_up: bool,
     pub(crate) noise: Option<ActionNoise>,
 }
@@ -87,7 +87,7 @@ impl Explorer {
 
     /// Hears of a step, after which some environments may be in new episodes.
     pub fn follow(&mut self, step: &VecStep) {
-        let restarted = step.moved().filter(|&env| step.endings[env].is_some() || step.void[env]);
+        let restarted = step.moved().filter(|&env| step.restarts(env));
         restarted.for_each(|env| self.start_episode(env));
     }
 

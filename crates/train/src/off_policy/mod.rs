@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use explorer::{Exploration, Explorer};
 pub use noise::{ActionNoise, NoiseKind, PerElement};
 use serde::{Deserialize, Serialize};
-pub use settings::{OffPolicySettings, Replay, TrainFreq};
+pub use settings::{OffPolicySettings, ReplaySettings, TrainFreq};
 use tolman_buffers::{ReplayBuffer, ReplayKind, Samples, Traces, Transition, View};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
@@ -18,7 +18,7 @@ use tolman_policy::{Actor, ActorState, Head, Network, Visitor};
 use tolman_spaces::{Batch, Goal, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
-use crate::algorithm::remember;
+use crate::learner::remember;
 use crate::remote::RemoteLearner;
 use crate::{Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup};
 
@@ -30,7 +30,7 @@ pub(crate) const LONG_EPISODE: usize = 2_000;
 /// How an off-policy algorithm improves its [`Model`].
 pub trait OffPolicyUpdate<M>: Send {
     /// Learns from one minibatch.
-    fn update(&self, model: &mut M, update: Update<'_>) -> Result<()>;
+    fn update(&self, model: &mut M, update: ReplayUpdate<'_>) -> Result<()>;
 
     /// Called after each step of the environments, before any update.
     fn after_step(&self, _model: &mut M, _clock: &Clock) {}
@@ -46,7 +46,7 @@ pub trait OffPolicyUpdate<M>: Send {
 
 /// What one update works with.
 #[non_exhaustive]
-pub struct Update<'a> {
+pub struct ReplayUpdate<'a> {
     /// The minibatch, with observations prepared and rewards normalised.
     pub batch: &'a Samples,
     /// For a network with memory, the observations in and around the minibatch's runs of steps.
@@ -87,6 +87,14 @@ struct State {
     /// The raw observations that the next actions answer.
     obs: Batch,
     round: Round,
+}
+
+/// It borrows for writing, and owns when read.
+#[derive(Serialize, Deserialize)]
+struct Saved<S, A> {
+    state: S,
+    actor: A,
+    epsilon: f32,
 }
 
 /// What has been collected since the last update.
@@ -252,7 +260,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
 
         self.scratch.clear();
         let errors = replay.kind.is_prioritized().then_some(&mut self.scratch);
-        let update = Update {
+        let update = ReplayUpdate {
             batch: &self.batch,
             traces: self.traces.as_ref(),
             progress,
@@ -392,8 +400,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     }
 
     fn swap_replay_buffer(&mut self, other: &mut ReplayBuffer) -> Result<()> {
-        self.buffer.obs_layout().expect(other.obs_layout(), "buffer's observations")?;
-        self.buffer.action_layout().expect(other.action_layout(), "buffer's actions")?;
+        self.buffer
+            .observation_layout()
+            .check_same(other.observation_layout(), "buffer's observations")?;
+        self.buffer.action_layout().check_same(other.action_layout(), "buffer's actions")?;
         let mut wanted = self.buffer.config().clone();
         wanted.seed = other.config().seed;
         if wanted != *other.config() {
@@ -421,12 +431,16 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
 
     fn write(&self, file: &mut Writer<'_>) -> Result<()> {
         let epsilon = self.network().spec().head.epsilon();
-        file.value("off_policy", &(&self.state, self.actor.state(), epsilon))?;
+        file.value(
+            "off_policy",
+            &Saved { state: &self.state, actor: self.actor.state(), epsilon },
+        )?;
         Ok(self.model.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let (mut saved, noise, epsilon): (State, ActorState, f32) = file.value("off_policy")?;
+        let Saved::<State, ActorState> { state: mut saved, actor, epsilon } =
+            file.value("off_policy")?;
         self.model.read(file)?;
         self.copy_weights_to_actor()?;
         self.set_epsilon(epsilon);
@@ -439,7 +453,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             self.state.obs.copy_rows(0, &saved.obs, 0..saved_envs);
             (self.state.rng, self.state.explorer, self.state.round) =
                 (saved.rng, saved.explorer, saved.round);
-            self.actor.set_state(noise)?;
+            self.actor.set_state(actor)?;
         } else {
             // The streams must not repeat those that the run began with.
             self.reseed(saved.rng.next_u64());

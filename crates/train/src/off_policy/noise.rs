@@ -34,6 +34,7 @@ pub enum NoiseKind {
 /// A number for the elements of an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "it must be a number, or a list with one for each element")]
+#[non_exhaustive]
 pub enum PerElement {
     /// The same for all.
     All(f64),
@@ -74,6 +75,7 @@ impl ActionNoise {
     }
 
     /// Whether these settings work for an action of so many elements.
+    #[doc(hidden)]
     pub fn check(&self, elements: usize) -> Result<()> {
         self.sigma.check("action_noise.sigma", elements, check::non_negative)?;
         self.mean
@@ -94,6 +96,7 @@ impl ActionNoise {
     }
 
     /// Turns the latest noise into the next. Panics unless [`check`](Self::check) passes for its length.
+    #[doc(hidden)]
     pub fn advance(&self, noise: &mut [f64], rng: &mut Rng) {
         let (kept, scale) = self.recurrence();
         for (element, noise) in noise.iter_mut().enumerate() {

@@ -28,7 +28,7 @@ pub struct OffPolicySettings {
     /// The episodes between rows of the log.
     pub log_interval: u64,
     /// How the buffer is sampled.
-    pub replay: Replay,
+    pub replay: ReplaySettings,
     /// Noise on continuous actions.
     pub action_noise: Option<ActionNoise>,
     /// Before learning begins, act with the policy and not uniformly.
@@ -47,7 +47,7 @@ impl Default for OffPolicySettings {
             train_freq: TrainFreq::Steps(1),
             gradient_steps: 1,
             log_interval: 4,
-            replay: Replay::default(),
+            replay: ReplaySettings::default(),
             action_noise: None,
             policy_at_warmup: false,
         }
@@ -79,7 +79,7 @@ impl OffPolicySettings {
 
     /// Makes the replay episodic, for a network with memory, and returns room for its sequences.
     pub(super) fn traces(&mut self, setup: &Setup<'_>) -> Result<Traces> {
-        let Replay { kind, sequence_length, burn_in, .. } = &mut self.replay;
+        let ReplaySettings { kind, sequence_length, burn_in, .. } = &mut self.replay;
         check::that(
             *kind != ReplayKind::Hindsight,
             "replay.kind",
@@ -110,7 +110,7 @@ impl OffPolicySettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Replay {
+pub struct ReplaySettings {
     /// The sampler. For a network with memory, uniform and prioritized mean their episodic forms.
     pub kind: ReplayKind,
     /// With priorities, how much they count: 0 is uniform, 1 is proportional.
@@ -127,7 +127,7 @@ pub struct Replay {
     pub burn_in: usize,
 }
 
-impl Default for Replay {
+impl Default for ReplaySettings {
     fn default() -> Self {
         let ReplayConfig { kind, alpha, goal_selection_strategy, n_sampled_goal, .. } =
             ReplayConfig::new(1, ReplayKind::Uniform);
@@ -146,6 +146,7 @@ impl Default for Replay {
 /// How much is collected between updates. In a run file, a number of steps, or a pair such as
 /// `[1, "episode"]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum TrainFreq {
     /// This many steps of each environment.
     Steps(u64),

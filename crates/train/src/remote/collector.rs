@@ -6,7 +6,7 @@ use tolman_spaces::{Batch, check_memory};
 
 use super::Acted;
 use super::messages::{Begin, Order, Segment};
-use crate::algorithm::remember;
+use crate::learner::remember;
 use crate::off_policy::Explorer;
 use crate::trainer::expect_spaces;
 use crate::{Error, Result};
@@ -59,7 +59,7 @@ impl Collector {
         self.play(&mut acting, &order, &mut segment)?;
 
         if let Some(envs) = self.envs.save_state()? {
-            segment.snapshot = tolman_store::to_bytes(&Snapshot {
+            segment.snapshot = tolman_store::encode_value(&Snapshot {
                 envs: envs.into(),
                 pipeline: acting.pipeline.state().clone(),
                 actor: acting.actor.state().clone(),
@@ -111,7 +111,7 @@ impl Collector {
                 Explorer::new(order.envs.clone(), *seed)
             }
             Begin::At(snapshot) => {
-                let saved: Snapshot = tolman_store::from_bytes(snapshot)?;
+                let saved: Snapshot = tolman_store::decode_value(snapshot)?;
                 if saved.explorer.n_envs() != n_envs {
                     return Err(Error::Setting("the saved state is another worker's".into()));
                 }

@@ -13,9 +13,9 @@ use super::Acted;
 use crate::Result;
 use crate::off_policy::Exploration;
 
-const ORDER_FORMAT: Format = Format { kind: "order", version: 1 };
+const ORDER_FORMAT: Format = Format::own("order");
 /// Checkpoints hold these too.
-const SEGMENT_FORMAT: Format = Format { kind: "segment", version: 1 };
+const SEGMENT_FORMAT: Format = Format::own("segment");
 
 /// A request for one [`Segment`].
 #[derive(Serialize, Deserialize)]
@@ -46,7 +46,7 @@ impl Order {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let mut file = Reader::from_bytes(bytes)?;
-        file.expect(&[ORDER_FORMAT])?;
+        file.check_format(&[ORDER_FORMAT])?;
         Ok(file.value("order")?)
     }
 }
@@ -66,6 +66,13 @@ pub(super) struct Segment {
     final_obs: Batch,
     /// The collector's state after the last step; empty if its environments cannot be saved.
     pub snapshot: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header<M> {
+    ticket: u64,
+    begins_anew: bool,
+    marks: M,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,7 +110,7 @@ impl Segment {
     }
 
     pub fn push(&mut self, acted: &Acted, step: &VecStep) {
-        for env in (0..self.n_envs).filter(|&env| step.void[env] || step.endings[env].is_some()) {
+        for env in (0..self.n_envs).filter(|&env| step.restarts(env)) {
             let (row, info) = (self.rewards.len() + env, step.infos[env].clone());
             self.marks.push(Mark { row, ending: step.ending(env), info });
             append(&mut self.final_obs, &step.final_obs, env..env + 1);
@@ -145,7 +152,8 @@ impl Segment {
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok(tolman_store::save_to_bytes(SEGMENT_FORMAT, |file| {
-            file.value("segment", &(self.ticket, self.first_obs.rows() > 0, &self.marks))?;
+            let (ticket, begins_anew) = (self.ticket, self.first_obs.rows() > 0);
+            file.value("segment", &Header { ticket, begins_anew, marks: &self.marks })?;
             file.array("rewards", &self.rewards)?;
             for (name, batch) in [
                 ("first_obs", &self.first_obs),
@@ -163,8 +171,8 @@ impl Segment {
 
     pub fn from_bytes(bytes: &[u8], layouts: [&Layout; 2], n_envs: usize) -> Result<Self> {
         let mut file = Reader::from_bytes(bytes)?;
-        file.expect(&[SEGMENT_FORMAT])?;
-        let (ticket, begins_anew, marks): (u64, bool, Vec<Mark>) = file.value("segment")?;
+        file.check_format(&[SEGMENT_FORMAT])?;
+        let Header::<Vec<Mark>> { ticket, begins_anew, marks } = file.value("segment")?;
         let rewards: Vec<f64> = file.array("rewards")?;
         let rows = rewards.len();
         if rows == 0

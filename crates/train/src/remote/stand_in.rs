@@ -2,21 +2,36 @@ use std::sync::Arc;
 
 use tolman_env::{Batch, Error, Goal, Layout, Result, VecEnv, VecStep};
 
-/// Speaks for environments that are elsewhere: it has their number, spaces and goal, and cannot step.
+/// Speaks for environments that are elsewhere: it has their number, spaces and goal, and cannot
+/// step. It keeps any state that it is given, so that saving again loses nothing.
+#[doc(hidden)]
 pub struct StandIn {
-    example: Box<dyn VecEnv>,
+    observations: Layout,
+    actions: Layout,
     n_envs: usize,
+    goal: Option<Arc<dyn Goal>>,
+    excuse: &'static str,
+    state: Option<Vec<u8>>,
 }
 
 impl StandIn {
-    /// Stands in for `n_envs` environments like those of `example`.
-    pub fn new(example: Box<dyn VecEnv>, n_envs: usize) -> Self {
-        Self { example, n_envs }
+    /// `excuse` is the error of whoever makes it step.
+    pub fn new(
+        layouts: [&Layout; 2],
+        n_envs: usize,
+        goal: Option<Arc<dyn Goal>>,
+        excuse: &'static str,
+    ) -> Self {
+        let [observations, actions] = layouts.map(Layout::clone);
+        Self { observations, actions, n_envs, goal, excuse, state: None }
     }
-}
 
-fn elsewhere() -> Result<()> {
-    Err(Error::Setting("these environments run on workers, and the trainer has none".into()))
+    /// Stands in for `n_envs` environments like those of `example`, which run on workers.
+    pub fn for_workers(example: &dyn VecEnv, n_envs: usize) -> Self {
+        let layouts = [example.observation_layout(), example.action_layout()];
+        let excuse = "these environments run on workers, and the trainer has none";
+        Self::new(layouts, n_envs, example.goal(), excuse)
+    }
 }
 
 impl VecEnv for StandIn {
@@ -25,27 +40,31 @@ impl VecEnv for StandIn {
     }
 
     fn observation_layout(&self) -> &Layout {
-        self.example.observation_layout()
+        &self.observations
     }
 
     fn action_layout(&self) -> &Layout {
-        self.example.action_layout()
+        &self.actions
     }
 
     fn reset(&mut self, _: u64, _: &mut Batch) -> Result<()> {
-        elsewhere()
+        Err(Error::Setting(self.excuse.into()))
     }
 
     fn step(&mut self, _: &Batch, _: &mut VecStep) -> Result<()> {
-        elsewhere()
+        Err(Error::Setting(self.excuse.into()))
     }
 
     fn goal(&self) -> Option<Arc<dyn Goal>> {
-        self.example.goal()
+        self.goal.clone()
     }
 
-    /// A checkpoint of local environments loads, and workers then start new episodes.
-    fn load_state(&mut self, _: &[u8]) -> Result<()> {
+    fn save_state(&self) -> Result<Option<Vec<u8>>> {
+        Ok(self.state.clone())
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> Result<()> {
+        self.state = Some(state.to_vec());
         Ok(())
     }
 }

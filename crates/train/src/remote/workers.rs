@@ -236,12 +236,12 @@ impl Workers {
             Ok(SavedWorker { queue: queue.collect::<Result<_>>()?, taken, snapshot })
         };
         let workers = self.workers.iter().map(save).collect::<Result<_>>()?;
-        Ok(tolman_store::to_bytes(&Saved { workers, replaced: self.replaced })?)
+        Ok(tolman_store::encode_value(&Saved { workers, replaced: self.replaced })?)
     }
 
     /// Returns whether the state was that of as many workers, and so could be taken.
     pub fn load_state(&mut self, state: &[u8]) -> Result<bool> {
-        let Saved { workers, replaced } = tolman_store::from_bytes(state)?;
+        let Saved { workers, replaced } = tolman_store::decode_value(state)?;
         if workers.len() != self.workers.len() {
             return Ok(false);
         }

@@ -99,7 +99,7 @@ impl Rows {
         self.0.lock().unwrap().iter().map(|(step, _)| *step).collect()
     }
 
-    fn last(&self, key: &str) -> tolman_log::Value {
+    fn last(&self, key: &str) -> tolman_log::Metric {
         self.0.lock().unwrap().iter().rev().find_map(|(_, row)| row.get(key).cloned()).unwrap()
     }
 }

@@ -8,8 +8,8 @@ import gymnasium
 import numpy as np
 
 from .. import _native
+from .vec_env._batches import map_leaves
 from .vec_env.base_vec_env import MASK
-from .vec_env.batches import map_leaves
 from .vec_env.dummy_vec_env import Env, not_an_env
 from .vec_env.vec_action_masks import OBSERVATION, checked_mask, has_mask, with_masks
 

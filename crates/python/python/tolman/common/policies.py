@@ -12,7 +12,7 @@ from .. import _files, _native
 from .._environments import Environments
 from .._statistics import is_unused
 from .vec_env import VecEnv
-from .vec_env.normalized import is_normalized, lost_its_mark
+from .vec_env._normalized import is_normalized, lost_its_mark
 from .vec_env.vec_action_masks import OBSERVATION, bare_space, has_mask, put_mask
 from .vec_env.vec_frame_stack import split_frames
 from .vec_env.vec_normalize import by_path

@@ -19,7 +19,7 @@ class SAC(OffPolicyAlgorithm):
     `policy_kwargs` also takes the keys of a run file's `[policy]`.
     """
 
-    _names = ("sac",)
+    _names = ("sac", "tqc")
 
     def __init__(
         self,

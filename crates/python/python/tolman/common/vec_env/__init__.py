@@ -1,9 +1,9 @@
 """Vector environments and their wrappers, with Stable-Baselines3's API."""
 
+from ._convert import as_vec_env as as_vec_env
 from .async_eval import AsyncEval
 from .base_vec_env import VecEnv, VecEnvWrapper, is_vecenv_wrapped, unwrap_vec_wrapper
 from .builtin import BuiltinVecEnv
-from .convert import as_vec_env as as_vec_env
 from .dummy_vec_env import DummyVecEnv
 from .gymnasium_vec_env import GymnasiumVecEnv
 from .ray_vec_env import RayVecEnv

@@ -12,8 +12,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from . import rendering
-from .batches import Space
+from . import _rendering
+from ._batches import Space
 
 Info: TypeAlias = dict[str, Any]
 VecEnvIndices: TypeAlias = int | Iterable[int] | None
@@ -122,10 +122,10 @@ class VecEnv(ABC):
         """Draws the environments: "rgb_array" returns a grid of pictures; "human" shows it."""
         mode = mode or self.render_mode
         if self.render_mode == "rgb_array" and mode in ("rgb_array", "human"):
-            grid = rendering.tile_images(self.get_images())
+            grid = _rendering.tile_images(self.get_images())
             if mode == "rgb_array":
                 return grid
-            rendering.show(grid)
+            _rendering.show(grid)
         elif self._renders(mode or "rgb_array"):
             self.env_method("render")
         return None
@@ -188,7 +188,7 @@ class VecEnvWrapper(VecEnv):
     def __init__(
         self, venv: Any, observation_space: Space | None = None, action_space: Space | None = None
     ) -> None:
-        from .convert import as_vec_env  # which needs this module
+        from ._convert import as_vec_env  # which needs this module
 
         # The base class's state stays with the innermost environment.
         self.venv = inner = as_vec_env(venv, monitor=False)

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from ._batches import Space, conform, empty_batch, set_row, snapshot, split_actions
 from .base_vec_env import (
     MASK,
     TERMINAL,
@@ -16,7 +17,6 @@ from .base_vec_env import (
     VecEnvObs,
     VecEnvStepReturn,
 )
-from .batches import Space, conform, empty_batch, set_row, snapshot, split_actions
 
 Env = gymnasium.Env[Any, Any]
 #: One environment's observation, reward, done and info.

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import concatenate
 
+from ._batches import conform, empty_batch, get_row, set_row, snapshot, split_actions
 from .base_vec_env import (
     FILLER,
     MASK,
@@ -18,7 +19,6 @@ from .base_vec_env import (
     VecEnvObs,
     VecEnvStepReturn,
 )
-from .batches import conform, empty_batch, get_row, set_row, snapshot, split_actions
 from .vec_action_masks import has_mask
 
 

@@ -14,8 +14,8 @@ import gymnasium
 from gymnasium.vector import AsyncVectorEnv
 from gymnasium.vector.utils import CloudpickleWrapper
 
+from ._batches import split_actions
 from .base_vec_env import Info, VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
-from .batches import split_actions
 from .dummy_vec_env import (
     DummyVecEnv,
     Env,

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from ... import _native
+from ._batches import Space, leaves, map_leaves
 from .base_vec_env import MASK, TERMINAL, Info, VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper
-from .batches import Space, leaves, map_leaves
 
 #: The key of the environment's own observation, beside its mask.
 OBSERVATION = "observation"

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ... import _native
+from ._batches import Space, get_row, leaves, map_leaves, map_space
 from .base_vec_env import (
     MASK,
     TERMINAL,
@@ -16,7 +17,6 @@ from .base_vec_env import (
     VecEnvWrapper,
     fillers,
 )
-from .batches import Space, get_row, leaves, map_leaves, map_space
 
 ChannelsOrder = str | Mapping[str, str | None] | None
 

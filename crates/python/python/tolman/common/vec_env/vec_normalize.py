@@ -13,6 +13,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from ..running_mean_std import RunningMeanStd
+from ._batches import NESTED, Space, is_image, leaves, map_leaves, map_space, snapshot
+from ._normalized import Normalized, remember
 from .base_vec_env import (
     MASK,
     VecEnv,
@@ -24,8 +26,6 @@ from .base_vec_env import (
     unwrap_vec_wrapper,
     vec_wrappers,
 )
-from .batches import NESTED, Space, is_image, leaves, map_leaves, map_space, snapshot
-from .normalized import Normalized, remember
 
 _FORMAT = "tolman.VecNormalize 1"
 _SETTINGS = (

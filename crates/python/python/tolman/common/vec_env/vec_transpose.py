@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from ... import _native
+from ._batches import Space, is_image, leaves, map_leaves, map_space
 from .base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper, map_terminal
-from .batches import Space, is_image, leaves, map_leaves, map_space
 
 
 class VecTransposeImage(VecEnvWrapper):

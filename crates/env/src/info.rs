@@ -1,0 +1,93 @@
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::ops::Range;
+
+/// Named numbers about an episode. Training logs their recent means.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "SavedInfo", into = "SavedInfo")]
+pub struct Info {
+    numbers: Vec<(Cow<'static, str>, f64)>,
+    /// A task's results. Their names lie in one reused string, so that steps do not allocate.
+    task_numbers: Vec<(Range<usize>, f64)>,
+    task_names: String,
+    pub(crate) totals: Option<(f64, u64)>,
+    pub(crate) unscored: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedInfo {
+    numbers: Vec<(Cow<'static, str>, f64)>,
+    totals: Option<(f64, u64)>,
+    unscored: bool,
+}
+
+impl From<Info> for SavedInfo {
+    fn from(info: Info) -> Self {
+        let numbers = info.iter().map(|(name, value)| (name.to_owned().into(), value)).collect();
+        Self { numbers, totals: info.totals, unscored: info.unscored }
+    }
+}
+
+impl From<SavedInfo> for Info {
+    fn from(SavedInfo { numbers, totals, unscored }: SavedInfo) -> Self {
+        Self { numbers, totals, unscored, ..Self::default() }
+    }
+}
+
+impl Info {
+    /// Sets the number of this name.
+    pub fn record(&mut self, name: impl Into<Cow<'static, str>>, value: f64) {
+        let name = name.into();
+        self.numbers.retain(|(known, _)| *known != name);
+        self.task_numbers.retain(|(known, _)| self.task_names[known.clone()] != *name);
+        self.numbers.push((name, value));
+    }
+
+    /// Repeats the numbers under `task_I/`, with the totals, named as the log names them for all
+    /// tasks together.
+    pub(crate) fn record_task(&mut self, task: usize, (total_reward, length): (f64, u64)) {
+        let Self { numbers, task_numbers, task_names, .. } = self;
+        task_numbers.clear();
+        task_names.clear();
+        let success = numbers.iter().find(|(name, _)| name == "is_success");
+        let results = [("ep_rew_mean", total_reward), ("ep_len_mean", length as f64)]
+            .into_iter()
+            .chain(success.map(|&(_, value)| ("success_rate", value)));
+        // An environment's own names cannot replace the results.
+        let is_free = |name| name != "is_success" && results.clone().all(|(own, _)| own != name);
+        let others = numbers.iter().map(|(name, value)| (&**name, *value));
+        for (name, value) in results.clone().chain(others.filter(|&(name, _)| is_free(name))) {
+            let start = task_names.len();
+            write!(task_names, "task_{task}/{name}").expect("a String takes any text");
+            task_numbers.push((start..task_names.len(), value));
+        }
+    }
+
+    /// Gives the return and length to report for the episode, in place of the sums of its steps.
+    /// A wrapper that changes rewards can so keep the task's own score in logs and evaluations.
+    pub fn set_totals(&mut self, total_reward: f64, length: u64) {
+        self.totals = Some((total_reward, length));
+    }
+
+    /// Keeps the episode out of logs and evaluations, as only a part of one that will be scored:
+    /// a life in a game, for instance. It still ends for the learner.
+    pub fn set_unscored(&mut self) {
+        self.unscored = true;
+    }
+
+    /// The names and their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        let of_task =
+            self.task_numbers.iter().map(|(name, value)| (&self.task_names[name.clone()], *value));
+        self.numbers.iter().map(|(name, value)| (&**name, *value)).chain(of_task)
+    }
+
+    /// Forgets every number.
+    pub fn clear(&mut self) {
+        self.numbers.clear();
+        self.task_numbers.clear();
+        self.task_names.clear();
+        (self.totals, self.unscored) = (None, false);
+    }
+}

@@ -1,0 +1,5 @@
+//! Compiles the Rust in the README as a test.
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
