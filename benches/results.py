@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Lock
 
 from harness import ROOT, build_tolman, print_row
-from summaries import draw_curves, interval
+from summaries import FEWEST_SEEDS, draw_curves, interval
 from trials import Preset, Shelf, presets, with_sb3, with_tolman
 
 SEEDS = 10
@@ -65,19 +65,22 @@ def run_sb3(shelf: Shelf, minutes: float) -> None:
             future.result()
 
 
+def describe(scores: list[float]) -> str:
+    if len(scores) < FEWEST_SEEDS:
+        return " and ".join(f"{score:.1f}" for score in scores)
+    return "{:.1f} ({:.1f} to {:.1f})".format(*interval(scores))
+
+
 def print_table(ours: Shelf, theirs: Shelf) -> list[str]:
-    """Returns the presets on which our interval lies below SB3's."""
-    print_row("Preset", "Steps", "Tolman", "95% interval", "SB3", "95% interval", "SB3's seeds")
-    print_row("---", *["--:"] * 6)
+    """Returns the presets on which SB3 has an interval, and ours lies below it."""
+    print_row("Preset", "Steps", "Tolman", "SB3", "SB3's seeds")
+    print_row("---", *["--:"] * 4)
     below = []
     for preset in presets():
-        scores = [[trial.score for trial in shelf.of(preset).values()] for shelf in (ours, theirs)]
-        a, b = map(interval, scores)
-        cells = [cell for x in (a, b) for cell in (f"{x.mean:.1f}", f"{x.low:.1f} to {x.high:.1f}")]
-        if len(scores[1]) == 1:
-            cells[-1] = ""
-        print_row(f"`{preset.name}`", f"{preset.settings['steps']:,}", *cells, len(scores[1]))
-        if a.high < b.low:
+        own, peer = ([trial.score for trial in one.of(preset).values()] for one in (ours, theirs))
+        steps = f"{preset.settings['steps']:,}"
+        print_row(f"`{preset.name}`", steps, describe(own), describe(peer), len(peer))
+        if len(peer) >= FEWEST_SEEDS and interval(own).high < interval(peer).low:
             below.append(preset.name)
     return below
 

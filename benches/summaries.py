@@ -10,6 +10,8 @@ from matplotlib.ticker import EngFormatter
 from scipy.stats import trim_mean
 from trials import Shelf, Trial, presets
 
+#: Fewer seeds than this give no interval worth the name.
+FEWEST_SEEDS = 3
 RESAMPLES = 10_000
 POINTS = 40
 COLUMNS = 4
@@ -48,9 +50,13 @@ def draw_curves(shelves: dict[str, Shelf], file: Path) -> None:
     for preset, axes in zip(chosen, cells, strict=False):
         steps = (np.arange(POINTS) + 0.5) * preset.settings["steps"] / POINTS
         for library, shelf in shelves.items():
-            band = interval([curve(trial, steps) for trial in shelf.of(preset).values()])
-            axes.plot(steps, band.mean, label=library)
-            axes.fill_between(steps, band.low, band.high, alpha=0.2, linewidth=0)
+            curves = [curve(trial, steps) for trial in shelf.of(preset).values()]
+            band = interval(curves)
+            (line,) = axes.plot(steps, band.mean, label=library)
+            if len(curves) >= FEWEST_SEEDS:
+                axes.fill_between(
+                    steps, band.low, band.high, color=line.get_color(), alpha=0.2, lw=0
+                )
         axes.set_title(preset.name, fontsize=10)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     for axes in cells[len(chosen) :]:

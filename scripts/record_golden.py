@@ -76,7 +76,7 @@ def record_from_python(folder: Path) -> None:
         obs, _ = cart_pole.reset(seed=seed)
         for step in range(9):
             next_obs, reward, terminated, truncated, _ = cart_pole.step(step % 2)
-            buffer.add(obs, step % 2, reward, next_obs, terminated, truncated)
+            buffer.add(obs, step % 2, float(reward), next_obs, terminated, truncated)
             obs = next_obs
     buffer.update_priorities(buffer.sample(4).handles, np.arange(1.0, 5.0))
     buffer.save(folder / "prioritized.buffer.tolman")

@@ -39,7 +39,7 @@ impl CnnKind {
 
 /// The shape of a convolutional network on one image.
 ///
-/// Its parameters are those of each convolution in its [`steps`](Self::steps), then those of its
+/// Its parameters are those of each convolution in order, then those of its
 /// [`dense`](Self::dense) layer, which reads the last map by row, column and channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -13,7 +13,7 @@ use crate::{CnnSpec, Convolver, Error, MlpSpec, Pass, Result};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EncoderSpec {
-    /// What becomes of each of the observation's [`fields`], in order. The results lie side by
+    /// What becomes of each of the observation's fields but an action mask, in order. The results lie side by
     /// side, and the parameters follow each other.
     Fields(Vec<FieldSpec>),
     /// A program's own network.
@@ -40,7 +40,7 @@ pub enum FieldSpec {
 pub struct CustomSpec {
     /// What the program calls it.
     pub name: String,
-    /// For each of the observation's [`fields`], whether it may read it.
+    /// For each of the observation's fields but an action mask, whether it may read it.
     pub reads: Vec<bool>,
     /// How many weights it has.
     pub parameters: usize,

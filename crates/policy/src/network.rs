@@ -139,7 +139,7 @@ impl Network {
         &self.distribution
     }
 
-    /// All of its [`parts`](Self::parts) in one array.
+    /// The parameters of the encoder, the memory, the dense layers and the head, in one array.
     pub fn weights(&self) -> &[f32] {
         &self.weights
     }

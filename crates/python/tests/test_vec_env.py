@@ -331,7 +331,7 @@ def test_rendering(monkeypatch):
     assert (human.render("human"), human.get_attr("drawn")) == (None, [1])
     with pytest.warns(UserWarning, match="render_mode is None"):
         DummyVecEnv([Counter]).render("human")
-    monkeypatch.setattr("tolman.common.vec_env.rendering.find_spec", lambda name: None)
+    monkeypatch.setattr("tolman.common.vec_env._rendering.find_spec", lambda name: None)
     with pytest.raises(ImportError, match="pip install pygame"):
         env.render("human")
 
