@@ -230,7 +230,7 @@ fn awkward_keys_get_names_of_their_own() {
     let space = Space::dict(fields.chain([("a", Space::dict([("b", leaf())]))]));
     let graph = graph(&policy(&space, &space, 2));
 
-    let paths = ["", "Reshape_2", "a.b", "a.b_3", "a.b_2", "n__2", "n_", "frames", "é /"];
+    let paths = ["", "Reshape_2", "a.b", "a.b_3", "a.b_2", "frames", "n__2", "n_", "é /"];
     assert_eq!(names(&graph.input)[..9], paths.map(|path| format!("obs.{path}")));
     assert_eq!(names(&graph.output)[..9], paths.map(|path| format!("action.{path}")));
     assert_well_formed(&graph);

@@ -43,7 +43,7 @@ fn flipping_each_wrong_bit_wins_and_flipping_a_right_one_runs_out_of_time() {
 
     let lost = episode(&mut rig, flip_first(false));
     assert_eq!((lost.len(), lost[39]), (40, Step::new(-1.0).truncated_if(true)));
-    assert!(rig.act(40.0).unwrap_err().to_string().contains("there are 40 bits"));
+    assert!(rig.act(40.0).unwrap_err().to_string().contains("must be from 0 to 39"));
 }
 
 #[test]
