@@ -1,5 +1,5 @@
 //! Compiles the Rust in the README as a test.
 
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
+#[doc = include_str!("../../README.md")]
 struct Readme;
