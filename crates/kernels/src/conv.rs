@@ -1,6 +1,6 @@
 use crate::Dense;
 use crate::dense::sized;
-use crate::left::Left;
+use crate::left::{Left, Listed};
 use crate::product::{Onto, multiply};
 use crate::vector::{with_simd, zip_lanes};
 
@@ -57,9 +57,9 @@ pub struct ConvScratch {
     /// What the offsets were worked out for.
     conv: Option<Conv>,
     /// Where each patch begins in the padded input.
-    corners: Vec<usize>,
+    corners: Listed,
     /// Where each of a patch's elements lies from there.
-    elements: Vec<usize>,
+    elements: Listed,
     padded: Vec<f32>,
     patches: Vec<f32>,
 }
@@ -128,7 +128,7 @@ impl Conv {
     }
 
     /// The matrix with a row for each patch of `x`.
-    fn patches<'a>(self, x: &'a [f32], scratch: &'a mut ConvScratch) -> Left<'a, &'a [usize]> {
+    fn patches<'a>(self, x: &'a [f32], scratch: &'a mut ConvScratch) -> Left<'a, &'a Listed> {
         assert_eq!(x.len(), self.input.elements());
         if scratch.conv != Some(self) {
             *scratch = self.new_scratch();
@@ -171,8 +171,8 @@ impl Conv {
         let channels = |place| (0..self.input.channels).map(move |c| place + c * channel);
         ConvScratch {
             conv: Some(self),
-            corners: places(output.height, output.width).map(|at| at * self.stride).collect(),
-            elements: places(self.kernel, self.kernel).flat_map(channels).collect(),
+            corners: Listed::new(places(output.height, output.width).map(|at| at * self.stride)),
+            elements: Listed::new(places(self.kernel, self.kernel).flat_map(channels)),
             padded: vec![0.0; if self.padding > 0 { self.padded().elements() } else { 0 }],
             patches: Vec::new(),
         }

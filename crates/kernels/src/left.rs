@@ -1,11 +1,16 @@
 //! The left factor of a product, which need not lie in rows.
 
+use std::{iter, mem};
+
 /// Where the rows, or the columns, of a [`Left`] lie in its data.
 pub(crate) trait Axis: Copy {
     fn len(self) -> usize;
 
-    /// The offset of each index from `first` on.
-    fn offsets(self, first: usize) -> impl Iterator<Item = usize>;
+    /// The offset of an index, which must be less than the length.
+    fn offset(self, index: usize) -> usize;
+
+    /// Every offset, in order.
+    fn offsets(self) -> impl Iterator<Item = usize>;
 }
 
 /// Evenly spaced offsets from 0.
@@ -22,20 +27,49 @@ impl Axis for Strided {
     }
 
     #[inline(always)]
-    fn offsets(self, first: usize) -> impl Iterator<Item = usize> {
-        (first..self.len).map(move |index| index * self.stride)
+    fn offset(self, index: usize) -> usize {
+        index * self.stride
+    }
+
+    #[inline(always)]
+    fn offsets(self) -> impl Iterator<Item = usize> {
+        (0..self.len).map(move |index| self.offset(index))
     }
 }
 
-impl Axis for &[usize] {
+/// Any offsets, followed by a spare one.
+#[derive(Clone, Debug)]
+pub(crate) struct Listed(Vec<usize>);
+
+impl Listed {
+    pub fn new(offsets: impl Iterator<Item = usize>) -> Self {
+        Self(offsets.chain([0]).collect())
+    }
+}
+
+impl Default for Listed {
+    fn default() -> Self {
+        Self::new(iter::empty())
+    }
+}
+
+impl Axis for &Listed {
     #[inline(always)]
     fn len(self) -> usize {
-        <[usize]>::len(self)
+        self.0.len() - 1
     }
 
     #[inline(always)]
-    fn offsets(self, first: usize) -> impl Iterator<Item = usize> {
-        self[first..].iter().copied()
+    fn offset(self, index: usize) -> usize {
+        self.0[index]
+    }
+
+    /// Each is read one step ahead. To hide that read's latency, the compiler would otherwise load
+    /// all of a tile's factors at once, and push its sums out of the registers.
+    #[inline(always)]
+    fn offsets(self) -> impl Iterator<Item = usize> {
+        let mut next = self.0[0];
+        self.0[1..].iter().map(move |&ahead| mem::replace(&mut next, ahead))
     }
 }
 
@@ -74,10 +108,10 @@ impl<'a> Left<'a, Strided> {
     }
 }
 
-impl<'a> Left<'a, &'a [usize]> {
+impl<'a> Left<'a, &'a Listed> {
     /// A matrix whose offsets are listed.
-    pub fn listed(data: &'a [f32], rows: &'a [usize], depth: &'a [usize]) -> Self {
-        let farthest = |offsets: &[usize]| offsets.iter().copied().max().unwrap_or(0);
+    pub fn listed(data: &'a [f32], rows: &'a Listed, depth: &'a Listed) -> Self {
+        let farthest = |axis: &Listed| axis.offsets().max().unwrap_or(0);
         assert!(farthest(rows).saturating_add(farthest(depth)) < data.len());
         Self { data, rows, depth }
     }

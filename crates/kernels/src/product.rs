@@ -1,6 +1,8 @@
 //! Matrix products. In each, an element of the result is summed in an order that depends only on
 //! the inner size, never on how many rows there are.
 
+use std::hint::black_box;
+
 use fearless_simd::prelude::*;
 
 use crate::activation::{Activation, relu, undo_relu};
@@ -152,11 +154,11 @@ impl<A: Axis> Product<'_, A> {
     }
 
     fn element_by_element(&mut self) {
-        let rows = self.left.rows().offsets(0);
+        let rows = self.left.rows().offsets();
         for (row, out) in rows.zip(self.out.chunks_mut(self.out_stride)) {
             for (column, out) in out[..self.columns].iter_mut().enumerate() {
                 let mut sum = if let Onto::Bias(bias) = self.onto { bias[column] } else { 0.0 };
-                let depth = self.left.depth().offsets(0);
+                let depth = self.left.depth().offsets();
                 for (k, right) in depth.zip(self.right.chunks_exact(self.columns)) {
                     sum += self.left.data()[row + k] * right[column];
                 }
@@ -189,10 +191,12 @@ impl<A: Axis> Product<'_, A> {
             std::array::from_fn(|v| (first + v * LANES).min(self.columns - LANES));
         let (mut row, rows) = (0, self.left.rows().len());
         while row < rows {
+            // A tile of fewer than four rows waits on its own sums, so the last two are evened out.
             row += match rows - row {
-                6.. => self.tile::<S, 6, V>(simd, row, starts),
+                6 | 9.. => self.tile::<S, 6, V>(simd, row, starts),
                 4.. => self.tile::<S, 4, V>(simd, row, starts),
-                2.. => self.tile::<S, 2, V>(simd, row, starts),
+                3 => self.tile::<S, 3, V>(simd, row, starts),
+                2 => self.tile::<S, 2, V>(simd, row, starts),
                 _ => self.tile::<S, 1, V>(simd, row, starts),
             };
         }
@@ -207,10 +211,13 @@ impl<A: Axis> Product<'_, A> {
         top: usize,
         starts: [usize; V],
     ) -> usize {
-        let (data, mut rows) = (self.left.data(), [0; R]);
+        let mut rows = [self.left.data().as_ptr(); R];
         assert!(top + R <= self.left.rows().len());
         assert!(starts.iter().all(|start| start + LANES <= self.columns));
-        rows.iter_mut().zip(self.left.rows().offsets(top)).for_each(|(row, at)| *row = at);
+        for (r, row) in rows.iter_mut().enumerate() {
+            // A compiler that sees where these come from works each out again in the inner loop.
+            *row = black_box(row.wrapping_add(self.left.rows().offset(top + r)));
+        }
 
         let mut line = [Vector::splat(simd, 0.0); V];
         if let Onto::Bias(bias) = self.onto {
@@ -227,7 +234,7 @@ impl<A: Axis> Product<'_, A> {
                 }
             }
         }
-        for (k, offset) in self.left.depth().offsets(0).enumerate() {
+        for (k, offset) in self.left.depth().offsets().enumerate() {
             for v in 0..V {
                 let start = k * self.columns + starts[v];
                 // SAFETY: `right` has a row for each k, and the vector ends within row k.
@@ -236,8 +243,8 @@ impl<A: Axis> Product<'_, A> {
                 });
             }
             for (sums, row) in sums.iter_mut().zip(rows) {
-                // SAFETY: `Left` makes the sum of a row's and a depth's offset an index of `data`.
-                let factor = unsafe { *data.get_unchecked(row + offset) };
+                // SAFETY: `Left` makes the sum of a row's and a depth's offset an index of its data.
+                let factor = unsafe { *row.add(offset) };
                 for v in 0..V {
                     sums[v] = line[v].mul_add(factor, sums[v]);
                 }
