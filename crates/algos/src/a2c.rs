@@ -1,7 +1,7 @@
 //! Synchronous advantage actor-critic (Mnih and others, 2016).
 
 use serde::{Deserialize, Serialize};
-use tolman_nn::{add_to_mean, ops};
+use tolman_nn::ops::Mean;
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
@@ -106,12 +106,10 @@ impl OnPolicyUpdate<Networks> for A2c {
         let batch = batches.gather(&batches.rows(), self.normalize_advantage);
         let outputs = networks.forward(&batch);
 
-        let policy_loss = ops::weighted_mean(outputs.log_probs, &-batch.advantages);
-        let value_loss = ops::mean_squared_error(outputs.values, &batch.returns);
-        add_to_mean(means, "train/policy_loss", &policy_loss);
-        add_to_mean(means, "train/value_loss", &value_loss);
-        add_to_mean(means, "train/entropy_loss", &outputs.entropy_loss);
-        let loss = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
+        let costs = -batch.advantages;
+        let policy_loss = ("train/policy_loss", Mean::Weighted(outputs.log_probs, &costs));
+        let value_loss = Mean::SquaredError(outputs.values, &batch.returns);
+        let loss = networks.loss(policy_loss, value_loss, outputs.entropies, means);
 
         let learning_rate = self.learning_rate.at(progress);
         networks.descend(loss, learning_rate)?;

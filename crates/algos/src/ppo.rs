@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{add_result_to_mean, add_to_mean, ops, read};
+use tolman_nn::ops::Mean;
+use tolman_nn::{add_result_to_mean, add_to_mean, read};
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
@@ -174,17 +175,15 @@ impl Ppo {
                 let (outputs, other_loss) = forward(networks, &batch, rows);
                 let drift = Drift::new(&outputs.log_probs, &batch);
 
-                let policy_loss = ops::clipped_surrogate(
-                    outputs.log_probs,
-                    &batch.old_log_probs,
-                    &batch.advantages,
-                    clip_range as f32,
-                );
+                let surrogate = Mean::ClippedSurrogate {
+                    log_probs: outputs.log_probs,
+                    old_log_probs: &batch.old_log_probs,
+                    advantages: &batch.advantages,
+                    clip_range: clip_range as f32,
+                };
+                let policy_loss = ("train/policy_gradient_loss", surrogate);
                 let value_loss = value_loss(outputs.values, &batch, clip_range_vf);
-                add_to_mean(means, "train/policy_gradient_loss", &policy_loss);
-                add_to_mean(means, "train/value_loss", &value_loss);
-                add_to_mean(means, "train/entropy_loss", &outputs.entropy_loss);
-                let loss = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
+                let loss = networks.loss(policy_loss, value_loss, outputs.entropies, means);
                 let loss = other_loss.into_iter().fold(loss, Tensor::add);
                 means.forget("train/loss");
                 add_to_mean(means, "train/loss", &loss);
@@ -220,14 +219,14 @@ impl Ppo {
 }
 
 /// The squared error of the values, each first held within `clip_range` of its old one.
-fn value_loss(values: Tensor<2>, batch: &Minibatch, clip_range: Option<f64>) -> Tensor<1> {
+fn value_loss(values: Tensor<2>, batch: &Minibatch, clip_range: Option<f64>) -> Mean<'_> {
     let values = match clip_range {
         Some(clip) => {
             (values - batch.old_values.clone()).clamp(-clip, clip) + batch.old_values.clone()
         }
         None => values,
     };
-    ops::mean_squared_error(values, &batch.returns)
+    Mean::SquaredError(values, &batch.returns)
 }
 
 /// How far the policy has moved on a minibatch: its new and its old log-probabilities.

@@ -48,6 +48,27 @@ pub fn select_rows(matrix: Tensor<2>, rows: &[usize]) -> Tensor<2> {
     matrix.select(0, rows)
 }
 
+/// Copies some rows of a row-major matrix that is `width` wide.
+#[doc(hidden)]
+pub fn gather(all: &[f32], width: usize, rows: impl ExactSizeIterator<Item = usize>) -> Vec<f32> {
+    // A call to `memcpy` would take longer than a narrow row's copy.
+    fn narrow<const WIDTH: usize>(all: &[f32], rows: impl Iterator<Item = usize>) -> Vec<f32> {
+        let all = all.as_chunks::<WIDTH>().0;
+        rows.map(|row| all[row]).collect::<Vec<_>>().into_flattened()
+    }
+    match width {
+        1 => narrow::<1>(all, rows),
+        2 => narrow::<2>(all, rows),
+        3 => narrow::<3>(all, rows),
+        4 => narrow::<4>(all, rows),
+        _ => {
+            let mut some = Vec::with_capacity(rows.len() * width);
+            rows.for_each(|row| some.extend_from_slice(&all[row * width..][..width]));
+            some
+        }
+    }
+}
+
 pub(crate) fn is_cpu(device: &Device) -> bool {
     matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
 }

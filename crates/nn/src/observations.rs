@@ -7,7 +7,7 @@ use tolman_policy::fields;
 use tolman_spaces::{Batch, Layout, Leaf, Plane};
 
 use crate::host::indices;
-use crate::{matrix, ops};
+use crate::{gather, matrix, ops};
 
 /// Images of one size, a row each. They stay bytes, packed four to an integer because wgpu's
 /// shaders have no smaller type.
@@ -92,9 +92,7 @@ impl Observations {
         device: &Device,
     ) -> Self {
         let (all, width) = (prepared.planes().floats, prepared.layout().widths().floats);
-        let mut floats = Vec::with_capacity(rows.len() * width);
-        rows.clone().for_each(|row| floats.extend_from_slice(&all[row * width..][..width]));
-        Self::with_floats(floats, prepared, rows, scale_images, device)
+        Self::with_floats(gather(all, width, rows.clone()), prepared, rows, scale_images, device)
     }
 
     fn with_floats(

@@ -57,24 +57,17 @@ twins! {
     /// Each row's entropy, unless the distribution is squashed.
     fn entropy(distribution: &Distribution, rows: &Rows) -> Option<Tensor<2>>, by rows.head;
 
-    /// mean((prediction − target)²).
-    fn mean_squared_error(predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<1>, by predictions;
-
-    /// mean(value · weight).
-    fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1>, by values;
-
-    /// −mean(value).
+    /// Works out a mean.
     #[doc(hidden)]
-    fn negated_mean(values: Tensor<2>) -> Tensor<1>, by values;
+    fn mean(mean: Mean<'_>) -> Tensor<1>, by mean.input();
+
+    /// The sum of three means, each times its weight; and as constants, the means themselves.
+    #[doc(hidden)]
+    fn weighted_sum(terms: [(f32, Mean<'_>); 3]) -> (Tensor<1>, Tensor<1>), by terms[0].1.input();
 
     /// Each row's least value, less `temperature` times its log-probability: SAC's soft value.
     #[doc(hidden)]
     fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2>, by values;
-
-    /// PPO's policy loss (Schulman and others, 2017): −mean(min(r · A, clip(r, 1 − ε, 1 + ε) · A)),
-    /// where r is the ratio of the new probability to the old.
-    fn clipped_surrogate(log_probs: Tensor<2>, old_log_probs: &Tensor<2>, advantages: &Tensor<2>, clip_range: f32)
-        -> Tensor<1>, by log_probs;
 
     /// For each row, the sum over its predictions of the Huber loss against its one target: half
     /// the squared error up to `delta`, and linear beyond. `delta` may be infinite.
@@ -92,10 +85,6 @@ twins! {
     #[doc(hidden)]
     fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32), by source;
 
-    /// The sum of three scalars, each times its weight.
-    #[doc(hidden)]
-    fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1>, by terms[0].1;
-
     /// The sum of the squares of the values in one or more arrays.
     #[doc(hidden)]
     fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32, by arrays[0];
@@ -107,4 +96,54 @@ twins! {
     /// One step of RMSprop on the parameters and the running mean square of their gradient.
     #[doc(hidden)]
     fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: &Tensor<1>), by gradient;
+}
+
+/// mean((prediction − target)²).
+pub fn mean_squared_error(predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<1> {
+    mean(Mean::SquaredError(predictions, targets))
+}
+
+/// mean(value · weight).
+pub fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1> {
+    mean(Mean::Weighted(values, weights))
+}
+
+/// PPO's policy loss (Schulman and others, 2017): −mean(min(r · A, clip(r, 1 − ε, 1 + ε) · A)),
+/// where r is the ratio of the new probability to the old.
+pub fn clipped_surrogate(
+    log_probs: Tensor<2>,
+    old_log_probs: &Tensor<2>,
+    advantages: &Tensor<2>,
+    clip_range: f32,
+) -> Tensor<1> {
+    mean(Mean::ClippedSurrogate { log_probs, old_log_probs, advantages, clip_range })
+}
+
+/// A loss that is yet to be worked out, so that several can enter burn's graph as one node.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub enum Mean<'a> {
+    /// −mean(value).
+    Negated(Tensor<2>),
+    /// See [`weighted_mean`].
+    Weighted(Tensor<2>, &'a Tensor<2>),
+    /// See [`mean_squared_error`].
+    SquaredError(Tensor<2>, &'a Tensor<2>),
+    /// See [`clipped_surrogate`].
+    ClippedSurrogate {
+        log_probs: Tensor<2>,
+        old_log_probs: &'a Tensor<2>,
+        advantages: &'a Tensor<2>,
+        clip_range: f32,
+    },
+}
+
+impl Mean<'_> {
+    fn input(&self) -> &Tensor<2> {
+        let (Self::Negated(input)
+        | Self::Weighted(input, _)
+        | Self::SquaredError(input, _)
+        | Self::ClippedSurrogate { log_probs: input, .. }) = self;
+        input
+    }
 }

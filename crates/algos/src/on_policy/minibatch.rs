@@ -1,7 +1,7 @@
 use tolman_buffers::Rollout;
 use tolman_distributions::Distribution;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Observations, Packing, column, matrix};
+use tolman_nn::{Observations, Packing, column, gather, matrix};
 use tolman_spaces::Rng;
 use tolman_train::DeviceKind;
 
@@ -60,11 +60,8 @@ impl<'a> Minibatches<'a> {
     pub fn gather(&self, rows: &[usize], normalize_advantage: bool) -> Minibatch {
         let (rollout, Encoding { device, scale_images, .. }) = (self.rollout, &self.encoding);
         let sample_width = self.distribution.sample_width();
-        let mut samples = Vec::with_capacity(rows.len() * sample_width);
-        for &row in rows {
-            samples.extend_from_slice(&rollout.samples()[row * sample_width..][..sample_width]);
-        }
-        let pick = |all: &[f32]| rows.iter().map(|&row| all[row]).collect::<Vec<_>>();
+        let samples = gather(rollout.samples(), sample_width, rows.iter().copied());
+        let pick = |all: &[f32]| gather(all, 1, rows.iter().copied());
         let mut advantages = pick(rollout.advantages());
         if normalize_advantage {
             standardize(&mut advantages);

@@ -1,14 +1,15 @@
 use tolman_buffers::Rollout;
 use tolman_log::Metrics;
 use tolman_nn::burn::tensor::Tensor;
+use tolman_nn::ops::Mean;
 use tolman_nn::{
-    ActorCritic, ActorCriticSpec, Observations, Optimizer, OptimizerSpec, Parameter, Rows, ops,
-    read,
+    ActorCritic, ActorCriticSpec, Observations, Optimizer, OptimizerSpec, Parameter, Rows,
+    add_to_means, ops, read,
 };
 use tolman_policy::{Head, MlpSpec, NetworkSpec, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
-use tolman_train::{DeviceKind, Model, Result, Setup, check};
+use tolman_train::{DeviceKind, Means, Model, Result, Setup, check};
 
 use super::trunks::{Trunks, infer_features};
 use super::{ActorCriticPolicy, Minibatch, Minibatches};
@@ -43,8 +44,7 @@ pub(crate) struct Networks {
 pub(crate) struct Outputs {
     pub log_probs: Tensor<2>,
     pub values: Tensor<2>,
-    /// Minus the mean entropy.
-    pub entropy_loss: Tensor<1>,
+    pub entropies: Tensor<2>,
 }
 
 fn parameters<'a>(
@@ -145,26 +145,27 @@ impl Networks {
             let log_std = rows.log_std.map(Tensor::without_autodiff);
             rows = Rows { head: rows.head.without_autodiff(), log_std };
         }
-        let entropy_loss = match ops::entropy(distribution, &rows) {
-            Some(entropy) => ops::negated_mean(entropy),
-            // With no closed form, the samples estimate it.
-            None => log_probs.clone().mean(),
-        };
-        Outputs { log_probs, values, entropy_loss }
+        // With no closed form, the samples estimate it.
+        let entropies = ops::entropy(distribution, &rows).unwrap_or_else(|| -log_probs.clone());
+        Outputs { log_probs, values, entropies }
     }
 
-    pub fn weigh(
+    /// The whole loss. Its parts are logged, the policy's under the key that comes with it.
+    pub fn loss(
         &self,
-        policy_loss: Tensor<1>,
-        value_loss: Tensor<1>,
-        entropy_loss: Tensor<1>,
+        (key, policy_loss): (&'static str, Mean<'_>),
+        value_loss: Mean<'_>,
+        entropies: Tensor<2>,
+        means: &mut Means,
     ) -> Tensor<1> {
         let Objective { ent_coef, vf_coef, .. } = self.objective;
-        ops::weighted_sum([
+        let (loss, parts) = ops::weighted_sum([
             (1.0, policy_loss),
-            (ent_coef as f32, entropy_loss),
+            (ent_coef as f32, Mean::Negated(entropies)),
             (vf_coef as f32, value_loss),
-        ])
+        ]);
+        add_to_means(means, [key, "train/entropy_loss", "train/value_loss"], &parts);
+        loss
     }
 
     pub fn descend(&mut self, loss: Tensor<1>, learning_rate: f64) -> Result<()> {

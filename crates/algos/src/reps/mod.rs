@@ -9,7 +9,8 @@ mod dual;
 use dual::Dual;
 use nalgebra::{DMatrix, DVector};
 use tolman_buffers::Rollout;
-use tolman_nn::{add_to_mean, column, ops, read};
+use tolman_nn::ops::Mean;
+use tolman_nn::{column, read};
 use tolman_train::{
     Algorithm, Error, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
@@ -164,12 +165,9 @@ impl OnPolicyUpdate<Networks> for Reps {
                 let costs = rows.iter().map(|&row| -weights[row]).collect();
                 let costs = column(costs, &networks.encoding.device);
 
-                let policy_loss = ops::weighted_mean(outputs.log_probs, &costs);
-                let value_loss = ops::mean_squared_error(outputs.values, &batch.returns);
-                add_to_mean(means, "train/policy_loss", &policy_loss);
-                add_to_mean(means, "train/value_loss", &value_loss);
-                add_to_mean(means, "train/entropy_loss", &outputs.entropy_loss);
-                let loss = networks.weigh(policy_loss, value_loss, outputs.entropy_loss);
+                let policy_loss = ("train/policy_loss", Mean::Weighted(outputs.log_probs, &costs));
+                let value_loss = Mean::SquaredError(outputs.values, &batch.returns);
+                let loss = networks.loss(policy_loss, value_loss, outputs.entropies, means);
                 networks.descend(loss, learning_rate)?;
                 updates += 1;
                 if interrupt.is_raised() {

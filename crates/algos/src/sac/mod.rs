@@ -191,7 +191,7 @@ impl Sac {
 
         let values = critics.judge(self.policy.n_critics, obs, actions);
         let values = if self.policy.n_quantiles.is_some() { values.mean_dim(1) } else { values };
-        let actor_loss = ops::negated_mean(ops::soft_minimum(values, log_probs, alpha));
+        let actor_loss = ops::mean(ops::Mean::Negated(ops::soft_minimum(values, log_probs, alpha)));
         add_to_mean(means, "train/actor_loss", &actor_loss);
         actor.descend(actor_loss, learning_rate)?;
 

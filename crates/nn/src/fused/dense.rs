@@ -1,5 +1,5 @@
-//! Dense networks. A pass has two parts, which a second thread may share: two networks, or the
-//! halves of one network's batch.
+//! Dense networks. A pass may have two parts, which a second thread can share: two networks, or
+//! the halves of one network's batch.
 
 use std::cell::RefCell;
 use std::mem;
@@ -36,7 +36,6 @@ thread_local! {
 /// Some rows of the input, through one network.
 struct Part {
     weights: Host,
-    /// Possibly none.
     rows: Range<usize>,
     want_parameters: bool,
 }
@@ -51,22 +50,24 @@ impl Part {
     }
 }
 
-/// Two parts after their forward pass.
+/// One or two parts after their forward pass.
 struct Parts {
     spec: MlpSpec,
     input: Host,
     want_input: bool,
-    parts: [Part; 2],
+    first: Part,
+    second: Option<Part>,
     buffers: Lease<Vec<Buffers>>,
 }
 
 impl Parts {
-    fn forward(spec: &MlpSpec, input: &Input, parts: [Part; 2]) -> Self {
+    fn forward(spec: &MlpSpec, input: &Input, first: Part, second: Option<Part>) -> Self {
         let mut both = Self {
             spec: spec.clone(),
             input: input.values.clone(),
             want_input: input.is_tracked(),
-            parts,
+            first,
+            second,
             buffers: Lease::new(&SPARE),
         };
         both.each(|spec, _, part, x, buffers| spec.forward(&part.weights, x, &mut buffers.pass));
@@ -84,18 +85,19 @@ impl Parts {
     }
 
     fn each(&mut self, work: impl Fn(&MlpSpec, usize, &Part, &[f32], &mut Buffers) + Sync) {
-        let (spec, parts, input) = (&self.spec, &self.parts, &*self.input);
-        let run = |index: usize, buffers: &mut Buffers| {
-            work(spec, index, &parts[index], parts[index].of(input, spec.inputs()), buffers);
+        let (spec, input, first) = (&self.spec, &*self.input, &self.first);
+        let run = |index: usize, part: &Part, buffers: &mut Buffers| {
+            work(spec, index, part, part.of(input, spec.inputs()), buffers);
         };
         self.buffers.0.resize_with(2, Buffers::default);
-        let [first, second] = &mut self.buffers.0[..] else { unreachable!("there are two") };
-        if is_worth_sharing(spec, 2 * parts[1].rows.len()) {
-            join(|| run(0, first), || run(1, second));
-        } else {
-            run(0, first);
-            if !parts[1].rows.is_empty() {
-                run(1, second);
+        let [own, other] = &mut self.buffers.0[..] else { unreachable!("there are two") };
+        match &self.second {
+            Some(second) if is_worth_sharing(spec, 2 * second.rows.len()) => {
+                join(|| run(0, first, own), || run(1, second, other));
+            }
+            second => {
+                run(0, first, own);
+                second.iter().for_each(|second| run(1, second, other));
             }
         }
     }
@@ -124,9 +126,9 @@ impl Parts {
         is_wanted: impl Fn(&Part) -> bool,
         result: impl Fn(&'a Buffers, &Part) -> &'a [f32],
     ) -> [&'a [f32]; 2] {
-        [0, 1].map(|index| match &self.parts[index] {
-            part if part.rows.is_empty() && index > 0 || !is_wanted(part) => &[][..],
-            part => result(&self.buffers.0[index], part),
+        [(0, Some(&self.first)), (1, self.second.as_ref())].map(|(index, part)| {
+            let wanted = part.filter(|part| is_wanted(part));
+            wanted.map_or(&[][..], |part| result(&self.buffers.0[index], part))
         })
     }
 }
@@ -143,8 +145,8 @@ pub(crate) fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Te
     let is_halved = rows >= 16 && is_worth_sharing(spec, rows);
     let cut = if is_halved { rows / 4 * 2 } else { rows };
     let (parameters, input) = (Input::new(parameters), Input::new(input));
-    let halves = [0..cut, cut..rows].map(|rows| Part::new(&parameters, rows));
-    let mut both = Parts::forward(spec, &input, halves);
+    let second = is_halved.then(|| Part::new(&parameters, cut..rows));
+    let mut both = Parts::forward(spec, &input, Part::new(&parameters, 0..cut), second);
     record(vec![parameters, input], both.outputs().concat(), [rows, width], move |gradient| {
         both.backward(|_, part, dy| dy.copy_from_slice(part.of(gradient, width)));
         let of_parameters = both.of_parameters();
@@ -157,8 +159,8 @@ pub(crate) fn mlp_pair(spec: &MlpSpec, parameters: [Tensor<1>; 2], input: Tensor
     let ([rows, inputs], width) = (input.dims(), spec.outputs());
     assert_eq!(inputs, spec.inputs());
     let (parameters, input) = (parameters.map(Input::new), Input::new(input));
-    let networks = parameters.each_ref().map(|parameters| Part::new(parameters, 0..rows));
-    let mut both = Parts::forward(spec, &input, networks);
+    let [first, second] = parameters.each_ref().map(|parameters| Part::new(parameters, 0..rows));
+    let mut both = Parts::forward(spec, &input, first, Some(second));
     let (output, [first, second]) = (interleave(both.outputs(), [width; 2]), parameters);
     record(vec![first, second, input], output, [rows, 2 * width], move |gradient| {
         both.backward(|index, _, dy| {

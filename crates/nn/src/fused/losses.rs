@@ -1,39 +1,82 @@
 use burn::tensor::Tensor;
 
-use super::graph::{Input, record};
+use super::graph::{Input, constant, record};
 use crate::host::Host;
+use crate::ops::Mean;
 
-/// The mean over the input of `term`, which gives each element's value and slope.
-fn mean_of(input: Input, term: impl Fn(usize, f32) -> (f32, f32)) -> Tensor<1> {
-    let (count, mut sum) = (input.values.len() as f32, 0.0);
-    let slope = |(index, &x): (usize, &f32)| {
-        let (value, slope) = term(index, x);
-        sum += value;
-        slope
-    };
-    let mut slopes: Vec<f32> = input.values.iter().enumerate().map(slope).collect();
-    record(vec![input], vec![sum / count], [1], move |gradient| {
-        let weight = gradient[0] / count;
-        slopes.iter_mut().for_each(|slope| *slope *= weight);
-        vec![slopes]
+/// A mean, and the slope of each of its terms by its element of the input.
+struct Sloped {
+    input: Input,
+    mean: f32,
+    slopes: Vec<f32>,
+}
+
+impl Sloped {
+    fn new(mean: Mean<'_>) -> Self {
+        match mean {
+            Mean::Negated(values) => Self::of(Input::new(values), |_, value| (-value, -1.0)),
+            Mean::Weighted(values, weights) => {
+                let weights = &*Host::of(weights);
+                Self::of(Input::new(values), |index, x| (x * weights[index], weights[index]))
+            }
+            Mean::SquaredError(predictions, targets) => {
+                let targets = &*Host::of(targets);
+                Self::of(Input::new(predictions), |index, prediction| {
+                    let error = prediction - targets[index];
+                    (error * error, 2.0 * error)
+                })
+            }
+            Mean::ClippedSurrogate { log_probs, old_log_probs, advantages, clip_range } => {
+                let (log_probs, old) = (Input::new(log_probs), Host::of(old_log_probs));
+                let mut ratios: Vec<f32> =
+                    log_probs.values.iter().zip(&*old).map(|(new, old)| new - old).collect();
+                tolman_kernels::exp(&mut ratios);
+                let advantages = &*Host::of(advantages);
+                Self::of(log_probs, |index, _| {
+                    let (ratio, advantage) = (ratios[index], advantages[index]);
+                    let free = advantage * ratio;
+                    let clipped = advantage * ratio.clamp(1.0 - clip_range, 1.0 + clip_range);
+                    if clipped < free { (-clipped, 0.0) } else { (-free, -free) }
+                })
+            }
+        }
+    }
+
+    /// `term` gives each element's value and slope.
+    fn of(input: Input, term: impl Fn(usize, f32) -> (f32, f32)) -> Self {
+        let mut sum = 0.0;
+        let slope = |(index, &x): (usize, &f32)| {
+            let (value, slope) = term(index, x);
+            sum += value;
+            slope
+        };
+        let slopes: Vec<f32> = input.values.iter().enumerate().map(slope).collect();
+        Self { input, mean: sum / slopes.len() as f32, slopes }
+    }
+}
+
+fn sum_of<const N: usize>(terms: [(f32, Sloped); N]) -> Tensor<1> {
+    let sum = terms.iter().map(|(weight, term)| weight * term.mean).sum();
+    let (inputs, slopes): (_, Vec<_>) =
+        terms.into_iter().map(|(weight, term)| (term.input, (weight, term.slopes))).unzip();
+    record(inputs, vec![sum], [1], move |gradient| {
+        let scaled = |(weight, mut slopes): (f32, Vec<f32>)| {
+            let factor = weight * gradient[0] / slopes.len() as f32;
+            slopes.iter_mut().for_each(|slope| *slope *= factor);
+            slopes
+        };
+        slopes.into_iter().map(scaled).collect()
     })
 }
 
-pub(crate) fn mean_squared_error(predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<1> {
-    let targets = &*Host::of(targets);
-    mean_of(Input::new(predictions), |index, prediction| {
-        let error = prediction - targets[index];
-        (error * error, 2.0 * error)
-    })
+pub(crate) fn mean(mean: Mean<'_>) -> Tensor<1> {
+    sum_of([(1.0, Sloped::new(mean))])
 }
 
-pub(crate) fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1> {
-    let weights = &*Host::of(weights);
-    mean_of(Input::new(values), |index, value| (value * weights[index], weights[index]))
-}
-
-pub(crate) fn negated_mean(values: Tensor<2>) -> Tensor<1> {
-    mean_of(Input::new(values), |_, value| (-value, -1.0))
+pub(crate) fn weighted_sum(terms: [(f32, Mean<'_>); 3]) -> (Tensor<1>, Tensor<1>) {
+    let terms = terms.map(|(weight, mean)| (weight, Sloped::new(mean)));
+    let means = constant(terms.iter().map(|(_, term)| term.mean).collect(), [3]);
+    (sum_of(terms), means)
 }
 
 pub(crate) fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2> {
@@ -50,33 +93,5 @@ pub(crate) fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature:
         let mut of_values = vec![0.0; rows * width];
         places.iter().zip(gradient).for_each(|(&place, &slope)| of_values[place] = slope);
         vec![of_values, gradient.iter().map(|slope| -temperature * slope).collect()]
-    })
-}
-
-pub(crate) fn clipped_surrogate(
-    log_probs: Tensor<2>,
-    old_log_probs: &Tensor<2>,
-    advantages: &Tensor<2>,
-    clip_range: f32,
-) -> Tensor<1> {
-    let (log_probs, old, advantages) =
-        (Input::new(log_probs), Host::of(old_log_probs), &*Host::of(advantages));
-    let mut ratios: Vec<f32> =
-        log_probs.values.iter().zip(&*old).map(|(new, old)| new - old).collect();
-    tolman_kernels::exp(&mut ratios);
-    mean_of(log_probs, |index, _| {
-        let (ratio, advantage) = (ratios[index], advantages[index]);
-        let (free, clipped) =
-            (advantage * ratio, advantage * ratio.clamp(1.0 - clip_range, 1.0 + clip_range));
-        if clipped < free { (-clipped, 0.0) } else { (-free, -free) }
-    })
-}
-
-pub(crate) fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1> {
-    let (weights, inputs): (Vec<f32>, Vec<Input>) =
-        terms.into_iter().map(|(weight, term)| (weight, Input::new(term))).unzip();
-    let sum = weights.iter().zip(&inputs).map(|(weight, input)| weight * input.values[0]).sum();
-    record(inputs, vec![sum], [1], move |gradient| {
-        weights.iter().map(|weight| vec![weight * gradient[0]]).collect()
     })
 }

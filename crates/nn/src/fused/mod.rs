@@ -16,9 +16,7 @@ pub(crate) use dense::{mlp, mlp_pair};
 pub(crate) use density::{entropy, log_prob};
 pub(crate) use images::{convolutions, unpack};
 pub(crate) use join::side_by_side;
-pub(crate) use losses::{
-    clipped_surrogate, mean_squared_error, negated_mean, soft_minimum, weighted_mean, weighted_sum,
-};
+pub(crate) use losses::{mean, soft_minimum, weighted_sum};
 pub(crate) use recurrent::recur;
 pub(crate) use regression::{huber, quantile_huber};
 pub(crate) use squashed::squashed_gaussian;

@@ -12,6 +12,7 @@ use tolman_distributions::tensor::{gaussian_log_density, log_tanh_slope};
 use tolman_kernels::{AdamStep, RmsPropStep};
 
 use crate::matrix;
+use crate::ops::Mean;
 
 /// See [`ops::side_by_side`](crate::ops::side_by_side).
 pub fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
@@ -50,42 +51,31 @@ pub fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32) {
     *target = target.clone() * (1.0 - tau) + source.clone() * tau;
 }
 
-/// See [`ops::mean_squared_error`](crate::ops::mean_squared_error).
-pub fn mean_squared_error(predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<1> {
-    (predictions - targets.clone()).square().mean()
-}
-
-/// See [`ops::weighted_mean`](crate::ops::weighted_mean).
-pub fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1> {
-    (values * weights.clone()).mean()
-}
-
-/// See [`ops::negated_mean`](crate::ops::negated_mean).
-pub fn negated_mean(values: Tensor<2>) -> Tensor<1> {
-    -values.mean()
-}
-
 /// See [`ops::soft_minimum`](crate::ops::soft_minimum).
 pub fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2> {
     values.min_dim(1) - log_probs * temperature
 }
 
-/// See [`ops::clipped_surrogate`](crate::ops::clipped_surrogate).
-pub fn clipped_surrogate(
-    log_probs: Tensor<2>,
-    old_log_probs: &Tensor<2>,
-    advantages: &Tensor<2>,
-    clip_range: f32,
-) -> Tensor<1> {
-    let ratio = (log_probs - old_log_probs.clone()).exp();
-    let clipped = ratio.clone().clamp(1.0 - clip_range, 1.0 + clip_range);
-    -(ratio * advantages.clone()).min_pair(clipped * advantages.clone()).mean()
+/// See [`ops::mean`](crate::ops::mean).
+pub fn mean(mean: Mean<'_>) -> Tensor<1> {
+    match mean {
+        Mean::Negated(values) => -values.mean(),
+        Mean::Weighted(values, weights) => (values * weights.clone()).mean(),
+        Mean::SquaredError(predictions, targets) => (predictions - targets.clone()).square().mean(),
+        Mean::ClippedSurrogate { log_probs, old_log_probs, advantages, clip_range } => {
+            let ratio = (log_probs - old_log_probs.clone()).exp();
+            let clipped = ratio.clone().clamp(1.0 - clip_range, 1.0 + clip_range);
+            -(ratio * advantages.clone()).min_pair(clipped * advantages.clone()).mean()
+        }
+    }
 }
 
 /// See [`ops::weighted_sum`](crate::ops::weighted_sum).
-pub fn weighted_sum(terms: [(f32, Tensor<1>); 3]) -> Tensor<1> {
-    let [a, b, c] = terms.map(|(weight, term)| term * weight);
-    a + b + c
+pub fn weighted_sum(terms: [(f32, Mean<'_>); 3]) -> (Tensor<1>, Tensor<1>) {
+    let terms = terms.map(|(weight, term)| (weight, mean(term)));
+    let means = terms.iter().map(|(_, mean)| mean.clone().without_autodiff()).collect();
+    let [a, b, c] = terms.map(|(weight, mean)| mean * weight);
+    (a + b + c, Tensor::cat(means, 0))
 }
 
 /// See [`ops::sum_of_squares`](crate::ops::sum_of_squares).

@@ -3,6 +3,7 @@ use proptest::test_runner::{Config, RngSeed};
 use tolman_distributions::{Distribution, Row};
 use tolman_kernels::Cell;
 use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::ops::Mean;
 use tolman_nn::{AdamStep, Pixels, RmsPropStep, Rows, matrix, ops, plain, read};
 use tolman_policy::{Activation, CellKind, CnnKind, CnnSpec, MlpSpec};
 use tolman_spaces::{Layout, Rng, Space};
@@ -168,13 +169,15 @@ proptest! {
     fn losses(rows in awkward(), clip in 0.01f32..0.6, tracked in 0u8..8, seed: u64) {
         let rng = &mut Rng::new(seed);
         let [x, a, b] = [(); 3].map(|()| random(rng, rows, 1));
-        assert_twins([x.clone()], 1, |[x]| ops::mean_squared_error(x, &a).unsqueeze(), |[x]| plain::mean_squared_error(x, &a).unsqueeze());
-        assert_twins([x.clone()], 1, |[x]| ops::weighted_mean(x, &a).unsqueeze(), |[x]| plain::weighted_mean(x, &a).unsqueeze());
-        assert_twins([x], 1, |[x]| ops::clipped_surrogate(x, &a, &b, clip).unsqueeze(), |[x]| plain::clipped_surrogate(x, &a, &b, clip).unsqueeze());
+        let surrogate = |log_probs| Mean::ClippedSurrogate { log_probs, old_log_probs: &a, advantages: &b, clip_range: clip };
+        assert_twins([x.clone()], 1, |[x]| ops::mean_squared_error(x, &a).unsqueeze(), |[x]| plain::mean(Mean::SquaredError(x, &a)).unsqueeze());
+        assert_twins([x.clone()], 1, |[x]| ops::weighted_mean(x, &a).unsqueeze(), |[x]| plain::mean(Mean::Weighted(x, &a)).unsqueeze());
+        assert_twins([x], 1, |[x]| ops::clipped_surrogate(x, &a, &b, clip).unsqueeze(), |[x]| plain::mean(surrogate(x)).unsqueeze());
 
-        let terms = |[a, b, c]: [Tensor<2>; 3]| [(1.0, flat(a)), (-clip, flat(b)), (3.0, flat(c))];
-        let scalars = [(); 3].map(|()| random(rng, 1, 1));
-        assert_twins(scalars, tracked, |x| ops::weighted_sum(terms(x)).unsqueeze(), |x| plain::weighted_sum(terms(x)).unsqueeze());
+        let terms = |[x, y, z]: [Tensor<2>; 3]| [(1.0, surrogate(x)), (-clip, Mean::Negated(y)), (3.0, Mean::SquaredError(z, &b))];
+        let inputs = [(); 3].map(|()| random(rng, rows, 1));
+        assert_twins(inputs.clone(), tracked, |x| ops::weighted_sum(terms(x)).0.unsqueeze(), |x| plain::weighted_sum(terms(x)).0.unsqueeze());
+        assert_twins(inputs, 0, |x| ops::weighted_sum(terms(x)).1.unsqueeze(), |x| plain::weighted_sum(terms(x)).1.unsqueeze());
     }
 
     #[test]
@@ -191,7 +194,7 @@ proptest! {
         let rng = &mut Rng::new(seed);
         let inputs = [random(rng, rows, width), random(rng, rows, 1)];
         assert_twins(inputs.clone(), tracked, |[x, y]| ops::soft_minimum(x, y, 0.3), |[x, y]| plain::soft_minimum(x, y, 0.3));
-        assert_twins(inputs, tracked, |[x, _]| ops::negated_mean(x).unsqueeze(), |[x, _]| plain::negated_mean(x).unsqueeze());
+        assert_twins(inputs, tracked, |[x, _]| ops::mean(Mean::Negated(x)).unsqueeze(), |[x, _]| plain::mean(Mean::Negated(x)).unsqueeze());
     }
 
     #[test]

@@ -24,6 +24,9 @@ pub(super) fn push(frame: Value<'_>, stack: &mut ValueMut<'_>) {
             shift_in(pixels, &mut stack.row.bytes[to.range.clone()]);
         } else if from.plane == Plane::Ints {
             stack.row.ints.copy_from_slice(frame.row.ints);
+        } else if from.range.len() == to.range.len() {
+            let only = &frame.row.floats[from.range.clone()];
+            stack.row.floats[to.range.clone()].copy_from_slice(only);
         } else {
             let axis = from.shape.len() - 1;
             let lines = frame.row.floats[from.range.clone()].chunks_exact(from.shape[axis]);
