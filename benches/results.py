@@ -1,7 +1,8 @@
 """Compares the scores of Tolman and Stable-Baselines3 on the classic-control presets.
 
 Run with `scripts/python benches/results.py`. It prints the table of `docs/results.md` and draws
-its curves. The exit status is 1 if an interval of ours lies below SB3's.
+its curves. The exit status is 1 if an interval of ours lies below SB3's, or if over all presets
+our seeds lose more often than chance explains.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 from threading import Lock
 
 from harness import ROOT, build_tolman, print_row
-from summaries import FEWEST_SEEDS, draw_curves, interval
+from summaries import FEWEST_SEEDS, chance_of_better, draw_curves, interval
 from trials import Preset, Shelf, presets, with_sb3, with_tolman
 
 SEEDS = 10
@@ -72,17 +73,21 @@ def describe(scores: list[float]) -> str:
 
 
 def print_table(ours: Shelf, theirs: Shelf) -> list[str]:
-    """Returns the presets on which SB3 has an interval, and ours lies below it."""
+    """Returns where Tolman is worse: on some presets, or over all of them."""
     print_row("Preset", "Steps", "Tolman", "SB3", "SB3's seeds")
     print_row("---", *["--:"] * 4)
-    below = []
+    below, pairs = [], []
     for preset in presets():
         own, peer = ([trial.score for trial in one.of(preset).values()] for one in (ours, theirs))
+        pairs.append((own, peer))
         steps = f"{preset.settings['steps']:,}"
         print_row(f"`{preset.name}`", steps, describe(own), describe(peer), len(peer))
         if len(peer) >= FEWEST_SEEDS and interval(own).high < interval(peer).low:
             below.append(preset.name)
-    return below
+    chance = chance_of_better(pairs)
+    print(f"\nA seed of ours beats one of SB3's {chance.mean:.0%} of the time.")
+    print(f"Equal libraries would get {chance.low:.0%} to {chance.high:.0%}.")
+    return below + ["over all presets"] * int(chance.mean < chance.low)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from scipy.stats import trim_mean
+from scipy.stats import rankdata, trim_mean
 from trials import Shelf, Trial, presets
 
 #: Fewer seeds than this give no interval worth the name.
@@ -18,7 +18,7 @@ COLUMNS = 4
 
 
 class Interval(NamedTuple):
-    """An interquartile mean, and the 95% percentile-bootstrap interval around it."""
+    """A mean, and a 95% interval."""
 
     mean: Any
     low: Any
@@ -26,11 +26,27 @@ class Interval(NamedTuple):
 
 
 def interval(values: Any) -> Interval:
-    """Sums up the first axis, which has one entry for each seed."""
+    """The interquartile mean of the first axis, an entry a seed, with its percentile bootstrap."""
     values = np.asarray(values)
     draws = np.random.default_rng(0).integers(len(values), size=(len(values), RESAMPLES))
     low, high = np.percentile(trim_mean(values[draws], 0.25), [2.5, 97.5], axis=0)
     return Interval(trim_mean(values, 0.25), low, high)
+
+
+def chance_of_better(pairs: list[tuple[list[float], list[float]]]) -> Interval:
+    """How often a score of the first list beats one of the second, as a mean over the pairs.
+
+    A tie counts half. The interval holds 95% of what dealing each pair's scores anew gives, which
+    is what two equal libraries would get. It is sound even where a list has a single score.
+    """
+    rng, seen, dealt = np.random.default_rng(0), [], []
+    for first, second in pairs:
+        ranks, count = rankdata(first + second), len(first)
+        deals = np.vstack([ranks, rng.permuted(np.tile(ranks, (RESAMPLES, 1)), axis=1)])
+        wins = deals[:, :count].sum(axis=1) - count * (count + 1) / 2
+        seen.append(wins[0] / (count * len(second)))
+        dealt.append(wins[1:] / (count * len(second)))
+    return Interval(np.mean(seen), *np.percentile(np.mean(dealt, axis=0), [2.5, 97.5]))
 
 
 def curve(trial: Trial, steps: Any) -> Any:
