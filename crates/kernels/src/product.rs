@@ -191,7 +191,7 @@ impl<A: Axis> Product<'_, A> {
             std::array::from_fn(|v| (first + v * LANES).min(self.columns - LANES));
         let (mut row, rows) = (0, self.left.rows().len());
         while row < rows {
-            // A tile of fewer than four rows waits on its own sums, so the last two are evened out.
+            // A tile of one or two rows waits on its own sums, so seven or eight split evenly.
             row += match rows - row {
                 6 | 9.. => self.tile::<S, 6, V>(simd, row, starts),
                 4.. => self.tile::<S, 4, V>(simd, row, starts),

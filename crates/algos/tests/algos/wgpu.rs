@@ -7,7 +7,9 @@ use tolman_train::{Algorithm, DeviceKind, Settings, TrainFreq, Trainer, Weights}
 
 use crate::custom::with_row_sums;
 use crate::networks::{Aim, Riddle, recurrent, recurrent_ppo};
-use crate::{Rows, cart_poles, copies, dqn, learn, pendulums, ppo, rainbow, sac, td3, tqc};
+use crate::{
+    Rows, a2c, cart_poles, copies, dqn, learn, pendulums, ppo, rainbow, reps, sac, td3, tqc,
+};
 
 /// With its usual `eps`, Adam's first step is the gradient's sign, which rounding decides where the
 /// gradient is 0. With this one, the step shows the gradient's size.
@@ -80,6 +82,15 @@ fn ppo_agrees() {
     assert_devices_agree(with_row_sums(plain), || copies(Aim::default(), 4), 64);
     (rich.use_sde, rich.policy.encoder) = (true, EncoderKind::Impala);
     assert_devices_agree(rich, || copies(Riddle::new(true), 2), 32);
+}
+
+#[test]
+fn a2c_and_reps_agree() {
+    let (mut a2c, mut reps) = (a2c(), reps());
+    (a2c.learning_rate, a2c.policy.optimizer_kwargs) = (5e-3.into(), smooth());
+    (reps.n_epochs, reps.batch_size, reps.policy.optimizer_kwargs) = (2, 128, smooth());
+    assert_devices_agree(a2c, || cart_poles(4), 32);
+    assert_devices_agree(reps, || cart_poles(4), 128);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use tolman_nn::burn::tensor::Device;
 use tolman_nn::{
     ActorCritic, ActorCriticSpec, Init, Mlp, Optimizer, OptimizerSpec, Packing, Parameter,
-    Recurrent, built_devices, choose_device, matrix, read,
+    Recurrent, built_devices, choose_device, gather, matrix, read,
 };
 use tolman_policy::{Activation, CellKind, Head, MemorySpec, MlpSpec};
 use tolman_spaces::{Layout, Rng, Space};
@@ -113,5 +113,15 @@ fn small_networks_stay_on_the_cpu_and_a_missing_device_names_its_feature() {
             let error = choose_device(kind, 0).unwrap_err().to_string();
             assert!(error.contains(&format!("--features {kind}")), "{error}");
         }
+    }
+}
+
+#[test]
+fn rows_of_any_width_are_gathered_in_the_order_asked() {
+    for width in 0..7 {
+        let row = |index: usize| (0..width).map(move |column| (10 * index + column) as f32);
+        let (all, rows) = (Vec::from_iter((0..5).flat_map(row)), [4, 0, 2, 4]);
+        let expected = Vec::from_iter(rows.into_iter().flat_map(row));
+        assert_eq!(gather(&all, width, rows.into_iter()), expected);
     }
 }
