@@ -98,11 +98,12 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="run files, such as 'ppo-*'")
     parser.add_argument("--folder", choices=["workloads", "contrib", "atari"], default="workloads")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--all", action="store_true", help="add SBX, RLtools and SB3's script")
+    parser.add_argument("--python", action="store_true", help="add SB3's script run on Tolman")
+    parser.add_argument("--peers", action="store_true", help="add SBX and RLtools")
     args = parser.parse_args()
 
     is_built_in = args.folder != "atari"
-    if args.all or not is_built_in:
+    if args.python or not is_built_in:
         install_tolman()
     sides: dict[str, Side] = {
         SB3: partial(script, "stable_baselines3"),
@@ -111,12 +112,10 @@ def main() -> None:
     if is_built_in:
         tolman = build_tolman()
         sides |= {ONE: partial(command, tolman, 1), TWO: partial(command, tolman, 2)}
-    if args.all:
-        sides |= {
-            "In Python": partial(script, "tolman"),
-            "SBX": partial(script, "sbx"),
-            "RLtools": rltools,
-        }
+    if args.python:
+        sides |= {"In Python": partial(script, "tolman")}
+    if args.peers:
+        sides |= {"SBX": partial(script, "sbx"), "RLtools": rltools}
     files = [
         file for one in args.patterns for file in sorted((HERE / args.folder).glob(f"{one}.toml"))
     ]
