@@ -34,11 +34,6 @@ impl Input {
     }
 }
 
-/// A result that gets no gradient.
-pub(super) fn constant<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
-    Tensor::from_primitive::<Flex>(FlexTensor::from_data(TensorData::new(values, shape)))
-}
-
 /// Makes `output` the result of an operation on `inputs`.
 ///
 /// `backward` is given the output's gradient, and returns one for each input, in order; those of

@@ -1,7 +1,7 @@
-use burn::tensor::Tensor;
+use burn::tensor::{Device, Tensor};
 
-use super::graph::{Input, constant, record};
-use crate::host::Host;
+use super::graph::{Input, record};
+use crate::host::{Host, vector};
 use crate::ops::Mean;
 
 /// A mean, and the slope of each of its terms by its element of the input.
@@ -75,7 +75,7 @@ pub(crate) fn mean(mean: Mean<'_>) -> Tensor<1> {
 
 pub(crate) fn weighted_sum(terms: [(f32, Mean<'_>); 3]) -> (Tensor<1>, Tensor<1>) {
     let terms = terms.map(|(weight, mean)| (weight, Sloped::new(mean)));
-    let means = constant(terms.iter().map(|(_, term)| term.mean).collect(), [3]);
+    let means = vector(terms.iter().map(|(_, term)| term.mean).collect(), &Device::flex());
     (sum_of(terms), means)
 }
 
