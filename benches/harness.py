@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def build_tolman() -> str:
     """Makes a plain release build and returns the path of the command."""
-    build = ["cargo", "build", "--release", "--quiet", "--package", "tolman-cli"]
+    build = ["cargo", "build", "--release", "--quiet", "--bin", "tolman"]
     build.append("--message-format=json-render-diagnostics")
     lines = subprocess.check_output(build, cwd=ROOT, text=True).splitlines()
     return str(next(path for line in lines if (path := json.loads(line).get("executable"))))

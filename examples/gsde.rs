@@ -6,6 +6,7 @@ use tolman::env::VecStep;
 use tolman::prelude::*;
 
 fn main() -> tolman::Result<()> {
+    let steps = tolman_examples::steps(100_000)?;
     for use_sde in [false, true] {
         let mut ppo = Ppo::default();
         (ppo.n_steps, ppo.gamma, ppo.learning_rate) = (1024, 0.9, 1e-3.into());
@@ -14,7 +15,7 @@ fn main() -> tolman::Result<()> {
 
         let pendulum = tolman::EnvConfig::new("Pendulum-v1");
         let mut trainer =
-            Trainer::new(&ppo, pendulum.vector(4)?, &Settings::new(100_000).with_seed(0))?;
+            Trainer::new(&ppo, pendulum.vector(4)?, &Settings::new(steps).with_seed(0))?;
         trainer.learn(&mut [])?;
 
         let policy = trainer.policy();

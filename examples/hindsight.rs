@@ -81,13 +81,14 @@ impl Goal for Opens {
 }
 
 fn main() -> tolman::Result<()> {
+    let steps = tolman_examples::steps(60_000)?;
     let locks = |count| SerialVecEnv::new(count, |_| TimeLimit::new(Lock::default(), 24));
     for kind in [ReplayKind::Uniform, ReplayKind::Hindsight] {
         let mut dqn = Dqn::default();
         (dqn.replay.kind, dqn.learning_rate, dqn.gamma) = (kind, 1e-3.into(), 0.9);
         (dqn.batch_size, dqn.target_update_interval, dqn.policy.net_arch) = (128, 500, vec![256]);
 
-        let mut trainer = Trainer::new(&dqn, locks(1)?, &Settings::new(60_000).with_seed(0))?;
+        let mut trainer = Trainer::new(&dqn, locks(1)?, &Settings::new(steps).with_seed(0))?;
         trainer.learn(&mut [])?;
         let scores = evaluate(&trainer.policy(), &mut locks(10)?, &Evaluation::new(200))?;
         println!(

@@ -125,9 +125,10 @@ impl Model for Networks {
 }
 
 fn main() -> tolman::Result<()> {
+    let steps = tolman_examples::steps(30_000)?;
     let envs = || tolman::EnvConfig::new("CartPole-v1").vector(1);
     let algorithm = Munchausen { temperature: 0.03, alpha: 0.9 };
-    let mut trainer = Trainer::new(&algorithm, envs()?, &Settings::new(30_000).with_seed(0))?;
+    let mut trainer = Trainer::new(&algorithm, envs()?, &Settings::new(steps).with_seed(0))?;
     let mut fresh = envs()?;
     let mut score = |trainer: &mut Trainer| {
         if trainer.agent().passed_multiple_of(5_000) {

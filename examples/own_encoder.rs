@@ -42,12 +42,13 @@ impl CustomEncoder for Screen {
 }
 
 fn main() -> tolman::Result<()> {
+    let steps = tolman_examples::steps(50_000)?;
     let game = tolman::EnvConfig::new("MiniBreakout-v0");
     let mut ppo = Ppo::default();
     (ppo.n_steps, ppo.batch_size, ppo.n_epochs, ppo.learning_rate) = (64, 256, 4, 3e-3.into());
     let algorithm = WithEncoder { algorithm: ppo, encoder: Screen { filters: 8 } };
     let mut trainer =
-        Trainer::new(&algorithm, game.vector(16)?, &Settings::new(50_000).with_seed(0))?;
+        Trainer::new(&algorithm, game.vector(16)?, &Settings::new(steps).with_seed(0))?;
     trainer.learn(&mut [])?;
 
     // Files hold the module's weights, and the program brings its code.

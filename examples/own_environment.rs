@@ -50,12 +50,13 @@ impl Env for Room {
 }
 
 fn main() -> tolman::Result<()> {
+    let steps = tolman_examples::steps(100_000)?;
     let room = || TimeLimit::new(Room::default(), 100);
     println!("{}", check_env(room));
 
     let mut ppo = Ppo::default();
     (ppo.n_steps, ppo.gamma) = (256, 0.9);
-    let mut settings = Settings::new(100_000).with_seed(0);
+    let mut settings = Settings::new(steps).with_seed(0);
     settings.normalize = Normalize::new(true, true);
     let mut trainer = Trainer::new(&ppo, SerialVecEnv::new(8, |_| room())?, &settings)?;
 

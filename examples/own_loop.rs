@@ -21,12 +21,13 @@ impl Game {
 }
 
 fn main() -> tolman::Result<()> {
+    let steps = tolman_examples::steps(20_000)?;
     let observations = Layout::new(&Space::unbounded(&[3]))?;
     let actions = Layout::new(&Space::discrete_from(-1, 3))?;
     let mut ppo = Ppo::default();
     ppo.n_steps = 512;
     let mut agent =
-        Agent::new(&ppo, &observations, &actions, 1, &Settings::new(20_000).with_seed(0))?;
+        Agent::new(&ppo, &observations, &actions, 1, &Settings::new(steps).with_seed(0))?;
 
     let mut rng = Rng::new(0);
     let (mut game, mut step) = (Game::new(&mut rng), agent.new_step());

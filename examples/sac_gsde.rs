@@ -8,6 +8,7 @@ use tolman::prelude::*;
 use tolman::train::TrainFreq;
 
 fn main() -> tolman::Result<()> {
+    let steps = tolman_examples::steps(50_000)?;
     let mut sac = Sac::default();
     (sac.use_sde, sac.policy.log_std_init) = (true, -3.67);
     // The noise is renewed before each round, so here it lasts 32 steps.
@@ -17,7 +18,7 @@ fn main() -> tolman::Result<()> {
     sac.policy.net_arch = NetArch::separate(&[64, 64]);
 
     let car = tolman::EnvConfig::new("MountainCarContinuous-v0");
-    let mut trainer = Trainer::new(&sac, car.vector(1)?, &Settings::new(50_000).with_seed(0))?;
+    let mut trainer = Trainer::new(&sac, car.vector(1)?, &Settings::new(steps).with_seed(0))?;
     let mut watch = Evaluate::new(car.vector(5)?, 2_000, Evaluation::new(10))?;
     let mut report = |trainer: &mut Trainer| {
         let agent = trainer.agent();

@@ -4,7 +4,7 @@ use tolman::prelude::*;
 
 fn main() -> tolman::Result<()> {
     let mut config = RunConfig::preset("ppo", "CartPole-v1")?;
-    config.seed = Some(0);
+    (config.seed, config.steps) = (Some(0), tolman_examples::steps(config.steps)?);
     let mut trainer = config.trainer()?;
 
     // Look at the policy every 5,000 steps, and stop as soon as it is perfect.

@@ -338,7 +338,8 @@ def test_rendering(monkeypatch):
 
 def test_pictures_are_shown_in_a_window(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    pygame = pytest.importorskip("pygame")
+    import pygame
+
     DummyVecEnv([partial(Painter, 7), partial(Painter, 9)]).render("human")
     assert pygame.display.get_surface().get_at((0, 3))[:3] == (9, 9, 9)
     pygame.display.quit()
