@@ -27,7 +27,7 @@ def sections(path: Path) -> list[tuple[str, Any]]:
         assert struct.unpack_from("<I", data, place) == (checksum,)
         place += 4
 
-    assert take(12) == b"\x89TOLMAN\n\x01\0\0\0"
+    assert take(12) == b"\x89TOLMAN\n\x02\0\0\0"
     take(take(1)[0])
     verify()
     found = []

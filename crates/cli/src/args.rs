@@ -128,6 +128,9 @@ pub(crate) struct EvalArgs {
     /// How many episodes to run
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = count)]
     pub episodes: u64,
+    /// Where to cut an episode that has not ended [default: the time limit, or without one 10000]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub max_steps: Option<u64>,
     /// Also write the episodes to a file that any replay buffer loads
     #[arg(long, value_name = "FILE")]
     pub save_episodes: Option<PathBuf>,

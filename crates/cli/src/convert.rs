@@ -49,6 +49,10 @@ pub(crate) fn import(args: &ImportArgs) -> Outcome {
     if args.vecnormalize.iter().any(|path| path.canonicalize().is_ok_and(|path| path == output)) {
         return Err(Failure::refused("the output would replace the normaliser that is being read"));
     }
+    if tolman::store::Reader::open(&args.model).is_ok() {
+        let path = args.model.display();
+        return Err(Failure::refused(format!("{path} is Tolman's own, and needs no import")));
+    }
     let imported = tolman_import::import_sb3(&args.model, args.vecnormalize.as_deref());
     let imported = imported.map_err(Failure::refused)?;
     imported.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));

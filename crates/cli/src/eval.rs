@@ -1,15 +1,16 @@
 use tolman::prelude::*;
-use tolman::train::{evaluate_and_store, fit_policy};
+use tolman::train::{Scores, evaluate_and_store, fit_policy};
 use tolman::{EnvConfig, policy_path};
 
 use crate::args::EvalArgs;
-use crate::output::{Failure, Outcome, check_output, print_fields};
+use crate::output::{Failure, Outcome, check_output, note, print_fields};
 
 pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
     let policy = Policy::load(policy_path(&args.playing.path)).map_err(Failure::refused)?;
     let env = env_for(&policy, args.playing.env.as_deref(), options)?;
     let mut evaluation = Evaluation::new(args.episodes as usize);
     (evaluation.seed, evaluation.deterministic) = (args.playing.seed, !args.playing.stochastic);
+    evaluation.max_steps = args.max_steps;
 
     let mut envs = options.envs_for(&env, &evaluation).map_err(Failure::refused)?;
     let policy = fit_policy(&policy, &envs).map_err(Failure::refused)?;
@@ -26,12 +27,23 @@ pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
     let fields = [
         ("env", env.name().into()),
         ("episodes", scores.episodes().len().into()),
+        ("cut_episodes", Some(scores.cut_episodes()).filter(|&cut| args.json || cut > 0).into()),
         ("mean_return", scores.mean_return().into()),
         ("std_return", scores.std_return().into()),
         ("mean_length", scores.mean_length().into()),
         ("success_rate", scores.success_rate().into()),
     ];
+    note_on_cuts(&scores, "--max-steps").into_iter().for_each(note);
     print_fields(&fields, args.json)
+}
+
+/// A sentence on any episodes that were cut, which names the `option` that sets the limit.
+pub(crate) fn note_on_cuts(scores: &Scores, option: &str) -> Option<String> {
+    let (cut, steps) =
+        (scores.cut_episodes(), scores.episodes().iter().map(|one| one.length).max()?);
+    (cut > 0).then(|| {
+        format!("{cut} of the episodes had not ended after {steps} steps, and were cut there (see {option}).")
+    })
 }
 
 /// The environment of this name, or else the one that the policy was trained in.

@@ -21,8 +21,8 @@ use output::{Failure, note};
 use tolman::RunOptions;
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status:
-/// 0 done; 2 bad usage, settings or input file; 1 failure while running; 130 or 143 after SIGINT
-/// or SIGTERM.
+/// 0 done; 2 bad usage, settings or input file; 1 failure while running; 128 plus a signal's
+/// number after that signal.
 #[doc(hidden)]
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     run_with(args, None)

@@ -3,7 +3,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tolman::store::Reader;
 
 /// The exit status of a command that ran, or why it did not.
 pub(crate) type Outcome = Result<u8, Failure>;
@@ -76,9 +75,6 @@ pub(crate) fn check_output(path: &Path, kind: Option<&str>) -> Result<PathBuf, F
     if tolman::is_run_file(&real) {
         return refuse("it belongs to a run");
     }
-    match Reader::open(&real) {
-        Ok(file) if Some(file.kind()) != kind => refuse(&format!("it holds a {:?}", file.kind())),
-        Err(tolman::store::Error::Zip { .. }) => refuse("it holds a zip"),
-        _ => Ok(real),
-    }
+    tolman::store::expect_replaceable(path, kind).map_err(Failure::refused)?;
+    Ok(real)
 }

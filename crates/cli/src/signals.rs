@@ -1,3 +1,4 @@
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
@@ -8,35 +9,90 @@ use signal_hook::flag;
 use tolman::prelude::{Callback, Control, Trainer};
 
 /// Supervisors such as `timeout` signal a process and then its whole group. Signals this close
-/// together are one request.
-const ECHO: Duration = Duration::from_millis(500);
+/// together are one request. An update or an evaluation also has this long to finish.
+const GRACE: Duration = Duration::from_millis(500);
 
-/// Notes SIGINT and SIGTERM, so that a run can finish its step and save. A later signal ends the
-/// process at once.
-pub(crate) struct Signals(Arc<AtomicUsize>);
+/// Those of which a second one ends the process at once. SIGXCPU comes again every second, and a
+/// scheduler's warning is followed by SIGTERM, so the others must not count.
+const URGENT: [c_int; 2] = [SIGINT, SIGTERM];
+
+/// Notes the signals that ask a process to end, so that a run can finish its step and save.
+pub(crate) struct Signals {
+    status: Arc<AtomicUsize>,
+    overdue: Arc<AtomicBool>,
+    is_saved: Arc<AtomicBool>,
+}
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        let (status, impatient) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
-        for signal in [SIGINT, SIGTERM] {
+        let (status, is_saved) = (Arc::new(AtomicUsize::new(0)), Arc::<AtomicBool>::default());
+        let [any, urgent]: [Arc<AtomicBool>; 2] = Default::default();
+        let impatient = soon_after(urgent.clone())?;
+        for signal in URGENT {
             flag::register_conditional_shutdown(signal, 128 + signal, impatient.clone())?;
-            flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
+            flag::register(signal, urgent.clone())?;
         }
-        // The main thread may be deep in an update or an evaluation, so another one keeps the time.
-        let watched = Self(status.clone());
-        thread::Builder::new().spawn(move || {
-            while watched.status().is_none() {
-                thread::sleep(ECHO);
-            }
-            thread::sleep(ECHO);
-            impatient.store(true, Ordering::Relaxed);
-        })?;
-        Ok(Self(status))
+        for signal in URGENT.into_iter().chain(warnings()) {
+            flag::register_conditional_shutdown(signal, 128 + signal, is_saved.clone())?;
+            flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
+            flag::register(signal, any.clone())?;
+        }
+        Ok(Self { status, overdue: soon_after(any)?, is_saved })
     }
 
     /// The exit status that a signal has asked for, if one came.
     pub fn status(&self) -> Option<u8> {
-        u8::try_from(self.0.load(Ordering::Relaxed)).ok().filter(|&status| status > 0)
+        u8::try_from(self.status.load(Ordering::Relaxed)).ok().filter(|&status| status > 0)
+    }
+
+    /// Says whether a signal has waited long enough for the present step.
+    pub fn overdue(&self) -> impl Fn() -> bool + Send + 'static {
+        let overdue = self.overdue.clone();
+        move || overdue.load(Ordering::Relaxed)
+    }
+
+    /// Lets the first signal end the process at once, as there is nothing left to save.
+    pub fn stand_down(&self) {
+        self.is_saved.store(self.status().is_none(), Ordering::Relaxed);
+    }
+}
+
+/// A flag that rises a little later than `first`. The main thread may be deep in an update, so
+/// another one keeps the time.
+fn soon_after(first: Arc<AtomicBool>) -> io::Result<Arc<AtomicBool>> {
+    let later = Arc::<AtomicBool>::default();
+    let raised = later.clone();
+    thread::Builder::new().spawn(move || {
+        while !first.load(Ordering::Relaxed) {
+            thread::sleep(GRACE);
+        }
+        thread::sleep(GRACE);
+        raised.store(true, Ordering::Relaxed);
+    })?;
+    Ok(later)
+}
+
+/// The signals of a closed terminal and of schedulers, but for any that the process was started to
+/// ignore, as by `nohup`.
+#[cfg(unix)]
+fn warnings() -> impl Iterator<Item = c_int> {
+    use signal_hook::consts::{SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};
+    [SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU].into_iter().filter(|&signal| !is_ignored(signal))
+}
+
+#[cfg(not(unix))]
+fn warnings() -> impl Iterator<Item = c_int> {
+    std::iter::empty()
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code, reason = "no safe call reads a signal's disposition")]
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: All zeros are a valid `sigaction`. Without a new action, the call only writes to it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 

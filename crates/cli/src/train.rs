@@ -2,6 +2,7 @@ use tolman::prelude::*;
 use tolman::{RunFile, Summary};
 
 use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
+use crate::eval::note_on_cuts;
 use crate::host::{Host, needed};
 use crate::output::{Failure, Outcome, note, print, print_fields};
 use crate::signals::Signals;
@@ -78,7 +79,9 @@ fn carry_out(
         }
         Ok(Control::Continue)
     };
+    run.pause_when(signals.overdue());
     let summary = run.train(&mut [&mut warn, &mut signals]).map_err(Failure::failed)?;
+    signals.stand_down();
     if json {
         let fields = [
             ("out", run.folder().display().to_string().into()),
@@ -118,6 +121,7 @@ fn announce(run: &Run) {
     config.warnings().iter().flatten().for_each(|warning| note(format_args!("warning: {warning}")));
     if restarts_episodes(run) {
         note("The environments could not be restored, so their episodes start anew.");
+        run.trainer().restart_reason().into_iter().for_each(note);
     }
 }
 
@@ -137,7 +141,8 @@ fn conclusion(
     let how = if *finished { "Reached" } else { "Met a [stop] condition at" };
     let mut lines = vec![format!("{how} step {steps} after {train_seconds:.1} s.")];
 
-    let evaluation = Evaluation::new(10);
+    let mut evaluation = Evaluation::new(10).of(run.trainer().agent());
+    evaluation.max_steps = run.config().eval.and_then(|eval| eval.max_steps);
     for path in [tolman::policy_path(run.folder()), run.best_policy_path()]
         .into_iter()
         .filter(|path| path.exists())
@@ -153,6 +158,7 @@ fn conclusion(
             "Mean return over {episodes} episodes: {mean:.1} ± {std:.1} for {}",
             path.display()
         ));
+        lines.extend(note_on_cuts(&scores, "eval.max_steps"));
     }
     Ok(lines.join("\n"))
 }

@@ -37,6 +37,11 @@ pub trait Env: Send {
         Ok(None)
     }
 
+    /// Whether every episode is sure to end. If not, an evaluation cuts very long ones.
+    fn has_time_limit(&self) -> bool {
+        false
+    }
+
     /// How many steps a recording shows each second. The default is 30.
     fn frames_per_second(&self) -> f64 {
         DEFAULT_FRAMES_PER_SECOND
@@ -81,6 +86,10 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn render(&self) -> EnvResult<Option<Picture>> {
         (**self).render()
+    }
+
+    fn has_time_limit(&self) -> bool {
+        (**self).has_time_limit()
     }
 
     fn frames_per_second(&self) -> f64 {

@@ -26,6 +26,9 @@ pub enum Error {
     /// A saved state does not fit these environments.
     #[error("the saved state of the environments is unusable: {0}")]
     State(String),
+    /// The environments did not return to a saved state. They can still start new episodes.
+    #[error("{0}")]
+    NotRestored(String),
 }
 
 impl From<tolman_store::Error> for Error {

@@ -3,6 +3,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
+use tolman_spaces::GoalInfo;
+
 /// Named numbers about an episode. Training logs their recent means.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "SavedInfo", into = "SavedInfo")]
@@ -13,6 +15,9 @@ pub struct Info {
     task_names: String,
     pub(crate) totals: Option<(f64, u64)>,
     pub(crate) unscored: bool,
+    /// What hindsight replay keeps of a step, whether or not that ends an episode.
+    #[doc(hidden)]
+    pub for_goal: GoalInfo,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,6 +93,6 @@ impl Info {
         self.numbers.clear();
         self.task_numbers.clear();
         self.task_names.clear();
-        (self.totals, self.unscored) = (None, false);
+        (self.totals, self.unscored, self.for_goal) = (None, false, None);
     }
 }

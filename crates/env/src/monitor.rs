@@ -56,6 +56,11 @@ impl Monitor {
         &self.finished
     }
 
+    /// What an environment's open episode has come to so far.
+    pub(crate) fn open(&self, env: usize) -> Episode {
+        self.open[env]
+    }
+
     /// Drops the open episodes of these environments.
     pub(crate) fn restart(&mut self, envs: &[usize]) {
         self.finished.clear();

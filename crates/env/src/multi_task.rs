@@ -132,6 +132,10 @@ impl<E: Env> Env for MultiTask<E> {
         self.tasks[self.current].render()
     }
 
+    fn has_time_limit(&self) -> bool {
+        self.tasks.iter().all(Env::has_time_limit)
+    }
+
     fn frames_per_second(&self) -> f64 {
         self.tasks[self.current].frames_per_second()
     }

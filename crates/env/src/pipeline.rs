@@ -191,6 +191,11 @@ impl Pipeline {
         self.state.monitor.finished()
     }
 
+    /// What an environment's open episode has come to so far, with raw rewards.
+    pub fn open_episode(&self, env: usize) -> Episode {
+        self.state.monitor.open(env)
+    }
+
     /// How observations are prepared, with today's statistics.
     pub fn preparer(&self) -> &Preparer {
         &self.state.preparer

@@ -54,6 +54,10 @@ impl<E: Env> Env for TimeLimit<E> {
         self.env.render()
     }
 
+    fn has_time_limit(&self) -> bool {
+        true
+    }
+
     fn frames_per_second(&self) -> f64 {
         self.env.frames_per_second()
     }
@@ -148,6 +152,10 @@ impl<E: Env> Env for MapAction<E> {
 
     fn render(&self) -> EnvResult<Option<Picture>> {
         self.env.render()
+    }
+
+    fn has_time_limit(&self) -> bool {
+        self.env.has_time_limit()
     }
 
     fn frames_per_second(&self) -> f64 {

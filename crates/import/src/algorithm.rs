@@ -61,7 +61,7 @@ impl Family {
     /// How the names begin of the tensors that only training uses.
     fn training_only(self) -> &'static [&'static str] {
         match self {
-            Self::OnPolicy => &["mlp_extractor.value_net.", "value_net."],
+            Self::OnPolicy => &["mlp_extractor.value_net.", "value_net.", "vf_features_extractor."],
             Self::Dqn => &["q_net_target."],
             Self::QrDqn => &["quantile_net_target."],
             Self::Sac | Self::Td3 => &["critic.", "critic_target.", "actor_target."],
@@ -70,10 +70,13 @@ impl Family {
 
     /// Whether acting uses a tensor. A feature extractor's is refused.
     pub fn acts_with(self, tensor: &str) -> Result<bool> {
+        if self.training_only().iter().any(|start| tensor.starts_with(start)) {
+            return Ok(false);
+        }
         if tensor.contains("features_extractor.") {
             let what = format!("a CNN or another feature extractor with weights (`{tensor}`)");
             return Err(Fault::Unsupported(what));
         }
-        Ok(!self.training_only().iter().any(|start| tensor.starts_with(start)))
+        Ok(true)
     }
 }

@@ -47,7 +47,8 @@ pub struct Options {
 impl Options {
     pub fn read(data: &Data, family: Family) -> Result<Self> {
         let arguments = data.dict("policy_kwargs")?;
-        refuse_unknown(&arguments)?;
+        let uses_sde = data.flag("use_sde", false)?;
+        refuse_unknown(&arguments, uses_sde)?;
         let is_sac = family == Family::Sac;
         let mut sde = Sde::default();
         sde.full_std = arguments.flag("full_std", true)?;
@@ -58,7 +59,7 @@ impl Options {
             activation: activation(&arguments, family)?,
             scale_images: arguments.flag("normalize_images", true)?,
             squash: is_sac || arguments.flag("squash_output", false)?,
-            sde: data.flag("use_sde", false)?.then_some(sde),
+            sde: uses_sde.then_some(sde),
             sde_period: data.number("sde_sample_freq")?.filter(|&n| n >= 1.0).map(|n| n as u64),
             clip_mean: (is_sac && clip_mean > 0.0).then_some(clip_mean as f32),
             quantiles: arguments.number("n_quantiles")?.unwrap_or(200.0) as usize,
@@ -67,14 +68,15 @@ impl Options {
     }
 }
 
-fn refuse_unknown(arguments: &Data) -> Result<()> {
+fn refuse_unknown(arguments: &Data, uses_sde: bool) -> Result<()> {
     if let Some(class) = arguments.name("features_extractor_class")
         && !FLATTENERS.contains(&class.as_str())
     {
         return Err(Fault::Unsupported(format!("the feature extractor `{class}`")));
     }
-    // 1.x's `sde_net_arch` is one that does nothing when it is `None`.
-    match arguments.keys().find(|key| !KNOWN.contains(key) && arguments.has(key)) {
+    // 1.x's `sde_net_arch` does nothing when it is `None`, or without gSDE.
+    let matters = |key: &str| arguments.has(key) && (uses_sde || key != "sde_net_arch");
+    match arguments.keys().find(|key| !KNOWN.contains(key) && matters(key)) {
         Some(key) => Err(Fault::Unsupported(format!("the policy argument `{key}`"))),
         None => Ok(()),
     }

@@ -120,7 +120,7 @@ fn box_space(space: Object<'_>) -> Result<Space> {
     let (low, high) =
         (Array::read(space.attribute("low")?)?, Array::read(space.attribute("high")?)?);
     let plane = match (low.dtype.kind, low.dtype.width) {
-        (Kind::Float, _) => Plane::Floats,
+        (Kind::Float, _) => return Ok(Space::box_of_f64(&low.shape, &low.values, &high.values)),
         (Kind::Unsigned, 1) => Plane::Bytes,
         _ => Plane::Ints,
     };

@@ -1,9 +1,11 @@
 //! Appending to a log file, and replacing one atomically.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use tolman_store::Anchor;
 
 use crate::{Error, Result, Start};
 
@@ -14,6 +16,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub(crate) struct LogFile {
     path: PathBuf,
+    folder: Anchor,
     out: BufWriter<File>,
     record: Vec<u8>,
     flushed_at: Instant,
@@ -25,11 +28,11 @@ impl LogFile {
         let open = || {
             // The file may be rewritten later, when the working directory has changed.
             let path = std::path::absolute(path)?;
-            if let Some(folder) = path.parent() {
-                fs::create_dir_all(folder)?;
-            }
-            let file = File::options().create(true).append(true).open(&path)?;
+            let folder = path.parent().unwrap_or(&path);
+            fs::create_dir_all(folder)?;
+            let file = File::options().create(true).read(true).append(true).open(&path)?;
             Ok(Self {
+                folder: Anchor::new(folder)?,
                 path,
                 out: BufWriter::with_capacity(BUFFER_BYTES, file),
                 record: Vec::new(),
@@ -60,9 +63,35 @@ impl LogFile {
         copy: impl FnOnce(BufReader<File>, &mut dyn Write) -> io::Result<T>,
     ) -> Result<T> {
         self.flush()?;
-        let outcome = rewrite(&self.path, copy)?;
-        *self = Self::open(&self.path)?;
+        // If the folder was moved, another run's log may lie at the old path.
+        let folder = self.folder.path().map_err(Error::at(&self.path))?;
+        let path = match self.folder.is_at(&self.path.with_file_name("")) {
+            true => self.path.clone(),
+            false => folder.join(self.path.file_name().unwrap_or_default()),
+        };
+        let outcome = rewrite(&path, copy)?;
+        *self = Self::open(&path)?;
         Ok(outcome)
+    }
+
+    /// Waits for any other writer that is opening a file in the same folder, and keeps the next
+    /// waiting for as long as the result lives. Not every system can.
+    pub fn take_turn(&self) -> Option<File> {
+        File::open(self.path.parent()?).ok().filter(|folder| folder.lock().is_ok())
+    }
+
+    /// Tells later writers that the file is in use, until this one is dropped.
+    pub fn mark_in_use(&self) {
+        // Elsewhere such a lock also forbids writing.
+        if cfg!(unix) {
+            let _ = self.out.get_ref().lock_shared();
+        }
+    }
+
+    /// Whether another writer has [marked](Self::mark_in_use) the file.
+    pub fn is_in_use(&self) -> bool {
+        let file = self.out.get_ref();
+        matches!(file.try_lock().map(|()| file.unlock()), Err(TryLockError::WouldBlock))
     }
 
     /// Appends the record that `encode` writes.

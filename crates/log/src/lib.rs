@@ -17,7 +17,7 @@ mod writer;
 
 pub use clock::rate;
 pub use console::ConsoleWriter;
-pub use csv::{CsvWriter, unguard_csv_text};
+pub use csv::{CsvWriter, Sheet, unguard_csv_text};
 pub use error::{Error, Result};
 pub use folder::{create_numbered_folder, latest_numbered_folder};
 pub use json::JsonWriter;

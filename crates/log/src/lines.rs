@@ -1,4 +1,4 @@
-//! Reading an existing text log line by line.
+//! Reading a log of JSON lines.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -32,36 +32,20 @@ impl Lines {
 
     /// The next line that is not blank.
     pub fn next(&mut self) -> io::Result<Option<Line>> {
-        self.read(|_| false)
-    }
-
-    /// The next CSV record that is not blank: a line break between quotes does not end it.
-    pub fn next_record(&mut self) -> io::Result<Option<Line>> {
-        self.read(|line| line.iter().filter(|&&byte| byte == b'"').count() % 2 == 1)
+        let mut bytes = Vec::new();
+        while self.reader.read_until(b'\n', &mut bytes)? > 0 {
+            self.number += 1;
+            let is_ended = bytes.pop_if(|byte| *byte == b'\n').is_some();
+            self.resaved |= is_ended && bytes.pop_if(|byte| *byte == b'\r').is_some();
+            if !bytes.is_empty() {
+                return Ok(Some(Line { bytes, torn: !is_ended && !self.resaved }));
+            }
+        }
+        Ok(None)
     }
 
     /// An error about the line read last.
     pub fn error(&self, problem: &str) -> io::Error {
         malformed(format!("line {} {problem}", self.number))
-    }
-
-    fn read(&mut self, toggles_quote: impl Fn(&[u8]) -> bool) -> io::Result<Option<Line>> {
-        let mut bytes = Vec::new();
-        let mut quoted = false;
-        loop {
-            let start = bytes.len();
-            if self.reader.read_until(b'\n', &mut bytes)? == 0 {
-                let torn = quoted || !self.resaved;
-                return Ok((!bytes.is_empty()).then_some(Line { bytes, torn }));
-            }
-            self.number += 1;
-            quoted ^= toggles_quote(&bytes[start..]);
-            if !quoted && bytes.pop_if(|byte| *byte == b'\n').is_some() {
-                self.resaved |= bytes.pop_if(|byte| *byte == b'\r').is_some();
-                if !bytes.is_empty() {
-                    return Ok(Some(Line { bytes, torn: false }));
-                }
-            }
-        }
     }
 }

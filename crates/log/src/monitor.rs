@@ -1,26 +1,29 @@
 //! `monitor.csv`.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
 use crate::clock::unix_time;
-use crate::csv::cell;
+use crate::csv::{Sheet, cell};
+use crate::error::malformed;
 use crate::file::LogFile;
-use crate::lines::Lines;
 use crate::{Error, Metrics, Result, Start};
 
-const COLUMNS: [&str; 3] = ["r", "l", "t"];
+pub(crate) const COLUMNS: [&str; 3] = ["r", "l", "t"];
 
 type Header = serde_json::Map<String, serde_json::Value>;
 
 /// Writes a line per episode, like Stable-Baselines3's `monitor.csv`.
 ///
-/// It buffers and flushes as the other file writers do; see [`Writer`](crate::Writer).
+/// It buffers and flushes as the other file writers do; see [`Writer`](crate::Writer). A file that
+/// another writer still has open is never cut or overwritten: the two share it.
 #[derive(Debug)]
 pub struct MonitorWriter {
     file: LogFile,
     extra_columns: Vec<String>,
+    episodes: u64,
     /// The time of the last episode kept from before.
     kept_seconds: f64,
     /// What is added to every time, which the first write settles.
@@ -52,20 +55,42 @@ impl MonitorWriter {
         Self::start(path.as_ref(), header.collect(), extra_columns, start)
     }
 
-    fn start(path: &Path, header: Header, extra_columns: &[&str], start: Start) -> Result<Self> {
+    fn start(
+        path: &Path,
+        mut header: Header,
+        extra_columns: &[&str],
+        start: Start,
+    ) -> Result<Self> {
         let columns = [&COLUMNS, extra_columns].concat();
         let mut seen = HashSet::new();
         if let Some(name) = columns.iter().find(|&name| !seen.insert(name)) {
             return Err(Error::Columns(format!("there is already a column {name:?}")));
         }
-        let (file, kept_seconds) = LogFile::start(path, start, |old, new| {
-            let mut old = Lines::new(old)?;
-            copy_header(&mut old, new, header)?;
-            copy_columns(&mut old, new, &columns)?;
-            copy_episodes(&mut old, new, columns.len(), start)
-        })?;
+        let t_start = header.entry("t_start").or_insert(unix_time().as_secs_f64().into()).as_f64();
+        let opened = LogFile::open(path)?;
+        let _turn = opened.take_turn();
+        let (file, (episodes, kept_seconds), offset) = if opened.is_in_use() {
+            let join = || {
+                let old = Sheet::read(File::open(path)?)?;
+                let kept = copy(&old, &mut io::sink(), header, &columns, Start::Append)?;
+                Ok((kept, t_start.zip(old.t_start()).map(|(own, first)| own - first)))
+            };
+            let (kept, offset) = join().map_err(Error::at(path))?;
+            (opened, kept, offset)
+        } else {
+            let (file, kept) = LogFile::start(path, start, |old, new| {
+                copy(&Sheet::read(old)?, new, header, &columns, start)
+            })?;
+            (file, kept, None)
+        };
+        file.mark_in_use();
         let extra_columns = extra_columns.iter().map(|&name| name.to_owned()).collect();
-        Ok(Self { file, extra_columns, kept_seconds, offset: None })
+        Ok(Self { file, extra_columns, episodes, kept_seconds, offset })
+    }
+
+    /// How many episodes the file held after opening it, and have been written since.
+    pub fn episodes(&self) -> u64 {
+        self.episodes
     }
 
     /// Logs an episode that ended `seconds` into the run.
@@ -99,6 +124,7 @@ impl MonitorWriter {
         let restarted = to_microsecond(seconds) < self.kept_seconds;
         let offset = if restarted { self.kept_seconds } else { 0.0 };
         let seconds = to_microsecond(seconds + *self.offset.get_or_insert(offset));
+        self.episodes += 1;
         self.file.append(|out| {
             write!(out, "{episode_return:?},{length},{seconds:?}")?;
             for name in columns {
@@ -121,67 +147,47 @@ fn to_microsecond(seconds: f64) -> f64 {
     (seconds * 1e6).round() / 1e6
 }
 
-/// Copies the first line, or writes `header` if the line is missing or torn.
-fn copy_header(old: &mut Lines, new: &mut dyn Write, mut header: Header) -> io::Result<()> {
-    match old.next()? {
-        Some(line) if !line.bytes.starts_with(b"#{") && line.bytes != b"#" => {
-            return Err(old.error("is not a # and a JSON object"));
-        }
-        Some(line) if !line.torn => new.write_all(&line.bytes)?,
-        _ => {
-            header.entry("t_start").or_insert(unix_time().as_secs_f64().into());
-            write!(new, "#{}", serde_json::Value::Object(header))?;
-        }
-    }
-    new.write_all(b"\n")
-}
-
-/// Writes the names of the columns, which those of a continued file must match.
-fn copy_columns(old: &mut Lines, new: &mut dyn Write, columns: &[&str]) -> io::Result<()> {
+/// Copies the episodes that `start` keeps. Returns how many they are, and the time of the last.
+fn copy(
+    old: &Sheet,
+    new: &mut dyn Write,
+    header: Header,
+    columns: &[&str],
+    start: Start,
+) -> io::Result<(u64, f64)> {
+    copy_comment(old, new, header)?;
     let mut names = Vec::new();
     cell::write_record(&mut names, columns, |out, key| cell::write_key(out, key))?;
+    if let Some(line) = old.header() {
+        let is_cut_short = old.keys().is_empty() && names.starts_with(line.text());
+        if !is_cut_short && old.keys() != columns {
+            return Err(line.error(&format!("is not {}", columns.join(","))));
+        }
+    }
     new.write_all(&names)?;
-    names.pop();
-    if let Some(line) = old.next_record()? {
-        let cut_short = line.torn && names.starts_with(&line.bytes);
-        if !cut_short && line.bytes != names {
-            return Err(old.error(&format!("is not {}", columns.join(","))));
-        }
+
+    let mut kept = (0, 0.0);
+    for (number, row) in (1..).take_while(|&number| start.keeps(number)).zip(old.sure_rows()) {
+        let row = row?;
+        let [.., seconds] = row.episode()?;
+        row.write(new, columns.len())?;
+        kept = (number, seconds);
     }
-    Ok(())
+    Ok(kept)
 }
 
-/// Copies the episodes that `start` keeps, and returns the time of the last.
-fn copy_episodes(
-    old: &mut Lines,
-    new: &mut dyn Write,
-    width: usize,
-    start: Start,
-) -> io::Result<f64> {
-    let mut seconds = 0.0;
-    for _ in (1..).take_while(|&episode| start.keeps(episode)) {
-        let Some(record) = old.next_record()? else {
-            break;
-        };
-        let cells = cell::split(old, &record)?;
-        if record.torn {
-            break;
+/// Copies the first line. If that is missing, torn or no longer JSON, writes `header` in its place.
+fn copy_comment(old: &Sheet, new: &mut dyn Write, mut header: Header) -> io::Result<()> {
+    match old.comment() {
+        Some(line) if !line.starts_with("#{") && line != "#" => {
+            return Err(malformed("line 1 is not a # and a JSON object".into()));
         }
-        if cells.len() != width {
-            return Err(old.error(&format!("does not have {width} cells")));
+        Some(line) if serde_json::from_str::<Header>(&line[1..]).is_ok() => {
+            return writeln!(new, "{line}");
         }
-        seconds =
-            read_seconds(&cells).ok_or_else(|| old.error("does not start with three numbers"))?;
-        new.write_all(&record.bytes)?;
-        new.write_all(b"\n")?;
+        _ => {}
     }
-    Ok(seconds)
-}
-
-fn read_seconds(cells: &[&[u8]]) -> Option<f64> {
-    let number = |cell: &[u8]| str::from_utf8(cell).ok()?.parse().ok();
-    match cells.first_chunk()?.map(number) {
-        [Some(_), Some(_), seconds] => seconds,
-        _ => None,
-    }
+    let t_start = old.t_start().filter(|_| old.has_whole_comment());
+    header.extend(t_start.map(|seconds| ("t_start".into(), seconds.into())));
+    writeln!(new, "#{}", serde_json::Value::Object(header))
 }

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use crate::{Batch, EnvResult, Value};
 
 /// The rules of a goal-conditioned task, which let hindsight replay judge a step against a goal
@@ -29,6 +31,36 @@ pub trait Goal: Send + Sync {
     ) -> EnvResult<bool> {
         Ok(terminated)
     }
+
+    /// Replaces the reward and the termination of each of some steps by those for its new goal.
+    #[doc(hidden)]
+    fn judge(&self, steps: &mut Relabelled) -> EnvResult<()> {
+        self.rewards(&steps.next_obs, &mut steps.rewards)?;
+        for (row, terminated) in steps.terminated.iter_mut().enumerate() {
+            let obs = steps.next_obs.row(row);
+            let (achieved, desired) = (obs.field(ACHIEVED_GOAL)?, obs.field(DESIRED_GOAL)?);
+            *terminated = self.terminates(achieved, desired, *terminated)?;
+        }
+        Ok(())
+    }
+}
+
+/// What a task's rules need to know of a step besides its goals, in a form of the task's own.
+#[doc(hidden)]
+pub type GoalInfo = Option<Arc<[u8]>>;
+
+/// Steps with new goals, a row each.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct Relabelled {
+    /// What was seen after each, with the new goal in place of the real one.
+    pub next_obs: Batch,
+    /// What the environment told of each.
+    pub infos: Vec<GoalInfo>,
+    /// Their rewards.
+    pub rewards: Vec<f64>,
+    /// Whether each terminates its episode.
+    pub terminated: Vec<bool>,
 }
 
 /// The key of the field that says where the agent is.

@@ -16,7 +16,7 @@ mod value;
 pub use batch::Batch;
 pub use ending::Ending;
 pub use error::{EnvError, EnvResult, Error, Result};
-pub use goal::{ACHIEVED_GOAL, DESIRED_GOAL, Goal};
+pub use goal::{ACHIEVED_GOAL, DESIRED_GOAL, Goal, GoalInfo, Relabelled};
 pub use layout::{ACTION_MASK, Layout, Leaf, TASK};
 pub use memory::check_memory;
 pub use ndarray;

@@ -42,13 +42,24 @@ pub enum Space {
 }
 
 /// The shape, element type and bounds of a [`Space::Box`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BoxSpace {
     pub(crate) plane: Plane,
     pub(crate) shape: Vec<usize>,
     // One bound per element, or a single one that they share.
     pub(crate) low: Vec<f64>,
     pub(crate) high: Vec<f64>,
+    /// The low and high bounds of a box of `f64`, if rounding them to `f32` changed any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unrounded: Option<Box<[Vec<f64>; 2]>>,
+}
+
+// Boxes that hold the same `f32` values are equal.
+impl PartialEq for BoxSpace {
+    fn eq(&self, other: &Self) -> bool {
+        (self.plane, &self.shape, &self.low, &self.high)
+            == (other.plane, &other.shape, &other.low, &other.high)
+    }
 }
 
 impl BoxSpace {
@@ -57,6 +68,12 @@ impl BoxSpace {
     pub fn bounds(&self, index: usize) -> (f64, f64) {
         let pick = |bounds: &[f64]| bounds[if bounds.len() == 1 { 0 } else { index }];
         (pick(&self.low), pick(&self.high))
+    }
+
+    /// The same as they were given to [`Space::box_of_f64`], if any bound had to be rounded.
+    pub fn unrounded_bounds(&self, index: usize) -> Option<(f64, f64)> {
+        let [low, high] = self.unrounded.as_deref()?;
+        Some((*low.get(index)?, *high.get(index)?))
     }
 }
 
@@ -75,7 +92,18 @@ impl Space {
             bounds
         };
         let (low, high) = (canonical(low), canonical(high));
-        Self::Box(BoxSpace { plane, shape: shape.to_vec(), low, high })
+        Self::Box(BoxSpace { plane, shape: shape.to_vec(), low, high, unrounded: None })
+    }
+
+    /// A box of `f32` that stands for one of `f64`, with a bound for each element. It remembers
+    /// those, because the nearest `f32` to a bound may lie outside it.
+    pub fn box_of_f64(shape: &[usize], low: &[f64], high: &[f64]) -> Self {
+        let mut space = Self::new_box(Plane::Floats, shape, low, high);
+        let is_rounded = |&bound: &f64| f64::from(bound as f32) != bound;
+        if let (Self::Box(space), true) = (&mut space, low.iter().chain(high).any(is_rounded)) {
+            space.unrounded = Some(Box::new([low.into(), high.into()]));
+        }
+        space
     }
 
     /// A vector of `f32`, each element with its own bounds.
@@ -144,7 +172,7 @@ pub(crate) fn element_count(shape: &[usize]) -> Option<usize> {
 impl fmt::Display for Space {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Box(BoxSpace { plane, shape, low, high }) => {
+            Self::Box(BoxSpace { plane, shape, low, high, .. }) => {
                 write!(f, "Box({}, {}, {shape:?}, {plane})", bounds_text(low), bounds_text(high))
             }
             Self::Discrete { n, start: 0 } => write!(f, "Discrete({n})"),

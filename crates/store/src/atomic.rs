@@ -1,5 +1,6 @@
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -11,7 +12,7 @@ const PARTIAL_EXTENSION: &str = "tolman-partial";
 /// The bytes go to a neighbouring file, which is synced to the disk and then renamed.
 pub(crate) fn write_atomically<E: From<Error>>(
     path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    fill: impl FnOnce(&mut BufWriter<File>) -> Result<(), E>,
 ) -> Result<(), E> {
     let failed = |cause| Error::Write { file: path.display().to_string(), cause };
     // A rename would replace a link or a device itself.
@@ -23,6 +24,8 @@ pub(crate) fn write_atomically<E: From<Error>>(
     let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
 
+    // A folder that cannot be listed may still take a file.
+    let _ = remove_partial_files(folder);
     let (file, partial) = Partial::create(folder).map_err(failed)?;
     // Some file systems have no permissions to copy.
     let _ = old.map(|old| file.set_permissions(old.permissions()));
@@ -30,28 +33,25 @@ pub(crate) fn write_atomically<E: From<Error>>(
     fill(&mut out)?;
     let file = out.into_inner().map_err(|error| failed(error.into_error()))?;
     file.sync_all().map_err(failed)?;
-    drop(file);
     partial.rename_to(&target).map_err(failed)?;
+    drop(file);
 
     // This makes the rename outlast a power cut. Not every system can sync a folder.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
 }
 
-/// Replaces a file with these bytes, or leaves it as it was if anything fails.
-pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<(), Error> {
-    let path = path.as_ref();
-    let failed = |cause| Error::Write { file: path.display().to_string(), cause };
-    write_atomically(path, |out| out.write_all(bytes).map_err(failed))
-}
-
-/// Deletes what killed processes left half-written in `folder`. Nobody may be saving there.
+/// Deletes what killed processes left half-written in `folder`. Live ones keep theirs locked.
 #[doc(hidden)]
 pub fn remove_partial_files(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == PARTIAL_EXTENSION) {
-            fs::remove_file(path)?;
+        if path.extension().is_some_and(|extension| extension == PARTIAL_EXTENSION)
+            && let Ok(file) = File::options().write(true).open(&path)
+            && file.try_lock().is_ok()
+        {
+            // Its writer may just have renamed it.
+            let _ = fs::remove_file(path);
         }
     }
     Ok(())
@@ -65,12 +65,15 @@ struct Partial {
 
 impl Partial {
     fn create(folder: &Path) -> io::Result<(File, Self)> {
-        let mut number = 0u64;
         loop {
-            let path = folder.join(format!(".{number}.{PARTIAL_EXTENSION}"));
-            match File::create_new(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
-                result => return result.map(|file| (file, Self { path, renamed: false })),
+            let random = RandomState::new().hash_one(std::process::id());
+            let path = folder.join(format!(".{random:016x}.{PARTIAL_EXTENSION}"));
+            let file = File::create_new(&path)?;
+            // Where there are no locks, nobody removes it either.
+            let _ = file.lock();
+            // Before the lock, another process may have taken it for a dead one's.
+            if path.try_exists()? {
+                return Ok((file, Self { path, renamed: false }));
             }
         }
     }

@@ -17,7 +17,7 @@ pub enum Error {
     /// The file is in some other format.
     #[error("{file} is not a Tolman file")]
     Foreign { file: String },
-    /// The file is a zip archive, as Stable-Baselines3's models are.
+    /// The file is a zip archive that holds no Tolman file, as Stable-Baselines3's models are.
     #[error(
         "{file} is a zip, not a Tolman file; `tolman import` converts a model of Stable-Baselines3"
     )]

@@ -16,7 +16,7 @@ impl Format {
     /// One of Tolman's own kinds. They share a version, because they hold each other's sections.
     #[doc(hidden)]
     pub const fn own(kind: &'static str) -> Self {
-        Self { kind, version: 1 }
+        Self { kind, version: 2 }
     }
 }
 

@@ -3,6 +3,8 @@
 #[cfg(target_endian = "big")]
 compile_error!("tolman-store writes arrays as they lie in memory, which must be little-endian");
 
+mod anchor;
+mod archive;
 mod atomic;
 mod error;
 mod format;
@@ -10,9 +12,10 @@ mod reader;
 mod value;
 mod writer;
 
-pub use atomic::{remove_partial_files, write_bytes};
+pub use anchor::Anchor;
+pub use atomic::remove_partial_files;
 pub use error::{Error, Result};
 pub use format::{Element, Format};
 pub use reader::Reader;
 pub use value::{decode_value, encode_value};
-pub use writer::{Writer, save, save_to_bytes};
+pub use writer::{Writer, expect_replaceable, save, save_to_bytes, write_bytes};

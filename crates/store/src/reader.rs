@@ -1,12 +1,12 @@
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
 use crate::format::{MAGIC, VALUE, element_size};
-use crate::{Element, Error, Format, Result, decode_value};
+use crate::{Element, Error, Format, Result, archive, decode_value};
 
 /// Reads a file's sections in the order they were written, checking each one.
 ///
@@ -37,13 +37,20 @@ struct Section {
 }
 
 impl Reader<'static> {
-    /// Opens a file and reads its header.
+    /// Opens a file, or a zip that holds one, and reads its header.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
         let failed = |cause| Error::Read { file: name.clone(), cause };
         let file = File::open(path).map_err(failed)?;
-        let length = file.metadata().map_err(failed)?.len();
-        Self::start(Box::new(BufReader::new(file)), name, length)
+        let (length, mut source) = (file.metadata().map_err(failed)?.len(), BufReader::new(file));
+        if !source.fill_buf().map_err(failed)?.starts_with(&archive::MAGIC) {
+            return Self::start(Box::new(source), name, length);
+        }
+        match archive::entry(source.into_inner()) {
+            Ok(Some((entry, length))) => Self::start(entry, name, length),
+            Ok(None) => Err(Error::Zip { file: name }),
+            Err(cause) => Err(Error::Damaged { file: name, reason: format!("as a zip: {cause}") }),
+        }
     }
 }
 
@@ -65,7 +72,9 @@ impl<'a> Reader<'a> {
         };
         match if bytes_left < MAGIC.len() as u64 { [0; 8] } else { reader.fixed()? } {
             MAGIC => {}
-            [b'P', b'K', 3, 4, ..] => return Err(Error::Zip { file: reader.file }),
+            start if start.starts_with(&archive::MAGIC) => {
+                return Err(Error::Zip { file: reader.file });
+            }
             _ => return Err(Error::Foreign { file: reader.file }),
         }
         reader.version = u32::from_le_bytes(reader.fixed()?);

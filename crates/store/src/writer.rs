@@ -1,23 +1,66 @@
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Serialize;
 
 use crate::atomic::write_atomically;
 use crate::format::{MAGIC, VALUE};
-use crate::{Element, Error, Format, Result, encode_value};
+use crate::{Element, Error, Format, Reader, Result, archive, encode_value};
 
 /// Large arrays are checksummed and written in pieces that stay in the cache between the two.
 const PIECE: usize = 256 * 1024;
 
 /// Writes a file of the given format atomically. `fill` adds its sections.
+///
+/// A name that ends in `.zip` gets a zip that holds the file. Only a file of the same kind, or an
+/// empty one, is replaced.
 pub fn save<E: From<Error>>(
     path: impl AsRef<Path>,
     format: Format,
     fill: impl FnOnce(&mut Writer<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let path = path.as_ref();
-    write_atomically(path, |out| write(out, path.display().to_string(), format, fill))
+    let name = path.display().to_string();
+    let failed = |cause| Error::Write { file: name.clone(), cause };
+    expect_replaceable(path, Some(format.kind))?;
+    write_atomically(path, |out| {
+        if !archive::is_asked_for(path) {
+            return write(out, name.clone(), format, fill);
+        }
+        let mut zip = archive::start(out, format.kind).map_err(failed)?;
+        write(&mut zip, name.clone(), format, fill)?;
+        zip.finish().map_err(|cause| failed(cause.into()))?;
+        Ok(())
+    })
+}
+
+/// Replaces a file with these bytes, or leaves it as it was if anything fails. A Tolman file or a
+/// zip is not replaced.
+pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+    let path = path.as_ref();
+    let failed = |cause| Error::Write { file: path.display().to_string(), cause };
+    expect_replaceable(path, None)?;
+    write_atomically(path, |out| out.write_all(bytes).map_err(failed))
+}
+
+/// Refuses a path that holds another kind of file than `kind`, which is `None` for other formats.
+#[doc(hidden)]
+pub fn expect_replaceable(path: &Path, kind: Option<&str>) -> Result<()> {
+    if !path.metadata().is_ok_and(|old| old.is_file() && old.len() > 0) {
+        return Ok(());
+    }
+    let held = match Reader::open(path) {
+        Ok(old) if Some(old.kind()) == kind => return Ok(()),
+        Ok(old) => format!("a {}", old.kind().escape_debug()),
+        Err(Error::Foreign { .. }) if kind.is_none() => return Ok(()),
+        Err(Error::Foreign { .. }) => "another program's file".into(),
+        Err(Error::Zip { .. }) => "a zip of another program's".into(),
+        Err(Error::Damaged { .. }) => "a file of no readable kind".into(),
+        Err(error) => return Err(error),
+    };
+    let reason = format!("it holds {held}; choose another name, or delete it");
+    let cause = io::Error::new(io::ErrorKind::AlreadyExists, reason);
+    Err(Error::Write { file: path.display().to_string(), cause })
 }
 
 /// The bytes that [`save`] would write.

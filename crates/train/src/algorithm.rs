@@ -51,6 +51,8 @@ pub struct Setup<'a> {
     pub custom_encoder: Option<&'a dyn Any>,
     /// When loading, how many more weights the file can hold.
     pub(crate) weights_left: Option<&'a Cell<u64>>,
+    /// Whether the learner is about to be handed a replay buffer, and so needs no room for its own.
+    pub(crate) inherits_buffer: bool,
 }
 
 impl<'a> Setup<'a> {
@@ -65,6 +67,7 @@ impl<'a> Setup<'a> {
             device: DeviceKind::Auto,
             custom_encoder: None,
             weights_left: None,
+            inherits_buffer: false,
         }
     }
 

@@ -3,13 +3,17 @@
 //! These keep their record in the agent, so a resumed run needs only to be given the same ones.
 //! Put [`Evaluate`] before the callbacks that stop on its result, and [`Checkpoint`] last.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tolman_env::VecEnv;
 use tolman_spaces::{Rng, Stream};
 
-use crate::{Error, Evaluation, EvaluationRecord, Result, Trainer, check, evaluate};
+use tolman_store::Anchor;
+
+use crate::evaluate::evaluate_unless;
+use crate::{Error, Evaluation, EvaluationRecord, Result, Trainer, check};
 
 /// Whether training goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +48,15 @@ impl<F: FnMut(&mut Trainer) -> Result<Control>> Callback for F {
     }
 }
 
+/// The folder that a callback's paths start from, wherever that is moved to.
+type Base = Option<Arc<Anchor>>;
+
+fn locate(base: &Base, path: &Path) -> Result<PathBuf> {
+    let Some(folder) = base else { return Ok(path.into()) };
+    let lost = |cause| tolman_store::Error::Write { file: path.display().to_string(), cause };
+    Ok(folder.path().map_err(lost)?.join(path))
+}
+
 /// Evaluates the policy now and then on environments of its own, logs the result and may keep
 /// the best policy. Training is the same, to the bit, with and without it.
 pub struct Evaluate {
@@ -51,6 +64,7 @@ pub struct Evaluate {
     every: u64,
     evaluation: Evaluation,
     best_path: Option<PathBuf>,
+    base: Base,
 }
 
 impl std::fmt::Debug for Evaluate {
@@ -67,13 +81,30 @@ impl Evaluate {
     pub fn new(envs: impl VecEnv + 'static, every: u64, evaluation: Evaluation) -> Result<Self> {
         check::count("eval.every", every)?;
         check::count("eval.episodes", evaluation.episodes as u64)?;
-        Ok(Self { envs: Box::new(envs), every, evaluation, best_path: None })
+        evaluation.max_steps.iter().try_for_each(|&steps| check::count("eval.max_steps", steps))?;
+        Ok(Self { envs: Box::new(envs), every, evaluation, best_path: None, base: None })
     }
 
     /// Saves each policy that beats all earlier ones to this file.
     #[must_use]
     pub fn keep_best(self, path: impl Into<PathBuf>) -> Self {
         Self { best_path: Some(path.into()), ..self }
+    }
+
+    /// Looks for its files in this folder.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn in_folder(self, folder: Arc<Anchor>) -> Self {
+        Self { base: Some(folder), ..self }
+    }
+
+    /// Whether the latest step calls for an evaluation that it has not had.
+    #[doc(hidden)]
+    pub fn is_due(&self, trainer: &Trainer) -> bool {
+        let agent = trainer.agent();
+        agent.passed_multiple_of(self.every)
+            && agent.fresh_evaluation().is_none()
+            && !agent.owes_update()
     }
 }
 
@@ -82,12 +113,17 @@ impl Callback for Evaluate {
         let agent = trainer.agent_mut();
         if agent.passed_multiple_of(self.every) {
             let seed = Rng::stream(agent.seed(), Stream::Evaluation, agent.steps()).next_u64();
-            let evaluation = Evaluation { seed: seed ^ self.evaluation.seed, ..self.evaluation };
-            let policy = agent.policy();
-            let scores = evaluate(&policy, &mut *self.envs, &evaluation)
+            let mut evaluation = self.evaluation.of(agent);
+            evaluation.seed ^= seed;
+            let (policy, pauses) = (agent.policy(), || agent.interrupt().asks_to_pause());
+            let scores = evaluate_unless(&policy, &mut *self.envs, &evaluation, &pauses)
                 .map_err(|cause| Error::during(agent.steps(), cause))?;
+            let Some(scores) = scores else {
+                agent.hold_row();
+                return Ok(Control::Stop);
+            };
             if let (true, Some(path)) = (agent.record_evaluation(&scores), &self.best_path) {
-                policy.save(path)?;
+                policy.save(locate(&self.base, path)?)?;
             }
         }
         Ok(Control::Continue)
@@ -103,6 +139,7 @@ pub struct Checkpoint {
     path: PathBuf,
     policy_path: Option<PathBuf>,
     period: Period,
+    base: Base,
 }
 
 #[derive(Clone, Debug)]
@@ -115,12 +152,17 @@ impl Checkpoint {
     /// Saves every so many steps.
     pub fn every_steps(path: impl Into<PathBuf>, steps: u64) -> Result<Self> {
         check::count("checkpoint.every", steps)?;
-        Ok(Self { path: path.into(), policy_path: None, period: Period::Steps(steps) })
+        Ok(Self { path: path.into(), policy_path: None, period: Period::Steps(steps), base: None })
     }
 
     /// Saves whenever this much time has passed.
     pub fn every_interval(path: impl Into<PathBuf>, time: Duration) -> Self {
-        Self { path: path.into(), policy_path: None, period: Period::Time(Stopwatch::new(time)) }
+        Self {
+            path: path.into(),
+            policy_path: None,
+            period: Period::Time(Stopwatch::new(time)),
+            base: None,
+        }
     }
 
     /// Also saves the policy alone.
@@ -129,11 +171,18 @@ impl Checkpoint {
         Self { policy_path: Some(path.into()), ..self }
     }
 
+    /// Looks for its files in this folder.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn in_folder(self, folder: Arc<Anchor>) -> Self {
+        Self { base: Some(folder), ..self }
+    }
+
     /// Saves now.
     pub fn save(&mut self, trainer: &mut Trainer) -> Result<()> {
-        trainer.save(&self.path)?;
+        trainer.save(locate(&self.base, &self.path)?)?;
         if let Some(path) = &self.policy_path {
-            trainer.policy().save(path)?;
+            trainer.policy().save(locate(&self.base, path)?)?;
         }
         if let Period::Time(stopwatch) = &mut self.period {
             stopwatch.started = None;

@@ -110,6 +110,12 @@ impl EpisodeLog {
         Ok(())
     }
 
+    /// Keeps an environment's open episode, as truncated.
+    pub fn cut(&mut self, env: usize) {
+        let open = self.open[env].take().filter(|trace| !trace.rewards.is_empty());
+        self.ended.extend(open.map(|trace| Trace { ending: Some(Ending::Truncated), ..trace }));
+    }
+
     /// The episodes that have ended, oldest first, in an episodic buffer that just holds them.
     pub fn to_buffer(&self) -> Result<ReplayBuffer> {
         let steps: usize = self.ended.iter().map(|trace| trace.rewards.len()).sum();

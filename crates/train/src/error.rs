@@ -52,6 +52,16 @@ impl Error {
         Self::Other(cause.into())
     }
 
+    /// Whether an environment failed or misbehaved, which leaves the agent as it was before.
+    #[doc(hidden)]
+    pub fn is_of_environment(&self) -> bool {
+        match self {
+            Self::During { cause, .. } => cause.is_of_environment(),
+            Self::Env(_) | Self::Worker(_) | Self::Buffer(tolman_buffers::Error::Goal(_)) => true,
+            _ => false,
+        }
+    }
+
     pub(crate) fn during(steps: u64, cause: impl Into<Self>) -> Self {
         Self::During { steps, cause: Box::new(cause.into()) }
     }

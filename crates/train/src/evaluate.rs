@@ -2,8 +2,14 @@ use tolman_buffers::ReplayBuffer;
 use tolman_env::{Episode, VecEnv};
 use tolman_policy::Policy;
 
+use tolman_spaces::{Rng, Stream};
+
+use crate::agent::SUCCESS;
 use crate::episodes::EpisodeLog;
-use crate::{Play, Result, check};
+use crate::{Agent, Play, Result, check};
+
+/// The steps after which an episode is cut, where nothing says that it will ever end.
+const ENDLESS: u64 = 10_000;
 
 /// How to evaluate a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +21,36 @@ pub struct Evaluation {
     pub seed: u64,
     /// Whether to take the most likely actions, not random ones.
     pub deterministic: bool,
+    /// The steps after which an episode is cut. Without it, episodes with a time limit run to their
+    /// end. Others are cut after 10,000 steps, or twice the longest of [training](Self::of).
+    pub max_steps: Option<u64>,
+    longest_in_training: u64,
 }
 
 impl Evaluation {
     /// This many episodes with the most likely actions, from seed 0.
     pub fn new(episodes: usize) -> Self {
-        Self { episodes, seed: 0, deterministic: true }
+        Self { episodes, seed: 0, deterministic: true, max_steps: None, longest_in_training: 0 }
+    }
+
+    /// The same for an agent's policy, allowing for episodes as long as its recent ones.
+    #[must_use]
+    pub fn of(self, agent: &Agent) -> Self {
+        let longest = agent.recent_episodes().map(|(_, length)| length).max();
+        Self { longest_in_training: longest.unwrap_or(0), ..self }
+    }
+
+    /// The steps after which an episode with no time limit is cut.
+    #[doc(hidden)]
+    pub fn cut_after(longest_in_training: u64) -> u64 {
+        ENDLESS.max(longest_in_training.saturating_mul(2))
+    }
+
+    fn step_limit(&self, envs: &dyn VecEnv) -> u64 {
+        self.max_steps.unwrap_or(match envs.has_time_limit() {
+            true => u64::MAX,
+            false => Self::cut_after(self.longest_in_training),
+        })
     }
 }
 
@@ -29,6 +59,7 @@ impl Evaluation {
 pub struct Scores {
     episodes: Vec<Episode>,
     successes: Vec<f64>,
+    cut: usize,
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -40,6 +71,11 @@ impl Scores {
     /// The episodes, in the order they ended.
     pub fn episodes(&self) -> &[Episode] {
         &self.episodes
+    }
+
+    /// How many of them had not ended, and were [cut](Evaluation::max_steps).
+    pub fn cut_episodes(&self) -> usize {
+        self.cut
     }
 
     /// The mean of their returns.
@@ -64,11 +100,22 @@ impl Scores {
     }
 }
 
-/// Runs a policy for exactly the episodes asked for. The environments' episodes must end.
+/// Runs a policy for exactly the episodes asked for.
 ///
 /// Each environment has a fixed share of the episodes, so short ones are not favoured.
 pub fn evaluate(policy: &Policy, envs: &mut dyn VecEnv, evaluation: &Evaluation) -> Result<Scores> {
-    Ok(score(policy, envs, evaluation, 0)?.0)
+    Ok(score(policy, envs, evaluation, 0, &|| false)?.0)
+}
+
+/// The same, but gives up as soon as `gives_up` holds.
+pub(crate) fn evaluate_unless(
+    policy: &Policy,
+    envs: &mut dyn VecEnv,
+    evaluation: &Evaluation,
+    gives_up: &dyn Fn() -> bool,
+) -> Result<Option<Scores>> {
+    let (scores, _) = score(policy, envs, evaluation, 0, gives_up)?;
+    Ok(Some(scores).filter(|scores| scores.episodes.len() == evaluation.episodes))
 }
 
 /// The same, and also returns those episodes in an episodic buffer.
@@ -77,7 +124,7 @@ pub fn evaluate_and_store(
     envs: &mut dyn VecEnv,
     evaluation: &Evaluation,
 ) -> Result<(Scores, ReplayBuffer)> {
-    let (scores, log) = score(policy, envs, evaluation, usize::MAX)?;
+    let (scores, log) = score(policy, envs, evaluation, usize::MAX, &|| false)?;
     Ok((scores, log.to_buffer()?))
 }
 
@@ -86,30 +133,51 @@ fn score(
     envs: &mut dyn VecEnv,
     evaluation: &Evaluation,
     keep: usize,
+    gives_up: &dyn Fn() -> bool,
 ) -> Result<(Scores, EpisodeLog)> {
-    check::count("episodes", evaluation.episodes as u64)?;
-    let (n_envs, episodes) = (envs.n_envs(), evaluation.episodes);
+    let (n_envs, episodes, limit) =
+        (envs.n_envs(), evaluation.episodes, evaluation.step_limit(envs));
+    check::count("episodes", episodes as u64)?;
+    check::count("max_steps", limit)?;
     let mut log = EpisodeLog::new(keep, envs.observation_layout(), envs.action_layout(), n_envs);
-    let mut play = Play::start(policy, envs, evaluation.seed, evaluation.deterministic)?;
-    log.start(&play.latest_step().obs)?;
-
     let share = |env| episodes / n_envs + usize::from(env < episodes % n_envs);
     let mut wanted: Vec<usize> = (0..n_envs).map(share).collect();
-    let mut scores = Scores { episodes: Vec::new(), successes: Vec::new() };
-    while scores.episodes.len() < episodes {
-        play.step()?;
-        let step = play.latest_step();
-        log.record(play.actions(), step, |env| wanted[env] > 0)?;
-        for episode in play.finished_episodes() {
-            if wanted[episode.env] > 0 && !episode.unscored {
-                wanted[episode.env] -= 1;
-                scores.episodes.push(*episode);
-                let info = step.infos[episode.env].iter();
-                scores
-                    .successes
-                    .extend(info.filter(|(name, _)| *name == "is_success").map(|(_, x)| x));
+    let mut scores = Scores { episodes: Vec::new(), successes: Vec::new(), cut: 0 };
+
+    // A vector resets only as a whole, so an environment that was cut waits for the next round.
+    let mut seed = evaluation.seed;
+    while scores.episodes.len() < episodes && !gives_up() {
+        let mut play = Play::start(policy, envs, seed, evaluation.deterministic)?;
+        log.start(&play.latest_step().obs)?;
+        // The steps of each environment's episode so far, if it is one that counts.
+        let mut ages: Vec<_> = wanted.iter().map(|&wanted| (wanted > 0).then_some(0)).collect();
+        while ages.iter().any(Option::is_some) && !gives_up() {
+            play.step()?;
+            let step = play.latest_step();
+            log.record(play.actions(), step, |env| ages[env].is_some())?;
+            for env in (0..n_envs).filter(|&env| !step.void[env]) {
+                ages[env] = ages[env].map(|age| age + 1);
+            }
+            for episode in play.finished_episodes().iter().filter(|episode| !episode.unscored) {
+                let env = episode.env;
+                if ages[env].is_some() {
+                    wanted[env] -= 1;
+                    ages[env] = (wanted[env] > 0).then_some(0);
+                    scores.episodes.push(*episode);
+                    let success = step.infos[env].iter().filter(|(name, _)| *name == SUCCESS);
+                    scores.successes.extend(success.map(|(_, value)| value));
+                }
+            }
+            for (env, age) in ages.iter_mut().enumerate() {
+                if age.take_if(|age| *age >= limit).is_some() {
+                    wanted[env] -= 1;
+                    scores.episodes.push(play.open_episode(env));
+                    scores.cut += 1;
+                    log.cut(env);
+                }
             }
         }
+        seed = Rng::stream(seed, Stream::Restarts, 0).next_u64();
     }
     Ok((scores, log))
 }

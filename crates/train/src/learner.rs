@@ -46,6 +46,24 @@ pub trait Learner: Send {
         interrupt: &Interrupt,
     ) -> Result<Learned>;
 
+    /// Whether an update was paused, so that [`catch_up`](Self::catch_up) must come next.
+    #[doc(hidden)]
+    fn owes_update(&self) -> bool {
+        false
+    }
+
+    /// Makes that update, unless it is paused again.
+    #[doc(hidden)]
+    fn catch_up(
+        &mut self,
+        _pipeline: &Pipeline,
+        _clock: &Clock,
+        _metrics: &mut Metrics,
+        _interrupt: &Interrupt,
+    ) -> Result<Learned> {
+        Ok(Learned::default())
+    }
+
     /// Whether it has learned from all that it collected, so that a run may end here.
     #[doc(hidden)]
     fn is_between_rounds(&self) -> bool;

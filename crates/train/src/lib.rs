@@ -42,4 +42,4 @@ pub use schedule::Schedule;
 pub use search::{Search, SearchSpace};
 pub use settings::{Settings, fresh_seed};
 pub use tolman_buffers::{GoalSelection, ReplayKind};
-pub use trainer::Trainer;
+pub use trainer::{HOSTED_STATE, Trainer};

@@ -1,12 +1,13 @@
 //! The loop of on-policy algorithms: fill a rollout, estimate advantages, update, repeat.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use tolman_buffers::{Outcome, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, ActorState, Network, Visitor};
+use tolman_policy::{Actor, ActorState, CHECKPOINT_FORMAT, Network, Visitor};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
@@ -15,6 +16,9 @@ use crate::remote::{Acted, Plan, RemoteLearner};
 use crate::{
     Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup, check,
 };
+
+/// An update that is quicker than this is waited for, which spares it the copy that pausing needs.
+const QUICK: Duration = Duration::from_millis(500);
 
 /// How an on-policy algorithm improves its [`Model`].
 pub trait OnPolicyUpdate<M>: Send {
@@ -90,6 +94,8 @@ pub struct OnPolicy<M, U> {
     iterations: u64,
     weights: Vec<f32>,
     means: Means,
+    /// Whether the latest update was [`QUICK`].
+    is_quick: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,11 +133,41 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
             actor: Actor::new(Arc::new(network), setup.n_envs, setup.seed),
             rng: Rng::stream(setup.seed, Stream::Updates, 0),
             iterations: 0,
+            is_quick: false,
             settings,
             model,
             rule,
             weights,
         })
+    }
+
+    /// Like [`update`](Self::update), but if that is paused, undoes it and returns `None`.
+    fn update_or_pause(
+        &mut self,
+        next_obs: &Batch,
+        clock: &Clock,
+        metrics: &mut Metrics,
+        interrupt: &Interrupt,
+    ) -> Result<Option<u64>> {
+        let started = Instant::now();
+        let updates = if self.is_quick || !interrupt.may_ask_to_pause() {
+            self.update(next_obs, clock, metrics, interrupt)?
+        } else {
+            let model =
+                tolman_store::save_to_bytes(CHECKPOINT_FORMAT, |file| self.model.write(file))?;
+            let before = (self.rng.clone(), metrics.clone());
+            let (updates, is_paused) =
+                interrupt.pausable(|| self.update(next_obs, clock, metrics, interrupt));
+            let updates = updates?;
+            if is_paused {
+                ((self.rng, *metrics), self.means) = (before, Means::default());
+                self.model.read(&mut Reader::from_bytes(&model)?)?;
+                return self.copy_weights_to_actor().map(|()| None);
+            }
+            updates
+        };
+        self.is_quick = started.elapsed() < QUICK;
+        Ok(Some(updates))
     }
 
     fn update(
@@ -142,7 +178,6 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<u64> {
         let (gamma, gae_lambda) = (self.settings.gamma as f32, self.settings.gae_lambda as f32);
-        self.rule.add_bonuses(&self.model, &mut self.rollout);
         self.rollout.estimate(next_obs, gamma, gae_lambda, |obs, memory, values| {
             self.model.values_with_memory(obs, memory, values)
         })?;
@@ -195,10 +230,29 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         if !self.rollout.is_full() {
             return Ok(Learned::default());
         }
+        if self.rollout.real_rows().next().is_some() {
+            self.rule.add_bonuses(&self.model, &mut self.rollout);
+        }
+        self.catch_up(pipeline, clock, metrics, interrupt)
+    }
 
+    fn owes_update(&self) -> bool {
+        self.rollout.is_full()
+    }
+
+    fn catch_up(
+        &mut self,
+        pipeline: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+        interrupt: &Interrupt,
+    ) -> Result<Learned> {
         let all_filler = self.rollout.real_rows().next().is_none();
-        let updates =
-            if all_filler { 0 } else { self.update(pipeline.obs(), clock, metrics, interrupt)? };
+        let updates = match all_filler {
+            true => Some(0),
+            false => self.update_or_pause(pipeline.obs(), clock, metrics, interrupt)?,
+        };
+        let Some(updates) = updates else { return Ok(Learned::default()) };
         self.rollout.clear();
         (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
         self.iterations = self.iterations.saturating_add(1);

@@ -77,6 +77,10 @@ impl<'a> Play<'a> {
         &self.step
     }
 
+    pub(crate) fn open_episode(&self, env: usize) -> Episode {
+        self.pipeline.open_episode(env)
+    }
+
     /// The episodes that the latest step finished.
     pub fn finished_episodes(&self) -> &[Episode] {
         self.pipeline.finished_episodes()

@@ -54,7 +54,8 @@ pub struct Population {
     open: Option<Generation>,
     /// The episodes of the open generation that have neither a score nor a seat.
     waiting: BTreeSet<usize>,
-    pool: Option<ThreadPool>,
+    /// With the process that its threads are in.
+    pool: Option<(ThreadPool, u32)>,
 }
 
 /// A generation that is being scored.
@@ -141,6 +142,13 @@ impl Population {
             search,
             mean,
         })
+    }
+
+    /// A fork copies a pool without its threads. Gives up such a pool, and returns how many it had.
+    fn forget_pool_of_parent(&mut self) -> Option<usize> {
+        let (pool, _) = self.pool.take_if(|(_, process)| *process != std::process::id())?;
+        // Dropping it could wait for a lock that one of those threads held.
+        Some(std::mem::ManuallyDrop::new(pool).current_num_threads())
     }
 
     fn shape(&self) -> (usize, usize) {
@@ -237,9 +245,12 @@ impl Learner for Population {
             }
         }
 
+        if let Some(threads) = self.forget_pool_of_parent() {
+            self.set_threads(threads)?;
+        }
         let act = |(env, seat): (usize, &mut Seat)| seat.act(env, pipeline.obs()).err();
         let first_error = match &self.pool {
-            Some(pool) => {
+            Some((pool, _)) => {
                 pool.install(|| self.seats.par_iter_mut().enumerate().find_map_first(act))
             }
             None => self.seats.iter_mut().enumerate().find_map(act),
@@ -318,8 +329,10 @@ impl Learner for Population {
         let work = self.seats.len().saturating_mul(self.mean.weights().len());
         let threads = threads.min(self.seats.len()).min(work / WORK_PER_THREAD);
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build());
-        self.pool = (pool.transpose())
+        let pool = (pool.transpose())
             .map_err(|error| Error::Setting(format!("cannot start a thread: {error}")))?;
+        self.forget_pool_of_parent();
+        self.pool = pool.map(|pool| (pool, std::process::id()));
         Ok(())
     }
 

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -24,6 +25,31 @@ pub enum Schedule {
     },
     /// Values at even intervals from the first step to the last, joined by straight lines.
     Table(Vec<f64>),
+    /// What a function says. Files hold another schedule in its place.
+    #[doc(hidden)]
+    Asked(Asked),
+}
+
+/// See [`Schedule::ask_first`].
+#[derive(Clone, Serialize)]
+#[serde(transparent)]
+#[doc(hidden)]
+pub struct Asked {
+    otherwise: Box<Schedule>,
+    #[serde(skip)]
+    ask: Arc<dyn Fn(f64) -> Option<f64> + Send + Sync>,
+}
+
+impl fmt::Debug for Asked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Asked").field(&self.otherwise).finish()
+    }
+}
+
+impl PartialEq for Asked {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.ask, &other.ask) && self.otherwise == other.otherwise
+    }
 }
 
 impl Schedule {
@@ -32,10 +58,19 @@ impl Schedule {
         Self::Linear { start, end, end_fraction: 1.0 }
     }
 
+    /// From now on gives what `ask` says for the share of the run that is done, if it says anything.
+    #[doc(hidden)]
+    pub fn ask_first(&mut self, ask: impl Fn(f64) -> Option<f64> + Send + Sync + 'static) {
+        *self = Self::Asked(Asked { otherwise: Box::new(self.clone()), ask: Arc::new(ask) });
+    }
+
     /// The value when this share of the run is done. It never leaves the range of its ends.
     pub fn at(&self, progress: f64) -> f64 {
         match *self {
             Self::Constant(value) => value,
+            Self::Asked(Asked { ref otherwise, ref ask }) => {
+                ask(progress).unwrap_or_else(|| otherwise.at(progress))
+            }
             Self::Table(ref values) => {
                 let place = progress.clamp(0.0, 1.0) * values.len().saturating_sub(1) as f64;
                 let value = |index: f64| values.get(index as usize).copied().unwrap_or(f64::NAN);
@@ -53,6 +88,7 @@ impl Schedule {
     pub fn check(&self, name: &str, check: fn(&str, f64) -> Result<()>) -> Result<()> {
         match *self {
             Self::Constant(value) => check(name, value),
+            Self::Asked(ref asked) => asked.otherwise.check(name, check),
             Self::Table(ref values) => {
                 check::that(values.len() >= 2, name, values, "a list of at least two numbers")?;
                 values.iter().try_for_each(|&value| check(&format!("a value of {name}"), value))

@@ -9,6 +9,11 @@ use crate::callbacks::{Callback, Control};
 use crate::remote::{Transport, WorkerSettings, Workers};
 use crate::{Agent, Algorithm, DeviceKind, Error, Result, Settings};
 
+/// Begins the state of environments that another language runs. Those of Rust start new episodes
+/// in place of it, which lets a run move to the built-in twin of its task.
+#[doc(hidden)]
+pub const HOSTED_STATE: &[u8] = b"hosted\n";
+
 /// An [`Agent`] together with the environments that it learns in.
 pub struct Trainer {
     agent: Agent,
@@ -18,8 +23,10 @@ pub struct Trainer {
     in_sync: bool,
     /// Those who step the environments, if it does not do so itself.
     workers: Option<Workers>,
-    /// The state of a checkpoint's workers, until there are workers again or a step is taken here.
-    saved_workers: Option<EnvState>,
+    /// A checkpoint's state of the environments or workers, until it is restored or a step is taken.
+    unrestored: Option<EnvState>,
+    /// Why the environments did not return to it.
+    restart_reason: Option<String>,
 }
 
 impl std::fmt::Debug for Trainer {
@@ -37,7 +44,7 @@ impl Trainer {
     ) -> Result<Self> {
         let (observations, actions) = (envs.observation_layout(), envs.action_layout());
         let agent = Agent::new(algorithm, observations, actions, envs.n_envs(), settings)?;
-        Self::join(agent, Box::new(envs), false)
+        Self::join(agent, Box::new(envs))
     }
 
     /// Continues from a checkpoint of the algorithm `A`.
@@ -52,28 +59,50 @@ impl Trainer {
     /// The same on a device of your choice, whichever it was saved on.
     pub fn load_on<A: Algorithm>(
         path: impl AsRef<Path>,
-        mut envs: impl VecEnv + 'static,
+        envs: impl VecEnv + 'static,
         device: DeviceKind,
     ) -> Result<Self> {
-        let (agent, mut env_state) = Agent::load_with::<A>(path.as_ref(), envs.n_envs(), device)?;
+        let (agent, unrestored) = Agent::load_with::<A>(path.as_ref(), envs.n_envs(), device)?;
         expect_spaces(agent.observation_layout(), agent.action_layout(), &envs)?;
-        let saved_workers = env_state.take_if(|state| state.is_remote);
-        if let Some(state) = &env_state {
-            envs.load_state(&state.bytes)?;
-        }
-        Ok(Self { saved_workers, ..Self::join(agent, Box::new(envs), env_state.is_some())? })
+        let mut trainer = Self { unrestored, ..Self::join(agent, Box::new(envs))? };
+        trainer.restore_episodes()?;
+        Ok(trainer)
     }
 
-    fn join(mut agent: Agent, envs: Box<dyn VecEnv>, in_sync: bool) -> Result<Self> {
+    fn join(mut agent: Agent, envs: Box<dyn VecEnv>) -> Result<Self> {
         agent.set_goal(envs.goal())?;
         Ok(Self {
             step: agent.new_step(),
             agent,
             envs,
-            in_sync,
+            in_sync: false,
             workers: None,
-            saved_workers: None,
+            unrestored: None,
+            restart_reason: None,
         })
+    }
+
+    /// Like [`set_envs`](Self::set_envs), but keeps the state of the present environments for
+    /// [`restore_episodes`](Self::restore_episodes). Returns whether there is one.
+    #[doc(hidden)]
+    pub fn hand_over_to(&mut self, envs: impl VecEnv + 'static) -> Result<bool> {
+        let state = self.env_state()?.filter(|state| !state.is_remote);
+        self.set_envs(envs)?;
+        self.unrestored = state;
+        Ok(self.unrestored.is_some())
+    }
+
+    /// Returns the environments to their saved state, if there is one and they can.
+    #[doc(hidden)]
+    pub fn restore_episodes(&mut self) -> Result<()> {
+        let Some(state) = self.unrestored.take_if(|state| !state.is_remote) else { return Ok(()) };
+        match self.envs.load_state(&state.bytes) {
+            Ok(()) => self.in_sync = true,
+            Err(tolman_env::Error::NotRestored(reason)) => self.restart_reason = Some(reason),
+            Err(tolman_env::Error::State(_)) if state.bytes.starts_with(HOSTED_STATE) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
     }
 
     /// From now on lets [workers](crate::remote) step the environments. Its own then only give
@@ -87,7 +116,7 @@ impl Trainer {
         settings: WorkerSettings,
     ) -> Result<()> {
         let mut workers = Workers::new(&mut self.agent, transport, settings)?;
-        let saved = self.saved_workers.take();
+        let saved = self.unrestored.take().filter(|state| state.is_remote);
         self.in_sync = saved.map_or(Ok(false), |saved| workers.load_state(&saved.bytes))?;
         self.workers = Some(workers);
         Ok(())
@@ -104,19 +133,23 @@ impl Trainer {
     }
 
     fn save_with(&mut self, path: &Path, with_replay_buffer: bool) -> Result<()> {
+        let env_state = self.env_state()?;
+        let env_state = env_state.as_ref().or(self.unrestored.as_ref());
+        self.agent.save_with(path, env_state, with_replay_buffer)
+    }
+
+    fn env_state(&self) -> Result<Option<EnvState>> {
         let bytes = match &self.workers {
             _ if !self.in_sync => None,
             Some(workers) => Some(workers.save_state()?),
             None => self.envs.save_state()?,
         };
-        let env_state = bytes.map(|bytes| EnvState { bytes, is_remote: self.workers.is_some() });
-        let env_state = env_state.as_ref().or(self.saved_workers.as_ref());
-        self.agent.save_with(path, env_state, with_replay_buffer)
+        Ok(bytes.map(|bytes| EnvState { bytes, is_remote: self.workers.is_some() }))
     }
 
     /// Makes the next step start new episodes. The open ones count as truncated.
     pub fn restart_episodes(&mut self) {
-        (self.in_sync, self.saved_workers) = (false, None);
+        (self.in_sync, self.unrestored, self.restart_reason) = (false, None, None);
     }
 
     /// Moves to other environments, of the same spaces and number, and starts new episodes there.
@@ -138,9 +171,15 @@ impl Trainer {
 
     /// Steps every environment once, learns if it is time to, and logs. Returns the raw outcome.
     pub fn step(&mut self) -> Result<&VecStep> {
-        while !self.step_unlogged()? {}
-        self.agent.write_due_row()?;
+        while !self.try_step()? {}
         Ok(&self.step)
+    }
+
+    /// The same, but returns false if no worker has reported in a while or an update was paused.
+    #[doc(hidden)]
+    pub fn try_step(&mut self) -> Result<bool> {
+        let has_stepped = self.step_unlogged()?;
+        self.agent.write_due_row().map(|()| has_stepped)
     }
 
     /// Steps until the run reaches its length or a callback stops it. After each step, every
@@ -160,8 +199,11 @@ impl Trainer {
         self.agent.flush_logs()
     }
 
-    /// Returns whether there was a step, which workers may take long to report.
+    /// Returns whether a step was completed, with any update that it led to.
     fn step_unlogged(&mut self) -> Result<bool> {
+        if self.agent.owes_update() {
+            return self.agent.catch_up().map(|()| !self.agent.owes_update());
+        }
         // If anything below fails, the next step starts new episodes.
         let restarts = !std::mem::take(&mut self.in_sync);
         let has_stepped = match &mut self.workers {
@@ -172,13 +214,14 @@ impl Trainer {
             self.agent.observe_unlogged(&self.step)?;
         }
         self.in_sync = true;
-        Ok(has_stepped)
+        Ok(has_stepped && !self.agent.owes_update())
     }
 
     fn step_here(&mut self, restarts: bool) -> Result<()> {
         let steps = self.agent.steps();
         if restarts {
-            (self.step, self.saved_workers) = (self.agent.new_step(), None);
+            self.restart_episodes();
+            self.step = self.agent.new_step();
             self.envs
                 .reset(self.agent.restart_seed(), &mut self.step.obs)
                 .map_err(|cause| Error::during(steps, cause))?;
@@ -193,6 +236,11 @@ impl Trainer {
     pub fn will_restart_episodes(&self) -> bool {
         let restarts = !self.in_sync || self.workers.as_ref().is_some_and(Workers::will_restart);
         restarts && self.agent.steps() > 0
+    }
+
+    /// Why the environments did not return to the state that was saved for them, if they tried.
+    pub fn restart_reason(&self) -> Option<&str> {
+        self.restart_reason.as_deref()
     }
 
     /// The raw outcome of the latest step.

@@ -115,6 +115,20 @@ impl Learner for LatentEpisodes {
         self.inner.observe(&self.step, &self.pipeline, clock, metrics, interrupt)
     }
 
+    fn owes_update(&self) -> bool {
+        self.inner.owes_update()
+    }
+
+    fn catch_up(
+        &mut self,
+        _: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+        interrupt: &Interrupt,
+    ) -> Result<Learned> {
+        self.inner.catch_up(&self.pipeline, clock, metrics, interrupt)
+    }
+
     fn is_between_rounds(&self) -> bool {
         self.inner.is_between_rounds()
     }

@@ -1,7 +1,7 @@
 //! Changing an agent between steps.
 
 use tolman_env::Normalize;
-use tolman_train::{Algorithm, Interrupt, Schedule, Trainer};
+use tolman_train::{Algorithm, Interrupt, Schedule, Settings, Trainer};
 
 use crate::{Rows, for_each_algorithm, learn, pendulums, ppo, sac, start, tasks_for};
 
@@ -16,6 +16,28 @@ fn weights_carry_the_policy_and_the_values(algorithm: impl Algorithm) {
     let values =
         |trainer: &Trainer| trainer.agent().predict_values(&trained.latest_step().obs).ok();
     assert_eq!(values(&fresh), values(&trained));
+}
+
+#[test]
+fn weights_carry_their_normaliser() {
+    let normalizing = |seed, clip_obs| {
+        let mut settings = Settings::new(200).with_seed(seed);
+        settings.normalize = Normalize::new(true, true);
+        settings.normalize.clip_obs = clip_obs;
+        Trainer::new(&ppo(), pendulums(2), &settings).unwrap()
+    };
+    let (mut trained, mut fresh) = (learn(normalizing(0, 10.0)), normalizing(1, 10.0));
+    let weights = trained.agent_mut().weights().unwrap();
+    fresh.agent_mut().set_weights(&weights).unwrap();
+    assert_eq!(fresh.policy().preparer(), trained.policy().preparer());
+    let returns = |trainer: &Trainer| trainer.agent().pipeline().return_moments();
+    assert_eq!(returns(&fresh), returns(&trained));
+
+    for (mut other, reason) in
+        [(start(&ppo(), pendulums(2), 200), "no normaliser"), (normalizing(1, 5.0), "clip_obs")]
+    {
+        assert!(other.agent_mut().set_weights(&weights).unwrap_err().to_string().contains(reason));
+    }
 }
 
 #[test]

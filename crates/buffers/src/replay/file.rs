@@ -32,6 +32,9 @@ struct Header {
     /// Whether the file is a record of episodes, which any kind of buffer may load.
     #[serde(default)]
     any_kind: bool,
+    /// Whether the steps' infos follow each ring.
+    #[serde(default)]
+    has_infos: bool,
 }
 
 impl ReplayBuffer {
@@ -86,10 +89,16 @@ impl ReplayBuffer {
             config: self.config.clone(),
             rng: self.rng.clone(),
             any_kind,
+            has_infos: self.rings.iter().any(|ring| !ring.infos.is_empty()),
         };
         file.value("replay", &header)?;
         file.array("added", &self.rings.iter().map(|ring| ring.added).collect::<Vec<_>>())?;
-        self.rings.iter().try_for_each(|ring| write_ring(file, ring))?;
+        for ring in &self.rings {
+            write_ring(file, ring)?;
+            if header.has_infos {
+                write_infos(file, ring)?;
+            }
+        }
         if let Some(Priorities { tree, largest }) = &self.priorities {
             file.value("largest_mass", largest)?;
             for ring in &self.rings {
@@ -106,7 +115,7 @@ impl ReplayBuffer {
     }
 
     fn read_contents(file: &mut Reader<'_>, header: Header) -> tolman_store::Result<Self> {
-        let Header { obs, actions, config, rng, .. } = header;
+        let Header { obs, actions, config, rng, has_infos, .. } = header;
         // The file's own size bounds this array, and with it the number of rings.
         let added: Vec<u64> = file.array("added")?;
         if added.len() != config.n_envs
@@ -120,6 +129,9 @@ impl ReplayBuffer {
         for (ring, added) in buffer.rings.iter_mut().zip(added) {
             ring.added = added;
             read_ring(file, ring)?;
+            if has_infos {
+                read_infos(file, ring)?;
+            }
         }
         if let Some(priorities) = &mut buffer.priorities {
             read_priorities(file, priorities, &buffer.rings, config.kind)?;
@@ -163,6 +175,24 @@ fn read_ring(file: &mut Reader<'_>, ring: &mut Ring) -> tolman_store::Result<()>
         }
     }
     ring.episodes.extend(episodes);
+    Ok(())
+}
+
+fn write_infos(file: &mut Writer<'_>, ring: &Ring) -> tolman_store::Result<()> {
+    let infos: Vec<_> = ring.infos.iter().map(|info| info.as_deref().unwrap_or_default()).collect();
+    file.array("info_lengths", &Vec::from_iter(infos.iter().map(|info| info.len() as u64)))?;
+    file.array_from_parts("infos", &infos)
+}
+
+fn read_infos(file: &mut Reader<'_>, ring: &mut Ring) -> tolman_store::Result<()> {
+    let (lengths, bytes): (Vec<u64>, Vec<u8>) = (file.array("info_lengths")?, file.array("infos")?);
+    let mut rest = &bytes[..];
+    let infos = lengths.iter().map(|&length| {
+        let info = rest.split_off(..usize::try_from(length).ok()?)?;
+        Some((!info.is_empty()).then(|| info.into()))
+    });
+    let infos = infos.collect::<Option<_>>().filter(|_| lengths.len() <= ring.filled_slots());
+    ring.infos = infos.ok_or_else(|| file.damaged("its infos do not fit its steps"))?;
     Ok(())
 }
 

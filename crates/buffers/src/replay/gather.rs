@@ -121,13 +121,10 @@ impl<'a> Gather<'a> {
         let limit = summed_steps(self.config, episode, step).end;
         let (mut next, mut sum, mut discount) = (step, 0.0, 1.0);
         while next < limit {
-            let terminated = episode.terminates_at(next);
+            let index = (next - step) as usize;
             let (reward, terminated) = match goal {
-                None => (ring.rewards[ring.slot(next)], terminated),
-                Some(goal) => (
-                    goal.rewards[(next - step) as usize] as f32,
-                    goal.terminates(ring.obs_at(episode, next + 1), terminated)?,
-                ),
+                None => (ring.rewards[ring.slot(next)], episode.terminates_at(next)),
+                Some(goal) => (goal.rewards[index] as f32, goal.terminated[index]),
             };
             sum += discount * f64::from(self.reward.map_or(reward, |map| map(reward)));
             discount *= self.config.gamma;

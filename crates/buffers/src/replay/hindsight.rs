@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tolman_spaces::{ACHIEVED_GOAL, Batch, DESIRED_GOAL, Goal, Layout, Rng, Value};
+use tolman_spaces::{ACHIEVED_GOAL, Batch, DESIRED_GOAL, Goal, Layout, Relabelled, Rng, Value};
 
 use super::gather::summed_steps;
 use super::ring::Ring;
@@ -30,14 +30,16 @@ pub(super) struct Hindsight {
     pub rules: Arc<dyn Goal>,
     /// For each row of the batch, the step before which its new goal was achieved, if it has one.
     sources: Vec<Option<u64>>,
-    /// What was seen after each step that those rows' returns sum, relabelled.
-    next_obs: Batch,
-    rewards: Vec<f64>,
+    /// The steps that those rows' returns sum.
+    steps: Relabelled,
 }
 
 impl Hindsight {
     pub fn new(rules: Arc<dyn Goal>, obs: &Layout) -> Self {
-        Self { rules, sources: Vec::new(), next_obs: Batch::new(obs, 0), rewards: Vec::new() }
+        let next_obs = Batch::new(obs, 0);
+        let steps =
+            Relabelled { next_obs, infos: Vec::new(), rewards: Vec::new(), terminated: Vec::new() };
+        Self { rules, sources: Vec::new(), steps }
     }
 
     /// Draws goals for steps of whole episodes. A step that keeps the real one has none.
@@ -47,37 +49,44 @@ impl Hindsight {
         steps: impl ExactSizeIterator<Item = (&'a Ring, u64)> + Clone,
         rng: &mut Rng,
     ) -> Result<impl Iterator<Item = Option<NewGoal<'a>>>> {
-        // Room for the usual case at once, so that later draws do not allocate.
-        self.next_obs.resize(steps.len());
-        self.rewards.resize(steps.len(), 0.0);
+        let Relabelled { next_obs, infos, rewards, terminated } = &mut self.steps;
+        infos.clear();
+        terminated.clear();
         self.sources.clear();
-        let mut rows = 0;
+        // Room for the usual case at once, so that later draws do not allocate.
+        next_obs.resize(steps.len());
+        rewards.resize(steps.len(), 0.0);
+        infos.reserve(steps.len());
+        terminated.reserve(steps.len());
         for (ring, step) in steps.clone() {
             let source = draw_source(config, ring, step, rng);
             self.sources.push(source);
             let Some(source) = source else { continue };
             let (episode, desired) = (ring.episode_of(step), achieved_before(ring, step, source)?);
             for next in summed_steps(config, episode, step) {
-                self.next_obs.resize(self.next_obs.rows().max(rows + 1));
-                relabel(ring.obs_at(episode, next + 1), desired, &mut self.next_obs, rows)?;
-                rows += 1;
+                next_obs.resize(next_obs.rows().max(infos.len() + 1));
+                relabel(ring.obs_at(episode, next + 1), desired, next_obs, infos.len())?;
+                infos.push(ring.info(next));
+                terminated.push(episode.terminates_at(next));
             }
         }
-        self.next_obs.resize(rows);
-        self.rewards.resize(rows, 0.0);
-        if rows > 0 {
-            self.rules.rewards(&self.next_obs, &mut self.rewards).map_err(Error::Goal)?;
+        next_obs.resize(infos.len());
+        rewards.resize(infos.len(), 0.0);
+        if !infos.is_empty() {
+            self.rules.judge(&mut self.steps).map_err(Error::Goal)?;
         }
-        if let Some(reward) = self.rewards.iter().find(|&&reward| !(reward as f32).is_finite()) {
+        let (mut rewards, mut terminated) = (&self.steps.rewards[..], &self.steps.terminated[..]);
+        if let Some(reward) = rewards.iter().find(|&&reward| !(reward as f32).is_finite()) {
             let fault = format!("its reward is {reward}, but must be a finite number");
             return Err(Error::Goal(fault.into()));
         }
 
-        let (rules, mut rewards) = (&*self.rules, &self.rewards[..]);
         Ok(steps.zip(&self.sources).map(move |((ring, step), &source)| {
             let desired = achieved_before(ring, step, source?).ok()?;
             let count = summed_steps(config, ring.episode_of(step), step).count();
-            Some(NewGoal { rules, desired, rewards: rewards.split_off(..count)? })
+            let (rewards, terminated) =
+                (rewards.split_off(..count)?, terminated.split_off(..count)?);
+            Some(NewGoal { desired, rewards, terminated })
         }))
     }
 }
@@ -108,19 +117,14 @@ fn relabel(obs: Value<'_>, desired: Value<'_>, out: &mut Batch, row: usize) -> R
 /// A goal that a step is judged against in place of the real one.
 #[derive(Clone, Copy)]
 pub(super) struct NewGoal<'a> {
-    rules: &'a dyn Goal,
     desired: Value<'a>,
     /// Those of the step and of the others that its return sums.
     pub rewards: &'a [f64],
+    /// Whether each of those steps terminates.
+    pub terminated: &'a [bool],
 }
 
 impl NewGoal<'_> {
-    /// Whether the step that led to `next_obs` terminates.
-    pub fn terminates(&self, next_obs: Value<'_>, terminated: bool) -> Result<bool> {
-        let achieved = next_obs.field(ACHIEVED_GOAL)?;
-        self.rules.terminates(achieved, self.desired, terminated).map_err(Error::Goal)
-    }
-
     /// A copy of `obs`, made in `room`, that desires this goal.
     pub fn relabel<'b>(&self, obs: Value<'_>, room: &'b mut Batch) -> Result<Value<'b>> {
         relabel(obs, self.desired, room, 0)?;

@@ -17,7 +17,7 @@ mod tree;
 use std::fmt;
 use std::sync::Arc;
 
-use tolman_spaces::{Batch, Ending, Goal, Layout, Rng, Stream, check_memory};
+use tolman_spaces::{Batch, Ending, Goal, GoalInfo, Layout, Rng, Stream, check_memory};
 
 use self::config::refuse;
 pub use self::config::{GoalSelection, ReplayConfig, ReplayKind};
@@ -143,12 +143,28 @@ impl ReplayBuffer {
         }
     }
 
+    /// Starts the buffer's own draws anew.
+    pub fn reseed(&mut self, seed: u64) {
+        (self.config.seed, self.rng) = (seed, Rng::stream(seed, Stream::Replay, 0));
+    }
+
     /// Adds a step of environment `env`, in place of its oldest if its share is full.
     ///
     /// If `obs` is not the previous `next_obs`, the open episode is truncated and another starts.
     /// A value of another space, an unknown choice, a NaN or an infinity is an error, and changes
     /// nothing.
     pub fn add(&mut self, env: usize, transition: Transition<'_>) -> Result<()> {
+        self.add_with_info(env, transition, None)
+    }
+
+    /// The same, with what a task's rules need to know of the step. Only hindsight replay keeps that.
+    #[doc(hidden)]
+    pub fn add_with_info(
+        &mut self,
+        env: usize,
+        transition: Transition<'_>,
+        info: GoalInfo,
+    ) -> Result<()> {
         self.check_env(env)?;
         transition.check(self.observation_layout(), self.action_layout())?;
         let ring = &mut self.rings[env];
@@ -158,6 +174,9 @@ impl ReplayBuffer {
             self.rings[env].open_episode();
         }
         let step = self.rings[env].push(&transition);
+        if self.config.kind == ReplayKind::Hindsight {
+            self.rings[env].set_info(step, info);
+        }
         if let Some(Priorities { tree, largest }) = &mut self.priorities {
             let mass = if self.config.kind.is_episodic() { 0.0 } else { *largest };
             let leaf = self.rings[env].leaf(step);

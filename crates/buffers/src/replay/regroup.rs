@@ -50,7 +50,7 @@ impl ReplayBuffer {
 
                 let first = new.rings[*env].added;
                 for step in piece.clone() {
-                    new.add(*env, ring.transition(episode, step))?;
+                    new.add_with_info(*env, ring.transition(episode, step), ring.info(step))?;
                 }
                 new.close_episode(*env, Ending::Truncated);
                 if let (Some(from), Some(to)) = (priorities, &mut new.priorities) {

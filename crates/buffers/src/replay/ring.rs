@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use tolman_spaces::{Batch, Ending, Layout, Value};
+use tolman_spaces::{Batch, Ending, GoalInfo, Layout, Value};
 
 use super::transition::{Transition, equal, put};
 use crate::Result;
@@ -46,6 +46,8 @@ pub(super) struct Ring {
     pub obs: Batch,
     pub actions: Batch,
     pub rewards: Vec<f32>,
+    /// What hindsight needs of each step. It reaches only as far as the last slot that has had any.
+    pub infos: Vec<GoalInfo>,
     /// The number of each step's episode. Numbers wrap around.
     pub episode_numbers: Vec<u32>,
     /// The episodes that have a live step, oldest first.
@@ -75,6 +77,7 @@ impl Ring {
             obs: Batch::new(obs, slots),
             actions: Batch::new(actions, slots),
             rewards: vec![0.0; slots],
+            infos: Vec::new(),
             episode_numbers: vec![0; slots],
             episodes: VecDeque::with_capacity(tails),
             first_number: 0,
@@ -177,6 +180,18 @@ impl Ring {
             reward: self.rewards[self.slot(step)],
             next_obs: self.obs_at(episode, step + 1),
             ending: episode.ending.filter(|_| step + 1 == episode.end),
+        }
+    }
+
+    pub fn info(&self, step: u64) -> GoalInfo {
+        self.infos.get(self.slot(step)).cloned().flatten()
+    }
+
+    pub fn set_info(&mut self, step: u64, info: GoalInfo) {
+        let slot = self.slot(step);
+        if info.is_some() || slot < self.infos.len() {
+            self.infos.resize(self.infos.len().max(slot + 1), None);
+            self.infos[slot] = info;
         }
     }
 

@@ -13,7 +13,7 @@ fn a_run_is_trained_inspected_evaluated_and_continued() {
     let [policy, checkpoint] =
         ["", "/checkpoint.tolman"].map(|file| shell.json(&format!("inspect {out}{file}")));
     assert!(policy["kind"] == "policy" && checkpoint["kind"] == "checkpoint");
-    assert!(policy["format_version"] == 1 && policy["algo"] == "ppo" && policy["steps"] == 512);
+    assert!(policy["format_version"] == 2 && policy["algo"] == "ppo" && policy["steps"] == 512);
     assert_eq!(policy["weights_hash"], checkpoint["weights_hash"]);
 
     let scores = shell.json(&format!("eval {out} --episodes 3"));

@@ -5,6 +5,8 @@ mod commands;
 #[cfg(unix)]
 mod kills;
 mod shipping;
+#[cfg(target_os = "linux")]
+mod signals;
 
 use std::fs;
 use std::path::PathBuf;

@@ -60,7 +60,7 @@ fn a_policy_and_episodes_are_exported() {
         ("export run --onnx run/../run/best.tolman", "belongs to a run"),
         ("eval copy --save-episodes run/monitor.csv", "belongs to a run"),
         ("import model.zip -o run/checkpoint.tolman", "belongs to a run"),
-        ("export copy --onnx copy", "holds a \"policy\""),
+        ("export copy --onnx copy", "holds a policy"),
         ("export run --onnx run", "not a regular file"),
         ("export run --onnx both --episodes ./both", "a file each"),
     ] {
@@ -74,7 +74,13 @@ fn a_policy_and_episodes_are_exported() {
 fn a_zip_points_to_import_and_import_names_what_is_wrong() {
     let shell = Shell::new();
     std::fs::write(shell.path("model.zip"), b"PK\x03\x04 and then nothing").unwrap();
-    shell.assert_fails("eval model.zip", 2, "tolman import");
+    std::fs::write(
+        shell.path("sb3.zip"),
+        include_bytes!("../../../import/tests/import/fixtures/v1_ddpg.zip"),
+    )
+    .unwrap();
+    shell.assert_fails("eval sb3.zip", 2, "tolman import");
+    shell.assert_fails("eval model.zip", 2, "damaged: as a zip");
     shell.assert_fails("import model.zip -o policy.tolman", 2, "model.zip");
     assert!(!shell.path("policy.tolman").exists());
 }

@@ -50,6 +50,11 @@ pub trait VecEnv: Send {
         Ok(None)
     }
 
+    /// Whether every episode is sure to end. If not, an evaluation cuts very long ones.
+    fn has_time_limit(&self) -> bool {
+        false
+    }
+
     /// How many steps a recording shows each second. The default is 30.
     fn frames_per_second(&self) -> f64 {
         DEFAULT_FRAMES_PER_SECOND
@@ -189,6 +194,10 @@ impl<V: VecEnv + ?Sized> VecEnv for Box<V> {
 
     fn render(&self, env: usize) -> Result<Option<Picture>> {
         (**self).render(env)
+    }
+
+    fn has_time_limit(&self) -> bool {
+        (**self).has_time_limit()
     }
 
     fn frames_per_second(&self) -> f64 {

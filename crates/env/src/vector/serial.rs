@@ -132,6 +132,10 @@ impl<E: Env> VecEnv for SerialVecEnv<E> {
         render_member(self.members.iter(), env)
     }
 
+    fn has_time_limit(&self) -> bool {
+        self.members.iter().all(|member| member.env.has_time_limit())
+    }
+
     fn frames_per_second(&self) -> f64 {
         self.members[0].env.frames_per_second()
     }

@@ -167,6 +167,10 @@ impl<E: Env> VecEnv for ThreadedVecEnv<E> {
         render_member(self.members(), env)
     }
 
+    fn has_time_limit(&self) -> bool {
+        self.shards.iter().all(|shard| shard.envs.has_time_limit())
+    }
+
     fn frames_per_second(&self) -> f64 {
         self.shards[0].envs.frames_per_second()
     }

@@ -27,8 +27,15 @@ fn what_cannot_be_converted_is_named() {
 fn unknown_arguments_are_named() {
     let with =
         |arguments| Unzipped::model("v1_ddpg").with_value("policy_kwargs", arguments).import();
-    assert_refused(with(json!({ "sde_net_arch": [8] })), "`sde_net_arch`");
-    assert!(with(json!({ "sde_net_arch": null })).is_ok());
+    assert_refused(with(json!({ "wobble": 0.5 })), "`wobble`");
+    assert!(with(json!({ "wobble": null })).is_ok());
+
+    let noise = |uses_sde| {
+        let model = Unzipped::model("v1_ddpg").with_value("use_sde", json!(uses_sde));
+        model.with_value("policy_kwargs", json!({ "sde_net_arch": [8] })).import()
+    };
+    assert_refused(noise(true), "`sde_net_arch`");
+    assert!(noise(false).is_ok());
 }
 
 #[test]

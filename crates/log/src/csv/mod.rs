@@ -2,17 +2,19 @@
 
 pub(crate) mod cell;
 mod copy;
+mod row;
+mod sheet;
 
 use std::collections::HashSet;
 use std::path::Path;
 
 use crate::file::LogFile;
-use crate::lines::Lines;
 use crate::writer::STEP_KEY;
 use crate::{Metrics, Result, Start, Writer};
 pub use cell::unguard_csv_text;
 use cell::write_record;
 use copy::copy;
+pub use sheet::Sheet;
 
 /// Writes a header of keys and then a line per row, like Stable-Baselines3's `progress.csv`.
 ///
@@ -32,7 +34,7 @@ impl CsvWriter {
     /// If the file cannot be written, or is to be continued and is not such a log.
     pub fn open(path: impl AsRef<Path>, start: Start) -> Result<Self> {
         let (file, columns) = LogFile::start(path.as_ref(), start, |old, new| {
-            copy(Lines::new(old)?, new, start, &[])
+            copy(&Sheet::read(old)?, new, start, &[])
         })?;
         Ok(Self { file, known: columns.iter().cloned().collect(), columns })
     }
@@ -41,8 +43,9 @@ impl CsvWriter {
         let keys = metrics.iter().map(|(key, _)| key);
         let added: Vec<_> = keys.filter(|&key| !self.known.contains(key)).collect();
         if !added.is_empty() {
-            self.columns =
-                self.file.rewrite(|old, new| copy(Lines::new(old)?, new, Start::Append, &added))?;
+            self.columns = self
+                .file
+                .rewrite(|old, new| copy(&Sheet::read(old)?, new, Start::Append, &added))?;
             self.known = self.columns.iter().cloned().collect();
         }
         Ok(())

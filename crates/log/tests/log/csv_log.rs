@@ -106,17 +106,61 @@ fn a_file_saved_by_a_spreadsheet_continues() {
 }
 
 #[test]
+fn any_dialect_continues_as_a_plain_file() {
+    let utf_16 =
+        |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let forms: [Vec<u8>; 6] = [
+        format!("sep=;\r\n{STEP}; loss; b\r\n1; 0,5;x, y\r\n20; 1,5E-01;\r\n").into(),
+        format!("{STEP};loss;b\r\n1;0,5;x, y\r\n20;1,5E-01;").into(),
+        format!("{STEP};loss;b;\n1;0.5;\"x, y\";\n;;;\n20;1.5E-01\n").into(),
+        format!("{STEP}\tloss\tb\n1\t0.5\tx, y\n20\t1.5E-01\t\n").into(),
+        format!("{STEP},loss,b\r1,0.5,\"x, y\"\r20,1.5E-01,\r").into(),
+        utf_16(&format!("{STEP}\tloss\tb\r\n1\t0,5\tx, y\r\n20\t1,5E-01\t\r\n")),
+    ];
+    for form in forms {
+        let (_guard, path) = scratch();
+        fs::write(&path, form).unwrap();
+        log_losses(CsvWriter::open(&path, Start::KeepUpTo(20)), &[(30, 0.125)]);
+        assert_eq!(read(&path), format!("{STEP},loss,b\n1,0.5,\"x, y\"\n20,1.5E-01,\n30,0.125,\n"));
+    }
+}
+
+#[test]
+fn a_quote_inside_a_cell_swallows_no_row() {
+    let (_guard, path) = scratch();
+    let rows = format!("{STEP},a\n1,5\" disk\n2,3\" disk\n");
+    fs::write(&path, &rows).unwrap();
+    CsvWriter::open(&path, Start::Append).unwrap();
+    assert_eq!(read(&path), rows);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_new_column_goes_to_the_folder_where_it_has_been_moved() {
+    let (root, _) = scratch();
+    let [first, moved] = ["run", "old"].map(|name| root.path().join(name));
+    let mut writer = CsvWriter::open(first.join("log"), Start::Overwrite).unwrap();
+    fs::rename(&first, &moved).unwrap();
+    log_losses(CsvWriter::open(first.join("log"), Start::Overwrite), &[(1, 0.5)]);
+    writer.write(2, &one("late", 7_i64)).unwrap();
+    drop(writer);
+    assert_eq!(read(&first.join("log")), format!("{STEP},loss\n1,0.5\n"));
+    assert_eq!(read(&moved.join("log")), format!("{STEP},late\n2,7\n"));
+}
+
+#[test]
 fn a_file_that_is_not_understood_is_left_alone() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 7] = [
         (b"some notes", "line 1"),
-        (b"time/total_timesteps;a\n1;2\n", "line 1 has no column"),
+        (b"steps;a\n1;2\n", "line 1 has no column"),
         (b"time/total_timesteps,a,a\n", "twice"),
         (b"time/total_timesteps,\xff\n", "UTF-8"),
         (b"time/total_timesteps,\"a\n1,2\n", "header"),
-        (b"time/total_timesteps,a\r1,2\r", "carriage return"),
-        (b"time/total_timesteps,a\n1,5\" disk\n2,3\n", "stray quote"),
         (b"time/total_timesteps,a\n1,2,3\n", "line 2 has more cells"),
-        (b"time/total_timesteps,a\n1,2\nmean,2\n", "line 3 has no whole number"),
+        (
+            b"time/total_timesteps,a\n1,2\nmean,2\n",
+            r#"line 3 has "mean" under "time/total_timesteps""#,
+        ),
     ];
     for (content, reason) in cases {
         assert_refused(content, reason, |path| CsvWriter::open(path, Start::KeepUpTo(9)));

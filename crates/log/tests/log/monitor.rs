@@ -73,13 +73,46 @@ fn a_file_from_stable_baselines3_continues() {
 }
 
 #[test]
+fn a_first_line_that_a_spreadsheet_quoted_or_cut_up_keeps_its_time() {
+    for saved in [
+        "\u{feff}\"#{\"\"t_start\"\": 1.5}\";;\r\nr;l;t\r\n-1,5;10;0,25\r\n",
+        "\"#{\"\"t_start\"\": 1.5\",\" \"\"env_id\"\": null}\",\r\nr,l,t\r\n-1.5,10,0.25",
+        "\"#{\"\"env_id\"\":null\",t_start:1.5},\r\nr,l,t\r\n-1.5,10,0.25\r\n",
+    ] {
+        let (_guard, path) = scratch();
+        fs::write(&path, saved).unwrap();
+        log(&path, Start::Append, &[1.0]);
+        assert_eq!(times(&path), [0.25, 1.0]);
+        assert!(read(&path).replace(' ', "").contains("\"t_start\":1.5"), "{saved}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn writers_that_share_a_file_lose_nothing() {
+    let (_guard, path) = scratch();
+    let open = |t_start: f64| {
+        MonitorWriter::open_with(&path, &one("t_start", t_start), &[], Start::Overwrite).unwrap()
+    };
+    let mut first = open(100.0);
+    first.write(-1.5, 10, 1.0).and_then(|()| first.flush()).unwrap();
+    let mut second = open(105.0);
+    second.write(-1.5, 10, 1.0).and_then(|()| second.flush()).unwrap();
+    first.write(-1.5, 10, 7.0).unwrap();
+    drop((first, second));
+    assert_eq!(times(&path), [1.0, 6.0, 7.0]);
+    drop(open(200.0));
+    assert!(times(&path).is_empty());
+}
+
+#[test]
 fn a_file_that_is_not_understood_is_left_alone() {
     for (content, reason) in [
         ("# notes", "line 1"),
         ("#{}\nr,l,t,is_success\n", "line 2"),
         ("#{}\nr,l,t\n1,2\n", "line 3"),
         ("#{}\nr,l,t\n1,x,3\n", "line 3"),
-        ("#{}\nr,l,t\n1,2\",3\n1,2,3\n", "stray quote"),
+        ("#{}\nr,l,t\n1,2\",3\n1,2,3\n", r#"line 3 has "2\"" under "l""#),
     ] {
         assert_refused(content.as_bytes(), reason, |path| {
             MonitorWriter::open(path, None, Start::Append)

@@ -1,12 +1,13 @@
 //! The series in a run's logs. A log that is missing or lacks the column gives an empty one.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
-use tolman_log::STEP_KEY;
+use tolman_log::Sheet;
 
 use super::folders::entries;
-use super::table::Table;
-use crate::{Result, Series};
+use crate::{Error, Result, Series};
 
 pub(super) const PROGRESS: &str = "progress.csv";
 pub(super) const MONITOR: &str = "monitor.csv";
@@ -19,17 +20,23 @@ pub(super) fn is_monitor(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(MONITOR.as_bytes())
 }
 
+/// What `take` makes of a log, or nothing if there is no such file.
+fn read<T: Default>(path: &Path, take: impl FnOnce(Sheet) -> io::Result<T>) -> Result<T> {
+    match File::open(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        file => file.and_then(Sheet::read).and_then(take).map_err(|cause| Error::read(path, cause)),
+    }
+}
+
 pub(super) fn keys(folder: &Path) -> Result<Vec<String>> {
-    Ok(Table::open(&folder.join(PROGRESS), None)?.map_or(Vec::new(), |table| table.keys))
+    read(&folder.join(PROGRESS), |sheet| Ok(sheet.keys().to_vec()))
 }
 
 pub(super) fn column(folder: &Path, key: &str) -> Result<Series> {
-    match Table::open(&folder.join(PROGRESS), None)? {
-        Some(table) if table.keys.iter().any(|known| known == key) => {
-            Ok(Series::new(table.numbers([STEP_KEY, key])?.into_iter().map(Into::into)))
-        }
-        _ => Ok(Series::default()),
-    }
+    read(&folder.join(PROGRESS), |sheet| match sheet.keys().iter().any(|known| known == key) {
+        true => sheet.series(key).map(Series::new),
+        false => Ok(Series::default()),
+    })
 }
 
 /// The logged mean return, or one made from the episodes if that is too short for a line.
@@ -42,15 +49,28 @@ pub(super) fn returns(folder: &Path) -> Result<Series> {
     Ok(if rolling.points.is_empty() { logged } else { rolling })
 }
 
-fn rolling_returns(folder: &Path) -> Result<Series> {
-    let mut episodes = Vec::new();
-    for path in entries(folder)?.iter().filter(|path| is_monitor(path)) {
-        if let Some(table) = Table::open(path, Some(b'#'))? {
-            episodes.extend(table.numbers(["r", "l", "t"])?);
-        }
+/// The episodes of all of a folder's monitor files, in the order in which they ended.
+fn episodes(folder: &Path) -> Result<Vec<[f64; 3]>> {
+    let mut files = Vec::new();
+    for path in entries(folder)?.into_iter().filter(|path| is_monitor(path)) {
+        let (t_start, episodes) = read(&path, |sheet| Ok((sheet.t_start(), sheet.episodes()?)))?;
+        files.extend((!episodes.is_empty()).then_some((path, t_start, episodes)));
     }
-    // This merges the files of several environments.
-    episodes.sort_by(|[.., a], [.., b]| a.total_cmp(b));
+    let any_is_dated = files.iter().any(|(_, t_start, _)| t_start.is_some());
+    let mut merged = Vec::new();
+    for (path, t_start, episodes) in files {
+        if t_start.is_none() && any_is_dated {
+            return Err(Error::read(&path, "its first line has no t_start to order it by"));
+        }
+        let since = t_start.unwrap_or(0.0);
+        merged.extend(episodes.into_iter().map(|[total, length, t]| [total, length, since + t]));
+    }
+    merged.sort_by(|[.., a], [.., b]| a.total_cmp(b));
+    Ok(merged)
+}
+
+fn rolling_returns(folder: &Path) -> Result<Series> {
+    let episodes = episodes(folder)?;
     let mut steps = 0.0;
     Ok(Series::new(episodes.iter().enumerate().map(|(index, [_, length, _])| {
         steps += length;

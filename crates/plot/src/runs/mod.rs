@@ -3,7 +3,6 @@
 mod folders;
 mod logs;
 mod settings;
-mod table;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -15,7 +14,8 @@ use crate::{Curve, Error, Result, Series};
 /// The runs of one curve.
 struct Group<'a> {
     settings: Option<Settings>,
-    folders: Vec<&'a Folder>,
+    /// Each with its seed.
+    folders: Vec<(&'a Folder, Option<String>)>,
 }
 
 /// Reads the logs of runs, and returns their curves and the label of the vertical axis.
@@ -30,13 +30,28 @@ pub fn read_curves(folders: &[PathBuf], key: Option<&str>) -> Result<(Vec<Curve>
     for group in &groups {
         let label = match &group.settings {
             Some(settings) => settings.label(&all),
-            None => group.folders[0].label(&folders),
+            None => group.folders[0].0.label(&folders),
         };
-        let read = |folder: &&Folder| match key {
-            Some(key) => logs::column(&folder.path, key),
-            None => logs::returns(&folder.path),
-        };
-        curves.push(Curve::new(label, group.folders.iter().map(read).collect::<Result<_>>()?));
+        let mut seeds: Vec<(&Option<String>, Series)> = Vec::new();
+        let mut repeats = Vec::new();
+        for (folder, seed) in &group.folders {
+            let run = match key {
+                Some(key) => logs::column(&folder.path, key),
+                None => logs::returns(&folder.path),
+            }?;
+            // A band stands for the spread between seeds, so it takes one run of each.
+            match seeds.iter_mut().find(|(known, _)| seed.is_some() && *known == seed) {
+                None => seeds.push((seed, run)),
+                Some((_, first)) if !agree(first, &run) => {
+                    let label = format!("{label}, a seed repeated in {}", folder.label(&folders));
+                    repeats.push(Curve::new(label, vec![run]));
+                }
+                Some((_, first)) if run.points.len() > first.points.len() => *first = run,
+                Some(_) => {}
+            }
+        }
+        curves.push(Curve::new(label, seeds.into_iter().map(|(_, run)| run).collect()));
+        curves.extend(repeats);
     }
     if curves.iter().flat_map(|curve| &curve.runs).flat_map(Series::finite).next().is_none() {
         return Err(Error::Setting(why_empty(&folders, key)?));
@@ -44,10 +59,16 @@ pub fn read_curves(folders: &[PathBuf], key: Option<&str>) -> Result<(Vec<Curve>
     Ok((curves, key.unwrap_or("Episode return in training").into()))
 }
 
+/// Whether two runs are the same as far as both go.
+fn agree(one: &Series, other: &Series) -> bool {
+    one.finite().zip(other.finite()).all(|(a, b)| a == b)
+}
+
 fn group(folders: &[Folder]) -> Result<Vec<Group<'_>>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
     for folder in folders {
-        let settings = Settings::read(&folder.path)?;
+        let (settings, seed) = Settings::read(&folder.path)?.unzip();
+        let folder = (folder, seed.flatten());
         match groups.iter_mut().find(|group| settings.is_some() && group.settings == settings) {
             Some(group) => group.folders.push(folder),
             None => groups.push(Group { settings, folders: vec![folder] }),

@@ -18,21 +18,22 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    /// `None` if the folder has no run file.
-    pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
+    /// Also returns any seed. `None` if the folder has no run file.
+    pub(super) fn read(folder: &Path) -> Result<Option<(Self, Option<String>)>> {
         let path = folder.join(RUN_FILE);
         let text = match fs::read_to_string(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
             other => other.map_err(|cause| Error::read(&path, cause))?,
         };
         let mut table: Table = text.parse().map_err(|cause| Error::read(&path, cause))?;
+        let seed = table.get("seed").map(brief);
         // When a run saves cannot change its results.
         table.retain(|key, _| key != "seed" && key != "checkpoint");
         let name = |key| {
             let name = table.get(key).and_then(Value::as_str);
             name.ok_or_else(|| Error::read(&path, format!("it names no `{key}`")))
         };
-        Ok(Some(Self { name: format!("{} {}", name("algo")?, name("env")?), table }))
+        Ok(Some((Self { name: format!("{} {}", name("algo")?, name("env")?), table }, seed)))
     }
 
     /// The name, and the settings that tell this from the others of that name. Between algorithms

@@ -68,6 +68,31 @@ fn seeds_form_one_curve_and_labels_name_what_differs() {
 }
 
 #[test]
+fn repeats_of_a_seed_are_no_band() {
+    let (disk, shorter) = (Disk::with(&[]), &LOG[..LOG.find("20,2.5").unwrap()]);
+    for (name, log) in [("a", shorter), ("b", LOG), ("c", &LOG.replace("2.5", "9"))] {
+        disk.write(&format!("{name}/run.toml"), "algo = 'ppo'\nenv = 'E'\nseed = 1");
+        disk.write(&format!("{name}/progress.csv"), log);
+    }
+    assert_eq!(
+        disk.curves(&["."]),
+        [("ppo E".into(), 1), ("ppo E, a seed repeated in c".into(), 1)]
+    );
+    assert_eq!(disk.read(&["."], None).unwrap().0[0].runs[0].points, POINTS);
+}
+
+#[test]
+fn monitor_files_follow_each_other_by_their_start() {
+    let disk = Disk::with(&[
+        ("run/a.monitor.csv", "#{\"t_start\": 500}\nr,l,t\n9,1,0.1\n"),
+        ("run/b.monitor.csv", "\"#{\"\"t_start\"\": 100}\";;\r\nr;l;t\r\n1,5;2;7,5\r\n"),
+    ]);
+    assert_eq!(disk.points(None).unwrap(), [(2.0, 1.5), (3.0, 5.25)]);
+    disk.write("run/c.monitor.csv", "r,l,t\n1,1,1\n");
+    assert_mentions(disk.points(None).unwrap_err(), &["c.monitor.csv", "t_start"]);
+}
+
+#[test]
 fn folders_without_a_run_file_are_curves_of_their_own() {
     let disk = Disk::with(&[
         ("a/progress.csv", LOG),
@@ -90,7 +115,7 @@ fn a_key_picks_a_column_and_an_unknown_one_lists_the_others() {
     );
     assert_mentions(
         points(LOG, Some("note")).unwrap_err(),
-        &["progress.csv", "row 1", "not a number"],
+        &["progress.csv", "line 2", "\"a,\\nb\" under \"note\"", "not a number"],
     );
 
     let disk =
@@ -151,14 +176,14 @@ fn errors_name_the_file_or_folder() {
     assert_mentions(error("run/file", b""), &["run", "run.toml, progress.csv or monitor.csv"]);
     assert_mentions(error("run/run.toml", b"algo = "), &["run.toml", "line 1"]);
     assert_mentions(error("run/run.toml", b"algo = 'ppo'"), &["run.toml", "`env`"]);
-    assert_mentions(error("run/progress.csv", b"\xff\xfea\0\n\0"), &["progress.csv", "UTF-8"]);
+    assert_mentions(error("run/progress.csv", b"\xe4\n"), &["progress.csv", "UTF-8"]);
     assert_mentions(
         error("run/progress.csv", b"rollout/ep_rew_mean\n1\n"),
         &["progress.csv", "time/total_timesteps"],
     );
     assert_mentions(
         error("run/monitor.csv", b"r,l,t\n1,2\n1,2,3\n"),
-        &["monitor.csv", "2 cells for 3"],
+        &["monitor.csv", "line 2 has \"\" under \"t\""],
     );
     assert_mentions(read_curves(&[], None).unwrap_err(), &["no folder"]);
 }

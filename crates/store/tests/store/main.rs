@@ -5,7 +5,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tolman_store::{Error, Format, Reader, Result, remove_partial_files, save};
+use tolman_store::{Error, Format, Reader, Result, save};
 
 const FORMAT: Format = Format { kind: "test", version: 3 };
 
@@ -111,14 +111,53 @@ fn a_failed_save_leaves_the_old_file_and_nothing_else() {
 }
 
 #[test]
-fn leftovers_of_a_killed_save_do_no_harm_and_can_be_removed() {
+fn a_save_clears_away_the_leftovers_of_killed_saves_and_spares_those_of_live_ones() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join(".0.tolman-partial"), "half").unwrap();
-    write(&folder.path().join("file"), FORMAT, "new", &[]);
-    remove_partial_files(folder.path()).unwrap();
-    let names: Vec<_> =
+    let [dead, outer, inner] =
+        [".0.tolman-partial", "outer", "inner"].map(|name| folder.path().join(name));
+    fs::write(dead, "half").unwrap();
+    save(&outer, FORMAT, |file| {
+        write(&inner, FORMAT, "new", &[]);
+        file.value("title", "whole")
+    })
+    .unwrap();
+    let mut names: Vec<_> =
         fs::read_dir(folder.path()).unwrap().map(|e| e.unwrap().file_name()).collect();
-    assert_eq!(names, ["file"]);
+    names.sort();
+    assert_eq!(names, ["inner", "outer"]);
+}
+
+#[test]
+fn a_zip_holds_the_same_bytes_and_opens_alike() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file.zip");
+    write(&path, FORMAT, "title", &[1.0, 2.0, 3.0]);
+    let mut zip = zip::ZipArchive::new(fs::File::open(&path).unwrap()).unwrap();
+    let mut bytes = Vec::new();
+    std::io::copy(&mut zip.by_name("test.tolman").unwrap(), &mut bytes).unwrap();
+    assert_eq!(bytes, sample());
+
+    let mut file = Reader::open(&path).unwrap();
+    assert_eq!(file.array::<f32>("numbers").unwrap(), [1.0, 2.0, 3.0]);
+    file.finish().unwrap();
+}
+
+#[test]
+fn no_save_replaces_another_kind_of_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let [ours, notes, zip] = ["ours", "notes", "model.zip"].map(|name| folder.path().join(name));
+    write(&ours, Format { kind: "other", version: 1 }, "", &[]);
+    fs::write(&notes, "a year of notes").unwrap();
+    let mut foreign = zip::ZipWriter::new(fs::File::create(&zip).unwrap());
+    foreign.start_file("policy.pth", zip::write::SimpleFileOptions::default()).unwrap();
+    foreign.finish().unwrap();
+    for path in [&ours, &notes, &zip] {
+        let before = fs::read(path).unwrap();
+        let error = save(path, FORMAT, |file| file.value("title", "new")).unwrap_err();
+        assert!(error.to_string().contains("it holds"), "{error}");
+        assert!(path == &notes || tolman_store::write_bytes(path, b"new").is_err());
+        assert_eq!(fs::read(path).unwrap(), before);
+    }
 }
 
 #[test]

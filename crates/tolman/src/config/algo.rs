@@ -3,7 +3,7 @@ use std::path::Path;
 use tolman_algos::{A2c, Ars, Cem, CmaEs, Dqn, Ppo, Reps, Sac, Td3, Trpo};
 use tolman_env::{Normalize, VecEnv};
 use tolman_train::{
-    Agent, Algorithm, CheckpointHead, DeviceKind, ReplaySettings, Settings, Trainer,
+    Agent, Algorithm, CheckpointHead, DeviceKind, ReplaySettings, Schedule, Settings, Trainer,
 };
 use toml::{Table, Value};
 
@@ -114,6 +114,40 @@ impl Algo {
     /// The name that saved files record. It follows from the settings.
     pub fn name(&self) -> &'static str {
         with_algorithm!(self, algorithm => algorithm.name())
+    }
+
+    /// The schedule that a run file has under this key, if there is one.
+    #[doc(hidden)]
+    pub fn schedule_mut(&mut self, key: &str) -> Option<&mut Schedule> {
+        match (self, key) {
+            (
+                Self::Ppo(Ppo { learning_rate, .. })
+                | Self::A2c(A2c { learning_rate, .. })
+                | Self::Dqn(Dqn { learning_rate, .. })
+                | Self::Td3(Td3 { learning_rate, .. })
+                | Self::Sac(Sac { learning_rate, .. })
+                | Self::Trpo(Trpo { learning_rate, .. })
+                | Self::Reps(Reps { learning_rate, .. })
+                | Self::Ars(Ars { learning_rate, .. }),
+                "learning_rate",
+            ) => Some(learning_rate),
+            (
+                Self::Td3(Td3 { critic_learning_rate, .. })
+                | Self::Sac(Sac { critic_learning_rate, .. }),
+                "critic_learning_rate",
+            ) => critic_learning_rate.as_mut(),
+            (
+                Self::Dqn(Dqn { replay, .. })
+                | Self::Td3(Td3 { replay, .. })
+                | Self::Sac(Sac { replay, .. }),
+                "beta",
+            ) => Some(&mut replay.beta),
+            (Self::Ppo(ppo), "clip_range") => Some(&mut ppo.clip_range),
+            (Self::Ppo(ppo), "clip_range_vf") => ppo.clip_range_vf.as_mut(),
+            (Self::Ars(ars), "delta_std") => Some(&mut ars.delta_std),
+            (Self::Cem(cem), "extra_std") => Some(&mut cem.extra_std),
+            _ => None,
+        }
     }
 
     /// The tables of a run file that this algorithm reads, with their keys.

@@ -69,11 +69,13 @@ pub struct EvalConfig {
     pub episodes: usize,
     /// Whether to take the most likely actions, not random ones.
     pub deterministic: bool,
+    /// The steps after which an episode is cut, as in [`Evaluation::max_steps`].
+    pub max_steps: Option<u64>,
 }
 
 impl Default for EvalConfig {
     fn default() -> Self {
-        Self { every: 10_000, episodes: 10, deterministic: true }
+        Self { every: 10_000, episodes: 10, deterministic: true, max_steps: None }
     }
 }
 
@@ -81,6 +83,7 @@ impl From<EvalConfig> for Evaluation {
     fn from(config: EvalConfig) -> Self {
         let mut evaluation = Self::new(config.episodes);
         evaluation.deterministic = config.deterministic;
+        evaluation.max_steps = config.max_steps;
         evaluation
     }
 }

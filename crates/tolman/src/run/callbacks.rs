@@ -31,10 +31,10 @@ impl Callbacks {
 
 pub(super) fn checkpoint(config: &RunConfig, folder: &Folder) -> Result<Checkpoint> {
     let checkpoint = match config.checkpoint.every {
-        Some(steps) => Checkpoint::every_steps(folder.file(CHECKPOINT), steps)?,
-        None => Checkpoint::every_interval(folder.file(CHECKPOINT), CHECKPOINT_PERIOD),
+        Some(steps) => Checkpoint::every_steps(CHECKPOINT, steps)?,
+        None => Checkpoint::every_interval(CHECKPOINT, CHECKPOINT_PERIOD),
     };
-    Ok(checkpoint.with_policy(folder.file(POLICY)))
+    Ok(checkpoint.with_policy(POLICY).in_folder(folder.anchor.clone()))
 }
 
 fn stops(config: &RunConfig) -> Result<Vec<Stop>> {

@@ -1,7 +1,9 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tolman_log::create_numbered_folder;
+use tolman_store::Anchor;
 
 use crate::{Error, Result, RunConfig};
 
@@ -48,6 +50,7 @@ fn file_of(path: &Path, name: &str) -> PathBuf {
 /// A run's folder, which no other process can take while this value lives.
 pub(super) struct Folder {
     pub path: PathBuf,
+    pub anchor: Arc<Anchor>,
     _lock: File,
 }
 
@@ -85,7 +88,16 @@ impl Folder {
             return Err(Error::Folder(format!("another process is running in {}", path.display())));
         }
         tolman_store::remove_partial_files(path).map_err(Error::io("tidy", path))?;
-        Ok(Self { path: path.into(), _lock: lock })
+        let anchor = Anchor::new(path).map_err(Error::io("open the folder", path))?;
+        Ok(Self { path: path.into(), anchor: anchor.into(), _lock: lock })
+    }
+
+    /// Updates the path, if the folder was moved.
+    pub fn follow(&mut self) -> Result<()> {
+        if !self.anchor.is_at(&self.path) {
+            self.path = self.anchor.path().map_err(Error::io("find", &self.path))?;
+        }
+        Ok(())
     }
 
     pub fn file(&self, name: &str) -> PathBuf {

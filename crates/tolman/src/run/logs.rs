@@ -7,8 +7,9 @@ use crate::{Result, RunConfig};
 
 /// Opens a folder's logs, cut back to where the agent stands, and sends the agent's log there.
 pub(super) fn log_to_folder(agent: &mut Agent, folder: &Folder, config: &RunConfig) -> Result<()> {
-    let (steps, episodes) =
-        (Start::KeepUpTo(agent.steps()), Start::KeepUpTo(agent.clock().episodes));
+    // Format 1 has only the number of episodes that ended, of which the file holds all or fewer.
+    let episodes = agent.logged_episodes().unwrap_or(agent.clock().episodes);
+    let (steps, episodes) = (Start::KeepUpTo(agent.steps()), Start::KeepUpTo(episodes));
     agent.log_to(CsvWriter::open(folder.file(PROGRESS), steps)?);
     agent.log_episodes_to(MonitorWriter::open(
         folder.file(MONITOR),

@@ -18,8 +18,8 @@ pub use folder::{checkpoint_path, is_run_file, policy_path};
 use logs::log_to_folder;
 pub use options::{RunOptions, WorkerSource};
 use resume::{configs_in, expect_nothing_to_lose, load};
-use tolman_train::Trainer;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
+use tolman_train::{Interrupt, Trainer};
 
 use crate::{Result, RunConfig};
 
@@ -114,19 +114,60 @@ impl Run {
         options: &RunOptions,
     ) -> Result<Self> {
         let Callbacks { evaluate, stops } = callbacks;
-        let evaluate = evaluate.map(|evaluate| evaluate.keep_best(folder.file(BEST_POLICY)));
-        let checkpoint = checkpoint(&config, &folder)?;
+        let evaluate = evaluate
+            .map(|evaluate| evaluate.keep_best(BEST_POLICY).in_folder(folder.anchor.clone()));
+        let mut checkpoint = checkpoint(&config, &folder)?;
         trainer.agent_mut().set_threads(options.threads())?;
+        let logged = trainer.agent().logged_episodes();
         log_to_folder(trainer.agent_mut(), &folder, &config)?;
+        // Rows have gone from the monitor file, and the next resume must know where to cut it.
+        if trainer.agent().steps() > 0 && trainer.agent().logged_episodes() != logged {
+            checkpoint.save(&mut trainer)?;
+        }
         let display = options.verbose.then(|| Display::attach(trainer.agent_mut()));
         Ok(Self { config, trainer, evaluate, stops, checkpoint, display, folder })
     }
 
+    /// Puts off a long update or an evaluation when `pauses` holds, for a callback to stop the run.
+    #[doc(hidden)]
+    pub fn pause_when(&mut self, pauses: impl Fn() -> bool + Send + 'static) {
+        self.trainer.agent_mut().set_interrupt(Interrupt::default().or_pause_when(pauses));
+    }
+
     /// Trains until the run ends or something stops it, then saves the checkpoint and the policy.
-    /// After an error, the files keep what was last saved.
+    ///
+    /// It also saves after an environment's error or NaN, which the agent has not learned from.
+    /// After any other error, the files keep what was last saved.
     pub fn train(&mut self, extra: &mut [&mut dyn Callback]) -> Result<Summary> {
-        // A run that was killed just after it met a condition must not go on past it.
+        let started = Instant::now();
+        let learned = self.learn(extra);
+        let train_seconds = started.elapsed().as_secs_f64();
+        self.display.iter().for_each(|display| display.finish(self.trainer.agent()));
+        let can_save = learned.as_ref().err().is_none_or(tolman_train::Error::is_of_environment);
+        // A run that never took a step has nothing to keep.
+        let saved = match can_save && (learned.is_ok() || self.trainer.agent().steps() > 0) {
+            true => self.checkpoint.save(&mut self.trainer),
+            false => Ok(()),
+        };
+        learned.and(saved)?;
+        self.folder.follow()?;
+
+        let agent = self.trainer.agent();
+        Ok(Summary {
+            steps: agent.steps(),
+            updates: agent.clock().updates,
+            train_seconds,
+            finished: agent.is_finished(),
+        })
+    }
+
+    fn learn(&mut self, extra: &mut [&mut dyn Callback]) -> tolman_train::Result<()> {
         let mut has_stopped = false;
+        if let Some(evaluate) = self.evaluate.as_mut().filter(|one| one.is_due(&self.trainer)) {
+            has_stopped = evaluate.after_step(&mut self.trainer)? == Control::Stop;
+            self.checkpoint.save(&mut self.trainer)?;
+        }
+        // A run that was killed just after it met a condition must not go on past it.
         for stop in &mut self.stops {
             has_stopped |= stop.after_step(&mut self.trainer)? == Control::Stop;
         }
@@ -139,21 +180,7 @@ impl Run {
         callbacks.extend(self.stops.iter_mut().map(|stop| stop as &mut dyn Callback));
         callbacks.extend(extra.iter_mut().map(|callback| &mut **callback as &mut dyn Callback));
         callbacks.push(&mut self.checkpoint);
-
-        let started = Instant::now();
-        let learned = if has_stopped { Ok(()) } else { self.trainer.learn(&mut callbacks) };
-        let train_seconds = started.elapsed().as_secs_f64();
-        self.display.iter().for_each(|display| display.finish(self.trainer.agent()));
-        learned?;
-        self.checkpoint.save(&mut self.trainer)?;
-
-        let agent = self.trainer.agent();
-        Ok(Summary {
-            steps: agent.steps(),
-            updates: agent.clock().updates,
-            train_seconds,
-            finished: agent.is_finished(),
-        })
+        if has_stopped { Ok(()) } else { self.trainer.learn(&mut callbacks) }
     }
 
     /// Every setting, with the seed filled in.

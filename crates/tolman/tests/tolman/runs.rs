@@ -1,5 +1,7 @@
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use tolman::RunFile;
 use tolman::prelude::*;
@@ -165,4 +167,101 @@ fn a_label_of_the_programs_own_does_not_hide_the_run() {
     let mut trainer = config.trainer().unwrap();
     trainer.agent_mut().set_label("run", "baseline");
     assert_eq!(RunConfig::of_policy(&trainer.policy()).unwrap().unwrap().algo, config.algo);
+}
+
+/// Stops a run once something has asked more than a given number of times whether to pause.
+struct Impatient(Arc<AtomicU32>, u32);
+
+impl Callback for Impatient {
+    fn after_step(&mut self, _: &mut Trainer) -> tolman::train::Result<Control> {
+        Ok(self.while_waiting())
+    }
+
+    fn while_waiting(&mut self) -> Control {
+        Control::stop_if(self.0.load(Ordering::Relaxed) > self.1)
+    }
+}
+
+#[test]
+fn updates_and_evaluations_that_are_put_off_change_nothing() {
+    let off_policy =
+        "params = { train_freq = 50, gradient_steps = 5, batch_size = 8, buffer_size = 500 }";
+    for (algo, env, params) in [
+        ("ppo", "CartPole-v1", "params = { n_steps = 50, batch_size = 20, n_epochs = 2 }"),
+        ("te-ppo", "PointGoals-v0", "params = { n_steps = 50, batch_size = 20, n_epochs = 2 }"),
+        ("trpo", "Pendulum-v1", "params = { n_steps = 50, batch_size = 20, n_critic_updates = 2 }"),
+        ("sac", "Pendulum-v1", off_policy),
+    ] {
+        let text = format!(
+            "algo = '{algo}'\nenv = '{env}'\n{params}\nsteps = 400\nn_envs = 2\nseed = 1\nnormalize = true
+             policy.net_arch = [4]\nenv_kwargs.max_episode_steps = 9\neval = {{ every = 100, episodes = 1 }}"
+        );
+        let (whole, broken) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let create = |out: &Path| {
+            let config = RunFile::parse(&text).unwrap().resolve().unwrap();
+            Run::create(config, Some(out), &RunOptions::default()).unwrap()
+        };
+        create(whole.path()).train(&mut []).unwrap();
+        drop(create(broken.path()));
+
+        let (mut owed_updates, mut owed_evaluations) = (0, 0);
+        for patience in [1, 2, 3, 5, 8, 13, 21, 34, u32::MAX] {
+            let (mut run, asked) =
+                (resume(broken.path(), None).unwrap(), Arc::<AtomicU32>::default());
+            let mut stop = Impatient(asked.clone(), patience);
+            run.pause_when(move || asked.fetch_add(1, Ordering::Relaxed) >= patience);
+            run.train(&mut [&mut stop]).unwrap();
+            let agent = run.trainer().agent();
+            owed_updates += u32::from(agent.owes_update());
+            owed_evaluations +=
+                u32::from(!agent.owes_update() && agent.fresh_evaluation().is_none());
+        }
+        assert!(
+            owed_updates > 0 && owed_evaluations > 0,
+            "{algo}: {owed_updates}, {owed_evaluations}"
+        );
+        for name in ["checkpoint.tolman", "best.tolman"] {
+            let [a, b] =
+                [&whole, &broken].map(|folder| fs::read(folder.path().join(name)).unwrap());
+            assert!(a == b, "{name} of {algo}");
+        }
+        // Off-policy, the means of a row cover only the minibatches since the last load.
+        for name in
+            ["monitor.csv", "progress.csv"].into_iter().take(if algo == "sac" { 1 } else { 2 })
+        {
+            assert_eq!(timeless(&whole.path().join(name)), timeless(&broken.path().join(name)));
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_follows_its_folder_and_leaves_the_next_one_alone() {
+    let root = tempfile::tempdir().unwrap();
+    let [first, moved, twin] = ["run", "old", "twin"].map(|name| root.path().join(name));
+    let mut run = create(&first).unwrap();
+    fs::rename(&first, &moved).unwrap();
+    let next = create(&first).unwrap();
+    run.train(&mut []).unwrap();
+    assert_eq!(run.folder(), moved.canonicalize().unwrap());
+    assert!(!first.join("checkpoint.tolman").exists() && !next.best_policy_path().exists());
+    create(&twin).unwrap().train(&mut []).unwrap();
+    assert_eq!(timeless(&moved.join("progress.csv")), timeless(&twin.join("progress.csv")));
+    assert_eq!(timeless(&first.join("progress.csv")).len(), 1);
+}
+
+#[test]
+fn no_episode_is_logged_twice_after_the_monitor_file_was_moved() {
+    let (whole, broken) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    create(whole.path()).unwrap().train(&mut []).unwrap();
+    crash_at(create(broken.path()).unwrap(), 1002);
+    let [monitor, earlier] = ["monitor.csv", "earlier.csv"].map(|name| broken.path().join(name));
+    drop(resume(broken.path(), None).unwrap());
+    fs::rename(&monitor, &earlier).unwrap();
+    for steps in [1070, 1700] {
+        crash_at(resume(broken.path(), None).unwrap(), steps);
+    }
+    resume(broken.path(), None).unwrap().train(&mut []).unwrap();
+    let rows = [timeless(&earlier), timeless(&monitor).split_off(1)].concat();
+    assert_eq!(rows, timeless(&whole.path().join("monitor.csv")));
 }

@@ -1,21 +1,17 @@
 //! Changing an agent between steps. A change that is refused leaves it as it was.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tolman_buffers::ReplayBuffer;
 use tolman_env::Normalize;
 use tolman_policy::CHECKPOINT_FORMAT;
 use tolman_spaces::Goal;
-use tolman_spaces::ndarray::ArrayD;
 use tolman_spaces::transform::RunningMoments;
 use tolman_store::Reader;
 
-use super::{Agent, Phase, check_common, new_learner, with_discount};
+use super::weights::check_moments;
+use super::{Agent, Inheritance, Phase, check_common, new_learner, with_discount};
 use crate::{Algorithm, Error, Interrupt, Result, check};
-
-/// Arrays of weights by name, such as `actor.0.weight`. A layer's has a row for each input.
-pub type Weights = BTreeMap<String, ArrayD<f32>>;
 
 impl Agent {
     /// Goes on with other settings of the same algorithm and networks, and of normalisation.
@@ -41,7 +37,7 @@ impl Agent {
             &self.pipeline,
             self.action_layout(),
             (self.seed, self.device()),
-            None,
+            Inheritance { most_weights: None, replay_buffer: self.replay_buffer().is_some() },
         )?;
         let state =
             tolman_store::save_to_bytes(CHECKPOINT_FORMAT, |file| self.learner.write(file))?;
@@ -69,45 +65,6 @@ impl Agent {
         self.set_goal(self.goal.clone())
     }
 
-    /// A copy of every array of weights, target networks included. Optimizers' state is not.
-    pub fn weights(&mut self) -> Result<Weights> {
-        self.expect_whole()?;
-        let mut weights = Weights::new();
-        self.learner.visit_weights(&mut |name, shape, values| {
-            let array = ArrayD::from_shape_vec(shape, values.to_vec());
-            weights.insert(name.into(), array.expect("the values fill the shape"));
-        })?;
-        Ok(weights)
-    }
-
-    /// Replaces some or all of the [`weights`](Self::weights).
-    pub fn set_weights(&mut self, weights: &Weights) -> Result<()> {
-        let own = self.weights()?;
-        for (name, array) in weights {
-            let Some(shape) = own.get(name).map(ArrayD::shape) else {
-                let known = own.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-                return Err(Error::Setting(format!(
-                    "there are no weights named {name:?}; the model has {known}"
-                )));
-            };
-            check::that(
-                array.shape() == shape,
-                &format!("the shape of {name}"),
-                array.shape(),
-                &format!("{shape:?}"),
-            )?;
-            array.iter().try_for_each(|&weight| check::finite(name, weight.into()))?;
-        }
-        let mut put = |weights: &Weights| {
-            self.learner.visit_weights(&mut |name, _, values| {
-                let given = weights.get(name).into_iter().flatten();
-                values.iter_mut().zip(given).for_each(|(value, given)| *value = *given);
-            })
-        };
-        // Finite weights can still fold into an actor that is not, as with a negative variance.
-        put(weights).or_else(|error| put(&own).and(Err(error)))
-    }
-
     /// Replaces the running statistics, in the order of [`Pipeline::moments_mut`](tolman_env::Pipeline::moments_mut).
     #[doc(hidden)]
     pub fn set_moments(&mut self, moments: &[RunningMoments]) -> Result<()> {
@@ -118,11 +75,7 @@ impl Agent {
             moments.len(),
             &needed.to_string(),
         )?;
-        for moments in moments {
-            check::finite("a running mean", moments.mean)?;
-            check::non_negative("a running variance", moments.variance)?;
-            check::non_negative("a running count", moments.count)?;
-        }
+        moments.iter().try_for_each(check_moments)?;
         self.pipeline.moments_mut().zip(moments).for_each(|(own, given)| *own = *given);
         Ok(())
     }
@@ -165,6 +118,13 @@ impl Agent {
     pub fn set_clock_back(&mut self) {
         self.history.set_back();
         self.logs.stop_clock();
+    }
+
+    /// Replaces what the logged means of recent episodes cover: the return and length of each, and
+    /// `is_success` of those that have it.
+    #[doc(hidden)]
+    pub fn set_recent_episodes(&mut self, episodes: &[(f64, u64)], successes: &[f64]) {
+        self.history.set_recent(episodes, successes);
     }
 
     /// Starts the agent's random streams anew, and those of environments at their next restart.

@@ -7,7 +7,7 @@ use tolman_log::Metrics;
 use tolman_policy::{CHECKPOINT_FORMAT, EncoderSpec, Policy};
 use tolman_store::Reader;
 
-use super::{Agent, History, Phase};
+use super::{Agent, History, Inheritance, Phase};
 use crate::episodes::EpisodeLog;
 use crate::{Algorithm, DeviceKind, Error, Result, Settings};
 
@@ -21,6 +21,9 @@ struct Saved {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_remote: bool,
     has_replay_buffer: bool,
+    /// How many episodes the run's monitor file held, if it had one.
+    #[serde(default)]
+    logged_episodes: Option<u64>,
     history: History,
     /// What has been recorded for the next row of the log.
     row: Metrics,
@@ -148,6 +151,7 @@ impl Agent {
             has_env_state: env_state.is_some(),
             is_remote: env_state.is_some_and(|state| state.is_remote),
             has_replay_buffer: buffer.is_some(),
+            logged_episodes: self.logged_episodes(),
             history: self.history.clone(),
             row: self.logs.row.clone(),
             pipeline: self.pipeline.state().clone(),
@@ -181,7 +185,7 @@ impl Agent {
             actions,
             n_envs,
             &saved.settings,
-            most_weights,
+            Inheritance { most_weights, replay_buffer: saved.has_replay_buffer },
         )
         .map_err(|error| Error::Setting(format!("cannot load {}: {error}", path.display())))?;
         agent.episodes.read(&mut file)?;
@@ -194,6 +198,7 @@ impl Agent {
         file.finish()?;
 
         (agent.history, agent.logs.row) = (saved.history, saved.row);
+        agent.logs.saved_episodes = saved.logged_episodes;
         let continues = saved.started && saved.n_envs == n_envs;
         agent.phase = if continues { Phase::Ready } else { Phase::Unstarted };
         Ok((agent, (continues && saved.has_env_state).then_some(env_state)))

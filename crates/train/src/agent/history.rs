@@ -6,6 +6,8 @@ use tolman_log::Metrics;
 
 use crate::Clock;
 
+pub(crate) const SUCCESS: &str = "is_success";
+
 /// What a run remembers of its own course. It holds no wall-clock time, so that a resumed run's
 /// checkpoints equal an unbroken one's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -102,6 +104,18 @@ impl History {
         self.returns.values.iter().copied().zip(lengths)
     }
 
+    pub fn recent_successes(&self) -> impl Iterator<Item = f64> {
+        self.infos.get(SUCCESS).into_iter().flat_map(|window| window.values.iter().copied())
+    }
+
+    pub fn set_recent(&mut self, episodes: &[(f64, u64)], successes: &[f64]) {
+        let size = self.returns.size;
+        self.returns.values = episodes.iter().map(|&(total, _)| total).collect();
+        self.lengths.values = episodes.iter().map(|&(_, length)| length as f64).collect();
+        self.infos.insert(SUCCESS.into(), Window { size, values: successes.to_vec().into() });
+        self.set_window(size);
+    }
+
     pub fn record(&mut self, step: &VecStep, finished: &[Episode]) {
         self.clock.latest_steps = step.void.iter().filter(|void| !**void).count() as u64;
         self.clock.steps += self.clock.latest_steps;
@@ -133,7 +147,7 @@ impl History {
     pub fn report(&self, row: &mut Metrics) {
         // Ours come last, so that an environment's own names cannot replace them.
         let infos = self.infos.iter().map(|(name, window)| match name.as_str() {
-            "is_success" => ("rollout/success_rate".to_owned(), window),
+            SUCCESS => ("rollout/success_rate".to_owned(), window),
             _ => (format!("rollout/{name}"), window),
         });
         let own = [

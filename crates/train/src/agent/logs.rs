@@ -13,6 +13,8 @@ pub(super) struct Logs {
     pub row_due: bool,
     writers: Vec<Box<dyn Writer>>,
     monitor: Option<MonitorWriter>,
+    /// How many episodes its monitor file held when it was saved, if it was loaded and had one.
+    pub saved_episodes: Option<u64>,
     /// When this process began to train, and at which step.
     started: Option<(Instant, u64)>,
 }
@@ -52,6 +54,17 @@ impl Agent {
         self.logs.monitor = Some(monitor);
     }
 
+    /// How many episodes that file holds, or else held when the agent was saved.
+    #[doc(hidden)]
+    pub fn logged_episodes(&self) -> Option<u64> {
+        self.logs.monitor.as_ref().map(MonitorWriter::episodes).or(self.logs.saved_episodes)
+    }
+
+    /// Keeps the open row back, for an evaluation that was put off to complete.
+    pub(crate) fn hold_row(&mut self) {
+        self.logs.row_due = false;
+    }
+
     /// The next row of the log, to add your own metrics to.
     pub fn metrics_mut(&mut self) -> &mut Metrics {
         &mut self.logs.row
@@ -69,6 +82,9 @@ impl Agent {
         self.logs.row.record("eval/mean_ep_length", scores.mean_length());
         if let Some(rate) = scores.success_rate() {
             self.logs.row.record("eval/success_rate", rate);
+        }
+        if scores.cut_episodes() > 0 {
+            self.logs.row.record("eval/cut_episodes", scores.cut_episodes() as u64);
         }
         self.logs.row_due = true;
         self.history.record_evaluation(scores.mean_return())

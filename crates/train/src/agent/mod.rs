@@ -5,26 +5,30 @@ mod checkpoint;
 mod history;
 mod logs;
 mod remote;
+mod weights;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
-pub use changes::Weights;
 pub use checkpoint::CheckpointHead;
 pub(crate) use checkpoint::EnvState;
 pub use history::EvaluationRecord;
 use history::History;
+pub(crate) use history::SUCCESS;
 use logs::Logs;
 use tolman_buffers::ReplayBuffer;
 use tolman_env::{Normalize, Pipeline, VecStep};
 use tolman_kernels::Helper;
+use tolman_log::Metrics;
 use tolman_policy::{Origin, Policy};
 use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
+pub use weights::Weights;
+
 use crate::episodes::EpisodeLog;
 use crate::{
-    Algorithm, Clock, DeviceKind, Error, Interrupt, Learner, Result, Settings, Setup, check,
-    fresh_seed,
+    Algorithm, Clock, DeviceKind, Error, Interrupt, Learned, Learner, Result, Settings, Setup,
+    check, fresh_seed,
 };
 
 /// A learner for a program that owns its own loop: call [`start`](Self::start) once, then
@@ -70,6 +74,14 @@ enum Phase {
     Broken,
 }
 
+/// What a new learner is about to take over, from a file or from the learner before it.
+#[derive(Clone, Copy, Default)]
+struct Inheritance {
+    /// How many weights the file that is to fill the networks can hold.
+    most_weights: Option<u64>,
+    replay_buffer: bool,
+}
+
 impl Agent {
     /// An agent with fresh weights, for `n_envs` environments of these spaces.
     pub fn new<A: Algorithm>(
@@ -79,17 +91,16 @@ impl Agent {
         n_envs: usize,
         settings: &Settings,
     ) -> Result<Self> {
-        Self::new_within(algorithm, observations, actions, n_envs, settings, None)
+        Self::new_within(algorithm, observations, actions, n_envs, settings, Inheritance::default())
     }
 
-    /// `most_weights` is how many the file that is to fill the networks can hold.
     fn new_within<A: Algorithm>(
         algorithm: &A,
         observations: &Layout,
         actions: &Layout,
         n_envs: usize,
         settings: &Settings,
-        most_weights: Option<u64>,
+        inheritance: Inheritance,
     ) -> Result<Self> {
         check::count("steps", settings.steps)?;
         check_common(algorithm)?;
@@ -98,7 +109,7 @@ impl Agent {
 
         let pipeline = Pipeline::new(observations, n_envs, &normalize, settings.frame_stack)?;
         let learner =
-            new_learner(algorithm, &pipeline, actions, (seed, settings.device), most_weights)?;
+            new_learner(algorithm, &pipeline, actions, (seed, settings.device), inheritance)?;
         Ok(Self {
             algo: algorithm.name(),
             algorithm: tolman_store::encode_value(algorithm)?,
@@ -125,7 +136,7 @@ impl Agent {
 
     /// Starts an episode in every environment. Episodes that were open count as truncated.
     pub fn start(&mut self, obs: &Batch) -> Result<()> {
-        self.expect_whole()?;
+        self.catch_up()?;
         let all = Vec::from_iter(0..self.n_envs());
         self.pipeline.check_start(obs, &all).map_err(|cause| Error::during(self.steps(), cause))?;
         self.learner.start(obs, &self.pipeline)?;
@@ -138,7 +149,7 @@ impl Agent {
 
     /// Chooses an action for each environment, exploring as the algorithm does.
     pub fn act(&mut self) -> Result<&Batch> {
-        self.expect_whole()?;
+        self.catch_up()?;
         if self.phase == Phase::Unstarted {
             return Err(Error::Setting("`act` needs an observation: call `start` first".into()));
         }
@@ -165,10 +176,43 @@ impl Agent {
         self.pipeline.advance(step).map_err(|cause| Error::during(self.steps(), cause))?;
         self.episodes.record(&self.actions, step, |_| true)?;
         self.history.record(step, self.pipeline.finished_episodes());
+        let logged = self.logs.write_episodes(self.pipeline.finished_episodes());
+        self.learn(|learner, pipeline, clock, row, interrupt| {
+            learner.observe(step, pipeline, clock, row, interrupt)
+        })?;
+        logged
+    }
 
+    /// Whether an update was [paused](Interrupt::or_pause_when), and comes before the next step.
+    #[doc(hidden)]
+    pub fn owes_update(&self) -> bool {
+        self.learner.owes_update()
+    }
+
+    /// Makes any such update.
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
+        self.expect_whole()?;
+        if !self.owes_update() {
+            return Ok(());
+        }
+        self.learn(|learner, pipeline, clock, row, interrupt| {
+            learner.catch_up(pipeline, clock, row, interrupt)
+        })
+    }
+
+    fn learn(
+        &mut self,
+        work: impl FnOnce(
+            &mut dyn Learner,
+            &Pipeline,
+            &Clock,
+            &mut Metrics,
+            &Interrupt,
+        ) -> Result<Learned>,
+    ) -> Result<()> {
         self.phase = Phase::Broken;
         let (clock, row) = (&self.history.clock, &mut self.logs.row);
-        let mut learn = || self.learner.observe(step, &self.pipeline, clock, row, &self.interrupt);
+        let learn = || work(&mut *self.learner, &self.pipeline, clock, row, &self.interrupt);
         let learned = if self.threads > 1 { self.helper.lend(learn) } else { learn() };
         // A task's rules are asked while a batch is drawn, before it changes any network.
         if let Ok(_) | Err(Error::Buffer(tolman_buffers::Error::Goal(_))) = learned {
@@ -181,7 +225,7 @@ impl Agent {
         }
         self.history.clock.updates += learned.updates;
         self.logs.row_due |= learned.log || self.is_finished();
-        self.logs.write_episodes(self.pipeline.finished_episodes())
+        Ok(())
     }
 
     fn expect_whole(&self) -> Result<()> {
@@ -191,6 +235,10 @@ impl Agent {
             ));
         }
         Ok(())
+    }
+
+    pub(crate) fn interrupt(&self) -> &Interrupt {
+        &self.interrupt
     }
 
     pub(crate) fn is_started(&self) -> bool {
@@ -311,6 +359,11 @@ impl Agent {
         self.history.recent_episodes()
     }
 
+    /// `is_success` of the latest episodes that reported it, oldest first.
+    pub fn recent_successes(&self) -> impl Iterator<Item = f64> {
+        self.history.recent_successes()
+    }
+
     /// The record of evaluations during training.
     pub fn evaluations(&self) -> &EvaluationRecord {
         &self.history.evaluations
@@ -353,12 +406,15 @@ fn new_learner(
     pipeline: &Pipeline,
     actions: &Layout,
     (seed, device): (u64, DeviceKind),
-    most_weights: Option<u64>,
+    inheritance: Inheritance,
 ) -> Result<Box<dyn Learner>> {
-    let weights_left = most_weights.map(Cell::new);
-    let setup = Setup::new(pipeline.preparer(), actions, pipeline.n_envs(), seed);
-    let learner =
-        algorithm.learner(&Setup { weights_left: weights_left.as_ref(), device, ..setup })?;
+    let weights_left = inheritance.most_weights.map(Cell::new);
+    let learner = algorithm.learner(&Setup {
+        weights_left: weights_left.as_ref(),
+        inherits_buffer: inheritance.replay_buffer,
+        device,
+        ..Setup::new(pipeline.preparer(), actions, pipeline.n_envs(), seed)
+    })?;
     // A learner that cannot make a policy is refused now, so that `policy` never fails.
     Policy::new(Origin::default(), pipeline.preparer().clone(), learner.network())?;
     Ok(learner)

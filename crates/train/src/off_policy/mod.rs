@@ -11,7 +11,7 @@ pub(crate) use explorer::{Exploration, Explorer};
 pub use noise::{ActionNoise, NoiseKind, PerElement};
 use serde::{Deserialize, Serialize};
 pub use settings::{OffPolicySettings, ReplaySettings, TrainFreq};
-use tolman_buffers::{ReplayBuffer, ReplayKind, Samples, Traces, Transition, View};
+use tolman_buffers::{ReplayBuffer, ReplayConfig, ReplayKind, Samples, Traces, Transition, View};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
 use tolman_policy::{Actor, ActorState, Head, Network, Visitor};
@@ -67,6 +67,8 @@ pub struct OffPolicy<M, U> {
     model: M,
     rule: U,
     buffer: ReplayBuffer,
+    /// The buffer's settings, which a placeholder for it does not have.
+    buffer_config: ReplayConfig,
     state: State,
     actor: Actor,
     /// Holds the model's own weights while the actor has exploring ones.
@@ -87,6 +89,16 @@ struct State {
     /// The raw observations that the next actions answer.
     obs: Batch,
     round: Round,
+    #[serde(default)]
+    owed: Option<Owed>,
+}
+
+/// What is left to do for a round that has ended.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Owed {
+    updates: u64,
+    /// Whether a row of the log is due afterwards.
+    log: bool,
 }
 
 /// It borrows for writing, and owns when read.
@@ -121,18 +133,21 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         model.actor_weights(&mut weights);
         let network = Arc::new(Network::new(model.network_spec(), actions, &weights)?);
         let traces = network.spec().memory.map(|_| settings.traces(setup)).transpose()?;
+        let buffer_config = settings.buffer_config(setup);
+        let mut first_config = buffer_config.clone();
+        if setup.inherits_buffer {
+            first_config.capacity = n_envs;
+        }
         Ok(Self {
             traces,
-            buffer: ReplayBuffer::new(
-                observations.raw_layout(),
-                actions,
-                &settings.buffer_config(setup),
-            )?,
+            buffer: ReplayBuffer::new(observations.raw_layout(), actions, &first_config)?,
+            buffer_config,
             state: State {
                 rng: Rng::stream(seed, Stream::Updates, 0),
                 explorer: Explorer::new(0..n_envs, seed),
                 obs: Batch::new(observations.raw_layout(), n_envs),
                 round: Round::default(),
+                owed: None,
             },
             actor: Actor::new(network, n_envs, seed),
             unperturbed: None,
@@ -158,7 +173,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
                 next_obs: next_obs.row(env),
                 ending,
             };
-            self.buffer.add(env, transition)?;
+            self.buffer.add_with_info(env, transition, step.infos[env].for_goal.clone())?;
         }
         step.moved().for_each(|env| self.state.obs.copy_row(env, &step.obs, env));
         Ok(())
@@ -190,25 +205,12 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         is_over.then(|| std::mem::take(round).steps)
     }
 
-    /// Learns from as many minibatches as are due, and returns from how many.
-    fn end_round(
-        &mut self,
-        steps: u64,
-        pipeline: &Pipeline,
-        clock: &Clock,
-        metrics: &mut Metrics,
-        interrupt: &Interrupt,
-    ) -> Result<u64> {
-        let due = self.updates_due(steps, clock)?;
-        let updates = self.update_often(due, pipeline, clock.progress(), interrupt)?;
-        if updates > 0 {
-            self.means.end_round(metrics);
-            metrics.record("train/n_updates", clock.updates + updates);
+    /// Says what was learned, and logs the losses if a row is due.
+    fn report(&mut self, learned: Learned, clock: &Clock, metrics: &mut Metrics) -> Learned {
+        if learned.log || clock.has_reached_total() {
+            self.means.fetch_into(metrics);
         }
-        if let Head::Sde { period: None, .. } = self.actor.network().spec().head {
-            (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
-        }
-        Ok(updates)
+        learned
     }
 
     /// How many minibatches to learn from after a round of `steps` steps.
@@ -339,18 +341,46 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         let finished = pipeline.finished_episodes().len() as u64;
         let log = clock.episodes % self.settings.log_interval < finished;
 
-        let updates = match self.count(clock, finished) {
-            Some(steps) => self.end_round(steps, pipeline, clock, metrics, interrupt)?,
-            None => 0,
+        let Some(steps) = self.count(clock, finished) else {
+            return Ok(self.report(Learned { updates: 0, log }, clock, metrics));
         };
-        if log || clock.has_reached_total() {
-            self.means.fetch_into(metrics);
+        self.state.owed = Some(Owed { updates: self.updates_due(steps, clock)?, log });
+        self.catch_up(pipeline, clock, metrics, interrupt)
+    }
+
+    fn owes_update(&self) -> bool {
+        self.state.owed.is_some()
+    }
+
+    fn catch_up(
+        &mut self,
+        pipeline: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+        interrupt: &Interrupt,
+    ) -> Result<Learned> {
+        let Some(Owed { updates: due, log }) = self.state.owed.take() else {
+            return Ok(Learned::default());
+        };
+        let (updates, is_paused) =
+            interrupt.pausable(|| self.update_often(due, pipeline, clock.progress(), interrupt));
+        let updates = updates?;
+        if is_paused {
+            self.state.owed = Some(Owed { updates: due - updates, log });
+            return Ok(Learned { updates, log: false });
         }
-        Ok(Learned { updates, log })
+        if updates > 0 {
+            self.means.end_round(metrics);
+            metrics.record("train/n_updates", clock.updates + updates);
+        }
+        if let Head::Sde { period: None, .. } = self.actor.network().spec().head {
+            (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
+        }
+        Ok(self.report(Learned { updates, log }, clock, metrics))
     }
 
     fn is_between_rounds(&self) -> bool {
-        self.state.round.calls == 0
+        self.state.round.calls == 0 && !self.owes_update()
     }
 
     fn stall(&self, clock: &Clock) -> Option<String> {
@@ -404,7 +434,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             .observation_layout()
             .check_same(other.observation_layout(), "buffer's observations")?;
         self.buffer.action_layout().check_same(other.action_layout(), "buffer's actions")?;
-        let mut wanted = self.buffer.config().clone();
+        let mut wanted = self.buffer_config.clone();
         wanted.seed = other.config().seed;
         if wanted != *other.config() {
             *other = other.regrouped(&wanted)?;
@@ -453,6 +483,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             self.state.obs.copy_rows(0, &saved.obs, 0..saved_envs);
             (self.state.rng, self.state.explorer, self.state.round) =
                 (saved.rng, saved.explorer, saved.round);
+            self.state.owed = saved.owed;
             self.actor.set_state(actor)?;
         } else {
             // The streams must not repeat those that the run began with.

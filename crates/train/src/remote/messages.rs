@@ -1,5 +1,6 @@
 //! What a learner and its workers tell each other.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -62,6 +63,8 @@ pub(super) struct Segment {
     rewards: Vec<f64>,
     /// The rows that ended an episode or were filler, in order.
     marks: Vec<Mark>,
+    /// What hindsight replay keeps of a step, by row.
+    for_goal: BTreeMap<usize, ByteBuf>,
     /// A row for each mark.
     final_obs: Batch,
     /// The collector's state after the last step; empty if its environments cannot be saved.
@@ -73,6 +76,8 @@ struct Header<M> {
     ticket: u64,
     begins_anew: bool,
     marks: M,
+    #[serde(default)]
+    for_goal: BTreeMap<usize, ByteBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,6 +106,7 @@ impl Segment {
             obs,
             rewards: Vec::new(),
             marks: Vec::new(),
+            for_goal: BTreeMap::new(),
             snapshot: Vec::new(),
         }
     }
@@ -114,6 +120,9 @@ impl Segment {
             let (row, info) = (self.rewards.len() + env, step.infos[env].clone());
             self.marks.push(Mark { row, ending: step.ending(env), info });
             append(&mut self.final_obs, &step.final_obs, env..env + 1);
+        }
+        for (row, info) in (self.rewards.len()..).zip(&step.infos) {
+            self.for_goal.extend(info.for_goal.as_deref().map(|bytes| (row, ByteBuf::from(bytes))));
         }
         append(&mut self.acted.actions, &acted.actions, 0..self.n_envs);
         self.acted.samples.extend(&acted.samples);
@@ -148,12 +157,16 @@ impl Segment {
             step.infos[env].clone_from(&mark.info);
             step.final_obs.copy_row(env, &self.final_obs, position);
         }
+        for (row, bytes) in self.for_goal.range(rows.clone()) {
+            step.infos[first + row - rows.start].for_goal = Some(bytes[..].into());
+        }
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok(tolman_store::save_to_bytes(SEGMENT_FORMAT, |file| {
             let (ticket, begins_anew) = (self.ticket, self.first_obs.rows() > 0);
-            file.value("segment", &Header { ticket, begins_anew, marks: &self.marks })?;
+            let (marks, for_goal) = (&self.marks, self.for_goal.clone());
+            file.value("segment", &Header { ticket, begins_anew, marks, for_goal })?;
             file.array("rewards", &self.rewards)?;
             for (name, batch) in [
                 ("first_obs", &self.first_obs),
@@ -172,7 +185,7 @@ impl Segment {
     pub fn from_bytes(bytes: &[u8], layouts: [&Layout; 2], n_envs: usize) -> Result<Self> {
         let mut file = Reader::from_bytes(bytes)?;
         file.check_format(&[SEGMENT_FORMAT])?;
-        let Header::<Vec<Mark>> { ticket, begins_anew, marks } = file.value("segment")?;
+        let Header::<Vec<Mark>> { ticket, begins_anew, marks, for_goal } = file.value("segment")?;
         let rewards: Vec<f64> = file.array("rewards")?;
         let rows = rewards.len();
         if rows == 0
@@ -196,6 +209,17 @@ impl Segment {
             Acted { actions, samples: file.array("samples")?, log_probs: file.array("log_probs")? };
         let snapshot = file.array("snapshot")?;
         file.finish()?;
-        Ok(Self { ticket, n_envs, first_obs, acted, obs, rewards, marks, final_obs, snapshot })
+        Ok(Self {
+            ticket,
+            n_envs,
+            first_obs,
+            acted,
+            obs,
+            rewards,
+            marks,
+            for_goal,
+            final_obs,
+            snapshot,
+        })
     }
 }

@@ -1,5 +1,6 @@
-use tolman_env::{Ending, Normalize};
-use tolman_train::{Evaluation, Settings, evaluate};
+use tolman_env::{Ending, Normalize, SerialVecEnv, Space, TimeLimit};
+use tolman_tasks::probes::Counter;
+use tolman_train::{Evaluation, Settings, evaluate, evaluate_and_store};
 
 use crate::{counters, start};
 
@@ -37,4 +38,31 @@ fn a_nan_reward_is_an_error_and_not_a_score() {
     let result =
         evaluate(&policy, &mut counters(&[1], Ending::Terminated, f64::NAN), &Evaluation::new(1));
     assert!(result.unwrap_err().to_string().contains("reward NaN"));
+}
+
+#[test]
+fn episodes_that_do_not_end_are_cut_and_counted() {
+    let envs = || counters(&[u64::MAX, 7], Ending::Terminated, 1.0);
+    let policy = start(envs(), &Settings::new(1)).0.policy();
+    let scores = evaluate(&policy, &mut envs(), &Evaluation::new(4)).unwrap();
+    assert_eq!((scores.cut_episodes(), scores.mean_return()), (2, (10_000.0 + 7.0) / 2.0));
+
+    let mut evaluation = Evaluation::new(4);
+    evaluation.max_steps = Some(7);
+    let (scores, stored) = evaluate_and_store(&policy, &mut envs(), &evaluation).unwrap();
+    assert_eq!((scores.cut_episodes(), scores.mean_length(), stored.len()), (2, 7.0, 28));
+}
+
+#[test]
+fn long_episodes_are_not_cut_if_they_are_known_to_end() {
+    let long = || counters(&[15_000], Ending::Terminated, 1.0);
+    let (mut trainer, _) = start(long(), &Settings::new(15_000));
+    trainer.learn(&mut []).unwrap();
+    let (policy, evaluation) = (trainer.policy(), Evaluation::new(1));
+    let known = evaluate(&policy, &mut long(), &evaluation.of(trainer.agent())).unwrap();
+    let endless = || Counter::new(15_000, Ending::Terminated, 1.0, Space::discrete(2));
+    let mut limited = SerialVecEnv::new(1, |_| TimeLimit::new(endless(), 20_000)).unwrap();
+    for scores in [known, evaluate(&policy, &mut limited, &evaluation).unwrap()] {
+        assert_eq!((scores.cut_episodes(), scores.mean_return()), (0, 15_000.0));
+    }
 }
