@@ -108,6 +108,13 @@ impl Buffer {
         self.with(py, |buffer| buffer.save(path))
     }
 
+    fn reseed(&self, py: Python<'_>, seed: u64) -> PyResult<()> {
+        self.with(py, |buffer| {
+            buffer.reseed(seed);
+            Ok(())
+        })
+    }
+
     fn spaces(&self) -> (&Py<PyAny>, &Py<PyAny>) {
         (&self.codecs[0].space, &self.codecs[1].space)
     }

@@ -71,6 +71,10 @@ impl VecEnv for SharedEnvs {
         self.lock().envs.goal()
     }
 
+    fn has_time_limit(&self) -> bool {
+        self.lock().envs.has_time_limit()
+    }
+
     fn save_state(&self) -> Result<Option<Vec<u8>>> {
         self.lock().envs.save_state()
     }
@@ -106,6 +110,10 @@ impl BuiltinEnvs {
 
     fn spaces(&self) -> (&Py<PyAny>, &Py<PyAny>) {
         (&self.observations.space, &self.actions.space)
+    }
+
+    fn has_time_limit(&self) -> bool {
+        self.envs.has_time_limit()
     }
 
     fn seed(&self, seed: Option<u64>) {

@@ -3,7 +3,7 @@
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pyo3::exceptions::{PyFloatingPointError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyException, PyFloatingPointError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tolman::train::Error;
 use tolman::{buffers, env, policy};
@@ -44,6 +44,15 @@ fn exception(error: Error, message: String) -> PyErr {
         }
         Error::NotFinite(_) => PyFloatingPointError::new_err(message),
         _ => PyValueError::new_err(message),
+    }
+}
+
+/// Turns an ordinary exception into `None`. Any call into Python may also raise for Ctrl-C, and
+/// that must not be lost.
+pub(crate) fn unless_refused<T>(py: Python<'_>, outcome: PyResult<T>) -> PyResult<Option<T>> {
+    match outcome {
+        Err(error) if error.is_instance_of::<PyException>(py) => Ok(None),
+        outcome => outcome.map(Some),
     }
 }
 

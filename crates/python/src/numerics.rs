@@ -72,3 +72,9 @@ pub(crate) fn draw_noise(
     process.advance(&mut latest, &mut Rng::new(seed));
     Ok(latest)
 }
+
+/// The steps after which an evaluation cuts an episode that has no time limit.
+#[pyfunction]
+pub(crate) fn cut_after(longest_in_training: u64) -> u64 {
+    tolman::train::Evaluation::cut_after(longest_in_training)
+}

@@ -17,6 +17,17 @@ use crate::error::{OrRaise, guarded};
 /// The observation and the action space.
 pub(crate) type Codecs = Arc<[Codec; 2]>;
 
+/// Those of a policy, in the types that `spaces` name.
+pub(crate) fn codecs_for(
+    policy: &policy::Policy,
+    spaces: &[Bound<'_, PyAny>; 2],
+) -> PyResult<Codecs> {
+    Ok(Arc::new([
+        Codec::of_space(&spaces[0])?.sharing(policy.observation_layout()),
+        Codec::of_space(&spaces[1])?.sharing(policy.action_layout()),
+    ]))
+}
+
 #[pyclass(frozen, module = "tolman._native")]
 pub(crate) struct Policy {
     pub policy: policy::Policy,
@@ -41,6 +52,18 @@ impl Policy {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.policy.save(path)).or_raise()
+    }
+
+    fn to_bytes(&self) -> PyResult<Vec<u8>> {
+        tolman::store::save_to_bytes(policy::POLICY_FORMAT, |file| self.policy.write(file))
+            .or_raise()
+    }
+
+    /// `spaces` are those of the policy that was turned into the bytes.
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8], spaces: [Bound<'_, PyAny>; 2]) -> PyResult<Self> {
+        let policy = guarded(|| policy::Policy::from_bytes(bytes).or_raise())?;
+        Ok(Self { codecs: codecs_for(&policy, &spaces)?, policy })
     }
 
     fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

@@ -129,6 +129,11 @@ class EachStep(BaseCallback):
         return self.function(self) is not False
 
 
+def totals(model):
+    """The return and the length of each recent episode."""
+    return [{key: info[key] for key in "rl"} for info in model.ep_info_buffer]
+
+
 def stored(model, key=lambda obs: obs):
     """Each distinct transition in a model's buffer, as (obs, next obs, reward, discount)."""
     batch = model.replay_buffer.sample(2000)

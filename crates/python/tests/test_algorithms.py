@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import ALGORITHMS, SEARCHES, Counter, EachStep, logged, small, task_for
+from support import ALGORITHMS, SEARCHES, Counter, EachStep, logged, small, task_for, totals
 from tolman import (
     ARS,
     CEM,
@@ -51,7 +51,9 @@ def test_the_constructors_defaults_are_those_of_rust(algorithm):
     spaces_ = model.observation_space, model.action_space
     name = {CMAES: "cma-es", TEPPO: "te-ppo"}.get(algorithm, algorithm.__name__)
     settings = {"algo": name, "env": ""}
-    rust = _native.Model(settings, model.get_env(), spaces_, "cpu").configure(settings)
+    schedules = model._schedules
+    rust = _native.Model(settings, model.get_env(), spaces_, "cpu", schedules)
+    rust = rust.configure(settings, schedules)
     assert [model._settings[key] for key in ("params", "policy")] == [
         rust["params"],
         rust["policy"],
@@ -208,7 +210,7 @@ class Scaled(ActionNoise):
         (PPO, {"policy_kwargs": {"activation_fn": type("GELU", (), {})}}, "GELU.*tanh"),
         (PPO, {"policy_kwargs": {"activation_fn": functools.partial(int)}}, "activation"),
         (PPO, {"learning_rate": lambda remaining: float("nan")}, "learning_rate gives nan"),
-        (PPO, {"learning_rate": lambda remaining: remaining - 0.5}, "learning_rate"),
+        (PPO, {"learning_rate": lambda remaining: 0.5 - remaining}, "learning_rate gives -0.5"),
         (TRPO, {"rollout_buffer_class": list}, "in a wrapper"),
         (REPS, {"epsilon": 0}, "epsilon"),
         (TEPPO, {"env": "CartPole-v1"}, "as MultiTask makes"),
@@ -219,7 +221,6 @@ class Scaled(ActionNoise):
         (CMAES, {"policy_kwargs": {"net_arch": [64, 64]}}, "diagonal"),
         (SAC, {"replay_buffer_class": dict}, "tolman.buffers"),
         (SAC, {"replay_buffer_kwargs": {"handle_timeout_termination": False}}, "terminated"),
-        (SAC, {"replay_buffer_kwargs": {"copy_info_dict": True}}, "in the goal"),
         (SAC, {"replay_buffer_class": HerReplayBuffer}, "achieved_goal"),
         (TD3, {"action_noise": Scaled()}, "NormalActionNoise"),
         (TD3, {"action_noise": NormalActionNoise([0, 0], [1, 2])}, "list of 1"),
@@ -393,7 +394,7 @@ def test_numbers_in_info_reach_the_log():
         # The monitor lies under the wrapper.
         "rollout/ep_rew_mean": 4,
     }
-    assert model.ep_info_buffer == [{"r": 4, "l": 4}] * 4
+    assert totals(model) == [{"r": 4, "l": 4}] * 4
 
 
 def test_a_subclass_keeps_its_own_attributes_apart():

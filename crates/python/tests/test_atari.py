@@ -274,7 +274,7 @@ def test_the_command_scores_whole_games_unclipped(tmp_path):
     # Every target in Asterix is worth 50, and a game has three lives.
     env = VecFrameStack(make_atari_env("AsterixNoFrameskip-v4"), 4)
     small(PPO, env).save(tmp_path / "model")
-    line = f"eval {tmp_path}/model.tolman --env AsterixNoFrameskip-v4 --episodes 1 --stochastic"
+    line = f"eval {tmp_path}/model.zip --env AsterixNoFrameskip-v4 --episodes 1 --stochastic"
     score = result(line)["mean_return"]
     assert score > 0 and score % 50 == 0
 
@@ -294,4 +294,4 @@ def test_the_command_logs_and_evaluates_whole_games_when_lives_are_episodes(tmp_
 def test_the_command_remakes_a_game_that_had_no_preprocessing(tmp_path):
     env = make_vec_env("ALE/Pong-v5", env_kwargs={"max_episode_steps": 3})
     small(PPO, env).save(tmp_path / "model")
-    assert result(f"eval {tmp_path}/model.tolman --episodes 1")["mean_length"] == 3
+    assert result(f"eval {tmp_path}/model.zip --episodes 1")["mean_length"] == 3

@@ -115,12 +115,12 @@ def test_checkpoints(tmp_path):
         return CheckpointCallback(3, tmp_path / folder, "v1.5", True, True)
 
     a2c().learn(12, callback=checkpoint("a2c"))
-    assert set(os.listdir(tmp_path / "a2c")) == {"v1.5_6_steps.tolman", "v1.5_12_steps.tolman"}
-    assert A2C.load(tmp_path / "a2c/v1.5_6_steps.tolman").num_timesteps == 6
+    assert set(os.listdir(tmp_path / "a2c")) == {"v1.5_6_steps.zip", "v1.5_12_steps.zip"}
+    assert A2C.load(tmp_path / "a2c/v1.5_6_steps.zip").num_timesteps == 6
 
     env = VecNormalize(make_vec_env(Sturdy))
     DQN("MlpPolicy", env, buffer_size=100).learn(4, callback=checkpoint("dqn"))
-    names = {"v1.5_3_steps.tolman", "v1.5_replay_buffer_3_steps.pkl"}
+    names = {"v1.5_3_steps.zip", "v1.5_replay_buffer_3_steps.pkl"}
     assert set(os.listdir(tmp_path / "dqn")) == {*names, "v1.5_vecnormalize_3_steps.pkl"}
     saved = VecNormalize.load(tmp_path / "dqn/v1.5_vecnormalize_3_steps.pkl", env.venv)
     assert saved.obs_rms.count > 3
@@ -168,7 +168,7 @@ def test_evaluation_gets_the_training_statistics():
 def test_evaluation_does_not_change_training():
     def values(callback):
         model = a2c(VecNormalize(make_vec_env("CartPole-v1", 2))).learn(40, callback=callback)
-        return model.predict_values(np.ones((1, 4), np.float32))
+        return model.predict_values(np.ones((1, 4), np.float32), normalized=False)
 
     env = make_vec_env("CartPole-v1")
     assert_equal(values(EvalCallback(env, eval_freq=3, deterministic=False)), values(None))

@@ -73,7 +73,7 @@ def test_a_gymnasium_id_takes_its_preset_and_resumes(tmp_path):
     assert result("train ppo gym:CartPole-v1 --steps 256 --out run")["steps"] == 256
     assert "n_envs = 8" in (tmp_path / "run/run.toml").read_text()
     resumed = run("resume run --steps 512")
-    assert "start anew" in resumed.stderr and "Reached step 512" in resumed.stdout
+    assert "start anew" not in resumed.stderr and "Reached step 512" in resumed.stdout
     assert PPO.load("run", "CartPole-v1").learn(32, reset_num_timesteps=False).num_timesteps == 544
 
 
@@ -95,18 +95,18 @@ def test_a_run_on_several_tasks_passes_between_the_command_and_python(name, algo
     model = algorithm.load("run", "my_envs:Tasks-v0").learn(1, reset_num_timesteps=False)
     model.save("model")
     assert model.policy.weights_hash() != Policy.load("run").weights_hash()
-    assert result("eval model.tolman --env my_envs:Tasks-v0")["mean_length"] == 5
+    assert result("eval model.zip --env my_envs:Tasks-v0")["mean_length"] == 5
 
 
 def test_a_model_with_masks_from_python_is_evaluated_with_them():
     taxi = next(name for name in gym.registry if name.startswith("Taxi"))
     PPO("MlpPolicy", taxi, use_masks=True).save("model")
     # An illegal pick-up or drop-off would cost 10, and any other of the 200 steps costs 1.
-    assert result("eval model.tolman --episodes 2")["mean_return"] >= -200
+    assert result("eval model.zip --episodes 2")["mean_return"] >= -200
     PPO("MlpPolicy", ActionMasker(gym.make("CartPole-v1"), lambda _: [1, 1]), use_masks=True).save(
         "own"
     )
-    assert "needs action masks" in run("eval own.tolman --env gym:CartPole-v1").stderr
+    assert "needs action masks" in run("eval own.zip --env gym:CartPole-v1").stderr
 
 
 def test_the_command_warns_if_no_episode_ends():
@@ -138,15 +138,15 @@ def test_a_normalised_model_from_python_acts_the_same_in_the_command():
     model.save("model")
     expected = evaluate_policy(model, env, 2)[0]
     assert abs(expected) > 0.1
-    scores = result("eval model.tolman --env my_envs:Fixed-v0")
+    scores = result("eval model.zip --env my_envs:Fixed-v0")
     assert scores["mean_return"] == pytest.approx(expected, abs=1e-5)
-    assert result("inspect model.tolman")["weights_hash"] == model.policy.weights_hash()
+    assert result("inspect model.zip")["weights_hash"] == model.policy.weights_hash()
 
 
 def test_a_saved_model_names_its_environment_and_options():
     envs = make_vec_env("Pendulum-v1", env_kwargs={"max_episode_steps": 7})
     PPO("MlpPolicy", envs).save("model")
-    scores = result("eval model.tolman")
+    scores = result("eval model.zip")
     assert (scores["env"], scores["mean_length"]) == ("gym:Pendulum-v1", 7)
 
 

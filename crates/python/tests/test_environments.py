@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
-from support import Counter, EachStep, small, stored
+from support import Counter, EachStep, small, stored, totals
 from tolman import DQN, PPO, SAC, HerReplayBuffer
 from tolman.common.env_checker import check_env
 from tolman.common.env_util import make_vec_env
@@ -102,8 +102,8 @@ def test_no_auto_reset_mode_stores_or_counts_a_filler(mode, vector, make, expect
     model = small(DQN, envs, gamma=0.5, train_freq=1).learn(24)
     assert stored(model) == expected
     assert model.num_timesteps == len(model.replay_buffer) == 24
-    assert model.ep_info_buffer == [{"r": 3, "l": 3}] * 8
-    assert small(PPO, envs).learn(64).ep_info_buffer[-1] == {"r": 3, "l": 3}
+    assert totals(model) == [{"r": 3, "l": 3}] * 8
+    assert totals(small(PPO, envs).learn(64))[-1] == {"r": 3, "l": 3}
     envs.close()
 
 
@@ -123,7 +123,7 @@ def test_a_vector_need_not_say_whether_it_has_monitors():
         def env_is_wrapped(self, wrapper_class, indices=None):
             raise NotImplementedError
 
-    assert small(PPO, Silent([Counter])).learn(16).ep_info_buffer == [{"r": 3, "l": 3}] * 5
+    assert totals(small(PPO, Silent([Counter])).learn(16)) == [{"r": 3, "l": 3}] * 5
 
 
 def test_a_native_vector_trains():

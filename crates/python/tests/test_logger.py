@@ -182,7 +182,6 @@ def test_only_recorded_keys_are_dumped_and_only_once():
         ("log", HParam({"a": 1}, {"x": 0})),
         ("csv", Video(RGB, 1)),
         ("json", Image(RGB, "HWC")),
-        ("tensorboard", np.zeros(3)),
     ],
 )
 def test_a_value_that_a_format_cannot_hold_must_be_excluded(tmp_path, name, value):
@@ -331,3 +330,10 @@ def test_a_missing_package_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match="pip install pandas"):
         read_csv(tmp_path / "progress.csv")
+
+
+def test_a_list_reaches_tensorboard_as_text(tmp_path):
+    logger = configure(tmp_path, ["tensorboard"])
+    dump(logger, {"weights": np.array([0.25, 0.75])})
+    logger.close()
+    assert b"[0.25, 0.75]" in next(tmp_path.iterdir()).read_bytes()

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from support import Counter, small
+from support import Counter, small, totals
 from tolman import A2C, ARS, CEM, CMAES, DQN, NPG, PPO, REPS, TRPO, MaskablePPO, Policy
 from tolman.common.env_checker import check_env
 from tolman.common.env_util import make_vec_env
@@ -76,7 +76,7 @@ def test_every_kind_of_vector_has_masks(make, mode):
     is_own = mode == "subprocesses"
     envs = SubprocVecEnv([make] * 2) if is_own else SyncVectorEnv([make] * 2, autoreset_mode=mode)
     model = small(DQN, envs, use_masks=True).learn(100)
-    assert model.ep_info_buffer[-1] == {"r": 3, "l": 3}
+    assert totals(model)[-1] == {"r": 3, "l": 3}
     assert evaluate_policy(model, envs, 6, warn=False) == (3, 0)
     envs.close()
 
@@ -235,7 +235,7 @@ def test_an_onnx_model_obeys_its_mask(algorithm, actions, groups, stack, tmp_pat
     inputs = {"obs.observation": obs, "obs.action_mask": masks}
     theirs = session.run(None, inputs | ({"frames": np.zeros_like(obs)} if stack > 1 else {}))
 
-    ours, _ = model.predict(obs, deterministic=True, action_masks=masks)
+    ours, _ = model.predict(obs, None, deterministic=True, action_masks=masks)
     for own, other in zip(ours if algorithm is PPO else [ours], theirs, strict=False):
         assert abs(own - other).max() < 1e-5
     choices = np.hstack([theirs[0], theirs[2]]).T if algorithm is PPO else theirs[:1]

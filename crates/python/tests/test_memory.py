@@ -42,7 +42,9 @@ def test_the_defaults_are_those_of_rust():
     model = RecurrentPPO(RecurrentActorCriticPolicy, "CartPole-v1")
     settings = {"algo": "ppo-lstm", "env": ""}
     spaces_ = model.observation_space, model.action_space
-    rust = _native.Model(settings, model.get_env(), spaces_, "cpu").configure(settings)
+    schedules = model._schedules
+    rust = _native.Model(settings, model.get_env(), spaces_, "cpu", schedules)
+    rust = rust.configure(settings, schedules)
     assert (model._settings["params"], model.policy_kwargs) == (rust["params"], rust["policy"])
     assert rust["policy"]["memory"] == {"kind": "lstm", "size": 256, "layers": 1, "critic": "own"}
 
@@ -148,7 +150,7 @@ def test_memory_combines_with_masks_normalisation_and_stacks():
 @pytest.mark.parametrize("kwargs", [{}, {"memory": {"size": 5}}])
 def test_a_state_that_holds_frames_can_be_used_again_and_copied(kwargs):
     model = small(PPO, VecFrameStack(make_vec_env("Pendulum-v1"), 3), policy_kwargs=kwargs)
-    state, obs = model.predict(np.ones(3))[1], np.full(3, 0.5)
+    state, obs = model.predict(np.ones(3), None)[1], np.full(3, 0.5)
     states = (state, state, copy.deepcopy(state))
     assert len({model.predict(obs, one, deterministic=True)[0].item() for one in states}) == 1
     assert len({model.predict(obs, state)[0].item() for _ in range(5)}) > 1

@@ -109,7 +109,7 @@ def with_random_weights(model, gain=1.0):
             weights[name] = rng.normal(0, scale * 1.3 / inputs**0.5, array.shape)
         else:
             weights[name] = rng.normal(0, 0.1, array.shape)
-    model.set_parameters({"policy": weights})
+    model.set_parameters(model.get_parameters() | {"policy": weights})
     return model
 
 
@@ -134,7 +134,7 @@ def joined(steps):
 def our_actions(model, steps):
     state, actions = None, []
     for obs, starts in steps:
-        action, state = model.predict(obs, state, starts, deterministic=True)
+        action, state = model.predict(obs, state, starts, deterministic=True, normalized=False)
         actions.append(arrays(action, "action"))
     return joined(actions)
 
@@ -166,7 +166,7 @@ def nudged_actions(model, steps):
     for nudge in np.concatenate([np.eye(len(bias)), -np.eye(len(bias))]) * ROUNDING:
         model.set_parameters({"policy": {name: bias + nudge}}, exact_match=False)
         yield our_actions(model, steps)
-    model.set_parameters({"policy": weights})
+    model.set_parameters(model.get_parameters() | {"policy": weights})
 
 
 def assert_same_actions(model, session, steps):

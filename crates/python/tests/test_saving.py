@@ -1,7 +1,6 @@
 """Files, and the normaliser and frame stack that they hold."""
 
 import io
-import os
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +17,16 @@ from tolman.common.vec_env import VecEnvWrapper, VecFrameStack, VecNormalize
 RAW = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
 
 
-def act(model, obs=RAW):
-    return model.predict(obs, deterministic=True)[0]
+def act(model, obs=None):
+    options = {"observation": RAW, "normalized": False} if obs is None else {"observation": obs}
+    return model.predict(deterministic=True, **options)[0]
+
+
+def networks_of(model):
+    """A model with the same weights and no normaliser."""
+    plain = small(PPO)
+    plain.set_parameters({"policy": model.get_parameters()["policy"]})
+    return plain
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -63,8 +70,8 @@ def test_names_get_a_suffix_and_are_found_without_it(tmp_path):
     model = small(PPO)
     for name in ("deep/plain", "lr0.5", "old.zip"):
         model.save(tmp_path / name)
-    assert {path.name for path in tmp_path.rglob("*.*")} == {"plain.tolman", "lr0.5", "old.zip"}
-    for name in ("deep/plain", "deep/plain.zip", "deep/plain.tolman", "lr0.5", "old.zip", "old"):
+    assert {path.name for path in tmp_path.rglob("*.*")} == {"plain.zip", "lr0.5", "old.zip"}
+    for name in ("deep/plain", "deep/plain.zip", "lr0.5", "old.zip", "old"):
         assert (act(PPO.load(str(tmp_path / name))) == act(model)).all()
     model.save(stream := io.BytesIO())
     assert (act(PPO.load(io.BytesIO(stream.getvalue()))) == act(model)).all()
@@ -72,7 +79,7 @@ def test_names_get_a_suffix_and_are_found_without_it(tmp_path):
 
 def test_a_wrong_file_is_named(tmp_path):
     model = small(SAC)
-    model.save(tmp_path / "sac")
+    model.save(tmp_path / "sac.tolman")
     model.policy.save(tmp_path / "policy")
     whole = (tmp_path / "sac.tolman").read_bytes()
     (tmp_path / "cut").write_bytes(whole[:-20])
@@ -148,8 +155,7 @@ def test_frozen_statistics_stay_as_they_were_given():
     env = VecNormalize(make_vec_env("Pendulum-v1"), training=False)
     env.obs_rms.mean, env.obs_rms.var = np.ones(3), np.full(3, 4.0)
     model = small(PPO, env).learn(32)
-    plain = small(PPO)
-    plain.set_parameters(model.get_parameters())
+    plain = networks_of(model)
     assert act(model) == pytest.approx(act(plain, (RAW - 1) / 2), abs=1e-6)
 
 
@@ -158,8 +164,7 @@ def test_the_normaliser_is_saved_and_never_applied_twice(tmp_path):
     model = small(PPO, env, learning_rate=0.01).learn(256)
     model.save(tmp_path / "model")
     env.save(tmp_path / "stats.pkl")
-    plain = small(PPO)
-    plain.set_parameters(model.get_parameters())
+    plain = networks_of(model)
     expected = act(
         plain, ((RAW - env.obs_rms.mean) / np.sqrt(env.obs_rms.var + 1e-8)).clip(-10, 10)
     )
@@ -179,7 +184,7 @@ def test_the_normaliser_is_saved_and_never_applied_twice(tmp_path):
         assert act(loaded, again.normalize_obs(RAW)) == pytest.approx(expected, abs=1e-5)
     assert (fresh.obs_rms.mean == env.obs_rms.mean).all()
     assert model.predict_values(env.normalize_obs(RAW)) == pytest.approx(
-        model.predict_values(RAW), abs=1e-5
+        model.predict_values(RAW, normalized=False), abs=1e-5
     )
 
 
@@ -204,9 +209,7 @@ def test_stacks_from_the_wrapper_and_from_the_state_give_the_same_actions(tmp_pa
 
 def test_whatever_changes_the_wrappers_statistics_reaches_the_model(tmp_path):
     def expected(model, mean):
-        plain = small(PPO)
-        plain.set_parameters(model.get_parameters())
-        return pytest.approx(act(plain, RAW - mean), abs=1e-6)
+        return pytest.approx(act(networks_of(model), RAW - mean), abs=1e-6)
 
     def wrapper(mean):
         env = VecNormalize(make_vec_env("Pendulum-v1"), training=False)
@@ -251,7 +254,7 @@ def test_normalising_twice_is_noticed(tmp_path):
     model = small(PPO, env).learn(16)
     obs = env.reset()
     for copy in (np.array(obs), obs[1].tolist()):
-        with pytest.warns(UserWarning, match="normalised again"):
+        with pytest.raises(ValueError, match="normalized=True"):
             model.predict(copy)
     model.save(tmp_path / "model")
     with pytest.raises(ValueError, match="would both normalise"):
@@ -264,14 +267,6 @@ def test_copies_of_a_model_run_alike_only_if_it_was_seeded(seed, distinct, tmp_p
     assert len({PPO.load(path).predict(RAW[0])[0].item() for _ in range(2)}) == distinct
     runs = {PPO.load(path, "Pendulum-v1").learn(16).policy.weights_hash() for _ in range(2)}
     assert len(runs) == distinct
-
-
-def test_of_names_that_are_one_to_sb3_the_latest_is_loaded(tmp_path):
-    small(PPO, gamma=0.1).save(tmp_path / "model.zip")
-    os.utime(tmp_path / "model.zip", (0, 0))
-    small(PPO, gamma=0.2).save(tmp_path / "model")
-    small(PPO, gamma=0.3).save(tmp_path / "r_0.5")
-    assert [PPO.load(tmp_path / name).gamma for name in ("model.zip", "r_0.5.zip")] == [0.2, 0.3]
 
 
 def test_custom_objects_that_replace_nothing_say_so(tmp_path):
@@ -324,5 +319,5 @@ def test_what_each_release_saved_from_python_is_whole(tmp_path):
         assert (model.num_timesteps, model.n_steps, model.verbose) == (16, 8, 1)
         assert model.observation_space[1].start.tolist() == [0, 4]
         assert model.predict((np.zeros(4, np.float32), np.array([1, 5])))[0] in (0, 1)
-    model.save(tmp_path / "again")
+    model.save(tmp_path / "again.tolman")
     assert (tmp_path / "again.tolman").read_bytes() == files[-1].read_bytes()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -122,3 +123,33 @@ def test_the_command_goes_on_with_a_sweep_that_was_cut_off(cluster, tmp_path, ho
     assert result["mean_return"] == 1 + max(int(trial["env_kwargs.bonus"]) for trial in table)
     # Starting again would repeat over 1,200 steps.
     assert tally.stat().st_size < 3 * 1010 + 800
+
+
+def test_a_scheduler_that_is_restored_keeps_its_rungs(tmp_path):
+    from tolman._rungs import Halving
+
+    def scheduler():
+        made = Halving(min_steps=100, reduction_factor=2)
+        made.set_search_properties("score", "max")
+        return made
+
+    def report(to, name, steps, score):
+        trial = SimpleNamespace(trial_id=name, path=tmp_path / name)
+        to.on_trial_add(None, trial)
+        return to.on_trial_result(None, trial, {"steps": steps, "score": score})
+
+    first, restored = scheduler(), scheduler()
+    for steps in (100, 200, 300):
+        report(first, "old", steps, score=steps)
+    for steps in (350, 400, 450):
+        report(restored, "old", steps, score=steps)
+    assert report(restored, "good", 100, score=150) == "CONTINUE"
+    assert report(restored, "poor", 100, score=50) == "STOP"
+
+
+def test_the_cluster_that_the_environment_names_is_joined(cluster):
+    script = "import ray, tolman._ray as r; r.connect(None, 1); print(len(ray.nodes()))"
+    environment = {**os.environ, "RAY_ADDRESS": cluster.address}
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=environment).split()[-1] == b"2"
+    )

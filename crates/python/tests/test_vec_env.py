@@ -308,7 +308,7 @@ def test_a_wrapper_passes_on_what_it_lacks():
     env.seed(5)
     env.reset()
     assert_equal(env.step([0])[1], [4])
-    assert (env.unwrapped, env.envs, env._moves) == (inner, inner.envs, 2)
+    assert (env.unwrapped, env.envs, inner._moves) == (inner, inner.envs, 2)
     assert env.get_attr("start") == [(5, None)]
     assert env.reset_infos == [{"fresh": True}]
     assert not hasattr(env, "colour")

@@ -27,7 +27,7 @@ from tolman.common.vec_env import (
     sync_envs_normalization,
     unwrap_vec_normalize,
 )
-from tolman.common.vec_env._normalized import is_normalized
+from tolman.common.vec_env._marks import Mark, mark_of
 from tolman.common.vec_env.vec_frame_stack import split_frames, stacked_space
 
 IMAGE = spaces.Box(0, 255, (4, 5, 3), np.uint8)
@@ -95,22 +95,22 @@ def test_rewards_are_scaled_and_clipped():
     env.ret_rms.var = np.array(4.0)
     assert_equal(env.normalize_reward(np.array([2.0, -100.0])), [1, -3])
     assert_equal(env.unnormalize_reward(np.array([1.0])), [2])
-    assert not is_normalized(env.reset())
+    assert not any(map(mark_of, env.reset().values()))
 
 
 def test_only_boxes_that_are_no_images_are_normalised():
     env = VecNormalize(echoes(NESTED))
     obs = env.reset()
     assert (list(env.obs_rms), env.is_standard) == (["a.0"], True)
-    assert (is_normalized(obs), is_normalized(obs["b"])) == (True, False)
+    assert (mark_of(obs["a"][0]), mark_of(obs["b"])) == (Mark.UNRELATED, None)
     assert_allclose(env.unnormalize_obs(obs)["a"][0], env.get_original_obs()["a"][0], atol=1e-5)
     assert VecNormalize(echoes(IMAGE)).reset().dtype == np.uint8
 
     assert VecNormalize(echoes(MIXED), norm_obs_keys=["vector"]).is_standard
     env = VecNormalize(echoes(MIXED), norm_obs_keys=["image"])
     obs = env.reset()
-    assert (env.is_standard, is_normalized(obs["vector"])) == (False, False)
-    assert is_normalized(obs["image"])
+    assert (env.is_standard, mark_of(obs["vector"])) == (False, None)
+    assert mark_of(obs["image"])
     assert env.observation_space["image"].contains(obs["image"][0])
     with pytest.raises(ValueError, match=r"'vec'.*'image', 'vector'"):
         VecNormalize(echoes(MIXED), norm_obs_keys=["vec"])
@@ -125,20 +125,19 @@ def test_the_mark_lasts():
         obs[[1]],
         obs.copy(),
         obs.reshape(-1),
-        obs + 0.1,
         pickle.loads(pickle.dumps(obs)),
-        np.stack([obs[0], obs[1]]),
-        np.concatenate([np.zeros((1, 1)), obs]),
+        [obs[0], obs[1]],
         np.expand_dims(obs, 0),
-        [{"key": obs}],
         infos[0]["terminal_observation"],
         stacks,
         stacked_infos[0]["terminal_observation"],
-        split_frames(stacks, env.observation_space, 2)[0],
     ]
-    assert [is_normalized(one) for one in marked] == [True] * len(marked)
+    assert [mark_of(one) for one in marked] == [Mark.UNRELATED] * len(marked)
     assert {type(x) for x in (obs.sum(), obs.mean(), np.max(obs), obs.std())} == {np.float32}
-    assert not is_normalized([env.unnormalize_obs(obs), env.get_original_obs(), rewards, obs > 0])
+    joined = np.concatenate([np.zeros((1, 1)), obs])
+    unmarked = [obs + 0.1, joined, env.unnormalize_obs(obs), rewards, obs > 0]
+    assert [mark_of(one) for one in unmarked] == [None] * len(unmarked)
+    assert mark_of(env.get_original_obs()) is Mark.RAW
 
 
 @pytest.mark.parametrize("space", [NESTED, MIXED, IMAGE, spaces.Box(0, 1, ())])

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import Counter, EachStep, logged, small
+from support import Counter, EachStep, logged, small, totals
 from tolman import ARS, DQN, PPO, SAC, MaskablePPO, Policy
 from tolman.buffers import PrioritizedReplayBuffer
 from tolman.common.env_util import make_vec_env
@@ -148,7 +148,7 @@ def test_training_outlives_a_worker_and_then_a_node(cluster, remote, algorithm):
     model.learn(256, EachStep(lambda step: watch(step) or True), reset_num_timesteps=False)
     assert (replaced(), rows[-1]["workers/replaced"]) == (3, 3)
     assert len(set(seen)) == len(seen) == model.num_timesteps
-    assert all(episode == {"r": 9, "l": 9} for episode in model.ep_info_buffer)
+    assert all(episode == {"r": 9, "l": 9} for episode in totals(model))
     if algorithm is DQN:
         assert model.replay_buffer.size() == model.num_timesteps
         batch = model.replay_buffer.sample(20_000)

@@ -7,6 +7,8 @@ wrappers that ask for them are taken off, and the model steps what is left.
 import warnings
 from typing import Any
 
+from gymnasium.wrappers import TimeLimit
+
 from . import _native
 from ._atari import is_game
 from ._settings import Settings, plain
@@ -18,11 +20,15 @@ from .common.vec_env import (
     RayVecEnv,
     VecEnv,
     VecFrameStack,
+    VecMonitor,
     VecNormalize,
 )
+from .common.vec_env._foreign import ForeignVecEnv, SharedVecNormalize
+from .common.vec_env._namesakes import either, layers
 from .common.vec_env.base_vec_env import vec_wrappers
 from .common.vec_env.vec_action_masks import VecActionMasks, has_mask
 from .common.vec_env.vec_monitor import has_monitor
+from .common.vec_env.vec_normalize import by_path
 
 
 def reset(env: VecEnv, seeds: list[int]) -> Any:
@@ -42,6 +48,26 @@ def monitored(env: VecEnv) -> list[bool]:
         return [False] * env.num_envs
 
 
+def has_time_limit(env: VecEnv) -> bool:
+    """Whether every episode is sure to end, as those of Atari games are."""
+    innermost = env.unwrapped
+    if isinstance(innermost, BuiltinVecEnv):
+        return innermost._envs.has_time_limit()
+    try:
+        return all(env.env_is_wrapped(TimeLimit)) or env.has_attr("ale")
+    except (NotImplementedError, TypeError):
+        return False
+
+
+def _step_counters(innermost: VecEnv) -> list[tuple[Any, str]]:
+    """The wrappers' counts of steps, which also move when a script steps an environment itself."""
+    members = innermost._members if isinstance(innermost, ForeignVecEnv) else []
+    members = innermost.envs if isinstance(innermost, DummyVecEnv) else members
+    counts = [((TimeLimit,), "_elapsed_steps"), (either(Monitor), "total_steps")]
+    wrappers = [layer for member in members for layer in layers(member)]
+    return [(one, name) for one in wrappers for kinds, name in counts if isinstance(one, kinds)]
+
+
 class Environments:
     """The environments that a model was given, and the part of them that it steps."""
 
@@ -59,18 +85,24 @@ class Environments:
         ):
             self.frame_stack, env = env.n_stack, env.venv
         if (
-            type(env) is VecNormalize
-            and env.is_standard
-            and (policy is None or policy.normalizes or not env.norm_obs)
+            (type(env) is VecNormalize or type(env) is SharedVecNormalize)
+            and (env.is_standard or not env.norm_obs)
+            and (policy is None or policy.normalizes or not _normalizes_obs(env))
         ):
             self.normalize, env = env, env.venv
         self._use_masks = use_masks or (policy is not None and has_mask(policy.spaces()[0]))
+        if any(one.norm_reward for one in vec_wrappers(env, VecNormalize)) and not any(
+            monitored(env)
+        ):
+            # It reports the returns from before the scaling.
+            env = VecMonitor(env)
         self.inner = self.masked(env)
         if isinstance(env.unwrapped, RayVecEnv) and env is not env.unwrapped:
             env.unwrapped.refuse()
         #: The model's way to the workers of a `RayVecEnv`.
         self.transport: Any = None
         self._innermost = env.unwrapped
+        self._counters = _step_counters(self._innermost)
         self._moves = self._count_moves()
 
     def masked(self, env: VecEnv) -> VecEnv:
@@ -106,8 +138,8 @@ class Environments:
     def note_moves(self) -> None:
         self._moves = self._count_moves()
 
-    def _count_moves(self) -> int:
-        return getattr(self._innermost, "_moves", 0)
+    def _count_moves(self) -> list[Any]:
+        return [self._innermost._moves, *[getattr(one, name) for one, name in self._counters]]
 
     def settings(self) -> Settings:
         """The name under which the `tolman` command can make them, or an empty one."""
@@ -141,7 +173,12 @@ class Environments:
         names = ("clip_obs", "clip_reward", "gamma", "epsilon")
         return {
             # A policy that has learned on normalised observations cannot do without.
-            "obs": own.get("obs", bool(wrapper.norm_obs)),
+            "obs": own.get("obs", _normalizes_obs(wrapper)),
             "reward": bool(wrapper.norm_reward),
             **{name: float(getattr(wrapper, name)) for name in names},
         }
+
+
+def _normalizes_obs(wrapper: VecNormalize) -> bool:
+    """It leaves images and choices as they are."""
+    return bool(wrapper.norm_obs and by_path(wrapper._obs_rms))

@@ -1,10 +1,15 @@
 """One call of `learn`. Rust takes the steps, and hands back for callbacks, logs and signals."""
 
+import inspect
 import warnings
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from . import _native
-from .common.callbacks import BaseCallback
+from ._signals import Deferral
+from .common.callbacks import BaseCallback, goes_on
+from .common.vec_env._marks import Mark, mark
 
 if TYPE_CHECKING:
     from .common.base_class import BaseAlgorithm
@@ -18,6 +23,7 @@ class Learning:
         total = model._total_timesteps
         self.bar = _native.ProgressBar(model.num_timesteps, total) if progress_bar else None
         self.has_warned = False
+        self.signals = Deferral(self.trainer)
 
     def run(self, callback: BaseCallback | None, variables: dict[str, Any]) -> None:
         self.trainer.take_rows(False)  # what an interrupted call left
@@ -33,9 +39,10 @@ class Learning:
         finally:
             if self.bar is not None:
                 self.bar.finish()
+            self.signals.close()
 
     def _turn(self) -> bool:
-        _, finished = self._advance(once=False)
+        *_, finished = self._advance(once=False)
         self._dump(self._record())
         return finished
 
@@ -44,19 +51,36 @@ class Learning:
         while not finished:
             if round_ended:
                 callback.on_rollout_start()
-            round_ended, finished = self._advance(once=True)
+            has_stepped, round_ended, finished = self._advance(once=True)
+            if not has_stepped:
+                continue
             row = self._record()
-            callback.update_locals(self.trainer.latest_step())
-            if not callback.on_step():
+            callback.update_locals(self._latest_step())
+            if not goes_on(callback.on_step()):
                 finished = True
             elif round_ended:
                 callback.on_rollout_end()
             self._dump(row)
 
-    def _advance(self, once: bool) -> tuple[bool, bool]:
-        envs = self.model._follow_environments()
-        outcome = self.trainer.advance(once)
-        envs.note_moves()
+    def _latest_step(self) -> dict[str, Any]:
+        """The model has already learned from it, so a write must fail."""
+        step = self.trainer.latest_step()
+        for name in ("actions", "rewards", "dones"):
+            step[name] = _read_only(step[name], None)
+        normalizes = self.model._settings["normalize"].get("obs")
+        return {**step, "new_obs": _read_only(step["new_obs"], Mark.RAW if normalizes else None)}
+
+    def _advance(self, once: bool) -> tuple[bool, bool, bool]:
+        envs = self.model._follow_script()
+        try:
+            self.signals.hold(inspect.currentframe())
+            outcome = self.trainer.advance(once)
+            self.signals.has_paused = not outcome[0]
+            envs.note_moves()
+            self.model._statistics.after_steps()
+        finally:
+            self.model._recent.fetch()
+            self.signals.release()
         if not self.has_warned and (stall := self.trainer.stall()):
             self.has_warned = True
             warnings.warn(stall, stacklevel=5)
@@ -72,6 +96,15 @@ class Learning:
     def _dump(self, row: dict[str, Any] | None) -> None:
         if row is not None:
             dump(self.model, row)
+
+
+def _read_only(value: Any, kind: Mark | None) -> Any:
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+        return mark(value, kind)
+    if isinstance(value, dict):
+        return {key: _read_only(part, kind) for key, part in value.items()}
+    return tuple(_read_only(part, kind) for part in value)
 
 
 def record(model: "BaseAlgorithm", row: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
+from . import _native
+
 _CONNECT_SECONDS = 10
 #: The address as it was given, by the one that Ray resolved it to.
 _joined_as: dict[str, str | None] = {}
@@ -45,7 +47,7 @@ def environment(**variables: str) -> Iterator[None]:
 
 def connect(address: str | None, cpus: float) -> None:
     """Joins the cluster at `address`. Without one, it keeps any that this process has joined, or
-    else starts one here with at least `cpus` processors.
+    joins the one that `RAY_ADDRESS` names, or else starts one here with at least `cpus` processors.
     """
     ray = load()
     if ray.is_initialized():
@@ -56,11 +58,12 @@ def connect(address: str | None, cpus: float) -> None:
                 f"{address}: leave the address out, or call ray.shutdown() first"
             )
         return
+    address = address or os.environ.get("RAY_ADDRESS") or None
     handler = signal.getsignal(signal.SIGTERM)
     try:
         with environment(RAY_USAGE_STATS_ENABLED="0"):
             if address in (None, "local"):
-                _start_on_loopback(ray, max(math.ceil(cpus), _cores()))
+                _start_on_loopback(ray, max(math.ceil(cpus), _native.cores()))
             else:
                 _expect_listener(str(address))
                 ray.init(address, logging_level="warning")
@@ -101,7 +104,3 @@ def _expect_listener(address: str) -> None:
         socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
     except (OSError, ValueError) as error:
         raise ConnectionError(f"no Ray cluster answers at {address!r}: {error}") from error
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

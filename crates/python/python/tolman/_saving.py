@@ -1,14 +1,19 @@
 """A model to and from its file."""
 
+import itertools
 import json
 import os
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _files, _native
+from . import _files, _native, _plain_data
+from ._attributes import INSTEAD
 from ._environments import Environments
+from ._live import Schedules
+from ._seeds import Seed
 from ._settings import Settings
 from .common.vec_env import as_vec_env
 
@@ -20,24 +25,74 @@ M = TypeVar("M", bound="BaseAlgorithm")
 #: The attributes that only Python knows. A file keeps them under a label.
 OWN_ATTRIBUTES = ("verbose", "tensorboard_log")
 _LABEL = "tolman.python"
+#: What `exclude` can name besides the script's attributes: these are left out, or can be.
+_OPTIONAL = {*OWN_ATTRIBUTES, "env", "logger", "device", "threads", "replay_buffer"}
+_OPTIONAL |= {"rollout_buffer", "_logger", "_custom_logger", "_vec_normalize_env"}
 
 
 def save(model: "BaseAlgorithm", path: _files.File, dropped: set[str], extra: set[str]) -> None:
-    # Attributes that a script has added are never saved, so excluding them is honoured.
-    refused = (extra - {"replay_buffer"}) | (dropped & {"policy", *model._arguments()})
+    added = _added_attributes(model)
+    refused = extra - {"replay_buffer", *OWN_ATTRIBUTES, *added}
+    refused |= {name for name in dropped if _is_always_saved(model, name.partition(".")[0])}
     if refused:
         raise ValueError(
-            f"cannot include or exclude {sorted(refused)}: a file holds the whole model, and "
-            "perhaps its 'replay_buffer'; `model.policy.save` writes a smaller one"
+            f"cannot include or exclude {sorted(refused)}: a file holds the whole model, plain data "
+            "that the script added, and perhaps its 'replay_buffer'; `model.policy.save` writes a "
+            "smaller one"
         )
-    folder = None if "tensorboard_log" in dropped else model.tensorboard_log
-    own = {"verbose": int(model.verbose), "tensorboard_log": folder and os.fspath(folder)}
-    model._trainer.set_label(_LABEL, json.dumps({**own, "is_seeded": model._is_seeded}))
+    dropped -= extra
+    folder = model.tensorboard_log and os.fspath(model.tensorboard_log)
+    own = {"verbose": int(model.verbose), "tensorboard_log": folder}
+    own = {name: value for name, value in own.items() if name not in dropped}
+    added = {name: text for name, text in added.items() if name not in dropped}
+    label = {**own, "is_seeded": model._seed.is_given, "added": added}
+    model._trainer.set_label(_LABEL, json.dumps(label))
+    model._send_changes()
+    model._apply(_with_tables(model._settings, model._schedules.as_data()))
     model._statistics.send_changes()
-    if model._envs is not None and model._envs.were_moved():
+    if model._envs is not None and model._envs.were_moved() and not model._may_resume:
         model._trainer.restart_episodes()
-    with _files.saving(path) as found:
-        model._trainer.save(found, bool(extra))
+    with _files.saving(path, _files.MODEL) as found:
+        _write(model, found, "replay_buffer" in extra)
+
+
+def _write(model: "BaseAlgorithm", path: Path, with_replay_buffer: bool) -> None:
+    try:
+        model._trainer.save(path, with_replay_buffer)
+    except FileExistsError as error:
+        # The exception may well end the script, and hours of learning with it.
+        names = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+        spare = next(name for name in names if not name.exists())
+        model._trainer.save(spare, with_replay_buffer)
+        raise FileExistsError(f"{error}. The model was saved as {spare} instead") from None
+
+
+def _with_tables(settings: Settings, tables: Mapping[str, Any]) -> Settings:
+    def replaced(table: Settings) -> Settings:
+        return {key: tables.get(key, value) for key, value in table.items()}
+
+    return settings | {
+        name: replaced(settings[name]) for name in settings.keys() & ("params", "replay")
+    }
+
+
+def _is_always_saved(model: "BaseAlgorithm", name: str) -> bool:
+    is_ours = hasattr(type(model), name) or name in model._arguments() or name in INSTEAD
+    return is_ours and name not in _OPTIONAL
+
+
+def _is_scripts(model: "BaseAlgorithm", name: str) -> bool:
+    return not (name.startswith("_") or name in _OPTIONAL or _is_always_saved(model, name))
+
+
+def _added_attributes(model: "BaseAlgorithm") -> dict[str, str]:
+    """The script's own attributes that are plain data, as text."""
+    added = {}
+    for name, value in vars(model).items():
+        if _is_scripts(model, name):
+            with suppress(TypeError, RecursionError):
+                added[name] = _plain_data.dumps(value).decode()
+    return added
 
 
 def load(
@@ -60,7 +115,7 @@ def load(
         raise TypeError(f"{cls.__name__}.load cannot set {name!r}; it takes {sorted(known)}")
 
     model = cls.__new__(cls)
-    with _files.loading(path, "checkpoint.tolman") as found:
+    with _files.loading(path, _files.MODEL) as found:
         settings, policy = _native.checkpoint_settings(found)
         if settings["algo"] not in cls._names:
             saver = settings["algo"].upper()
@@ -73,15 +128,19 @@ def load(
             )
         envs = None if env is None else Environments(as_vec_env(env), policy)
         own = json.loads(policy.labels.get(_LABEL, "{}"))
-        model._is_seeded = own.get("is_seeded", True)
+        model._seed = Seed(int(settings["seed"]) if own.get("is_seeded", True) else None)
         _restore(model, found, settings, policy, envs, device, force_reset)
 
     for name in OWN_ATTRIBUTES:
         setattr(model, name, changes.pop(name, own.get(name, getattr(cls, name))))
+    for name, text in own.get("added", {}).items():
+        if _is_scripts(model, name):
+            setattr(model, name, _plain_data.loads(text))
     model.set_random_seed(changes.pop("seed", None))
     if "lr_schedule" in changes:
         changes["learning_rate"] = changes.pop("lr_schedule")
     model._configure(changes)
+    model._watched.note(changes)
     return model
 
 
@@ -96,20 +155,24 @@ def _restore(
 ) -> None:
     if envs is None:
         native = _native.Model.load(path, settings["n_envs"], None, policy.spaces(), device)
-        model._adopt(native, settings)
+        model._adopt(native, settings, Schedules())
         return
     envs.check_for_hidden_normalizer(policy)
     saved = {"env": settings["env"], "env_kwargs": settings.get("env_kwargs", {})}
     is_same = isinstance(envs.native, _native.BuiltinEnvs) and envs.settings() == saved
-    if force_reset is False and not is_same:
-        raise ValueError(
-            "force_reset=False is not supported here: only the built-in environments that were "
-            "saved can go on in mid-episode"
-        )
     restored = envs.native if is_same and not force_reset else None
     spaces = envs.inner.observation_space, envs.inner.action_space
-    model._adopt(_native.Model.load(path, envs.inner.num_envs, restored, spaces, device), settings)
-    if restored is None:
-        model._move_to(envs)
-    else:
+    native = _native.Model.load(path, envs.inner.num_envs, restored, spaces, device)
+    model._adopt(native, settings, Schedules())
+    if restored is not None:
         model._hold(envs)
+        return
+    is_pythons = not isinstance(envs.native, _native.BuiltinEnvs)
+    model._move_to(envs, keeps_state=is_pythons and not force_reset)
+    if force_reset is False:
+        reason = native.restore_episodes() if model._may_resume else "No state of theirs was saved."
+        if reason:
+            raise ValueError(
+                f"force_reset=False, but the environments cannot go on in mid-episode. {reason}"
+            )
+        envs.note_moves()

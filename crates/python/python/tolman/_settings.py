@@ -3,15 +3,20 @@
 import enum
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .common.noise import ActionNoise
+from .common.utils import ConstantSchedule, LinearSchedule
 
 Settings: TypeAlias = dict[str, Any]
 #: A number, or a function of the share of the run that remains: from 1 down to 0.
 Schedule: TypeAlias = float | Callable[[float], float]
+#: The schedules that are functions, by name.
+Functions: TypeAlias = dict[str, Callable[[float], float]]
 
 SCHEDULES = (
     "learning_rate",
@@ -50,7 +55,6 @@ _FIXED: dict[str, tuple[Any, str]] = {
         ),
     ),
     "lstm_kwargs": (None, "there is no PyTorch here; use lstm_hidden_size and n_lstm_layers"),
-    "copy_info_dict": (False, "infos are not stored; put what compute_reward needs in the goal"),
     "handle_timeout_termination": (
         True,
         "a truncated episode always bootstraps; let the environment return terminated instead",
@@ -58,36 +62,44 @@ _FIXED: dict[str, tuple[Any, str]] = {
 }
 
 
-def updated(settings: Settings, arguments: Mapping[str, Any]) -> Settings:
-    """The settings with a constructor's arguments put in. None stands for a default."""
+def updated(settings: Settings, arguments: Mapping[str, Any], functions: Functions) -> Settings:
+    """The settings with a constructor's arguments put in. None stands for a default.
+
+    Schedules that are functions go into `functions`, and others take theirs out of it.
+    """
     new = {
         key: dict(value) if isinstance(value, dict) else value for key, value in settings.items()
     }
     for name, value in arguments.items():
         if name == "policy_kwargs":
-            _put_all(new, "policy", name, value)
+            _put_all(new, "policy", name, value, functions)
         elif name == "replay_buffer_kwargs":
-            _put_all(new, "replay", name, value)
+            _put_all(new, "replay", name, value, functions)
         elif name == "replay_buffer_class":
-            _put(new, "replay", "kind", _replay_kind(value))
+            _put(new, "replay", "kind", _replay_kind(value), functions)
         elif name in TASK_EMBEDDING:
             params = new.setdefault("params", {})
             params["task_embedding"] = dict(params.get("task_embedding", {}))
-            _put(params, "task_embedding", name, value)
+            _put(params, "task_embedding", name, value, functions)
         # Each observation is always stored once, so both values are honoured.
         elif name != "optimize_memory_usage":
-            _put(new, "params", name, value)
+            _put(new, "params", name, value, functions)
     return new
 
 
-def _put_all(settings: Settings, table: str, argument: str, values: Any) -> None:
+def _put_all(
+    settings: Settings, table: str, argument: str, values: Any, functions: Functions
+) -> None:
     if not isinstance(values, Mapping | None):
         raise TypeError(f"{argument} must be a dict, but is {values!r}")
     for name, value in (values or {}).items():
-        _put(settings, table, name, value)
+        _put(settings, table, name, value, functions)
 
 
-def _put(settings: Settings, table: str, name: str, value: Any) -> None:
+def _put(settings: Settings, table: str, name: str, value: Any, functions: Functions) -> None:
+    # Hindsight replay always keeps infos, so both values are honoured.
+    if name == "copy_info_dict":
+        return
     if name in _FIXED:
         allowed, reason = _FIXED[name]
         if (value or None) != (allowed or None):
@@ -97,10 +109,16 @@ def _put(settings: Settings, table: str, name: str, value: Any) -> None:
     name = "activation" if name == "activation_fn" else name
     if name == "max_grad_norm" and value is None:
         value = math.inf
+    functions.pop(name, None)
     if value is None:
         entries.pop(name, None)
-    elif name in SCHEDULES and callable(value):
-        entries[name] = tabulate(name, value)
+    elif isinstance(value, SavedSchedule):
+        entries[name] = value.data
+    elif type(value) is LinearSchedule:
+        entries[name] = plain(name, asdict(value))
+    elif name in SCHEDULES and callable(value) and type(value) is not ConstantSchedule:
+        # A list, because Rust takes up the function only if the settings differ from a number's.
+        functions[name], entries[name] = value, [value_at(name, value, 1.0)] * 2
     elif name == "net_arch":
         entries[name] = plain(name, _net_arch(value))
     else:
@@ -111,6 +129,8 @@ def plain(name: str, value: Any) -> Any:
     """A value in the types that a run file has."""
     if isinstance(value, ActionNoise):
         return value._settings()
+    if type(value).__module__ == "stable_baselines3.common.noise":
+        raise TypeError(f"{name} is SB3's: import {type(value).__name__} from tolman.common.noise")
     if isinstance(value, enum.Enum):
         return value.name.lower()
     if isinstance(value, type) and name in ("activation", "optimizer_class"):
@@ -128,11 +148,21 @@ def plain(name: str, value: Any) -> Any:
     raise TypeError(f"{name} is {value!r}, but a setting must be a number, text, a list or a dict")
 
 
+def value_at(name: str, schedule: Callable[[float], float], remaining: float) -> float:
+    value = np.asarray(schedule(remaining))
+    if not (value.size == 1 and value.dtype.kind in "biuf" and 0 <= value.item() < math.inf):
+        raise ValueError(f"the schedule of {name} gives {value} for {remaining}")
+    return float(value.item())
+
+
 def tabulate(name: str, schedule: Callable[[float], float]) -> Any:
     """A function of the remaining progress as data, so that it can be saved."""
-    values = np.array([float(schedule(x)) for x in np.linspace(1, 0, _TABLE_POINTS).tolist()])
-    if not np.isfinite(values).all():
-        raise ValueError(f"the schedule of {name} gives {values[~np.isfinite(values)][0]}")
+    places, known = np.linspace(0, 1, _TABLE_POINTS), {}
+    for remaining in places.tolist():
+        # One such as 1 / remaining has no value at the end, and takes its neighbour's there.
+        with suppress(ArithmeticError, ValueError):
+            known[remaining] = value_at(name, schedule, remaining)
+    values = np.interp(places, list(known), list(known.values()))[::-1]
     line = np.linspace(values[0], values[-1], _TABLE_POINTS)
     if not np.allclose(values, line, rtol=0, atol=1e-12 * np.abs(values).max()):
         return values.tolist()
@@ -140,14 +170,17 @@ def tabulate(name: str, schedule: Callable[[float], float]) -> Any:
     return start if start == end else {"start": start, "end": end}
 
 
-def as_function(schedule: Any) -> Callable[[float], float]:
-    """The reverse of `tabulate`."""
-    if isinstance(schedule, dict):
-        places, values = [0, schedule["end_fraction"]], [schedule["start"], schedule["end"]]
-    else:
-        values = np.atleast_1d(schedule).tolist()
-        places = np.linspace(0, 1, len(values)).tolist()
-    return lambda remaining: float(np.interp(1 - remaining, places, values))
+@dataclass(frozen=True)
+class SavedSchedule:
+    """A line or a table of a run file's, as a function of the remaining progress."""
+
+    data: Any
+
+    def __call__(self, progress_remaining: float) -> float:
+        if isinstance(self.data, dict):
+            return LinearSchedule(**self.data)(progress_remaining)
+        places = np.linspace(0, 1, len(self.data))
+        return float(np.interp(1 - progress_remaining, places, self.data))
 
 
 def _net_arch(arch: Any) -> Any:

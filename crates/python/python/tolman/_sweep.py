@@ -64,17 +64,12 @@ def carry_out(
     plan: dict[str, Any], out: str | os.PathLike[str] | None, verbose: bool
 ) -> SweepResult:
     """Runs what `plan_sweep` drew, on the cluster that this process has joined."""
-    schedulers = _ray.load("ray.tune.schedulers")
+    from ._rungs import Halving  # which needs Ray
+
     folder = _claim(Path(out or _native.create_numbered_folder("runs", "tune")).absolute(), plan)
     scheduler = None
     if plan["early_stopping"]:
-        scheduler = schedulers.ASHAScheduler(
-            time_attr="steps",
-            # A run ends by itself, at the end of a rollout.
-            max_t=2**62,
-            grace_period=plan["min_steps"],
-            reduction_factor=plan["reduction_factor"],
-        )
+        scheduler = Halving(plan["min_steps"], plan["reduction_factor"])
     runs = [(text, seed) for _, text, seed in plan["trials"]]
     results = _run_all(runs, folder / "search", plan["cpus"], scheduler, verbose)
     _write_table(folder / "trials.csv", plan["trials"], results)

@@ -1,7 +1,6 @@
 """Replay buffers, for a learner of your own. They work with NumPy alone."""
 
 import operator
-import secrets
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,6 +9,7 @@ from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
 from . import _files, _native
+from ._seeds import Seed
 
 __all__ = [
     "EpisodicReplayBuffer",
@@ -59,6 +59,7 @@ class ReplayBuffer:
 
     _kind: ClassVar[str] = "uniform"
     _alpha: float | None = None
+    _seed: Seed | None = None
 
     def __init__(
         self,
@@ -71,8 +72,9 @@ class ReplayBuffer:
         n_envs: int = 1,
         seed: int | None = None,
     ) -> None:
+        self._seed = Seed(seed)
         config = {"capacity": capacity, "n_steps": n_steps, "n_envs": n_envs}
-        config["seed"] = secrets.randbits(53) if seed is None else seed
+        config["seed"] = self._seed.value
         self._buffer = _native.Buffer(
             observation_space,
             action_space,
@@ -98,6 +100,13 @@ class ReplayBuffer:
 
         If `obs` is not the previous `next_obs`, the open episode is cut off and another starts.
         """
+        if isinstance(truncated, dict) or (
+            isinstance(truncated, list | tuple) and any(isinstance(one, dict) for one in truncated)
+        ):
+            raise TypeError(
+                "these look like SB3's (obs, next_obs, action, reward, done, infos), but the order "
+                "here is (obs, action, reward, next_obs, terminated, truncated)"
+            )
         values = (obs, action, reward, next_obs)
         self._buffer.add(_count("env", env), values, _flag(terminated), _flag(truncated))
 
@@ -107,7 +116,12 @@ class ReplayBuffer:
 
     def sample(self, batch_size: int, beta: float = 0.4) -> Samples:
         """Draws with replacement. `beta` is how fully the weights undo the bias of priorities."""
-        return Samples(**self._buffer.sample(_count("batch_size", batch_size), beta))
+        return Samples(**self._sampler().sample(_count("batch_size", batch_size), beta))
+
+    def _sampler(self) -> _native.Buffer:
+        if self._seed is not None and self._seed.renew():
+            self._buffer.reseed(self._seed.value)
+        return self._buffer
 
     def __len__(self) -> int:
         return len(self._buffer)
@@ -136,8 +150,8 @@ class ReplayBuffer:
         return self._buffer.episode_lengths()
 
     def save(self, path: _files.File) -> None:
-        """Writes everything, atomically. A name without a suffix gets `.tolman`."""
-        with _files.saving(path) as found:
+        """Writes everything, atomically. A name without a suffix gets `.pkl`, as in SB3."""
+        with _files.saving(path, _files.BUFFER) as found:
             self._buffer.save(found)
 
     @classmethod
@@ -159,7 +173,7 @@ class ReplayBuffer:
         changes |= {
             name: _count(name, value) for name, value in counts.items() if value is not None
         }
-        with _files.loading(path) as found:
+        with _files.loading(path, _files.BUFFER) as found:
             return cls._around(_native.Buffer.load(found, cls._kind, changes))
 
     @classmethod
@@ -198,12 +212,12 @@ class EpisodicReplayBuffer(ReplayBuffer):
 
     def sample_episodes(self, n: int, beta: float = 0.4) -> Sequences:
         """Draws `n` whole episodes, padded to the longest."""
-        return Sequences(**self._buffer.sample_sequences(_count("n", n), None, beta))
+        return Sequences(**self._sampler().sample_sequences(_count("n", n), None, beta))
 
     def sample_sequences(self, n: int, length: int, beta: float = 0.4) -> Sequences:
         """Draws `n` runs of `length` steps. A shorter episode is given in full, and padded."""
         counts = _count("n", n), _count("length", length)
-        return Sequences(**self._buffer.sample_sequences(*counts, beta))
+        return Sequences(**self._sampler().sample_sequences(*counts, beta))
 
 
 class PrioritizedEpisodicReplayBuffer(PrioritizedReplayBuffer, EpisodicReplayBuffer):

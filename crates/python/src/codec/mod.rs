@@ -1,5 +1,6 @@
 //! Converts between Gymnasium's spaces and values, and ours.
 
+mod offsets;
 mod read;
 mod spaces;
 mod write;
@@ -9,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tolman::spaces::Layout;
 
+use self::offsets::Offsets;
 use crate::error::OrRaise;
 
 /// A space in both forms, with what it takes to move values between them.
@@ -16,6 +18,10 @@ pub(crate) struct Codec {
     pub layout: Layout,
     pub space: Py<PyAny>,
     root: Node,
+    /// The layout as `space` gave it. An equal one may not know the bounds of a float64 Box.
+    unshared: Layout,
+    /// Present for the observations of environments.
+    offsets: Option<Offsets>,
 }
 
 enum Node {
@@ -28,7 +34,8 @@ enum Node {
 impl Codec {
     pub fn of_space(space: &Bound<'_, PyAny>) -> PyResult<Self> {
         let (ours, root) = spaces::from_gymnasium(space, &mut 0, 0)?;
-        Ok(Self { layout: Layout::new(&ours).or_raise()?, space: space.clone().unbind(), root })
+        let (layout, space) = (Layout::new(&ours).or_raise()?, space.clone().unbind());
+        Ok(Self { unshared: layout.clone(), layout, space, root, offsets: None })
     }
 
     pub fn of_layout(py: Python<'_>, layout: &Layout) -> PyResult<Self> {
@@ -39,7 +46,8 @@ impl Codec {
     /// The observation and the action space of an environment.
     pub fn of_env(env: &Bound<'_, PyAny>) -> PyResult<[Self; 2]> {
         let of = |name| Self::of_space(&env.getattr(name)?);
-        Ok([of("observation_space")?, of("action_space")?])
+        let observations = Self { offsets: Some(Offsets::default()), ..of("observation_space")? };
+        Ok([observations, of("action_space")?])
     }
 
     /// Takes `layout` if it is equal, because shared layouts compare without looking inside.

@@ -9,8 +9,9 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyFloat, PyMapping, PyTuple};
 use tolman::spaces::{Batch, Leaf, Plane, ValueMut};
 
+use super::offsets::Offsets;
 use super::{Codec, Node};
-use crate::error::OrRaise;
+use crate::error::{OrRaise, unless_refused};
 
 impl Codec {
     /// Reads one value. `what` names it in errors.
@@ -87,21 +88,29 @@ impl Codec {
         match node {
             Node::Leaf(index, _) => {
                 let leaf = &self.layout.leaves()[*index];
-                let numbers = Numbers::of(value).map_err(|cause| {
-                    PyTypeError::new_err(format!(
-                        "{} is not an array of numbers ({cause})",
-                        name(what, leaf)
-                    ))
-                })?;
-                visit(&Array { numbers, leaf, what })
+                let Some(numbers) = unless_refused(value.py(), Numbers::of(value))? else {
+                    let (name, found) = (name(what, leaf), value.get_type().name()?);
+                    return Err(PyTypeError::new_err(format!(
+                        "{name} is not an array of numbers (its type is {found})"
+                    )));
+                };
+                visit(&Array { numbers, leaf, what, offsets: self.offsets.as_ref() })
             }
             Node::Dict(fields) => fields.iter().try_for_each(|(key, field)| {
-                match value.cast::<PyMapping>().ok().and_then(|dict| dict.get_item(key).ok()) {
+                let item = value
+                    .cast::<PyMapping>()
+                    .map_err(PyErr::from)
+                    .and_then(|dict| dict.get_item(key));
+                match unless_refused(value.py(), item)? {
                     Some(item) => self.each_array(field, &item, what, visit),
-                    None => misfit(&format!("a dict with the key {:?}", key.to_string()), field),
+                    None => {
+                        misfit(&format!("a dict with the key {:?}", key.to_cow(value.py())?), field)
+                    }
                 }
             }),
-            Node::Tuple(fields) if value.len().ok() != Some(fields.len()) => {
+            Node::Tuple(fields)
+                if unless_refused(value.py(), value.len())? != Some(fields.len()) =>
+            {
                 misfit(&format!("a tuple of {}", fields.len()), node)
             }
             Node::Tuple(fields) => (fields.iter().enumerate()).try_for_each(|(index, field)| {
@@ -120,16 +129,25 @@ impl Codec {
 
     /// Reads a number, which may also come as an array of one element.
     pub fn number(value: &Bound<'_, PyAny>, what: &str) -> PyResult<f64> {
-        if let Ok(float) = value.cast::<PyFloat>() {
-            return Ok(float.value());
+        match Self::if_number(value)? {
+            Some(number) => Ok(number),
+            None => Err(PyTypeError::new_err(format!(
+                "{what} is {}, but must be one number",
+                value.repr()?.to_cow()?
+            ))),
         }
-        let item = || match value.cast::<PyUntypedArray>() {
-            Ok(array) => array.call_method0("item")?.extract(),
+    }
+
+    /// The same for a value that may well be something else.
+    pub fn if_number(value: &Bound<'_, PyAny>) -> PyResult<Option<f64>> {
+        if let Ok(float) = value.cast::<PyFloat>() {
+            return Ok(Some(float.value()));
+        }
+        let item = match value.cast::<PyUntypedArray>() {
+            Ok(array) => array.call_method0("item").and_then(|item| item.extract()),
             Err(_) => value.extract(),
         };
-        item().map_err(|_: PyErr| {
-            PyTypeError::new_err(format!("{what} is {value:?}, but must be one number"))
-        })
+        unless_refused(value.py(), item)
     }
 }
 
@@ -159,13 +177,9 @@ impl<'py> Numbers<'py> {
         let dtype = array.cast::<PyUntypedArray>()?.dtype();
         let wanted = match (dtype.kind(), dtype.itemsize()) {
             (b'u' | b'b', 1) => "uint8",
-            (b'u' | b'i' | b'f', _) => "float64",
-            _ => {
-                return Err(PyTypeError::new_err(format!(
-                    "its type is {}",
-                    value.get_type().name()?
-                )));
-            }
+            // A row of a DataFrame whose columns differ in type holds objects.
+            (b'u' | b'i' | b'f' | b'O', _) if !value.is_none() => "float64",
+            _ => return Err(PyTypeError::new_err("it holds no numbers")),
         };
         let order = [("order", "C")].into_py_dict(value.py())?;
         let copy = array.call_method("astype", (wanted,), Some(&order))?;
@@ -189,6 +203,7 @@ struct Array<'a, 'py> {
     numbers: Numbers<'py>,
     leaf: &'a Leaf,
     what: &'a str,
+    offsets: Option<&'a Offsets>,
 }
 
 impl Array<'_, '_> {
@@ -254,6 +269,15 @@ impl Array<'_, '_> {
                 let (name, space) = (name(self.what, self.leaf), &self.leaf.space);
                 return Err(PyValueError::new_err(format!(
                     "{name} holds {number}, which {space} cannot"
+                )));
+            }
+            if let Some((least, most)) =
+                self.offsets.and_then(|all| all.note(self.leaf, index, number))
+            {
+                return Err(PyValueError::new_err(format!(
+                    "element {index} of {} moves only between {least} and {most}, which float32 cannot tell \
+                     apart. Subtract its offset in the environment, or return it as float32 if it does not matter",
+                    name(self.what, self.leaf)
                 )));
             }
         }

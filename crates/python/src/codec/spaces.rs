@@ -2,7 +2,7 @@ use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyString};
-use tolman::spaces::{Layout, Plane, Space};
+use tolman::spaces::{Layout, Leaf, Plane, Space};
 
 use super::Node;
 use crate::error::OrRaise;
@@ -54,7 +54,10 @@ pub(super) fn from_gymnasium(
             _ => Plane::Ints,
         };
         let (low, high): (Vec<f64>, Vec<f64>) = (flat("low")?.extract()?, flat("high")?.extract()?);
-        Space::new_box(plane, &shape()?, &low, &high)
+        match plane {
+            Plane::Floats => Space::box_of_f64(&shape()?, &low, &high),
+            _ => Space::new_box(plane, &shape()?, &low, &high),
+        }
     } else if is("Discrete")? {
         Space::discrete_from(space.getattr("start")?.extract()?, space.getattr("n")?.extract()?)
     } else if is("MultiDiscrete")? {
@@ -104,9 +107,15 @@ pub(super) fn to_gymnasium<'py>(py: Python<'py>, space: &Space) -> PyResult<Boun
         _ => {
             let layout = Layout::new(space).or_raise()?;
             let leaf = &layout.leaves()[0];
-            let (low, high): (Vec<_>, Vec<_>) =
-                (0..leaf.range.len()).map(|index| leaf.bounds(index)).unzip();
+            let elements = 0..leaf.range.len();
+            let unrounded: Option<Vec<_>> =
+                elements.clone().map(|index| unrounded(leaf, index)).collect();
+            let is_f64 = unrounded.is_some();
+            let bounds =
+                unrounded.unwrap_or_else(|| elements.map(|index| leaf.bounds(index)).collect());
+            let (low, high): (Vec<_>, Vec<_>) = bounds.into_iter().unzip();
             let array = |bounds: Vec<f64>| match leaf.plane {
+                Plane::Floats if is_f64 => PyArray1::from_vec(py, bounds).into_any(),
                 Plane::Floats => {
                     PyArray1::from_iter(py, bounds.iter().map(|&x| x as f32)).into_any()
                 }
@@ -118,4 +127,10 @@ pub(super) fn to_gymnasium<'py>(py: Python<'py>, space: &Space) -> PyResult<Boun
             spaces.call_method1("Box", (&low, high, py.None(), low.getattr("dtype")?))
         }
     }
+}
+
+/// The bounds of an element of a float64 Box, if `f32` cannot hold all of that Box's.
+pub(super) fn unrounded(leaf: &Leaf, index: usize) -> Option<(f64, f64)> {
+    let Space::Box(space) = &leaf.space else { return None };
+    space.unrounded_bounds(index)
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use numpy::{Element, PyArray1, PyArrayDescrMethods, PyUntypedArrayMethods};
+use numpy::{Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use tolman::spaces::{Batch, Plane, Space};
+use tolman::spaces::{Batch, Leaf, Plane, Space};
 
+use super::spaces::unrounded;
 use super::{Codec, Node};
 
 impl Codec {
@@ -46,7 +47,7 @@ impl Codec {
     ) -> PyResult<Bound<'py, PyAny>> {
         let field = |node| self.write_node(py, node, batch, rows.clone(), axes);
         let (leaf, dtype) = match node {
-            Node::Leaf(index, dtype) => (&self.layout.leaves()[*index], dtype.bind(py)),
+            Node::Leaf(index, dtype) => (&self.unshared.leaves()[*index], dtype.bind(py)),
             Node::Dict(fields) => {
                 let dict = PyDict::new(py);
                 fields.iter().try_for_each(|(key, node)| dict.set_item(key, field(node)?))?;
@@ -62,6 +63,12 @@ impl Codec {
             return dtype.typeobj().call1((planes.ints[leaf.range.start],));
         }
         let flat = match leaf.plane {
+            Plane::Floats if unrounded(leaf, 0).is_some() => {
+                let rows = planes.floats.chunks_exact(widths.floats);
+                let numbers = rows.flat_map(|row| row[leaf.range.clone()].iter().enumerate());
+                let numbers = numbers.map(|(index, &number)| widen(leaf, index, number));
+                PyArray1::from_iter(py, numbers).as_untyped().clone()
+            }
             Plane::Floats => columns(py, planes.floats, widths.floats, &leaf.range),
             Plane::Bytes => columns(py, planes.bytes, widths.bytes, &leaf.range),
             Plane::Ints => columns(py, planes.ints, widths.ints, &leaf.range),
@@ -78,13 +85,18 @@ impl Codec {
     }
 }
 
+/// The `f32` that is nearest to a bound may lie outside it, so it stands for the bound itself.
+fn widen(leaf: &Leaf, index: usize, number: f32) -> f64 {
+    let mut bounds = unrounded(leaf, index).into_iter().flat_map(<[f64; 2]>::from);
+    bounds.find(|&bound| bound as f32 == number).unwrap_or(number.into())
+}
+
 fn columns<'py, T: Element + Copy>(
     py: Python<'py>,
     plane: &[T],
     width: usize,
     range: &Range<usize>,
 ) -> Bound<'py, numpy::PyUntypedArray> {
-    use numpy::PyArrayMethods;
     let array = match range.len() == width {
         true => PyArray1::from_slice(py, plane),
         false => {

@@ -7,6 +7,7 @@ use pyo3::types::{PyDict, PyString};
 use tolman::env::{Ending, Episode, Info, VecStep};
 
 use crate::codec::Codec;
+use crate::error::unless_refused;
 
 const FINAL_OBS: &str = "terminal_observation";
 const TRUNCATED: &str = "TimeLimit.truncated";
@@ -35,10 +36,18 @@ pub(super) fn read_outcome(
     }
     let truncated = flag(intern!(py, TRUNCATED))?;
     out.endings[env] = Ending::from_flags(!truncated, truncated);
-    let Some(last) = info.get_item(FINAL_OBS)? else {
-        return Err(PyValueError::new_err(format!("an episode ended without info[{FINAL_OBS:?}]")));
-    };
-    observations.read(&last, out.final_obs.row_mut(env), "an episode's last observation")?;
+    match info.get_item(FINAL_OBS)? {
+        Some(last) => {
+            observations.read(&last, out.final_obs.row_mut(env), "an episode's last observation")?
+        }
+        None if truncated => {
+            return Err(PyValueError::new_err(format!(
+                "an episode was truncated without info[{FINAL_OBS:?}], whose value stands for the rest of it"
+            )));
+        }
+        // Nothing follows a termination, so no target reads this.
+        None => out.final_obs.copy_row(env, &out.obs, env),
+    }
     if monitored && !info.contains(TOTALS)? {
         out.infos[env].set_unscored();
     }
@@ -48,18 +57,21 @@ pub(super) fn read_outcome(
 fn read_numbers(info: &Bound<'_, PyDict>, out: &mut Info) -> PyResult<()> {
     for item in info.items() {
         let (key, value): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item.extract()?;
-        let Ok(key) = key.cast::<PyString>().map(|key| key.to_string()) else { continue };
-        let total = |name| Codec::number(&value.get_item(name)?, name);
-        match &*key {
+        let Ok(key) = key.cast::<PyString>() else { continue };
+        let total = |name| {
+            let item = unless_refused(info.py(), value.get_item(name))?;
+            item.map_or(Ok(None), |item| Codec::if_number(&item))
+        };
+        // Unlike `to_string`, this runs no signal handler whose exception it would drop.
+        match &*key.to_string_lossy() {
             FINAL_OBS | TRUNCATED | FILLER => {}
-            TOTALS if let (Ok(sum), Ok(length)) = (total("r"), total("l")) => {
+            TOTALS if let (Some(sum), Some(length)) = (total("r")?, total("l")?) => {
                 out.set_totals(sum, length as u64)
             }
-            // Only the size is asked of an array, which may be too large to print in an error.
-            _ if value.len().is_ok_and(|length| length != 1) => {}
-            _ => Codec::number(&value, "")
-                .into_iter()
-                .for_each(|number| out.record(key.clone(), number)),
+            key => {
+                let number = Codec::if_number(&value)?;
+                number.into_iter().for_each(|number| out.record(key.to_owned(), number));
+            }
         }
     }
     Ok(())

@@ -4,9 +4,11 @@ use numpy::{AllowTypeChange, PyArrayLike3};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyWeakrefProxy};
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict, PyList, PyWeakrefProxy};
 use tolman::env::{Batch, EnvError, Error, Goal, Layout, Picture, Result, VecEnv, VecStep};
 use tolman::spaces::{ACHIEVED_GOAL, Rng, Stream};
+use tolman::train::HOSTED_STATE;
 
 use super::goal::PythonGoal;
 use super::outcome::read_outcome;
@@ -23,7 +25,10 @@ pub(crate) struct PythonEnvs {
     first: usize,
     /// Whether it hands over each environment's outcome by itself, which saves stacking them.
     by_row: bool,
-    has_goal: bool,
+    goal: Option<Arc<PythonGoal>>,
+    has_time_limit: bool,
+    /// A worker saves with each report, which is too often to go through a whole episode's actions.
+    is_on_worker: bool,
     /// Whether each has a `Monitor`.
     monitored: Vec<bool>,
     /// Holds the `infos` of the latest step.
@@ -67,17 +72,43 @@ impl PythonEnvs {
         // A model keeps them alive from Python, where the collector can see any cycle through them.
         let held = if for_command { envs.clone() } else { PyWeakrefProxy::new(envs)?.into_any() };
         let helpers = envs.py().import("tolman._environments")?;
+        let rules =
+            match names_goals && envs.call_method1("has_attr", ("compute_reward",))?.is_truthy()? {
+                true => Some(
+                    envs.py().import("tolman._goals")?.call_method1("Rules", (&held,))?.unbind(),
+                ),
+                false => None,
+            };
+        let shared = Arc::new(Shared { envs: held.unbind(), observations, for_command });
         Ok(Self {
             n_envs: envs.getattr("num_envs")?.extract()?,
             first: 0,
             by_row: envs.is_exact_instance(&plain),
-            has_goal: names_goals
-                && envs.call_method1("has_attr", ("compute_reward",))?.is_truthy()?,
+            goal: rules.map(|rules| Arc::new(PythonGoal { shared: shared.clone(), rules })),
+            has_time_limit: helpers.call_method1("has_time_limit", (envs,))?.extract()?,
+            is_on_worker: false,
             monitored: helpers.call_method1("monitored", (envs,))?.extract()?,
-            shared: Arc::new(Shared { envs: held.unbind(), observations, for_command }),
+            shared,
             actions,
             infos,
         })
+    }
+
+    /// Takes the reward, the end and the info of an environment whose observation has been read.
+    fn finish_row(
+        &self,
+        row: [&Bound<'_, PyAny>; 3],
+        env: usize,
+        out: &mut VecStep,
+    ) -> PyResult<()> {
+        let ([_, done, info], py) = (row, row[0].py());
+        read_outcome(row, &self.shared.observations, env, self.monitored[env], out)?;
+        if let Some(goal) = &self.goal {
+            let packed = goal.rules.bind(py).call_method1(intern!(py, "pack"), (info, done))?;
+            out.infos[env].for_goal =
+                packed.extract::<Option<PyBackedBytes>>()?.as_deref().map(Arc::from);
+        }
+        self.infos.bind(py).append(info)
     }
 
     /// `work` is given the index of the environment to blame, which it moves on.
@@ -109,8 +140,7 @@ impl PythonEnvs {
         for row in rows.try_iter()? {
             let [obs, reward, done, info]: [Bound<'_, PyAny>; 4] = row?.extract()?;
             observations.read(&obs, out.obs.row_mut(*env), OBSERVATION)?;
-            read_outcome([&reward, &done, &info], observations, *env, self.monitored[*env], out)?;
-            self.infos.bind(py).append(info)?;
+            self.finish_row([&reward, &done, &info], *env, out)?;
             *env += 1;
         }
         Ok(())
@@ -126,7 +156,10 @@ impl PythonEnvs {
         let (py, observations) = (envs.py(), &self.shared.observations);
         let outcome =
             envs.call_method1(intern!(py, "step"), (self.actions.write_batch(py, actions)?,))?;
-        let [obs, columns @ ..]: [Bound<'_, PyAny>; 4] = outcome.extract()?;
+        let [obs, mut columns @ ..]: [Bound<'_, PyAny>; 4] = outcome.extract()?;
+        if columns[2].is_empty()? {
+            columns[2] = PyList::new(py, (0..self.n_envs).map(|_| PyDict::new(py)))?.into_any();
+        }
         observations.read_batch(&obs, &mut out.obs, OBSERVATION)?;
         for (column, name) in columns.iter().zip(["rewards", "dones", "infos"]) {
             if column.len()? != self.n_envs {
@@ -139,9 +172,7 @@ impl PythonEnvs {
         for row in 0..self.n_envs {
             *env = row;
             let [reward, done, info] = columns.each_ref().map(|column| column.get_item(row));
-            let info = info?;
-            read_outcome([&reward?, &done?, &info], observations, row, self.monitored[row], out)?;
-            self.infos.bind(py).append(info)?;
+            self.finish_row([&reward?, &done?, &info?], row, out)?;
         }
         Ok(())
     }
@@ -172,7 +203,7 @@ impl VecEnv for PythonEnvs {
     }
 
     fn number_from(&mut self, first: usize) -> Result<()> {
-        self.first = first;
+        (self.first, self.is_on_worker) = (first, true);
         Ok(())
     }
 
@@ -208,6 +239,33 @@ impl VecEnv for PythonEnvs {
     }
 
     fn goal(&self) -> Option<Arc<dyn Goal>> {
-        self.has_goal.then(|| Arc::new(PythonGoal(self.shared.clone())) as _)
+        self.goal.clone().map(|goal| goal as _)
+    }
+
+    fn has_time_limit(&self) -> bool {
+        self.has_time_limit
+    }
+
+    fn save_state(&self) -> Result<Option<Vec<u8>>> {
+        if self.is_on_worker {
+            return Ok(None);
+        }
+        self.call(|envs, _| {
+            let state = envs.py().import("tolman._resuming")?.call_method1("save", (envs,))?;
+            Ok(state
+                .extract::<Option<PyBackedBytes>>()?
+                .map(|state| [HOSTED_STATE, &state].concat()))
+        })
+    }
+
+    fn load_state(&mut self, state: &[u8]) -> Result<()> {
+        let failure = match state.strip_prefix(HOSTED_STATE) {
+            None => Some("The built-in environments were saved, and these are Python's.".into()),
+            Some(state) => self.call(|envs, _| {
+                let arguments = (envs, PyBytes::new(envs.py(), state));
+                envs.py().import("tolman._resuming")?.call_method1("restore", arguments)?.extract()
+            })?,
+        };
+        failure.map_or(Ok(()), |reason| Err(Error::NotRestored(reason)))
     }
 }

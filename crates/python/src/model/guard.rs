@@ -28,14 +28,21 @@ pub(super) struct Guarded {
     published: Mutex<(Policy, Clock)>,
     /// Whether anyone has looked while it was held, and so wants news after every step.
     watched: AtomicBool,
-    /// What a signal's handler raised during an update.
-    raised: Arc<Mutex<Option<PyErr>>>,
+    pub raised: Raised,
+    /// Whether a signal's handler waits for the trainer, and so a long update should pause.
+    pub pauses: Arc<AtomicBool>,
 }
 
+/// What a signal's handler or a schedule raised during an update. It ends the update.
+pub(super) type Raised = Arc<Mutex<Option<PyErr>>>;
+
 impl Guarded {
-    pub fn new(mut trainer: Trainer) -> Self {
-        let raised = Arc::new(Mutex::new(None));
-        trainer.agent_mut().set_interrupt(on_signal(raised.clone()));
+    pub fn new(mut trainer: Trainer, raised: Raised) -> Self {
+        let pauses = Arc::<AtomicBool>::default();
+        let asked = pauses.clone();
+        let interrupt =
+            on_signal(raised.clone()).or_pause_when(move || asked.load(Ordering::Relaxed));
+        trainer.agent_mut().set_interrupt(interrupt);
         let published = Mutex::new((trainer.policy(), trainer.agent().clock()));
         Self {
             trainer: trainer.into(),
@@ -43,6 +50,7 @@ impl Guarded {
             published,
             watched: false.into(),
             raised,
+            pauses,
         }
     }
 
@@ -98,7 +106,7 @@ impl Guarded {
 }
 
 /// Runs Python's signal handlers now and then, and ends the update if one raises.
-fn on_signal(raised: Arc<Mutex<Option<PyErr>>>) -> Interrupt {
+fn on_signal(raised: Raised) -> Interrupt {
     let asked = std::cell::Cell::new(Instant::now());
     Interrupt::when(move || {
         if asked.get().elapsed() < PATIENCE {

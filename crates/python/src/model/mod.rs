@@ -1,16 +1,20 @@
 //! A trainer, as the Python algorithms drive it.
 
+mod episodes;
 mod guard;
+mod schedules;
 mod statistics;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::available_parallelism;
 use std::time::Instant;
 
+use episodes::{Episodes, Finished};
 pub(crate) use guard::lock;
-use guard::{Guarded, PATIENCE};
+use guard::{Guarded, PATIENCE, Raised};
 use numpy::{AllowTypeChange, PyArray1, PyArrayDyn, PyArrayLikeDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
@@ -21,10 +25,9 @@ use tolman::train::{CheckpointHead, Trainer};
 
 use crate::buffer::{Buffer, Home};
 use crate::builtin::{BuiltinEnvs, columns};
-use crate::codec::Codec;
 use crate::envs::{infos_of, no_envs, vector};
 use crate::error::{OrRaise, guarded};
-use crate::policy::{Codecs, Policy};
+use crate::policy::{Codecs, Policy, codecs_for};
 use crate::remote::PythonTransport;
 use crate::settings::{resolve, to_dict};
 
@@ -53,6 +56,15 @@ pub(crate) struct Model {
     device: &'static str,
     /// Those of the latest step, if the environments are Python's.
     infos: Py<PyList>,
+    episodes: Episodes,
+    /// Whether Python wants a turn after the present step.
+    is_wanted: AtomicBool,
+}
+
+/// How many processors this process may use, within any quota of its container.
+#[pyfunction]
+pub(crate) fn cores() -> usize {
+    available_parallelism().map_or(1, usize::from)
 }
 
 impl Model {
@@ -61,16 +73,23 @@ impl Model {
         mut trainer: Trainer,
         spaces: &Bound<'_, PyAny>,
         infos: Py<PyList>,
+        raised: Raised,
     ) -> PyResult<Self> {
         let rows = Rows::default();
         trainer.agent_mut().log_to(rows.clone());
-        let [observations, actions]: [Bound<'_, PyAny>; 2] = spaces.extract()?;
-        let codecs = [
-            Codec::of_space(&observations)?.sharing(trainer.agent().observation_layout()),
-            Codec::of_space(&actions)?.sharing(trainer.agent().action_layout()),
-        ];
-        let device = trainer.agent().device().name();
-        Ok(Self { trainer: Guarded::new(trainer), codecs: codecs.into(), rows, device, infos })
+        Ok(Self {
+            codecs: codecs_for(&trainer.policy(), &spaces.extract()?)?,
+            device: trainer.agent().device().name(),
+            trainer: Guarded::new(trainer, raised),
+            rows,
+            infos,
+            episodes: Episodes::default(),
+            is_wanted: false.into(),
+        })
+    }
+
+    fn note_kind_of(&self, envs: &Bound<'_, PyAny>) {
+        self.episodes.are_pythons.store(!envs.is_instance_of::<BuiltinEnvs>(), Ordering::Relaxed);
     }
 
     pub fn with<T>(
@@ -90,12 +109,15 @@ impl Model {
         envs: &Bound<'_, PyAny>,
         spaces: &Bound<'_, PyAny>,
         device: &str,
+        schedules: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        let (py, config, device) = (envs.py(), resolve(settings)?, device.parse().or_raise()?);
+        let (py, mut config, device) = (envs.py(), resolve(settings)?, device.parse().or_raise()?);
+        let raised = Raised::default();
+        schedules::attach(&mut config, schedules, &raised)?;
         let infos = PyList::empty(py).unbind();
-        let envs = vector(envs, &infos)?;
-        let trainer = guarded(|| py.detach(|| config.trainer_on(envs, device)).or_raise())?;
-        Self::around(trainer, spaces, infos)
+        let stepped = vector(envs, &infos)?;
+        let trainer = guarded(|| py.detach(|| config.trainer_on(stepped, device)).or_raise())?;
+        Self::around(trainer, spaces, infos, raised).inspect(|model| model.note_kind_of(envs))
     }
 
     /// Loads for `n_envs` environments. Built-in `envs` return to their saved state.
@@ -116,7 +138,12 @@ impl Model {
             }
         };
         let py = spaces.py();
-        Self::around(guarded(|| py.detach(load).or_raise())?, spaces, PyList::empty(py).unbind())
+        Self::around(
+            guarded(|| py.detach(load).or_raise())?,
+            spaces,
+            PyList::empty(py).unbind(),
+            Raised::default(),
+        )
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, with_replay_buffer: bool) -> PyResult<()> {
@@ -127,10 +154,24 @@ impl Model {
         self.with(py, |trainer| py.detach(|| save(trainer)).or_raise())
     }
 
-    fn set_envs(&self, envs: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (py, envs) = (envs.py(), vector(envs, &self.infos)?);
-        self.with(py, |trainer| trainer.set_envs(envs).or_raise())?;
-        self.infos.bind(py).del_slice(0, usize::MAX)
+    /// Moves to other environments. With `keeps_state`, returns whether there is a saved state for
+    /// `restore_episodes` to put them in.
+    fn set_envs(&self, envs: &Bound<'_, PyAny>, keeps_state: bool) -> PyResult<bool> {
+        let (py, stepped) = (envs.py(), vector(envs, &self.infos)?);
+        let has_state = self.with(py, |trainer| match keeps_state {
+            true => trainer.hand_over_to(stepped).or_raise(),
+            false => trainer.set_envs(stepped).map(|()| false).or_raise(),
+        })?;
+        self.note_kind_of(envs);
+        self.infos.bind(py).del_slice(0, usize::MAX).map(|()| has_state)
+    }
+
+    /// Returns the reason if that fails.
+    fn restore_episodes(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.with(py, |trainer| {
+            trainer.restore_episodes().or_raise()?;
+            Ok(trainer.restart_reason().map(String::from))
+        })
     }
 
     /// Lets the workers behind `transport` step the environments. `settings` has their `[workers]`.
@@ -141,8 +182,13 @@ impl Model {
     }
 
     /// Takes new settings, and returns them with every default filled in.
-    fn configure<'py>(&self, settings: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    fn configure<'py>(
+        &self,
+        settings: &Bound<'py, PyAny>,
+        schedules: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut config) = (settings.py(), resolve(settings)?);
+        schedules::attach(&mut config, schedules, &self.trainer.raised)?;
         self.trainer.change(py, |trainer| {
             let agent = trainer.agent_mut();
             (config.seed, config.n_envs) = (Some(agent.seed()), agent.n_envs());
@@ -167,7 +213,7 @@ impl Model {
 
     /// Without a number, it may use every core.
     fn set_threads(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<()> {
-        let threads = threads.unwrap_or_else(|| available_parallelism().map_or(1, usize::from));
+        let threads = threads.unwrap_or_else(cores);
         self.with(py, |trainer| trainer.agent_mut().set_threads(threads).or_raise())
     }
 
@@ -190,25 +236,42 @@ impl Model {
         })
     }
 
-    /// Steps `once`, or until Python should have a turn. Returns whether a round has just ended,
-    /// and whether the run has.
-    fn advance(&self, py: Python<'_>, once: bool) -> PyResult<(bool, bool)> {
+    /// Steps `once`, or until Python should have a turn. Returns whether the last step was
+    /// completed, whether a round has just ended, and whether the run has.
+    fn advance(&self, py: Python<'_>, once: bool) -> PyResult<(bool, bool, bool)> {
         let advance = |trainer: &mut Trainer| -> tolman::train::Result<_> {
             let started = Instant::now();
             loop {
-                trainer.step()?;
+                let episodes = trainer.agent().clock().episodes;
+                let has_stepped = trainer.try_step();
                 self.trainer.after_step(trainer);
-                let agent = trainer.agent();
+                if trainer.agent().clock().episodes != episodes {
+                    self.episodes.note(trainer, &self.infos);
+                }
+                let (has_stepped, agent) = (has_stepped?, trainer.agent());
                 if once
                     || agent.is_finished()
+                    || self.is_wanted.load(Ordering::Relaxed)
+                    || lock(&self.trainer.raised).is_some()
                     || !lock(&self.rows.0).is_empty()
                     || started.elapsed() >= PATIENCE
                 {
-                    return Ok((agent.is_between_rounds(), agent.is_finished()));
+                    return Ok((
+                        has_stepped,
+                        has_stepped && agent.is_between_rounds(),
+                        agent.is_finished(),
+                    ));
                 }
             }
         };
         self.trainer.change(py, |trainer| py.detach(|| advance(trainer)).or_raise())
+    }
+
+    /// Says whether `advance` should return after the present step, and whether it `pauses` a long
+    /// update for that.
+    fn want_turn(&self, is_wanted: bool, pauses: bool) {
+        self.is_wanted.store(is_wanted, Ordering::Relaxed);
+        self.trainer.pauses.store(pauses, Ordering::Relaxed);
     }
 
     /// The rows of the log that have not been taken yet. With `now`, there is at least one.
@@ -255,6 +318,27 @@ impl Model {
 
     fn recent_episodes(&self, py: Python<'_>) -> PyResult<Vec<(f64, u64)>> {
         self.with(py, |trainer| Ok(trainer.agent().recent_episodes().collect()))
+    }
+
+    fn recent_successes(&self, py: Python<'_>) -> PyResult<Vec<f64>> {
+        self.with(py, |trainer| Ok(trainer.agent().recent_successes().collect()))
+    }
+
+    fn set_recent_episodes(
+        &self,
+        py: Python<'_>,
+        episodes: Vec<(f64, u64)>,
+        successes: Vec<f64>,
+    ) -> PyResult<()> {
+        self.with(py, |trainer| {
+            trainer.agent_mut().set_recent_episodes(&episodes, &successes);
+            Ok(())
+        })
+    }
+
+    /// The latest `count` of the episodes that have ended since the last call.
+    fn take_episodes(&self, count: usize) -> Vec<Finished> {
+        self.episodes.take(count)
     }
 
     /// The critic's outputs for the last of some `frames`, a row after another, and the batch axis.

@@ -91,6 +91,5 @@ class ARS(PopulationAlgorithm):
     def _reload(self, env: VecEnv | None) -> None:
         """Moves to any number of environments, which only loading can do."""
         self.save(file := io.BytesIO())
-        file.seek(0)
-        moved = self.load(file, env, threads=self.threads)
+        moved = self.load(file, env, "auto", self._schedules.functions, threads=self.threads)
         vars(self).update(vars(moved), _envs=moved._envs, logger=self.logger)

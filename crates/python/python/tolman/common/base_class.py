@@ -4,8 +4,10 @@ import functools
 import inspect
 import math
 import operator
-import secrets
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,14 +15,17 @@ from gymnasium import Space
 from numpy.typing import NDArray
 
 from .. import _files, _learning, _native, _networks, _saving
+from .._attributes import INSTEAD
 from .._environments import Environments
+from .._live import RecentEpisodes, Schedules, Watched
+from .._seeds import Seed, draw
 from .._settings import (
     INITIAL,
     MAX_COUNT,
     SCHEDULES,
     TASK_EMBEDDING,
+    SavedSchedule,
     Settings,
-    as_function,
     plain,
     updated,
 )
@@ -29,7 +34,7 @@ from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
 from .noise import noise_of
-from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
+from .policies import LEFT_OUT, CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
 from .type_aliases import GymEnv, MaybeCallback
 from .utils import ConstantSchedule, get_schedule_fn, get_system_info, set_random_seed
 from .vec_env import RayVecEnv, VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
@@ -44,6 +49,7 @@ _NEVER_CALLED = {
     "_sample_action",
     "_store_transition",
 }
+_NORMALIZER = "normalizer"
 
 
 class BaseAlgorithm:
@@ -63,16 +69,16 @@ class BaseAlgorithm:
     _envs: Environments | None = None
     _own_logger = False
     _threads: int | None
-    # Whether the seed was given. Copies of a model whose seed was drawn must not run alike.
-    _is_seeded = True
+    # Copies of a model whose seed was drawn must not run alike.
+    _seed: Seed
+    # Whether it was loaded with a state of its environments that it has not tried yet.
+    _may_resume = False
     #: From 1 up, `learn` prints its log.
     verbose = 0
     #: The folder in which `learn` writes for TensorBoard, if any.
     tensorboard_log: str | None = None
     #: Where the log goes.
     logger: Logger
-    #: The policy, which follows the model as it learns.
-    policy: Policy
     replay_buffer: Any = None
 
     def _create(self, arguments: dict[str, Any]) -> None:
@@ -100,19 +106,32 @@ class BaseAlgorithm:
             **({} if seed is None else {"seed": plain("seed", seed)}),
         }
         rest["policy_kwargs"] = _networks.translated(kwargs, settings, spaces[0])
-        settings = updated(settings, rest)
-        self._is_seeded = seed is not None
-        self._adopt(_native.Model(settings, envs.native, spaces, device), settings)
+        schedules = Schedules()
+        settings = updated(settings, rest, schedules.functions)
+        self._seed = Seed(seed)
+        native = _native.Model(settings, envs.native, spaces, device, schedules)
+        self._adopt(native, settings, schedules)
+        self._watched.note(rest)
         self.threads = threads
         self._hold(envs)
         if seed is not None:
             self._seed_surroundings()
 
-    def _adopt(self, native: _native.Model, settings: Settings) -> None:
-        self._trainer, self._settings = native, native.configure(settings)
+    def _adopt(self, native: _native.Model, settings: Settings, schedules: Schedules) -> None:
+        self._trainer, self._schedules, self._watched = native, schedules, Watched()
+        self._settings = native.configure(settings, schedules)
         self._statistics = SharedStatistics(native)
-        self.policy = Policy(self._statistics.policy, self.seed if self._is_seeded else None)
+        self._recent = RecentEpisodes(native, self._window)
+        self._new_policy()
         self.logger = Logger(None, [])
+
+    def _new_policy(self) -> None:
+        seed, statistics = self.seed if self._seed.is_given else None, self._statistics
+        self._policy = Policy(statistics.policy, seed, statistics.has_just_given)
+
+    @property
+    def _window(self) -> int:
+        return int(self._settings["params"].get("stats_window_size", 100))
 
     def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
         changes = dict(arguments or {})
@@ -126,9 +145,30 @@ class BaseAlgorithm:
             changes["policy_kwargs"] = _networks.translated(
                 changes["policy_kwargs"], self._settings, self.policy.observation_space
             )
-        settings = {**updated(self._settings, changes), **top_level}
+        before = self._schedules.functions
+        functions = dict(before)
+        settings = {**updated(self._settings, changes, functions), **top_level}
+        self._schedules.functions, self._schedules.answers = functions, {}
+        try:
+            self._apply(settings)
+        except BaseException:
+            self._schedules.functions = before
+            raise
+
+    def _apply(self, settings: Settings) -> None:
         if settings != self._settings:
-            self._settings = self._trainer.configure(settings)
+            self._settings = self._trainer.configure(settings, self._schedules)
+            self._recent.resize(self._window)
+
+    def _send_changes(self) -> None:
+        """Takes up what the script has changed in place."""
+        self._recent.send_changes()
+        if changes := self._watched.take_changes():
+            try:
+                self._configure(changes)
+            except Exception:
+                self._watched.forget(changes)
+                raise
 
     @classmethod
     @functools.cache
@@ -148,18 +188,29 @@ class BaseAlgorithm:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._arguments():
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        if name in Watched.NAMES:
+            return self._watched.get(name, lambda: self._argument(name))
+        return self._argument(name)
+
+    def _argument(self, name: str) -> Any:
+        functions = self._schedules.functions
         table = {"policy_kwargs": "policy", "replay_buffer_kwargs": "replay"}.get(name)
         if table is not None:
-            return dict(self._settings[table])
+            own = deepcopy(self._settings[table])
+            return {key: functions.get(key, value) for key, value in own.items()}
         params = self._settings["params"]
         value = (params["task_embedding"] if name in TASK_EMBEDDING else params).get(name)
         if name in SCHEDULES and value is not None:
-            return as_function(value) if isinstance(value, dict | list) else ConstantSchedule(value)
+            as_data = SavedSchedule if isinstance(value, dict | list) else ConstantSchedule
+            return functions.get(name) or as_data(value)
         return noise_of(value) if name == "action_noise" and value is not None else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_") and name in self._arguments():
             self._configure({name: value})
+            self._watched.note({name: value})
+        elif name in INSTEAD:
+            raise AttributeError(f"setting {name} would have no effect: {INSTEAD[name]}")
         else:
             super().__setattr__(name, value)
 
@@ -191,7 +242,9 @@ class BaseAlgorithm:
         if self._statistics.learning:
             raise RuntimeError("the model is learning already")
         callbacks = None if callback is None else as_callback(callback)
-        envs = self._follow_environments()
+        if total_timesteps > 0:
+            self._resume_episodes(not reset_num_timesteps)
+        envs = self._follow_script()
         if total_timesteps == 0:
             return self
         first = 0 if reset_num_timesteps else self.num_timesteps
@@ -199,6 +252,8 @@ class BaseAlgorithm:
         interval = self._log_interval if log_interval in (-1, None) else log_interval
         self._configure({"log_interval": interval}, steps=total)
         self._trainer.begin(total, reset_num_timesteps)
+        if reset_num_timesteps:
+            self._recent.clear()
         if not self._own_logger:
             self.logger.close()
             name = tb_log_name or type(self).__name__
@@ -227,11 +282,23 @@ class BaseAlgorithm:
             self._statistics.set_learning(False)
         return self
 
-    def _follow_environments(self) -> Environments:
-        """Catches up with whatever was done to the environments since the model's last step."""
+    def _resume_episodes(self, is_wanted: bool) -> None:
+        """Brings the environments back to where they were saved, or else starts a run of its own."""
+        may_resume, self._may_resume = self._may_resume, False
+        if may_resume and is_wanted and self._envs is not None:
+            if reason := self._trainer.restore_episodes():
+                warnings.warn(f"The episodes start anew. {reason}", stacklevel=3)
+            self._envs.note_moves()
+        is_a_copy = may_resume and self._trainer.will_restart_episodes()
+        if self._seed.renew() or (is_a_copy and not self._seed.is_given):
+            self._reseed(draw())
+
+    def _follow_script(self) -> Environments:
+        """Catches up with whatever was done to the model and its environments since its last step."""
         envs = self._envs
         if envs is None:
             raise ValueError("the model has no environment: give one to `load` or to `set_env`")
+        self._send_changes()
         if envs.were_moved():
             self._trainer.restart_episodes()
         if isinstance(envs.inner, RayVecEnv):
@@ -251,18 +318,20 @@ class BaseAlgorithm:
 
     def dump_logs(self) -> None:
         """Writes a row of the log now."""
+        self._send_changes()
         _learning.dump(self, _learning.record(self, self._trainer.take_rows(True)[-1]))
 
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seeds the model, its environments' next reset, and Python's and NumPy's generators."""
         if seed is not None:
             self._reseed(int(seed))
-            self._is_seeded, self.policy = True, Policy(self._statistics.policy, self.seed)
+            self._seed = Seed(self.seed)
+            self._new_policy()
             self._seed_surroundings()
 
     def _reseed(self, seed: int) -> None:
         self._trainer.reseed(seed)
-        self._settings = self._trainer.configure(self._settings)
+        self._settings = self._trainer.configure(self._settings, self._schedules)
 
     def _seed_surroundings(self) -> None:
         set_random_seed(self.seed)
@@ -275,20 +344,30 @@ class BaseAlgorithm:
     def predict(
         self,
         observation: Any,
-        state: Any = None,
+        state: Any = LEFT_OUT,
         episode_start: Any = None,
         deterministic: bool = False,
         action_masks: Any = None,
+        *,
+        normalized: bool | None = None,
     ) -> tuple[Any, Any]:
         """The action for an observation, or the actions for a batch: see `Policy.predict`."""
-        return self.policy.predict(observation, state, episode_start, deterministic, action_masks)
+        return self.policy.predict(
+            observation, state, episode_start, deterministic, action_masks, normalized=normalized
+        )
 
-    def predict_values(self, observation: Any) -> NDArray[np.float32]:
+    def predict_values(
+        self, observation: Any, *, normalized: bool | None = None
+    ) -> NDArray[np.float32]:
         """V(s) for an observation, or for each of a batch. DQN gives Q(s, ·) along a last axis.
 
-        A model with memory takes each observation for the first of an episode.
+        `normalized` is as for `predict`, and a model that stacks frames needs a whole stack. A model
+        with memory takes each observation for the first of an episode.
         """
-        frames, normalized = self.policy._frames(self._statistics.policy(), observation)
+        policy = self._statistics.policy()
+        frames, normalized = self.policy._frames(policy, observation, normalized)
+        if len(frames) < policy.frame_stack:
+            raise ValueError(f"values need a stack of {policy.frame_stack} frames, not one")
         values, axes = self._trainer.predict_values(frames, normalized)
         return values.reshape([*axes, -1] if self._settings["algo"] == "dqn" else axes)
 
@@ -315,10 +394,11 @@ class BaseAlgorithm:
         envs.check_for_hidden_normalizer(self._trainer.policy())
         self._move_to(envs)
 
-    def _move_to(self, envs: Environments) -> None:
-        self._trainer.set_envs(envs.native)
-        if self._envs is None and not self._is_seeded:
-            self._reseed(secrets.randbits(53))
+    def _move_to(self, envs: Environments, keeps_state: bool = False) -> None:
+        is_a_copy = self._envs is None or self._may_resume
+        self._may_resume = self._trainer.set_envs(envs.native, keeps_state)
+        if is_a_copy and not (self._seed.is_given or self._may_resume):
+            self._reseed(draw())
         self._hold(envs)
 
     def _hold(self, envs: Environments) -> None:
@@ -333,7 +413,7 @@ class BaseAlgorithm:
             self._trainer.collect_on(envs.transport, self._settings)
         elif "workers" in self._settings:
             local = {key: value for key, value in self._settings.items() if key != "workers"}
-            self._settings = self._trainer.configure(local)
+            self._apply(local)
 
     def _unwrap(self, env: VecEnv) -> VecEnv:
         return self.policy._unwrap(env)
@@ -346,9 +426,10 @@ class BaseAlgorithm:
         exclude: Iterable[str] | None = None,
         include: Iterable[str] | None = None,
     ) -> None:
-        """Writes a checkpoint, atomically. A name without a suffix gets `.tolman`.
+        """Writes a checkpoint, atomically. A name without a suffix gets `.zip`.
 
         The normaliser is part of it. The replay buffer is only with `include=["replay_buffer"]`.
+        Attributes that the script added are saved if they are plain data.
         """
         _saving.save(self, path, set(exclude or ()), set(include or ()))
 
@@ -367,8 +448,8 @@ class BaseAlgorithm:
         """Reads a checkpoint, or that of a run's folder. It needs an `env` only to learn on.
 
         `custom_objects` and `kwargs` replace the constructor's arguments, but for the networks'
-        shape. There may be another number of environments than was saved. The same built-in ones
-        go on in mid-episode unless `force_reset` is True; all others start new episodes.
+        shape. There may be another number of environments than was saved. The same ones go on in
+        mid-episode if they can, unless `force_reset` is True; with False, they must.
         """
         if print_system_info:
             print(get_system_info(print_info=False)[1])
@@ -384,8 +465,16 @@ class BaseAlgorithm:
         return None
 
     def get_parameters(self) -> dict[str, dict[str, NDArray[np.float32]]]:
-        """Copies of all weights, as `{"policy": {name: array}}`. A layer's has a row per input."""
-        return {"policy": self._trainer.weights()}
+        """Copies of all weights, as `{"policy": {name: array}}`. A layer's has a row per input.
+
+        A model that normalises also has the group "normalizer", which belongs with them.
+        """
+        self._statistics.send_changes()
+        groups: dict[str, dict[str, NDArray[np.float32]]] = {"policy": {}}
+        for name, array in self._trainer.weights().items():
+            group = _NORMALIZER if name.startswith(f"{_NORMALIZER}.") else "policy"
+            groups.setdefault(group, {})[name] = array
+        return groups
 
     def set_parameters(
         self,
@@ -398,20 +487,45 @@ class BaseAlgorithm:
         They go to the model's own device, whichever `device` is named.
         """
         device_name(device)
-        given = load_path_or_dict
+        given, is_whole = load_path_or_dict, exact_match
         if not isinstance(given, Mapping):
-            given = _saving.load(type(self), given, None, "cpu", {}, {}).get_parameters()
-        if given.keys() - {"policy"}:
-            raise ValueError(f"the only group of parameters is 'policy', but got {list(given)}")
+            given, is_whole = (
+                _saving.load(type(self), given, None, "cpu", {}, {}).get_parameters(),
+                True,
+            )
+        if given.keys() - {"policy", _NORMALIZER}:
+            raise ValueError(f"the groups are 'policy' and {_NORMALIZER!r}, but got {list(given)}")
         weights = {
-            name: np.asarray(array, np.float32) for name, array in given.get("policy", {}).items()
+            name: np.asarray(array, np.float32)
+            for group in given.values()
+            for name, array in group.items()
         }
-        missing = self._trainer.weights().keys() - weights.keys()
+        missing = self.get_parameters()["policy"].keys() - weights.keys()
         if exact_match and missing:
             raise ValueError(f"{sorted(missing)} are missing; pass exact_match=False to keep them")
+        has_normalizer = f"{_NORMALIZER}.observations" in weights
+        if is_whole and self._trainer.policy().normalizes and not has_normalizer:
+            raise ValueError(
+                f"this model normalises observations, and the weights come without a {_NORMALIZER!r}. "
+                "If they were learned behind this model's, pass them with exact_match=False"
+            )
         self._trainer.set_weights(weights)
+        self._statistics.exchange()
 
     # What can be read
+
+    @property
+    def policy(self) -> Policy:
+        """The policy, which follows the model as it learns."""
+        return self._policy
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        if policy is not self._policy:
+            raise AttributeError(
+                "a model's policy cannot be replaced: move the weights with "
+                "`model.set_parameters(other.get_parameters())`"
+            )
 
     @property
     def env(self) -> VecEnv | None:
@@ -490,9 +604,22 @@ class BaseAlgorithm:
         self._configure({"learning_rate": schedule})
 
     @property
-    def ep_info_buffer(self) -> list[dict[str, float]]:
-        """The return `r` and length `l` of the latest `stats_window_size` episodes."""
-        return [{"r": total, "l": length} for total, length in self._trainer.recent_episodes()]
+    def ep_info_buffer(self) -> deque[dict[str, Any]]:
+        """The latest `stats_window_size` episodes as a `Monitor` reports them. The log has their mean."""
+        return self._recent.infos
+
+    @ep_info_buffer.setter
+    def ep_info_buffer(self, infos: deque[dict[str, Any]] | None) -> None:
+        self._recent.infos = self._recent.fitted(infos)
+
+    @property
+    def ep_success_buffer(self) -> deque[Any]:
+        """`is_success` of the latest episodes that reported it."""
+        return self._recent.successes
+
+    @ep_success_buffer.setter
+    def ep_success_buffer(self, successes: deque[Any] | None) -> None:
+        self._recent.successes = self._recent.fitted(successes)
 
     @property
     def store_episodes(self) -> int:

@@ -16,12 +16,17 @@ Variables = dict[str, Any]
 Folder = str | os.PathLike[str]
 
 
+def goes_on(verdict: Any) -> bool:
+    """A callback that returns nothing has not asked to stop."""
+    return verdict is None or bool(verdict)
+
+
 class BaseCallback(ABC):
     """The base of callbacks. Override `_on_step`, and any other hook that starts with `_on`.
 
     `n_calls` counts steps of the vector environment, and `num_timesteps` those of all its
     environments. `locals` holds `self` (the model), `total_timesteps`, and the latest step's
-    `actions`, `rewards`, `dones`, `infos` and `new_obs`. `parent` is the event callback that
+    `actions`, `rewards`, `dones`, `infos` and `new_obs`, which are read-only. `parent` is the event callback that
     triggers this one, if any.
     """
 
@@ -78,10 +83,10 @@ class BaseCallback(ABC):
             child.update_locals(locals_)
 
     def on_step(self) -> bool:
-        """Called after each step. Training stops unless the result is true."""
+        """Called after each step. Training stops if the result is False."""
         self.n_calls += 1
         self.num_timesteps = self.model.num_timesteps
-        return self._on_step()
+        return goes_on(self._on_step())
 
     def on_rollout_end(self) -> None:
         """Called after the steps that lead to an update, and after that update."""
@@ -152,7 +157,7 @@ class CallbackList(BaseCallback):
         super().init_callback(model)
 
     def _on_step(self) -> bool:
-        verdicts = [callback.on_step() for callback in self.callbacks]
+        verdicts = [goes_on(callback.on_step()) for callback in self.callbacks]
         return all(verdicts)
 
     def _on_rollout_start(self) -> None:
@@ -169,7 +174,7 @@ class CallbackList(BaseCallback):
 
 
 class ConvertCallback(BaseCallback):
-    """Calls `callback(locals, globals)` at each step. Training stops unless it returns true."""
+    """Calls `callback(locals, globals)` at each step. Training stops if it returns False."""
 
     def __init__(
         self, callback: Callable[[Variables, Variables], bool] | None, verbose: int = 0
@@ -199,7 +204,7 @@ class EventCallback(BaseCallback):
         return () if self.callback is None else (self.callback,)
 
     def _on_event(self) -> bool:
-        return self.callback is None or self.callback.on_step()
+        return self.callback is None or goes_on(self.callback.on_step())
 
     def _on_step(self) -> bool:
         return True
@@ -236,7 +241,7 @@ class LogEveryNTimesteps(EveryNTimesteps):
 
 
 class CheckpointCallback(BaseCallback):
-    """Saves the model as `PREFIX_N_steps.tolman` in `save_path`, every `save_freq` calls.
+    """Saves the model as `PREFIX_N_steps.zip` in `save_path`, every `save_freq` calls.
 
     If asked, and if the model has them, it also saves `PREFIX_replay_buffer_N_steps.pkl` and
     `PREFIX_vecnormalize_N_steps.pkl`. Scripts look for those names, but neither is a pickle.
@@ -262,7 +267,7 @@ class CheckpointCallback(BaseCallback):
 
     def _on_step(self) -> bool:
         if self.n_calls % self.save_freq == 0:
-            self._save(self.model.save, "", "tolman")
+            self._save(self.model.save, "", "zip")
             if self.save_replay_buffer and self.model.replay_buffer is not None:
                 self._save(self.model.save_replay_buffer, "replay_buffer_", "pkl")
             if self.save_vecnormalize and (env := self.model.get_vec_normalize_env()) is not None:
@@ -279,8 +284,9 @@ class EvalCallback(EventCallback):
     """Evaluates the model on `eval_env` every `eval_freq` calls, and logs the result under `eval/`.
 
     It keeps every result in `log_path/evaluations.npz`, and the best model in
-    `best_model_save_path/best_model.tolman`. It triggers `callback_on_new_best` when the mean
+    `best_model_save_path/best_model.zip`. It triggers `callback_on_new_best` when the mean
     return beats `best_mean_reward`, and then `callback_after_eval` in any case.
+    `max_episode_steps` is that of `evaluate_policy`.
     """
 
     def __init__(
@@ -296,6 +302,8 @@ class EvalCallback(EventCallback):
         render: bool = False,
         verbose: int = 1,
         warn: bool = True,
+        *,
+        max_episode_steps: int | None = None,
     ) -> None:
         super().__init__(callback_after_eval, verbose)
         self.callback_on_new_best = self._adopt(callback_on_new_best)
@@ -304,6 +312,7 @@ class EvalCallback(EventCallback):
         self.log_path = None if log_path is None else os.path.join(log_path, "evaluations")
         self.best_model_save_path = best_model_save_path
         self.deterministic, self.render, self.warn = deterministic, render, warn
+        self.max_episode_steps = max_episode_steps
         self.best_mean_reward = self.last_mean_reward = -np.inf
         self.evaluations_timesteps: list[int] = []
         self.evaluations_results: list[list[float]] = []
@@ -326,8 +335,9 @@ class EvalCallback(EventCallback):
             self.best_mean_reward = self.last_mean_reward
             self._say("That is the best so far.")
             if self.best_model_save_path is not None:
-                self.model.save(os.path.join(self.best_model_save_path, "best_model.tolman"))
-            if self.callback_on_new_best is not None and not self.callback_on_new_best.on_step():
+                self.model.save(os.path.join(self.best_model_save_path, "best_model.zip"))
+            on_best = self.callback_on_new_best
+            if on_best is not None and not goes_on(on_best.on_step()):
                 return False
         return self._on_event()
 
@@ -351,6 +361,7 @@ class EvalCallback(EventCallback):
             callback=note_success,
             return_episode_rewards=True,
             warn=self.warn,
+            max_episode_steps=self.max_episode_steps,
         )
         is_reported = self.evaluations_successes or any(one is not None for one in outcomes)
         return returns, lengths, [bool(one) for one in outcomes] if is_reported else []

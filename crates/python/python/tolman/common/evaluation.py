@@ -7,7 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import _native
+from .._environments import has_time_limit
 from .vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize, as_vec_env
+from .vec_env._batches import map_leaves
+from .vec_env._marks import Mark, mark
 from .vec_env.base_vec_env import fillers, vec_wrappers
 from .vec_env.vec_monitor import has_monitor
 from .vec_env.vec_normalize import raw_rewards
@@ -23,12 +27,17 @@ def evaluate_policy(
     reward_threshold: float | None = None,
     return_episode_rewards: bool = False,
     warn: bool = True,
+    *,
+    max_episode_steps: int | None = None,
 ) -> tuple[Any, Any]:
     """The mean and standard deviation of the raw return, over `n_eval_episodes` episodes.
 
     `model` is anything with `predict`. Each environment runs a fixed share of the episodes, so that
     short ones are not favoured. Where there is a monitor, its episodes count; without one, `warn`
     says so. No `VecNormalize`'s statistics move.
+
+    An episode is cut after `max_episode_steps`, with a warning. By default one with a time limit
+    never is, and any other after 10,000 steps or twice the model's longest recent episode.
 
     `callback(locals, globals)` is called for each environment's step. A mean that is not above
     `reward_threshold` is an `AssertionError`. With `return_episode_rewards`, the result is the list
@@ -37,8 +46,10 @@ def evaluate_policy(
     if n_eval_episodes < 1:
         raise ValueError(f"n_eval_episodes must be at least 1, but is {n_eval_episodes}")
     env = as_vec_env(env, monitor=False)
-    if hasattr(model, "_unwrap"):
+    if is_ours := hasattr(model, "_unwrap"):
         env = model._unwrap(env)
+    is_normalized = any(wrapper.norm_obs for wrapper in vec_wrappers(env, VecNormalize))
+    step_limit = _step_limit(model, env) if max_episode_steps is None else max_episode_steps
     n_envs = env.num_envs
     monitored = has_monitor(env)
     if warn and not monitored.all() and isinstance(env.unwrapped, DummyVecEnv | SubprocVecEnv):
@@ -53,11 +64,20 @@ def evaluate_policy(
     current_rewards, current_lengths = np.zeros(n_envs), np.zeros(n_envs, dtype=int)
     episode_rewards: list[float] = []
     episode_lengths: list[int] = []
-    states, episode_starts = None, np.ones(n_envs, dtype=bool)
+    # A vector resets only as a whole, so an environment that was cut waits for the others.
+    is_waiting, cut_episodes = np.ones(n_envs, dtype=bool), 0
+
+    def marked(_path: str, _leaf: Any, array: Any) -> Any:
+        return mark(array, Mark.NORMALIZED if is_normalized else Mark.RAW)
 
     with _frozen(env):
-        observations = env.reset()
         while len(episode_rewards) < n_eval_episodes:
+            if (is_waiting | (episode_counts >= episode_count_targets)).all():
+                env.unwrapped._moves += 1
+                observations, is_waiting[:] = env.reset(), False
+                states, episode_starts = None, np.ones(n_envs, dtype=bool)
+            if is_ours:
+                observations = map_leaves(marked, env.observation_space, observations)
             actions, states = model.predict(
                 observations,
                 state=states,
@@ -66,13 +86,16 @@ def evaluate_policy(
             )
             new_observations, rewards, dones, infos = env.step(actions)
             rewards, is_filler = raw_rewards(env, rewards), fillers(infos)
-            for i in np.flatnonzero((episode_counts < episode_count_targets) & ~is_filler).tolist():
+            counts = (episode_counts < episode_count_targets) & ~is_filler & ~is_waiting
+            for i in np.flatnonzero(counts).tolist():
                 reward, done, info = rewards[i], dones[i], infos[i]
                 current_rewards[i] += reward
                 current_lengths[i] += 1
-                own = {"r": current_rewards[i], "l": current_lengths[i]} if done else None
+                own = {"r": current_rewards[i], "l": current_lengths[i]}
                 # A wrapper may report an end that the monitor has not seen, such as a lost life.
-                episode = info.get("episode") if done and monitored[i] else own
+                episode = (info.get("episode") if monitored[i] else own) if done else None
+                if episode is None and current_lengths[i] >= step_limit:
+                    episode, is_waiting[i], cut_episodes = own, True, cut_episodes + 1
                 if callback is not None:
                     callback(locals(), globals())
                 if episode is not None:
@@ -84,10 +107,21 @@ def evaluate_policy(
             if render:
                 env.render()
 
+    if cut_episodes:
+        warnings.warn(
+            f"{cut_episodes} of the episodes had not ended after {step_limit} steps, and were cut "
+            "there (see max_episode_steps)",
+            stacklevel=2,
+        )
     mean, std = np.mean(episode_rewards), np.std(episode_rewards)
     if reward_threshold is not None and not mean > reward_threshold:
         raise AssertionError(f"the mean return {mean:.2f} is not above {reward_threshold:.2f}")
     return (episode_rewards, episode_lengths) if return_episode_rewards else (mean, std)
+
+
+def _step_limit(model: Any, env: VecEnv) -> float:
+    lengths = [int(info["l"]) for info in getattr(model, "ep_info_buffer", None) or ()]
+    return np.inf if has_time_limit(env) else _native.cut_after(max(lengths, default=0))
 
 
 @contextmanager

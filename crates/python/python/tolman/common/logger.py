@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import math
 import os
@@ -273,7 +274,7 @@ class TensorBoardOutputFormat(KVWriter):
             elif isinstance(value, HParam):
                 self.writer._add_hparam(value)
             elif value is not None:
-                raise _unsupported(key, value, "tensorboard")
+                self.writer.add_text(key, str(_plain(value)), step)
         self.writer.flush()
 
     def close(self) -> None:
@@ -427,7 +428,10 @@ def filter_excluded_keys(
 
 def read_csv(filename: _Path | IO[str]) -> pandas.DataFrame:
     """The rows of a CSV log, with text as it was recorded. Needs pandas."""
-    table = _require("pandas").read_csv(filename)
+    pandas = _require("pandas")
+    if isinstance(filename, str | os.PathLike):
+        filename = io.StringIO(_native.read_sheet(filename, False)[0].decode(errors="replace"))
+    table = pandas.read_csv(filename)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map(_unguard)
     return table.rename(columns=_unguard)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import glob
-import json
+import io
 import os
 import time
 from collections.abc import Iterable, Mapping
@@ -14,6 +14,7 @@ import numpy as np
 from gymnasium.core import ActType, ObsType
 
 from tolman import _native
+from tolman.common._old_gym import step_refusal
 from tolman.common.logger import _as_tuple, _Path, _plain, _require, read_csv
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Monitor(gymnasium.Wrapper[ObsType, ActType, ObsType, ActType]):
         allow_early_resets: Whether `reset` may abandon an episode, which is then not reported.
         reset_keywords: Arguments that every `reset` must get, to report with the episode.
         info_keywords: Keys of the episode's last `info` to report with it.
-        override_existing: Whether to start the file afresh, rather than add to it.
+        override_existing: Whether to start the file afresh, rather than add to it. A file that
+            another monitor still has open is shared with that one.
     """
 
     EXT = "monitor.csv"
@@ -89,7 +91,11 @@ class Monitor(gymnasium.Wrapper[ObsType, ActType, ObsType, ActType]):
         """Take a step, and report the episode if that ends it."""
         if self.needs_reset:
             raise RuntimeError("no episode is running; call reset before step")
-        obs, reward, terminated, truncated, info = self.env.step(action)
+        result = self.env.step(action)
+        try:
+            obs, reward, terminated, truncated, info = result
+        except (TypeError, ValueError):
+            raise step_refusal(self.env, result) from None
         self.rewards.append(_only(reward) if type(reward) is np.ndarray else float(reward))
         self.total_steps += 1
         if terminated or truncated:
@@ -144,7 +150,8 @@ class ResultsWriter:
             prefix for `PREFIX.monitor.csv`. Missing folders are created.
         header: What the first line of a new file says. It gets a `t_start` if it has none.
         extra_keys: The columns after `r`, `l` and `t`.
-        override_existing: Whether to start the file afresh, rather than add to it.
+        override_existing: Whether to start the file afresh, rather than add to it. A file that
+            another monitor still has open is shared with that one.
     """
 
     def __init__(
@@ -204,12 +211,14 @@ def load_results(path: _Path) -> pandas.DataFrame:
 
 def _read_monitor_file(name: str) -> tuple[float, pandas.DataFrame]:
     """The Unix time at which a file was begun, and its episodes."""
-    with open(name, encoding="utf-8", newline="") as file:
-        try:
-            start = float(json.loads(file.readline().removeprefix("#"))["t_start"])
-            return start, read_csv(file).astype({"r": float, "l": int, "t": float})
-        except (KeyError, TypeError, ValueError) as error:
-            raise LoadMonitorResultsError(f"{name} is not a monitor file: {error!r}") from error
+    try:
+        rows, start = _native.read_sheet(name, True)
+        if start is None:
+            raise ValueError("its first line has no t_start")
+        table = read_csv(io.StringIO(rows.decode(errors="replace")))
+        return start, table.astype({"r": float, "l": int, "t": float})
+    except (KeyError, ValueError) as error:
+        raise LoadMonitorResultsError(f"{name} is not a monitor file: {error}") from error
 
 
 def _only(reward: np.ndarray[Any, Any]) -> float:

@@ -11,8 +11,8 @@ from .. import _native
 class ActionNoise:
     """The base of the two kinds of noise, on the scale where the actions' bounds are ±1.
 
-    A model copies the settings, and keeps separate noise for each environment. Calling the object
-    draws noise of its own, from NumPy's global generator.
+    A model follows the settings, such as `_sigma`, and keeps separate noise for each environment.
+    Calling the object draws noise of its own, from NumPy's global generator.
     """
 
     def __init__(
@@ -20,8 +20,14 @@ class ActionNoise:
     ) -> None:
         self._mu, self._sigma = np.asarray(mean, dtype=float), np.asarray(sigma, dtype=float)
         self._shape = np.broadcast_shapes(self._mu.shape, self._sigma.shape)
-        self._constants, self._dtype = {"kind": kind, **more}, dtype
+        self._kind, self._dtype, self._constants = kind, dtype, tuple(more)
+        vars(self).update({f"_{name}": value for name, value in more.items()})
         self.reset()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("sigma", "mu", "mean", "theta", "dt", "initial_noise", "noise_prev"):
+            raise AttributeError(f"setting {name} has no effect: set _sigma, _mu, _theta or _dt")
+        super().__setattr__(name, value)
 
     def reset(self) -> None:
         """Starts a new episode."""
@@ -41,11 +47,16 @@ class ActionNoise:
                 "NormalActionNoise or OrnsteinUhlenbeckActionNoise, or add noise in a wrapper"
             )
 
-        def per_element(values: NDArray[Any]) -> Any:
-            each = np.broadcast_to(values, self._shape)
-            return values.item() if values.size == 1 else each.ravel().tolist()
+        def per_element(values: ArrayLike) -> Any:
+            each = np.asarray(values, dtype=float).ravel().tolist()
+            return each[0] if len(each) == 1 else each
 
-        return {**self._constants, "mean": per_element(self._mu), "sigma": per_element(self._sigma)}
+        return {
+            "kind": self._kind,
+            "mean": per_element(self._mu),
+            "sigma": per_element(self._sigma),
+            **{name: float(getattr(self, f"_{name}")) for name in self._constants},
+        }
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(mean={self._mu}, sigma={self._sigma})"

@@ -45,7 +45,7 @@ class OffPolicyAlgorithm(BaseAlgorithm):
         An open episode goes on only if the next observation follows its last, so either value of
         `truncate_last_traj` is safe.
         """
-        with _files.loading(path) as found:
+        with _files.loading(path, _files.BUFFER) as found:
             self._trainer.load_replay_buffer(found)
         for env in range(self.n_envs if truncate_last_traj else 0):
             self.replay_buffer.end_episode(env)

@@ -1,80 +1,138 @@
 """Policies: all that it takes to get from an observation to an action."""
 
-import secrets
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Space, spaces
 
 from .. import _files, _native
 from .._environments import Environments
-from .._statistics import is_unused
-from .vec_env import VecEnv
-from .vec_env._normalized import is_normalized, lost_its_mark
+from .._seeds import Seed
+from .._statistics import has_set_statistics
+from .vec_env import VecEnv, VecNormalize
+from .vec_env._batches import map_leaves
+from .vec_env._marks import Mark, mark_of
+from .vec_env.base_vec_env import vec_wrappers
 from .vec_env.vec_action_masks import OBSERVATION, bare_space, has_mask, put_mask
 from .vec_env.vec_frame_stack import split_frames
-from .vec_env.vec_normalize import by_path
+from .vec_env.vec_normalize import by_path, is_unused, normalized_leaves
+
+
+class _LeftOut:
+    def __repr__(self) -> str:
+        return "<left out>"
+
+
+#: The default of `state`. Unlike None, it does not say that an episode begins.
+LEFT_OUT: Any = _LeftOut()
+
+
+def _never(frame: Any) -> bool:
+    return False
 
 
 class Policy:
     """A policy from a file, or a model's `policy`, which follows it as it learns.
 
-    It normalises observations and stacks frames as it did in training.
+    It normalises observations and stacks frames as it did in training. A copy or a pickle of it
+    keeps the weights of that moment.
     """
 
-    def __init__(self, latest: Callable[[], _native.Policy], seed: int | None = None) -> None:
+    def __init__(
+        self,
+        latest: Callable[[], _native.Policy],
+        seed: int | None = None,
+        is_from_wrapper: Callable[[Any], bool] | None = None,
+    ) -> None:
         self._latest = latest
-        self._seed = secrets.randbits(53) if seed is None else seed
-        self._predictor = _native.Predictor(self._seed)
-        self.observation_space: Space[Any]
-        self.action_space: Space[Any]
-        self.observation_space, self.action_space = latest().spaces()
+        # A model's policy has this, and takes no unmarked array for raw.
+        self._is_from_wrapper = is_from_wrapper
+        self._seed = Seed(seed)
+        self._predictor = _native.Predictor(self._seed.value)
+        self._spaces = latest().spaces()
+        self._normalized_paths = normalized_leaves(self._spaces[0]).keys()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(
+                f"setting a policy's {name} would not change how it acts or learns: use the "
+                "model's arguments, or its `set_parameters`"
+            )
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> Any:
+        seed = self._next_seed() if self._seed.is_given else None
+        is_a_models = self._is_from_wrapper is not None
+        return _frozen, (self._latest().to_bytes(), self._spaces, seed, is_a_models)
+
+    @property
+    def observation_space(self) -> Space[Any]:
+        """The space of one raw observation."""
+        return self._spaces[0]
+
+    @property
+    def action_space(self) -> Space[Any]:
+        """The space of the actions."""
+        return self._spaces[1]
 
     @classmethod
     def load(cls, path: _files.File, device: str = "auto", seed: int | None = None) -> Self:
         """Reads any policy file, checkpoint or run folder. `seed` is for its random actions.
 
-        It acts on the CPU, whichever `device` is named.
+        It takes raw observations, and acts on the CPU whichever `device` is named.
         """
         device_name(device)
-        with _files.loading(path, "policy.tolman") as found:
+        with _files.loading(path, _files.POLICY) as found:
             native = _native.Policy.load(found)
         return cls(lambda: native, seed)
 
     def save(self, path: _files.File) -> None:
         """Writes a policy file: small, and enough for acting but not for learning."""
-        with _files.saving(path) as found:
+        with _files.saving(path, _files.POLICY) as found:
             self._latest().save(found)
 
     def export_onnx(self, path: _files.File) -> None:
         """Writes the deterministic policy as an ONNX model, from raw observation to action."""
-        with _files.saving(path, ".onnx") as found:
+        with _files.saving(path, _files.ONNX) as found:
             self._latest().export_onnx(found)
 
     def predict(
         self,
         observation: Any,
-        state: Any = None,
+        state: Any = LEFT_OUT,
         episode_start: Any = None,
         deterministic: bool = False,
         action_masks: Any = None,
+        *,
+        normalized: bool | None = None,
     ) -> tuple[Any, Any]:
         """The action for an observation, or the actions for a batch, and the policy's memory.
 
-        Observations are raw, or as `VecNormalize` and `VecFrameStack` hand them out.
+        Observations may be as `VecNormalize` and `VecFrameStack` hand them out, or rows of those.
+        Of any other array, a model that normalises must be told whether it is `normalized`. A
+        policy from `Policy.load` takes it for raw.
 
         Pass the state back in, with `episode_start` set where an episode begins; None begins them
         all. An LSTM's is `(h, c)` and a GRU's `(h,)`, each of shape (layers, environments, size). A
-        policy that stacks frames and is given single ones also keeps the others there. With
-        neither, the state is None.
+        policy that stacks frames and is given single ones also keeps the others there, and so needs
+        the argument. With neither, the state is None.
 
         A policy that was trained with action masks takes only what `action_masks` allows.
         """
+        if self._seed.renew():
+            self._predictor = _native.Predictor(self._seed.value)
         policy = self._latest()
-        frames, normalized = self._frames(policy, observation, action_masks)
+        frames, normalized = self._frames(policy, observation, normalized, action_masks)
         keeps_frames, memory, starts = len(frames) < policy.frame_stack, None, []
+        if state is LEFT_OUT:
+            if keeps_frames:
+                raise ValueError(
+                    f"the policy acts on the latest {policy.frame_stack} frames, and this is one. Give "
+                    "it the whole stack, or let it keep them: `action, state = predict(obs, state)`, "
+                    "with state=None where an episode begins"
+                )
+            state = None
         predictor = self._keeper_of_frames(state) if keeps_frames else self._predictor
         if episode_start is not None and (keeps_frames or policy.has_memory):
             starts = np.ravel(episode_start).astype(bool).tolist()
@@ -91,10 +149,13 @@ class Policy:
         state.predictor = predictor
         return actions, state
 
+    def _next_seed(self) -> int:
+        self._seed.value = (self._seed.value + 1) % 2**64
+        return self._seed.value
+
     def _keeper_of_frames(self, state: Any) -> _native.Predictor:
         if state is None:
-            self._seed = (self._seed + 1) % 2**64
-            return _native.Predictor(self._seed)
+            return _native.Predictor(self._next_seed())
         predictor = state.predictor if isinstance(state, _StateWithFrames) else state
         if not isinstance(predictor, _native.Predictor):
             raise TypeError(
@@ -109,35 +170,81 @@ class Policy:
         return self._latest().weights_hash()
 
     def _frames(
-        self, policy: _native.Policy, observation: Any, masks: Any = None
+        self, policy: _native.Policy, observation: Any, normalized: bool | None, masks: Any = None
     ) -> tuple[list[Any], bool]:
         """The frames of an observation that is a stack, and whether it is normalised already."""
         space = self.observation_space
+        _expect_no_info(bare_space(space) or space, observation)
         observation = put_mask(space, observation, masks)
         frames = [observation]
         if policy.frame_stack > 1:
             frames = split_frames(observation, space, policy.frame_stack) or frames
-        latest = frames[-1] if bare_space(space) is None else frames[-1].get(OBSERVATION)
-        normalized = policy.normalizes and is_normalized(observation)
-        if policy.normalizes and not normalized and lost_its_mark(latest):
-            warnings.warn(
-                "this observation is a copy of a normalised one, and is normalised again: pass it "
-                "as VecNormalize returned it, or pass the raw one",
-                stacklevel=4,
+        if not policy.normalizes:
+            return frames, False
+        marked = self._mark_of(observation)
+        if normalized is None and marked is None and self._is_from_wrapper is not None:
+            latest = frames[-1] if bare_space(space) is None else frames[-1][OBSERVATION]
+            if not self._is_from_wrapper(latest):
+                raise ValueError(
+                    "the model normalises observations, and this one is not as its VecNormalize "
+                    "handed it out. Pass normalized=False if it is raw, or normalized=True"
+                )
+            return frames, True
+        if marked is Mark.UNRELATED and normalized is None:
+            raise ValueError(
+                "the observation comes from a VecNormalize that does not have the policy's "
+                "statistics. Give that wrapper to `load` before it is reset, or leave it out and "
+                "pass raw observations with normalized=False"
             )
-        return frames, normalized
+        is_normalized = marked in (Mark.NORMALIZED, Mark.UNRELATED)
+        if marked is not None and normalized is not None and is_normalized != bool(normalized):
+            raise ValueError(f"normalized={normalized}, but it was handed out {marked.value}")
+        return frames, bool(normalized) or is_normalized
+
+    def _mark_of(self, observation: Any) -> Mark | None:
+        marks: dict[str, Any] = {}
+        map_leaves(lambda path, _, part: marks.update({path: part}), self._spaces[0], observation)
+        found = {mark_of(marks[path]) for path in self._normalized_paths}
+        if len(found) > 1 and self._is_from_wrapper is None:
+            # An imported policy may normalise only some keys.
+            found.discard(None)
+        return found.pop() if len(found) == 1 else None
 
     def _unwrap(self, env: VecEnv) -> VecEnv:
-        """`env` to evaluate on, with any masks that the policy needs."""
-        envs = Environments(env, self._latest())
-        own = by_path(envs.normalize.obs_rms).values() if envs.normalize else ()
-        # A `VecNormalize` with no statistics gives way to the policy's.
-        return envs.inner if all(map(is_unused, own)) else envs.masked(env)
+        """`env` to evaluate on: without what the policy does itself, and with any masks it needs."""
+        policy = self._latest()
+        envs = Environments(env, policy)
+        is_kept = envs.normalize is not None and has_set_statistics(envs.normalize)
+        inner = envs.masked(env) if is_kept else envs.inner
+        hidden = [one for one in vec_wrappers(inner, VecNormalize) if one.norm_obs]
+        moments = [each for one in hidden for each in by_path(one.obs_rms).values()]
+        if policy.normalizes and any(map(is_unused, moments)):
+            raise ValueError(
+                "this VecNormalize has no statistics, and cannot give way to the policy's under "
+                "other wrappers: leave it out, as the policy normalises by itself"
+            )
+        return inner
 
     @property
     def use_masks(self) -> bool:
         """Whether it was trained with action masks, and so obeys them."""
         return has_mask(self.observation_space)
+
+
+def _frozen(data: bytes, its_spaces: Any, seed: int | None, is_a_models: bool) -> Policy:
+    native = _native.Policy.from_bytes(data, its_spaces)
+    return Policy(lambda: native, seed, _never if is_a_models else None)
+
+
+def _expect_no_info(space: Space[Any], observation: Any) -> None:
+    is_pair = isinstance(observation, tuple) and len(observation) == 2
+    if is_pair and isinstance(observation[1], dict):
+        parts = space.spaces if isinstance(space, spaces.Tuple) else ()
+        if not (len(parts) == 2 and isinstance(parts[1], spaces.Dict)):
+            raise ValueError(
+                "this is the (obs, info) that a Gymnasium environment's `reset` returns: write "
+                "`obs, info = env.reset()`, and pass obs alone"
+            )
 
 
 class _StateWithFrames(tuple[Any, ...]):

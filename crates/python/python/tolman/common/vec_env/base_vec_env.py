@@ -2,18 +2,19 @@
 
 import secrets
 import warnings
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
-import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _rendering
 from ._batches import Space
+from ._namesakes import either, layers
 
 Info: TypeAlias = dict[str, Any]
 VecEnvIndices: TypeAlias = int | Iterable[int] | None
@@ -30,6 +31,9 @@ TRUNCATED = "TimeLimit.truncated"
 
 W = TypeVar("W")
 
+#: The vector that last reset an environment, by the `id` of that environment.
+_users: "weakref.WeakValueDictionary[int, VecEnv]" = weakref.WeakValueDictionary()
+
 
 class VecEnv(ABC):
     """Environments that step together.
@@ -41,14 +45,14 @@ class VecEnv(ABC):
     # What each environment gets at the next reset.
     _seeds: list[int | None]
     _options: list[Info]
+    # Resets and steps so far, by which a model notices that somebody else made some.
+    _moves = 0
 
     def __init__(self, num_envs: int, observation_space: Space, action_space: Space) -> None:
         self.num_envs = num_envs
         self.observation_space = observation_space
         self.action_space = action_space
         self.reset_infos: list[Info] = [{} for _ in range(num_envs)]
-        # Resets and steps so far, by which a model notices that somebody else made some.
-        self._moves = 0
         self._reset_seeds()
         self._reset_options()
 
@@ -66,8 +70,13 @@ class VecEnv(ABC):
 
     def step(self, actions: Any) -> VecEnvStepReturn:
         """Takes one action in each environment."""
+        innermost = self.unwrapped
+        # A script's own class does not count its moves.
+        moves = innermost._moves + 1
         self.step_async(actions)
-        return self.step_wait()
+        outcome = self.step_wait()
+        innermost._moves = max(innermost._moves, moves)
+        return outcome
 
     def close(self) -> None:  # noqa: B027 (there may be nothing to release)
         """Releases the environments."""
@@ -133,12 +142,14 @@ class VecEnv(ABC):
     @cached_property
     def render_mode(self) -> str | None:
         """The mode that the environments were made with."""
-        return self.get_attr("render_mode", 0)[0] if self.has_attr("render_mode") else None
+        mode: str | None = self._attr_of_first("render_mode", None)
+        return mode
 
     @cached_property
     def metadata(self) -> Info:
         """The first environment's metadata."""
-        return self.get_attr("metadata", 0)[0] if self.has_attr("metadata") else {}
+        metadata: Info = self._attr_of_first("metadata", {})
+        return metadata
 
     @property
     def unwrapped(self) -> "VecEnv":
@@ -148,6 +159,19 @@ class VecEnv(ABC):
     def _apply(self, function: Callable[[Any], Any], indices: VecEnvIndices) -> list[Any]:
         """The results of `function` for the chosen Gymnasium environments."""
         raise AttributeError(f"{type(self).__name__} has no separate environments to reach into")
+
+    def _attr_of_first(self, name: str, default: Any) -> Any:
+        # A simulator that is a vector by itself answers `get_attr` from its own attributes.
+        vars(self)[name] = default
+        return self.get_attr(name, 0)[0] if self.has_attr(name) else default
+
+    def _take_over(self, envs: Iterable[object]) -> None:
+        """Counts a reset, also for any other vector around the same environments."""
+        self._moves += 1
+        for env in envs:
+            if (other := _users.get(id(env), self)) is not self:
+                other._moves += 1
+            _users[id(env)] = self
 
     def _get_indices(self, indices: VecEnvIndices) -> list[int]:
         every = range(self.num_envs)
@@ -266,12 +290,14 @@ def map_terminal(infos: Sequence[Info], function: Callable[[Any], Any]) -> list[
 
 
 def vec_wrappers(env: Any, wrapper_class: type[W]) -> Iterator[W]:
-    """A vector environment's wrappers of one class, outermost first."""
-    while isinstance(env, VecEnvWrapper):
-        inner = env.venv
-        if isinstance(env, wrapper_class):
-            yield env
-        env = inner
+    """A vector environment's wrappers of one class or of SB3's namesake, outermost first."""
+    classes = either(wrapper_class)
+    while env is not None:
+        own: dict[str, Any] = getattr(env, "__dict__", {})
+        if "venv" in own and isinstance(env, classes):
+            wrapper: Any = env
+            yield wrapper
+        env = own.get("venv", own.get("foreign"))
 
 
 def unwrap_vec_wrapper(env: VecEnv, vec_wrapper_class: type[W]) -> W | None:
@@ -286,11 +312,8 @@ def is_vecenv_wrapped(env: VecEnv, vec_wrapper_class: type) -> bool:
 
 def unwrap_wrapper(env: Any, wrapper_class: type[W]) -> W | None:
     """A Gymnasium environment's outermost wrapper of this class, if it has one."""
-    while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, wrapper_class):
-            return env
-        env = env.env
-    return None
+    found: list[Any] = [one for one in layers(env)[:-1] if isinstance(one, either(wrapper_class))]
+    return found[0] if found else None
 
 
 def is_wrapped(env: Any, wrapper_class: type) -> bool:

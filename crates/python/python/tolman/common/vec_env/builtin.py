@@ -3,6 +3,7 @@
 from typing import Any
 
 from ... import _native
+from ..._seeds import Seed
 from ..._settings import plain
 from .base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn
 
@@ -20,6 +21,7 @@ class BuiltinVecEnv(VecEnv):
             "env_kwargs": self.kwargs,
             "n_envs": plain("n_envs", n_envs),
         }
+        self._own_seed = Seed(None)
         self._envs = _native.BuiltinEnvs({"algo": "ppo", **settings})
         super().__init__(int(n_envs), *self._envs.spaces())
 
@@ -35,7 +37,9 @@ class BuiltinVecEnv(VecEnv):
         if any(options):
             raise ValueError(f"the built-in {self.name} takes no options at a reset")
         if seeds[0] is not None:
-            self._envs.seed(seeds[0])
+            self._own_seed = Seed(seeds[0])
+        if seeds[0] is not None or self._own_seed.renew():
+            self._envs.seed(self._own_seed.value)
         self._moves += 1
         return self._envs.reset()
 

@@ -6,7 +6,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from .._old_gym import reset_outcome, step_refusal
 from ._batches import Space, conform, empty_batch, set_row, snapshot, split_actions
+from ._episode import Tape, is_simulator, restore_episode, save_episode
 from .base_vec_env import (
     MASK,
     TERMINAL,
@@ -37,10 +39,11 @@ class DummyVecEnv(VecEnv):
             )
         pairs = [(env.observation_space, env.action_space) for env in self.envs]
         super().__init__(len(self.envs), *common_spaces(pairs))
+        self._tapes: dict[int, Tape] = {}
 
     def reset(self) -> VecEnvObs:
         """Starts an episode in every environment, and returns the first observations."""
-        self._moves += 1
+        self._take_over(env.unwrapped for env in self.envs)
         return gather_obs(self, self._reset_rows())
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -57,8 +60,23 @@ class DummyVecEnv(VecEnv):
     def _apply(self, function: Callable[[Any], Any], indices: VecEnvIndices) -> list[Any]:
         return [function(self.envs[index]) for index in self._get_indices(indices)]
 
+    def _save_episodes(self) -> list[Any]:
+        return [save_episode(env, self._player(index)) for index, env in enumerate(self.envs)]
+
+    def _restore_episodes(self, saved: list[Any]) -> None:
+        self._take_over(env.unwrapped for env in self.envs)
+        self._load_tapes()
+        for index, (env, episode) in enumerate(zip(self.envs, saved, strict=True)):
+            restore_episode(env, self._player(index), episode)
+        self._take_starts()
+
+    def _load_tapes(self) -> None:
+        # Anew each time, since a script may have replaced or wrapped one of `envs`.
+        self._tapes = {index: Tape(env) for index, env in enumerate(self.envs) if is_simulator(env)}
+
     def _reset_rows(self) -> Iterator[Any]:
         """Resets each environment in turn, and yields its observation uncopied."""
+        self._load_tapes()
         for index, (seed, options) in enumerate(zip(*self._take_starts(), strict=True)):
             yield self._reset_one(index, seed=seed, **({"options": options} if options else {}))
 
@@ -68,32 +86,34 @@ class DummyVecEnv(VecEnv):
         The learner calls this at every step, in place of `step`.
         """
         for index, env in enumerate(self.envs):
-            result = env.step(actions[index])
+            result = self._player(index).step(actions[index])
             try:
                 obs, reward, terminated, truncated, info = result
                 # A new dict, because the environment may use its own again.
                 info = {**info, TRUNCATED: False}
             except (TypeError, ValueError):
-                raise TypeError(
-                    f"{env}.step must return (obs, reward, terminated, truncated, info dict)"
-                ) from None
+                raise step_refusal(env, result) from None
             if terminated or truncated:
                 info = snapshot(info)
                 info[TRUNCATED] = not terminated
-                if not terminated and env.has_wrapper_attr("action_masks"):
+                has_masks = not terminated and env.has_wrapper_attr("action_masks")
+                if has_masks and callable(masks := env.get_wrapper_attr("action_masks")):
                     # A target bootstraps from what was allowed here, which the reset forgets.
-                    info[MASK] = np.array(env.get_wrapper_attr("action_masks")())
+                    info[MASK] = np.array(masks())
                 info[TERMINAL] = conform(self.observation_space, obs)
                 yield self._reset_one(index), snapshot(reward), True, info
             else:
                 yield obs, reward, False, info
 
+    def _player(self, index: int) -> Env | Tape:
+        """An environment, or the tape that plays and records it."""
+        tape = self._tapes.get(index)
+        return tape if tape is not None and tape.env is self.envs[index] else self.envs[index]
+
     def _reset_one(self, index: int, **arguments: Any) -> Any:
-        result = self.envs[index].reset(**arguments)
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise TypeError(f"{self.envs[index]}.reset must return (obs, info dict)")
-        self.reset_infos[index] = snapshot(result[1])
-        return result[0]
+        obs, info = reset_outcome(self.envs[index], self._player(index).reset, arguments)
+        self.reset_infos[index] = snapshot(info)
+        return obs
 
 
 def not_an_env(thing: Any, expected: str) -> TypeError:

@@ -56,7 +56,7 @@ class GymnasiumVecEnv(VecEnv):
             )
         takes_list = isinstance(self._core, SyncVectorEnv | AsyncVectorEnv)
         seed = seeds if takes_list and any(one is not None for one in seeds) else seeds[0]
-        self._moves += 1
+        self._take_over([self._core])
         obs, infos = self.vector_env.reset(seed=seed, options=options[0] or None)
         self.reset_infos = self._split(infos)
         self._ended[:] = False

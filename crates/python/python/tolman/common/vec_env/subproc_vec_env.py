@@ -102,6 +102,14 @@ class SubprocVecEnv(VecEnv):
         replies = self._ask({index: ("apply", function) for index in chosen})
         return [replies[index] for index in chosen]
 
+    def _save_episodes(self) -> list[Any]:
+        return self._ask({index: ("save",) for index in range(self.num_envs)})
+
+    def _restore_episodes(self, saved: list[Any]) -> None:
+        self._moves += 1
+        self._ask({index: ("restore", saved[index]) for index in range(self.num_envs)})
+        self._take_starts()
+
     def _ask(self, requests: Mapping[int, tuple[Any, ...]]) -> list[Any]:
         self._send(requests)
         return self._receive()
@@ -231,3 +239,9 @@ class _Worker(Env):
 
     def apply(self, function: Callable[[Env], Any]) -> Any:
         return function(self.one.envs[0])
+
+    def save(self) -> Any:
+        return self.one._save_episodes()[0]
+
+    def restore(self, saved: Any) -> None:
+        self.one._restore_episodes([saved])

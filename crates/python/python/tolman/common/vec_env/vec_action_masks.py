@@ -45,10 +45,9 @@ class VecActionMasks(VecEnvWrapper):
             last = self._checked(infos[index].get(MASK, anything))
             if resets_later:
                 last, masks[index] = masks[index], anything
-            infos[index] = {
-                **infos[index],
-                TERMINAL: {MASK: last, OBSERVATION: infos[index][TERMINAL]},
-            }
+            if TERMINAL in infos[index]:
+                terminal = {MASK: last, OBSERVATION: infos[index][TERMINAL]}
+                infos[index] = {**infos[index], TERMINAL: terminal}
         return {MASK: np.stack(masks), OBSERVATION: obs}, rewards, dones, infos
 
     def _masks(self, infos: list[Info]) -> list[Any]:

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from ... import _native
 from ._batches import Space, get_row, leaves, map_leaves, map_space
+from ._marks import mark, mark_of
 from .base_vec_env import (
     MASK,
     TERMINAL,
@@ -63,8 +64,8 @@ class VecFrameStack(VecEnvWrapper):
     def _join(self, past: Any, frame: Any) -> Any:
         def join(path: str, _leaf: Space, old: Any, new: Any) -> Any:
             # The newest frame alone decides the type, and whether the stack counts as normalised.
-            new = np.asanyarray(new)
-            return np.concatenate([np.asarray(old, dtype=new.dtype), new], self._axes[path])
+            frames = [np.asarray(old, dtype=np.asarray(new).dtype), np.asarray(new)]
+            return mark(np.concatenate(frames, self._axes[path]), mark_of(new))
 
         return map_leaves(join, self._frame_space, past, frame)
 
@@ -144,7 +145,7 @@ def split_frames(obs: Any, space: Space, n_stack: int) -> list[Any] | None:
     def split(path: str, box: spaces.Box, stack: Any) -> list[Any]:
         if path == MASK:
             return [stack] * n_stack
-        stack, shape = np.asanyarray(stack), list(box.shape)
+        stack, shape = np.asarray(stack), list(box.shape)
         shape[axes[path]] *= n_stack
         if tuple(shape) not in (stack.shape, stack.shape[1:]):
             raise ValueError("not a stack")

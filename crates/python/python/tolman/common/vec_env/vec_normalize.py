@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from pathlib import Path
@@ -12,9 +11,10 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from ... import _native
 from ..running_mean_std import RunningMeanStd
 from ._batches import NESTED, Space, is_image, leaves, map_leaves, map_space, snapshot
-from ._normalized import Normalized, remember
+from ._marks import Mark, mark, mark_raw
 from .base_vec_env import (
     MASK,
     VecEnv,
@@ -72,7 +72,10 @@ class VecNormalize(VecEnvWrapper):
         self.norm_obs_keys = None if norm_obs_keys is None else list(norm_obs_keys)
 
         space = self.observation_space
-        standard, chosen = _select(space, None), _select(space, self.norm_obs_keys)
+        standard, chosen = (
+            normalized_leaves(space, None),
+            normalized_leaves(space, self.norm_obs_keys),
+        )
         self.is_standard = chosen.keys() == standard.keys()
         if norm_obs and not self.is_standard:
             self.observation_space = map_space(
@@ -88,6 +91,9 @@ class VecNormalize(VecEnvWrapper):
         self._ret_rms = RunningMeanStd()
         # While a model learns, it keeps the statistics, and this fetches them.
         self._refresh: Callable[[], None] = keep
+        # Stands for the model whose statistics these are, of all that were given the wrapper.
+        self._owner: object = None
+        self._was_assigned = False
         self.returns = np.zeros(self.num_envs)
         self.old_obs: VecEnvObs = np.array([])
         self.old_reward: NDArray[Any] = np.array([])
@@ -103,7 +109,7 @@ class VecNormalize(VecEnvWrapper):
         given, own = _shapes(moments), _shapes(self._obs_rms)
         if given != own:
             raise ValueError(f"the statistics have shape {given}, but the observations have {own}")
-        self._obs_rms = moments
+        self._obs_rms, self._was_assigned = moments, True
 
     @property
     def ret_rms(self) -> RunningMeanStd:
@@ -138,7 +144,7 @@ class VecNormalize(VecEnvWrapper):
             clipped = np.clip(
                 (x - moments.mean) / self._std(moments), -self.clip_obs, self.clip_obs
             )
-            return np.asarray(clipped, dtype=np.float32).view(Normalized)
+            return mark(np.asarray(clipped, dtype=np.float32), self._mark_for(moments))
 
         return self._map(normalize, obs)
 
@@ -159,7 +165,8 @@ class VecNormalize(VecEnvWrapper):
     def get_original_obs(self) -> VecEnvObs:
         """The raw observations of the latest step or reset."""
         self._refresh()
-        return snapshot(self.old_obs)
+        obs = snapshot(self.old_obs)
+        return mark_raw(self.observation_space, obs) if len(obs) else obs
 
     def get_original_reward(self) -> NDArray[Any]:
         """The raw rewards of the latest step."""
@@ -170,7 +177,7 @@ class VecNormalize(VecEnvWrapper):
         """Wraps other environments, whose observations have the same shapes."""
         fresh = VecNormalize(venv, **self._settings())
         fresh.obs_rms, fresh.ret_rms = self.obs_rms, self.ret_rms
-        vars(self).update(vars(fresh))
+        vars(self).update(vars(fresh), _owner=self._owner)
 
     def save(self, save_path: str | os.PathLike[str]) -> None:
         """Writes the settings and statistics as JSON, at exactly this path."""
@@ -183,12 +190,12 @@ class VecNormalize(VecEnvWrapper):
         text = json.dumps(content, default=lambda number: number.item())
         path = Path(save_path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
-        try:
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(200)
+            if start and _FORMAT.encode() not in start:
+                raise FileExistsError(f"{path} holds another kind of file; choose another name")
+        _native.write_bytes(path, text.encode())
 
     @staticmethod
     def load(load_path: str | os.PathLike[str], venv: VecEnv) -> "VecNormalize":
@@ -215,6 +222,11 @@ class VecNormalize(VecEnvWrapper):
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _SETTINGS}
 
+    def _mark_for(self, moments: RunningMeanStd) -> Mark:
+        is_by_hand = moments.count < 1 and not is_unused(moments)
+        is_related = self._owner is not None or self._was_assigned or is_by_hand
+        return Mark.NORMALIZED if is_related else Mark.UNRELATED
+
     def _std(self, moments: RunningMeanStd) -> Any:
         return np.sqrt(moments.var + self.epsilon)
 
@@ -222,7 +234,7 @@ class VecNormalize(VecEnvWrapper):
         self.old_obs = obs
         if self.training and self.norm_obs:
             self._map(lambda moments, batch: moments.update(batch[counted]), obs)
-        return remember(obs, self.normalize_obs(obs))
+        return self.normalize_obs(obs)
 
     def _map(self, function: Callable[[RunningMeanStd, Any], Any], obs: Any) -> Any:
         """Applies `function` to the parts that are normalised, and copies the others."""
@@ -240,7 +252,7 @@ def keep() -> None:
     """What refreshes the statistics while no model is learning."""
 
 
-def _select(space: Space, keys: list[str] | None) -> dict[str, spaces.Box]:
+def normalized_leaves(space: Space, keys: list[str] | None = None) -> dict[str, spaces.Box]:
     """The leaves to normalise, by path."""
     boxes = {path: leaf for path, leaf in leaves(space).items() if isinstance(leaf, spaces.Box)}
     if keys is None:
@@ -256,6 +268,16 @@ def _select(space: Space, keys: list[str] | None) -> dict[str, spaces.Box]:
             raise ValueError(f"norm_obs_keys has {key!r}, but the Box spaces are {list(boxes)}")
         chosen.update(under)
     return chosen
+
+
+def is_unused(moments: RunningMeanStd) -> bool:
+    """Whether statistics are still those that they start as."""
+    return is_standard_normal(moments.mean, moments.var)
+
+
+def is_standard_normal(mean: Any, var: Any) -> bool:
+    """The same for a bare mean and variance."""
+    return bool(np.all(mean == 0) and np.all(var == 1))
 
 
 def by_path(moments: Any) -> dict[str, RunningMeanStd]:
