@@ -4,7 +4,6 @@ use tolman_spaces::Batch;
 use tolman_store::{Reader, Result, Writer};
 
 /// Adds the first `rows` rows of a batch to a file, as a section for each plane. Panics if there are fewer.
-#[doc(hidden)]
 pub fn write_rows(file: &mut Writer<'_>, name: &str, batch: &Batch, rows: usize) -> Result<()> {
     write_circular_rows(file, name, batch, 0, rows)
 }
@@ -25,7 +24,6 @@ pub(crate) fn write_circular_rows(
 }
 
 /// Reads what [`write_rows`] wrote into the first `rows` rows. Panics if there are fewer.
-#[doc(hidden)]
 pub fn read_rows(file: &mut Reader<'_>, name: &str, batch: &mut Batch, rows: usize) -> Result<()> {
     let widths = batch.layout().widths();
     let planes = batch.planes_mut();

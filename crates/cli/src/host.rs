@@ -5,8 +5,8 @@ use tolman::{EnvSource, Result, Sweep, WorkerSource};
 
 use crate::output::Failure;
 
-/// What a program that embeds the command adds to it, as the Python package does.
-#[doc(hidden)]
+/// What a program adds to the command through [`run_with`](crate::run_with): a source of
+/// environments that have no registered name, and a Ray cluster. The Python package is one.
 pub trait Host {
     /// The maker of environments that are not built in.
     fn env_source(&self) -> Arc<dyn EnvSource>;

@@ -20,16 +20,20 @@ pub use host::Host;
 use output::{Failure, note};
 use tolman::RunOptions;
 
-/// Runs a command line, whose first word is the program's name, and returns the exit status:
-/// 0 done; 2 bad usage, settings or input file; 1 failure while running; 128 plus a signal's
-/// number after that signal.
-#[doc(hidden)]
+/// Runs the `tolman` command, and returns its exit status. The first of `args` is the program's
+/// name, as in [`std::env::args_os`].
+///
+/// The command knows whatever the program has given to [`tolman::register_algorithm`] and
+/// [`tolman::register_environment`]. The status is 0 when it is done, 1 after a failure while
+/// running, 2 for bad usage, settings or input, and 128 plus a signal's number after that signal.
+///
+/// `train` and `resume` take over the signals that ask a process to end, so that they can save
+/// first. A process should therefore run one command at a time.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     run_with(args, None)
 }
 
-/// The same, with a host's environments and cluster.
-#[doc(hidden)]
+/// Like [`run`], with a host's environments and cluster.
 pub fn run_with(
     args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     host: Option<&dyn Host>,

@@ -11,9 +11,9 @@ pub(crate) const HALF_LN_TAU: f32 = 0.918_938_5;
 /// The range within which a log standard deviation that a network puts out is held, as in SB3.
 pub const LOG_STD_LIMITS: (f32, f32) = (-20.0, 2.0);
 
-/// Where to write the derivatives of a quantity by each element of a [`Row`].
+/// Where to write the derivatives of a quantity by each element of a [`Row`]. Each slice must be as
+/// long as the row's of the same name.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Slopes<'a> {
     /// By the logits and means.
     pub head: &'a mut [f32],
@@ -56,9 +56,9 @@ impl Distribution {
         self.log_prob_with(row, sample, None)
     }
 
-    /// [`log_prob`](Self::log_prob), and on request its derivatives.
+    /// The [log-probability](Self::log_prob) of a sample. Its derivatives at that fixed sample are
+    /// written to `slopes`, if those are given.
     #[inline]
-    #[doc(hidden)]
     pub fn log_prob_with(
         &self,
         row: Row<'_>,
@@ -108,9 +108,9 @@ impl Distribution {
         (!self.squash).then(|| self.unsquashed_entropy_with(row, None))
     }
 
-    /// The entropy before any squashing, and on request its derivatives.
+    /// The entropy before any squashing. Its derivatives are written to `slopes`, if those are
+    /// given.
     #[inline]
-    #[doc(hidden)]
     pub fn unsquashed_entropy_with(&self, row: Row<'_>, mut slopes: Option<Slopes<'_>>) -> f32 {
         let mut total = 0.0;
         for part in &self.parts {

@@ -119,8 +119,8 @@ impl Distribution {
         self.gaussians
     }
 
-    /// Whether a sample could have been drawn: its numbers are finite, and its choices exist.
-    #[doc(hidden)]
+    /// Whether a sample could have been drawn: its numbers are finite, and its choices exist. It
+    /// may panic if the sample is narrower than this distribution's.
     pub fn allows(&self, sample: &[f32]) -> bool {
         let mut choices = self.parts.iter().filter(|part| part.kind == Kind::Categorical);
         sample.iter().all(|x| x.is_finite())

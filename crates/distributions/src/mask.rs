@@ -3,13 +3,12 @@
 use crate::Distribution;
 use crate::distribution::Kind;
 
-/// Far enough to leave no probability, and near enough for sums and gradients to stay finite.
-#[doc(hidden)]
+/// How far a mask moves a logit: far enough to leave no probability, and near enough for sums and
+/// gradients to stay finite.
 pub const MASK_PENALTY: f32 = 1e9;
 
-/// The entries of a mask that bear on one logit. It moves by [`MASK_PENALTY`] times the first less
-/// the second, and a missing one counts as 1.
-#[doc(hidden)]
+/// The indices of the entries of a mask that bear on one logit. The logit moves by [`MASK_PENALTY`]
+/// times the first entry less the second, and a missing one counts as 1.
 pub type MaskEntries = [Option<usize>; 2];
 
 impl Distribution {
@@ -25,8 +24,8 @@ impl Distribution {
         self.mask_groups().all(|width| next(width).iter().any(|&allowed| allowed != 0))
     }
 
-    /// For each logit and mean, the entries of a mask that bear on it.
-    #[doc(hidden)]
+    /// For each logit and mean, the entries of a mask that bear on it. With these, an exported
+    /// policy can do what [`apply_mask`](Self::apply_mask) does.
     pub fn mask_entries(&self) -> impl Iterator<Item = MaskEntries> {
         let kinds = self.parts.iter().flat_map(|part| part.head.clone().map(|_| part.kind));
         kinds.scan(0, |next, kind| {

@@ -164,8 +164,9 @@ impl SdeRows {
         self.features.clone().square().matmul(self.spreads.clone().square()) + EPSILON
     }
 
-    /// How fast those change with the parameters, and with the features if they pass a gradient.
-    #[doc(hidden)]
+    /// The directional derivative of [`log_std`](Self::log_std), for a natural gradient.
+    /// `parameters` is the direction in which the noise's parameters change, and `features` the one
+    /// in which the features do. The latter counts only if the features pass a gradient.
     pub fn log_std_change(&self, parameters: Tensor<1>, features: Option<Tensor<2>>) -> Tensor<2> {
         let (own, spreads) = (self.features.clone(), self.spreads.clone());
         let [width, gaussians] = spreads.dims();

@@ -15,8 +15,9 @@ pub struct Info {
     task_names: String,
     pub(crate) totals: Option<(f64, u64)>,
     pub(crate) unscored: bool,
-    /// What hindsight replay keeps of a step, whether or not that ends an episode.
-    #[doc(hidden)]
+    /// What the task's [`Goal`](tolman_spaces::Goal) needs to know of this step. A
+    /// [`VecEnv`](crate::VecEnv) may set it after any step, whether or not that ends an episode,
+    /// and hindsight replay keeps it with the transition.
     pub for_goal: GoalInfo,
 }
 

@@ -89,8 +89,8 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Whether [`start_some`](Self::start_some) would take these observations.
-    #[doc(hidden)]
+    /// Returns the error that [`start_some`](Self::start_some) would give for these observations,
+    /// without starting an episode or moving any statistics.
     pub fn check_start(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
         check_batch(obs, self.preparer().raw_layout(), self.n_envs(), "observations")?;
         if let Some(env) = envs.iter().find(|&&env| env >= obs.rows()) {
@@ -104,8 +104,8 @@ impl Pipeline {
         self.start_some(obs, &Vec::from_iter(0..self.n_envs()))
     }
 
-    /// The same in some of them. The other rows of `obs` are not read.
-    #[doc(hidden)]
+    /// Takes the first observation of a new episode in each environment that `envs` lists. The
+    /// other environments go on, and their rows of `obs` are not read.
     pub fn start_some(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
         // This also encodes them.
         self.check_start(obs, envs)?;
@@ -212,8 +212,7 @@ impl Pipeline {
     }
 
     /// The moments of each normalised element of the observation, then those of the discounted
-    /// return if rewards are normalised.
-    #[doc(hidden)]
+    /// return if rewards are normalised. Any [hold](Self::hold_statistics) is released first.
     pub fn moments_mut(&mut self) -> impl Iterator<Item = &mut RunningMoments> {
         self.release_statistics();
         let PipelineState { preparer, reward_scaler, .. } = &mut self.state;
@@ -226,17 +225,17 @@ impl Pipeline {
         self.frozen = frozen;
     }
 
-    /// Normalises with the statistics of all observations so far, and holds them still. Later
-    /// observations are counted aside, and merged in at the next hold or release.
-    #[doc(hidden)]
+    /// Normalises with the statistics of all observations so far, and holds them still, so that a
+    /// copy of the policy elsewhere sees what the learner sees. Later observations are counted
+    /// aside, and merged in at the next hold or [release](Self::release_statistics).
     pub fn hold_statistics(&mut self) {
         self.release_statistics();
         self.state.pending = self.preparer().normalizer().cloned();
     }
 
-    /// Merges in what was counted during a hold, and ends it.
+    /// Merges in what was counted during a [hold](Self::hold_statistics), and ends it. Without a
+    /// hold, it does nothing.
     #[inline]
-    #[doc(hidden)]
     pub fn release_statistics(&mut self) {
         if let Some((pending, own)) =
             self.state.pending.take().zip(self.state.preparer.normalizer_mut())
@@ -245,8 +244,8 @@ impl Pipeline {
         }
     }
 
-    /// Prepares observations as `other` does, which may differ only in its normaliser.
-    #[doc(hidden)]
+    /// Prepares observations as `other` does from now on, and drops what a hold has counted aside.
+    /// It is an error if `other` differs in more than its normaliser.
     pub fn set_preparer(&mut self, other: &Preparer) -> Result<()> {
         self.preparer().raw_layout().check_same(other.raw_layout(), "observations")?;
         self.preparer().layout().check_same(other.layout(), "prepared observations")?;

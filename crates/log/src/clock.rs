@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-/// Events per second. Always finite: it is 0 when no time has passed.
-#[doc(hidden)]
+/// The events per second, as the log's `time/fps` has them. The result is always finite: it is 0
+/// when no time has passed.
 pub fn rate(count: u64, elapsed: Duration) -> f64 {
     if elapsed.is_zero() { 0.0 } else { count as f64 / elapsed.as_secs_f64() }
 }

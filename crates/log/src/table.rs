@@ -6,7 +6,6 @@ use crate::{Metric, Metrics};
 ///
 /// Text is cut short after `longest_text` characters. Keys never are, as two of them could then
 /// look the same.
-#[doc(hidden)]
 pub fn render_table(metrics: &Metrics, longest_text: usize) -> String {
     let rows = rows(metrics, longest_text);
     let width = |text: &str| text.chars().count();

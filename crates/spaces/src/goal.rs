@@ -32,8 +32,10 @@ pub trait Goal: Send + Sync {
         Ok(terminated)
     }
 
-    /// Replaces the reward and the termination of each of some steps by those for its new goal.
-    #[doc(hidden)]
+    /// Replaces the reward and the termination of each step by those for its new goal.
+    ///
+    /// Hindsight replay calls only this method, which by default asks [`rewards`](Self::rewards)
+    /// and [`terminates`](Self::terminates). Replace it if the rules need a step's [`GoalInfo`].
     fn judge(&self, steps: &mut Relabelled) -> EnvResult<()> {
         self.rewards(&steps.next_obs, &mut steps.rewards)?;
         for (row, terminated) in steps.terminated.iter_mut().enumerate() {
@@ -45,21 +47,20 @@ pub trait Goal: Send + Sync {
     }
 }
 
-/// What a task's rules need to know of a step besides its goals, in a form of the task's own.
-#[doc(hidden)]
+/// What a task's rules need to know of a step besides its goals, in an encoding of the task's own.
+/// A `VecEnv` reports it with each step, and [`Goal::judge`] gets it back.
 pub type GoalInfo = Option<Arc<[u8]>>;
 
-/// Steps with new goals, a row each.
+/// Steps that were given new goals, a row each, for [`Goal::judge`].
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub struct Relabelled {
     /// What was seen after each, with the new goal in place of the real one.
     pub next_obs: Batch,
     /// What the environment told of each.
     pub infos: Vec<GoalInfo>,
-    /// Their rewards.
+    /// The rewards for the new goals, which are to be filled in.
     pub rewards: Vec<f64>,
-    /// Whether each terminates its episode.
+    /// Whether each terminates its episode: at first for the real goal, and afterwards for the new one.
     pub terminated: Vec<bool>,
 }
 

@@ -163,8 +163,8 @@ impl Layout {
         Err(Error::Mismatch { path: String::new(), reason })
     }
 
-    /// Whether the spaces differ at most in the bounds of Boxes that are no images.
-    #[doc(hidden)]
+    /// Whether values of the two spaces are the same arrays: the spaces differ at most in the
+    /// bounds of Boxes that are not images.
     pub fn has_arrays_of(&self, other: &Layout) -> bool {
         let unbounded = |layout: &Layout| {
             layout.map_leaves(|leaf| match leaf.space {

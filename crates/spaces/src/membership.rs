@@ -20,9 +20,9 @@ impl Value<'_> {
         Ok(())
     }
 
-    /// Writes the entries of an [action mask](Leaf::is_action_mask) to `out`. Any but 0 and 1 is an
-    /// error: a mask of logits, in which 0 allows, would be read the wrong way round.
-    #[doc(hidden)]
+    /// Writes the entries of an [action mask](Leaf::is_action_mask), which must be a leaf of this
+    /// value's layout, to `out`. Any entry but 0 and 1 is an error: a mask of logits, in which 0
+    /// allows, would be read the wrong way round.
     pub fn read_mask(&self, mask: &Leaf, out: &mut [i64]) -> Result<()> {
         for (index, entry) in (0..mask.range.len()).zip(out) {
             *entry = match self.element(mask, index) {

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
-/// A hold on a folder. Its first path may later lead to somebody else's folder.
+/// An open folder, by which a writer finds it again after it was moved or renamed. By then its
+/// first path may lead to somebody else's folder. Only on Linux can a moved folder be found;
+/// elsewhere the move is noticed, and is an error.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Anchor {
     handle: Handle,
     first_path: PathBuf,

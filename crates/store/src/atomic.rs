@@ -41,8 +41,8 @@ pub(crate) fn write_atomically<E: From<Error>>(
     Ok(())
 }
 
-/// Deletes what killed processes left half-written in `folder`. Live ones keep theirs locked.
-#[doc(hidden)]
+/// Deletes the files that killed processes left half-written in `folder`. Those of live processes
+/// are locked, and stay. Every save does this in its own folder.
 pub fn remove_partial_files(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();

@@ -13,8 +13,8 @@ pub struct Format {
 }
 
 impl Format {
-    /// One of Tolman's own kinds. They share a version, because they hold each other's sections.
-    #[doc(hidden)]
+    /// One of Tolman's own kinds, at the version that this release writes. They share a version,
+    /// because they hold each other's sections. Give a kind of your own its own version.
     pub const fn own(kind: &'static str) -> Self {
         Self { kind, version: 2 }
     }

@@ -43,8 +43,9 @@ pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
     write_atomically(path, |out| out.write_all(bytes).map_err(failed))
 }
 
-/// Refuses a path that holds another kind of file than `kind`, which is `None` for other formats.
-#[doc(hidden)]
+/// Checks that a file may be written at `path`, so that a program can refuse it before any work.
+/// `kind` is that of the format for [`save`], or `None` for [`write_bytes`]. It is an error if the
+/// path holds a file that those would not replace.
 pub fn expect_replaceable(path: &Path, kind: Option<&str>) -> Result<()> {
     if !path.metadata().is_ok_and(|old| old.is_file() && old.len() > 0) {
         return Ok(());

@@ -49,7 +49,6 @@ impl From<tolman_train::Error> for Error {
 
 impl Error {
     /// Whether a file could not be written for want of room, which no setting is to blame for.
-    #[doc(hidden)]
     pub fn is_out_of_space(&self) -> bool {
         use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         use tolman_train::Error::{File, Log};

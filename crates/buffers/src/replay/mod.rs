@@ -157,8 +157,8 @@ impl ReplayBuffer {
         self.add_with_info(env, transition, None)
     }
 
-    /// The same, with what a task's rules need to know of the step. Only hindsight replay keeps that.
-    #[doc(hidden)]
+    /// Like [`add`](Self::add), with what the task's rules need to know of the step. Only hindsight
+    /// replay keeps that.
     pub fn add_with_info(
         &mut self,
         env: usize,

@@ -41,9 +41,8 @@ pub fn check_env<E: Env>(mut make: impl FnMut() -> E) -> Report {
     report
 }
 
-/// The part of [`check_env`] that plays one environment once. It does not test whether runs repeat
-/// or whether state is saved.
-#[doc(hidden)]
+/// The part of [`check_env`] that plays one environment once, for an environment that cannot be
+/// made again. It does not test whether runs repeat or whether state is saved.
 pub fn survey_env(env: impl Env) -> Report {
     let mut report = Report::default();
     if let Err(fatal) = survey(|| env, &mut report) {

@@ -12,8 +12,7 @@ use tolman_spaces::{Batch, Ending, Goal, Layout};
 use crate::env::DEFAULT_FRAMES_PER_SECOND;
 use crate::{Error, Info, Picture, Result};
 
-/// The most environments that one vector holds.
-#[doc(hidden)]
+/// The most environments that one vector can hold. Asking for more is an error.
 pub const MAX_ENVS: usize = 1 << 20;
 
 /// Environments of the same spaces, one per row. Each restarts by itself when its episode ends.
@@ -91,7 +90,6 @@ pub struct VecStep {
     pub void: Vec<bool>,
     /// Marks those void rows whose environment did not move at all, as when its worker has
     /// nothing to report yet. Its episode goes on, and the row's observation means nothing.
-    #[doc(hidden)]
     pub paused: Vec<bool>,
 }
 
@@ -121,9 +119,8 @@ impl VecStep {
         !self.paused[env] && (self.void[env] || self.endings[env].is_some())
     }
 
-    /// The environments that are not [paused](Self::paused).
+    /// The indices of the environments that are not [paused](Self::paused), in order.
     #[inline]
-    #[doc(hidden)]
     pub fn moved(&self) -> impl Iterator<Item = usize> + Clone {
         (0..self.paused.len()).filter(|&env| !self.paused[env])
     }

@@ -12,7 +12,6 @@ fn needs_guard(text: &str) -> bool {
 
 /// Text or a key from a CSV log as it was recorded, without the `'` that keeps a spreadsheet from
 /// running it as a formula.
-#[doc(hidden)]
 pub fn unguard_csv_text(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(text)
 }

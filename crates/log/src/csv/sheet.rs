@@ -14,9 +14,11 @@ use crate::writer::STEP_KEY;
 
 const DELIMITERS: [u8; 3] = *b",;\t";
 
-/// A `progress.csv` or a `monitor.csv`. Errors name the line that they are about.
+/// A `progress.csv` or a `monitor.csv`, read into memory.
+///
+/// A run may still be writing the file, and a spreadsheet may have saved it in its own dialect. A
+/// last row that was cut short is left out. Errors name the line that they are about.
 #[derive(Debug)]
-#[doc(hidden)]
 pub struct Sheet {
     pub(super) bytes: Vec<u8>,
     pub(super) delimiter: u8,

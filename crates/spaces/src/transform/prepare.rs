@@ -74,8 +74,8 @@ impl Preparer {
         Ok(self)
     }
 
-    /// The same for a space that differs only in its bounds, which preparing never reads.
-    #[doc(hidden)]
+    /// The same preparation for raw observations whose space differs only in its bounds, which
+    /// preparing never reads. Any [other difference](Layout::has_arrays_of) is an error.
     pub fn with_bounds_of(self, raw: &Layout) -> Result<Self> {
         if !self.raw.has_arrays_of(raw) {
             self.raw.check_same(raw, "observations")?;
@@ -120,7 +120,6 @@ impl Preparer {
     }
 
     /// Whether a prepared observation has the very planes of the raw one, so that a copy will do.
-    #[doc(hidden)]
     pub fn is_identity(&self) -> bool {
         let unchanged = |(raw, frame): (&Leaf, &Leaf)| {
             raw.plane == Plane::Floats || (raw.is_image() && raw.shape == frame.shape)
@@ -136,8 +135,8 @@ impl Preparer {
         self.normalizer.as_ref()
     }
 
-    /// The statistics, to update them.
-    #[doc(hidden)]
+    /// The running statistics, if observations are normalised, for updating them. The number of
+    /// their columns must not be changed.
     pub fn normalizer_mut(&mut self) -> Option<&mut Normalizer> {
         self.normalizer.as_mut()
     }

@@ -117,7 +117,6 @@ impl Algo {
     }
 
     /// The schedule that a run file has under this key, if there is one.
-    #[doc(hidden)]
     pub fn schedule_mut(&mut self, key: &str) -> Option<&mut Schedule> {
         match (self, key) {
             (

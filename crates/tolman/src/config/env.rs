@@ -64,14 +64,14 @@ impl EnvConfig {
         self.kwargs.to_string()
     }
 
-    /// Whether it is one of the built-in environments.
-    #[doc(hidden)]
+    /// Whether [`tasks::make`](tolman_tasks::make) makes it, under its [bare
+    /// name](Self::bare_name).
     pub fn is_built_in(&self) -> bool {
         is_built_in(self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name))
     }
 
-    /// For Gymnasium's version of a built-in environment, the built-in one.
-    #[doc(hidden)]
+    /// If this is Gymnasium's version of a built-in environment, the built-in one with the same
+    /// options.
     pub fn built_in_twin(&self) -> Option<Self> {
         let name = self.name.strip_prefix(GYMNASIUM).filter(|name| is_built_in(name))?;
         Some(Self { name: name.into(), kwargs: self.kwargs.clone() })

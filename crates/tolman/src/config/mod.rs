@@ -207,9 +207,9 @@ impl RunConfig {
         Ok(())
     }
 
-    /// The same with another number of workers, if one is given. 0 is none.
+    /// The same with another number of workers, as `--workers` gives it: 0 removes the workers, and
+    /// `None` changes nothing.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_workers(mut self, count: Option<usize>) -> Self {
         match count {
             None => {}

@@ -26,8 +26,8 @@ pub fn checkpoint_path(path: impl AsRef<Path>) -> PathBuf {
     file_of(path.as_ref(), CHECKPOINT)
 }
 
-/// Whether a path is one of the files that a run keeps in its folder.
-#[doc(hidden)]
+/// Whether a path lies in a run folder and has the name of one of the run's own files, which
+/// nothing else should write.
 pub fn is_run_file(path: impl AsRef<Path>) -> bool {
     let path = path.as_ref();
     path.file_name().is_some_and(|name| is_runs_name(&name.to_string_lossy()))

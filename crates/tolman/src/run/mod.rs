@@ -100,8 +100,8 @@ impl Run {
         Ok(run)
     }
 
-    /// The settings with which [`resume`](Self::resume) would go on in a folder.
-    #[doc(hidden)]
+    /// The settings with which [`resume`](Self::resume) would go on in a folder. Reading them does
+    /// not lock or change the folder.
     pub fn config_in(path: impl AsRef<Path>) -> Result<RunConfig> {
         Ok(configs_in(path.as_ref())?.1)
     }
@@ -128,8 +128,8 @@ impl Run {
         Ok(Self { config, trainer, evaluate, stops, checkpoint, display, folder })
     }
 
-    /// Puts off a long update or an evaluation when `pauses` holds, for a callback to stop the run.
-    #[doc(hidden)]
+    /// Puts off a long update or an evaluation once `pauses` returns true, so that a callback can
+    /// stop the run soon. A resumed run begins with what was put off.
     pub fn pause_when(&mut self, pauses: impl Fn() -> bool + Send + 'static) {
         self.trainer.agent_mut().set_interrupt(Interrupt::default().or_pause_when(pauses));
     }

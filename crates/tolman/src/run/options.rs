@@ -40,8 +40,7 @@ impl RunOptions {
         env.vector_on(evaluation.episodes.clamp(1, EVALUATION_ENVS), 1, self.env_source.as_deref())
     }
 
-    /// Makes one environment that draws itself.
-    #[doc(hidden)]
+    /// Makes a vector of one environment that draws pictures of itself, as a recording needs.
     pub fn env_to_watch(&self, env: &EnvConfig) -> Result<Box<dyn VecEnv>> {
         env.drawing().vector_on(1, 1, self.env_source.as_deref())
     }
