@@ -1,7 +1,8 @@
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use tempfile::{Builder, TempPath};
 
 use crate::Error;
 
@@ -26,14 +27,14 @@ pub(crate) fn write_atomically<E: From<Error>>(
 
     // A folder that cannot be listed may still take a file.
     let _ = remove_partial_files(folder);
-    let (file, partial) = Partial::create(folder).map_err(failed)?;
+    let (file, partial) = create_partial(folder).map_err(failed)?;
     // Some file systems have no permissions to copy.
     let _ = old.map(|old| file.set_permissions(old.permissions()));
     let mut out = BufWriter::new(file);
     fill(&mut out)?;
     let file = out.into_inner().map_err(|error| failed(error.into_error()))?;
     file.sync_all().map_err(failed)?;
-    partial.rename_to(&target).map_err(failed)?;
+    partial.persist(&target).map_err(|refused| failed(refused.error))?;
     drop(file);
 
     // This makes the rename outlast a power cut. Not every system can sync a folder.
@@ -57,38 +58,18 @@ pub fn remove_partial_files(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// A file that is deleted unless it reaches its final name.
-struct Partial {
-    path: PathBuf,
-    renamed: bool,
-}
-
-impl Partial {
-    fn create(folder: &Path) -> io::Result<(File, Self)> {
-        loop {
-            let random = RandomState::new().hash_one(std::process::id());
-            let path = folder.join(format!(".{random:016x}.{PARTIAL_EXTENSION}"));
-            let file = File::create_new(&path)?;
-            // Where there are no locks, nobody removes it either.
-            let _ = file.lock();
-            // Before the lock, another process may have taken it for a dead one's.
-            if path.try_exists()? {
-                return Ok((file, Self { path, renamed: false }));
-            }
-        }
-    }
-
-    fn rename_to(mut self, path: &Path) -> io::Result<()> {
-        fs::rename(&self.path, path)?;
-        self.renamed = true;
-        Ok(())
-    }
-}
-
-impl Drop for Partial {
-    fn drop(&mut self) {
-        if !self.renamed {
-            let _ = fs::remove_file(&self.path);
+/// Creates a locked file, which is deleted with its path unless that is given a final name.
+fn create_partial(folder: &Path) -> io::Result<(File, TempPath)> {
+    let suffix = format!(".{PARTIAL_EXTENSION}");
+    loop {
+        // Opened by `tempfile`, it would be private to its owner whatever the umask says.
+        let partial = Builder::new().suffix(&suffix).make_in(folder, |path| File::create_new(path));
+        let (file, path) = partial?.into_parts();
+        // Where there are no locks, nobody removes it either.
+        let _ = file.lock();
+        // Before the lock, another process may have taken it for a dead one's.
+        if path.try_exists()? {
+            return Ok((file, path));
         }
     }
 }

@@ -200,3 +200,12 @@ fn a_save_goes_through_a_link_and_keeps_permissions_and_spares_special_files() {
     let error = tolman_store::write_bytes(&socket, b"new").unwrap_err();
     assert!(error.to_string().contains("not a regular file"));
 }
+
+#[test]
+fn a_new_file_has_the_permissions_of_any_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let [saved, plain] = ["saved", "plain"].map(|name| folder.path().join(name));
+    write(&saved, FORMAT, "title", &[]);
+    fs::write(&plain, "").unwrap();
+    assert_eq!(saved.metadata().unwrap().permissions(), plain.metadata().unwrap().permissions());
+}
