@@ -52,8 +52,7 @@ pub(crate) fn env_for(
     name: Option<&str>,
     options: &RunOptions,
 ) -> Result<EnvConfig, Failure> {
-    let config = RunConfig::of_policy(policy).map_err(Failure::refused)?;
-    match (name, config.map(|config| config.env).filter(|env| !env.name().is_empty())) {
+    match (name, EnvConfig::of_policy(policy).map_err(Failure::refused)?) {
         // Importing runs code, which no file may ask for.
         (None, Some(env)) if env.bare_name().contains(':') => Err(Failure::refused(format!(
             "the policy was trained in {name:?}, which imports a module; if you trust it, pass --env {name:?}",

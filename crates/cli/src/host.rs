@@ -8,7 +8,7 @@ use crate::output::Failure;
 /// What a program adds to the command through [`run_with`](crate::run_with): a source of
 /// environments that have no registered name, and a Ray cluster. The Python package is one.
 pub trait Host {
-    /// The maker of environments that are not built in.
+    /// The maker of environments that are neither built in nor registered.
     fn env_source(&self) -> Arc<dyn EnvSource>;
 
     /// Joins the Ray cluster at `address`, or starts one with at least `cpus` processors. It may

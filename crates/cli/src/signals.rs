@@ -1,6 +1,6 @@
 use std::ffi::c_int;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -16,16 +16,20 @@ const GRACE: Duration = Duration::from_millis(500);
 /// scheduler's warning is followed by SIGTERM, so the others must not count.
 const URGENT: [c_int; 2] = [SIGINT, SIGTERM];
 
+/// Whether a signal may end the process at once, as there is nothing left to save. Handlers outlive
+/// their run, so all the runs of a process share this.
+static IS_SAVED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
 /// Notes the signals that ask a process to end, so that a run can finish its step and save.
 pub(crate) struct Signals {
     status: Arc<AtomicUsize>,
     overdue: Arc<AtomicBool>,
-    is_saved: Arc<AtomicBool>,
 }
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        let (status, is_saved) = (Arc::new(AtomicUsize::new(0)), Arc::<AtomicBool>::default());
+        IS_SAVED.store(false, Ordering::Relaxed);
+        let status = Arc::new(AtomicUsize::new(0));
         let [any, urgent]: [Arc<AtomicBool>; 2] = Default::default();
         let impatient = soon_after(urgent.clone())?;
         for signal in URGENT {
@@ -33,11 +37,11 @@ impl Signals {
             flag::register(signal, urgent.clone())?;
         }
         for signal in URGENT.into_iter().chain(warnings()) {
-            flag::register_conditional_shutdown(signal, 128 + signal, is_saved.clone())?;
+            flag::register_conditional_shutdown(signal, 128 + signal, IS_SAVED.clone())?;
             flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
             flag::register(signal, any.clone())?;
         }
-        Ok(Self { status, overdue: soon_after(any)?, is_saved })
+        Ok(Self { status, overdue: soon_after(any)? })
     }
 
     /// The exit status that a signal has asked for, if one came.
@@ -53,7 +57,14 @@ impl Signals {
 
     /// Lets the first signal end the process at once, as there is nothing left to save.
     pub fn stand_down(&self) {
-        self.is_saved.store(self.status().is_none(), Ordering::Relaxed);
+        IS_SAVED.store(self.status().is_none(), Ordering::Relaxed);
+    }
+}
+
+impl Drop for Signals {
+    /// A program that goes on after a failed run must not be deaf to signals.
+    fn drop(&mut self) {
+        self.stand_down();
     }
 }
 

@@ -5,8 +5,9 @@ mod error;
 mod run;
 
 pub use config::{
-    Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, RunConfig, RunFile, StopConfig,
-    Sweep, SweepSettings, Trial, load_trainer, presets,
+    Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, Registered, RunConfig, RunFile,
+    StopConfig, Sweep, SweepSettings, Trial, load_trainer, presets, register_algorithm,
+    register_environment,
 };
 pub use error::{Error, Result};
 pub use run::{Run, RunOptions, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path};

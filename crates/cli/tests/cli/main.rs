@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 #[cfg(unix)]
 mod kills;
+mod registered;
 mod shipping;
 #[cfg(target_os = "linux")]
 mod signals;

@@ -1,10 +1,13 @@
 use std::fmt::Debug;
 
-use tolman_env::{SerialVecEnv, ThreadedVecEnv, VecEnv};
+use tolman_env::{Env, SerialVecEnv, ThreadedVecEnv, VecEnv};
+use tolman_policy::Policy;
 use toml::{Table, Value};
 
+use super::decode::decode;
 use super::names::unknown;
-use super::presets;
+use super::registry::environments;
+use super::{RunFile, presets};
 use crate::{Error, Result};
 
 /// The built-in tasks step in well under a microsecond, so a thread pays only for this many.
@@ -13,10 +16,13 @@ const ENVS_PER_THREAD: usize = 512;
 /// Before a name, it picks Gymnasium's version of a built-in environment.
 const GYMNASIUM: &str = "gym:";
 
-/// Before a name, it insists on the built-in environment.
+/// Before a name, it insists on the built-in or registered environment.
 const BUILT_IN: &str = "tolman:";
 
-/// A maker of environments that are not built in, such as Gymnasium's.
+/// The table of a run file that holds the environment's options, and is passed on as it is.
+pub(super) const KWARGS: &str = "env_kwargs";
+
+/// A maker of environments that are neither built in nor registered, such as Gymnasium's.
 pub trait EnvSource: Debug + Send + Sync {
     /// Makes `n_envs` of them.
     fn vector(&self, env: &EnvConfig, n_envs: usize) -> Result<Box<dyn VecEnv>>;
@@ -30,19 +36,40 @@ pub struct EnvConfig {
 }
 
 impl EnvConfig {
-    /// The environment of this name, with its usual options. The names of built-in ones and of
-    /// those with presets may have any letter case.
+    /// The environment of this name, with its usual options. The names of built-in and registered
+    /// ones, and of those with presets, may have any letter case.
     pub fn new(name: impl Into<String>) -> Self {
         let typed = name.into();
         let (prefix, name) = split_prefix(typed.trim());
-        let mut known =
-            tolman_tasks::names().map(String::from).chain(presets().map(|(_, env)| env));
+        // A registered name must not change the spelling of one of Gymnasium's.
+        let registered = environments::names().into_iter().filter(|_| prefix != GYMNASIUM);
+        let mut known = (tolman_tasks::names().map(String::from))
+            .chain(registered)
+            .chain(presets().map(|(_, env)| env));
         let name =
             known.find(|known| known.eq_ignore_ascii_case(name)).unwrap_or_else(|| name.into());
         Self { name: format!("{prefix}{name}"), kwargs: Table::new() }
     }
 
-    /// The same with one option set. A switch is 0 or 1.
+    pub(super) fn with_kwargs(name: String, kwargs: Option<Table>) -> Self {
+        Self { kwargs: kwargs.unwrap_or_default(), ..Self::new(name) }
+    }
+
+    /// The environment that a policy was trained in, if the policy names one. Its algorithm need
+    /// not be known to this program.
+    pub fn of_policy(policy: &Policy) -> Result<Option<Self>> {
+        let Some(RunFile(mut file)) = RunFile::of_policy(policy)? else { return Ok(None) };
+        let name = file.remove("env").map(|name| decode::<String>(name, "env")).transpose()?;
+        let kwargs = file.remove(KWARGS).map(|kwargs| decode(kwargs, KWARGS)).transpose()?;
+        Ok(name.filter(|name| !name.is_empty()).map(|name| Self::with_kwargs(name, kwargs)))
+    }
+
+    /// The names of the built-in environments, and then those of the registered ones.
+    pub fn names() -> impl Iterator<Item = String> {
+        tolman_tasks::names().map(String::from).chain(environments::names())
+    }
+
+    /// The same with one option set. A built-in environment's switch is 0 or 1.
     #[must_use]
     pub fn with(mut self, option: &str, value: f64) -> Self {
         self.kwargs.insert(option.into(), value.into());
@@ -67,7 +94,12 @@ impl EnvConfig {
     /// Whether [`tasks::make`](tolman_tasks::make) makes it, under its [bare
     /// name](Self::bare_name).
     pub fn is_built_in(&self) -> bool {
-        is_built_in(self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name))
+        is_built_in(self.own_name())
+    }
+
+    /// The name to look for among the built-in and registered ones, none of which has `gym:`.
+    fn own_name(&self) -> &str {
+        self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name)
     }
 
     /// If this is Gymnasium's version of a built-in environment, the built-in one with the same
@@ -77,16 +109,16 @@ impl EnvConfig {
         Some(Self { name: name.into(), kwargs: self.kwargs.clone() })
     }
 
-    /// The same, asked for pictures. A built-in environment always has them.
+    /// The same, asked for pictures. Only Gymnasium's need asking.
     pub(crate) fn drawing(&self) -> Self {
         let mut env = self.clone();
-        if !self.is_built_in() {
+        if !self.is_built_in() && environments::find(self.own_name()).is_none() {
             env.kwargs.insert("render_mode".into(), "rgb_array".into());
         }
         env
     }
 
-    /// Makes `n_envs` of a built-in environment, stepped on the caller's thread.
+    /// Makes `n_envs` of a built-in or registered environment, stepped on the caller's thread.
     pub fn vector(&self, n_envs: usize) -> Result<Box<dyn VecEnv>> {
         self.vector_on(n_envs, 1, None)
     }
@@ -98,28 +130,38 @@ impl EnvConfig {
         threads: usize,
         source: Option<&dyn EnvSource>,
     ) -> Result<Box<dyn VecEnv>> {
-        let name = self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name);
-        if !is_built_in(name) {
-            let mut message = unknown("environment", name, tolman_tasks::names());
-            match source {
-                _ if self.name.starts_with(BUILT_IN) => {}
-                Some(source) => return source.vector(self, n_envs),
-                None => {
-                    message +=
-                        ". Gymnasium's need the `tolman` command that the Python package installs"
-                }
-            }
-            return Err(Error::Setting(message));
+        let name = self.own_name();
+        if is_built_in(name) {
+            let options: Vec<_> = self.kwargs.iter().map(option).collect::<Result<_>>()?;
+            return vector_of(n_envs, threads, |_| Ok(tolman_tasks::make(name, &options)?));
         }
-        let options: Vec<_> = self.kwargs.iter().map(option).collect::<Result<_>>()?;
-        let envs = SerialVecEnv::try_new(n_envs, |_| {
-            tolman_tasks::make(name, &options).map_err(Error::from)
-        })?;
-        Ok(match threads.min(n_envs / ENVS_PER_THREAD) {
-            0 | 1 => Box::new(envs),
-            threads => Box::new(ThreadedVecEnv::new(envs, threads)?),
-        })
+        if let Some(make) = environments::find(name) {
+            return vector_of(n_envs, threads, |index| make(&self.kwargs, index));
+        }
+        let known = Vec::from_iter(Self::names());
+        let mut message = unknown("environment", name, known.iter().map(String::as_str));
+        match source {
+            _ if self.name.starts_with(BUILT_IN) => {}
+            Some(source) => return source.vector(self, n_envs),
+            None => {
+                message +=
+                    ". Gymnasium's need the `tolman` command that the Python package installs"
+            }
+        }
+        Err(Error::Setting(message))
     }
+}
+
+fn vector_of(
+    n_envs: usize,
+    threads: usize,
+    make: impl FnMut(usize) -> Result<Box<dyn Env>>,
+) -> Result<Box<dyn VecEnv>> {
+    let envs = SerialVecEnv::try_new(n_envs, make)?;
+    Ok(match threads.min(n_envs / ENVS_PER_THREAD) {
+        0 | 1 => Box::new(envs),
+        threads => Box::new(ThreadedVecEnv::new(envs, threads)?),
+    })
 }
 
 pub(super) fn bare(name: &str) -> &str {

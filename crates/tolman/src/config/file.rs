@@ -4,16 +4,19 @@ use std::path::Path;
 
 use serde::Deserialize;
 use tolman_env::Normalize;
+use tolman_policy::Policy;
 use tolman_train::remote::WorkerSettings;
 use toml::{Table, Value};
 
 use super::decode::{decode, keys_of};
 use super::names::{check_keys, overlay};
 use super::sweep::TUNE;
-use super::tidy::{MAX_NESTING, into_table, tidy, too_deep};
+use super::tidy::{MAX_NESTING, into_table, nests_too_deep, tidy, too_deep};
 use super::{Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
 use crate::{Error, Result};
 
+/// The label under which policies and checkpoints keep their run file.
+pub(super) const RUN_LABEL: &str = "tolman.run";
 const MAX_BYTES: u64 = 1 << 20;
 /// What `store_episodes = true` stands for.
 const USUAL_EPISODES: i64 = 100;
@@ -23,7 +26,7 @@ const USUAL_EPISODES: i64 = 100;
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunFile(pub(super) Table);
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Keys {
     algo: String,
@@ -73,8 +76,8 @@ impl RunFile {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}');
         let table: Table = text.parse().map_err(|error: toml::de::Error| {
-            // The parser's own limit lies a little above ours.
-            if error.message().contains("recurs") {
+            // The parser has a limit of its own, a little above ours.
+            if nests_too_deep(text) {
                 return too_deep();
             }
             let line = error
@@ -86,6 +89,11 @@ impl RunFile {
             Error::Setting(format!("invalid TOML on line {line}, {shown:?}: {}", error.message()))
         })?;
         Ok(Self::new(into_table(tidy(table.into())?)))
+    }
+
+    /// The run file that a policy keeps, if it came from a [`RunConfig`].
+    pub(super) fn of_policy(policy: &Policy) -> Result<Option<Self>> {
+        policy.origin().labels.get(RUN_LABEL).map(|text| Self::parse(text)).transpose()
     }
 
     fn new(mut table: Table) -> Self {
@@ -152,16 +160,14 @@ impl RunFile {
             )));
         }
         if let Some(name) = self.0.get("algo").and_then(Value::as_str) {
-            let sections = [vec![("", keys_of(&Keys::default()))], Algo::named(name)?.sections()];
+            let top = keys_of::<Keys>(&[]).expect("it is a struct");
+            let sections = [vec![("", top.to_vec())], Algo::named(name)?.sections()];
             check_keys(&self.0, &sections.concat())?;
         }
         let keys: Keys = decode(Value::Table(self.0), "")?;
         let algo = Algo::named(&keys.algo)?
             .changed(keys.params.unwrap_or_default(), [keys.policy, keys.replay])?;
-        let defaults = RunConfig::new(
-            algo,
-            EnvConfig { kwargs: keys.env_kwargs.unwrap_or_default(), ..EnvConfig::new(keys.env) },
-        );
+        let defaults = RunConfig::new(algo, EnvConfig::with_kwargs(keys.env, keys.env_kwargs));
         Ok(RunConfig {
             steps: keys.steps.unwrap_or(defaults.steps),
             seed: keys.seed,

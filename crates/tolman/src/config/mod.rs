@@ -1,11 +1,15 @@
 //! The settings of a whole run, and their form as a run file.
 
 mod algo;
+mod any_algorithm;
+mod built_in;
 mod decode;
 mod env;
 mod file;
+mod mistake;
 mod names;
 mod presets;
+mod registry;
 mod sweep;
 mod tidy;
 mod warnings;
@@ -13,10 +17,12 @@ mod write;
 
 use std::path::Path;
 
-pub use algo::Algo;
+pub use built_in::Algo;
 pub use env::{EnvConfig, EnvSource};
+use file::RUN_LABEL;
 pub use file::RunFile;
 pub use presets::presets;
+pub use registry::{Registered, register_algorithm, register_environment};
 pub use sweep::{Sweep, SweepSettings, Trial};
 
 use serde::{Deserialize, Serialize};
@@ -26,9 +32,6 @@ use tolman_train::remote::WorkerSettings;
 use tolman_train::{Agent, CheckpointHead, DeviceKind, Evaluation, Settings, Trainer, fresh_seed};
 
 use crate::Result;
-
-/// The label under which policies and checkpoints keep their run file.
-const RUN_LABEL: &str = "tolman.run";
 
 /// Every setting of a run.
 #[derive(Clone, Debug, PartialEq)]
@@ -137,14 +140,12 @@ impl RunConfig {
         RunFile::preset(algo, env).resolve()
     }
 
-    /// The settings that a policy was trained with, if it came from a `RunConfig`.
+    /// The settings that a policy was trained with, if it came from a `RunConfig`. It is an error
+    /// if their algorithm is neither built in nor registered.
     pub fn of_policy(policy: &Policy) -> Result<Option<Self>> {
-        policy
-            .origin()
-            .labels
-            .get(RUN_LABEL)
-            .map(|text| RunFile::parse(text)?.resolve())
-            .transpose()
+        let Some(file) = RunFile::of_policy(policy)? else { return Ok(None) };
+        Algo::of_policy(policy)?;
+        file.resolve().map(Some)
     }
 
     /// The settings that a checkpoint was saved with. If it did not come from a `RunConfig`, the
@@ -190,7 +191,7 @@ impl RunConfig {
         settings.device = device;
         settings.store_episodes = config.checkpoint.store_episodes.unwrap_or(0);
         settings.labels.insert(RUN_LABEL.into(), config.to_toml()?);
-        config.algo.trainer(Box::new(envs), &settings)
+        config.algo.settings().trainer(Box::new(envs), &settings)
     }
 
     /// Makes an agent go on with this length, normalisation, store of episodes and settings of its
@@ -198,7 +199,7 @@ impl RunConfig {
     pub fn apply_to(&self, agent: &mut Agent) -> Result<()> {
         let text = self.to_toml()?;
         tolman_train::check::count("steps", self.steps)?;
-        self.algo.reconfigure(agent, self.normalize)?;
+        self.algo.settings().reconfigure(agent, self.normalize)?;
         if self.steps != agent.settings().steps {
             agent.set_total_steps(self.steps)?;
         }
@@ -224,13 +225,13 @@ impl RunConfig {
     }
 }
 
-/// Continues from a checkpoint of any built-in algorithm, with the settings that it holds.
-/// The device need not be the one that it was saved on.
+/// Continues from a checkpoint of any built-in or registered algorithm, with the settings that it
+/// holds. The device need not be the one that it was saved on.
 pub fn load_trainer(
     checkpoint: impl AsRef<Path>,
     envs: impl VecEnv + 'static,
     device: DeviceKind,
 ) -> Result<Trainer> {
     let algo = Algo::of_checkpoint(&CheckpointHead::read(&checkpoint)?)?;
-    algo.load(checkpoint.as_ref(), Box::new(envs), device)
+    algo.settings().load(checkpoint.as_ref(), Box::new(envs), device)
 }

@@ -81,9 +81,9 @@ pub(crate) fn unknown<'a>(
         Some(nearest) => format!("; did you mean `{nearest}`?"),
         None => ".".into(),
     };
-    format!(
-        "unknown {kind} `{}`{hint} The valid ones are: {}",
-        name.escape_debug(),
-        known.join(", ")
-    )
+    let valid = match known.is_empty() {
+        true => "None is valid here".into(),
+        false => format!("The valid ones are: {}", known.join(", ")),
+    };
+    format!("unknown {kind} `{}`{hint} {valid}", name.escape_debug())
 }

@@ -1,6 +1,6 @@
 //! Tuned settings for pairs of an algorithm and an environment.
 
-use super::algo::NAMED;
+use super::built_in::NAMED;
 use super::env::bare;
 use super::tidy::into_table;
 use std::sync::LazyLock;

@@ -1,18 +1,22 @@
 //! Brings what people type to the one form that the settings know.
 
 use toml::{Table, Value};
+use toml_parser::Source;
+use toml_parser::lexer::TokenKind;
 
+use super::env::KWARGS;
 use crate::{Error, Result};
 
 /// Real run files reach three levels.
 pub(super) const MAX_NESTING: usize = 32;
 
-/// The table whose content is the environment's own, and is passed on as it is.
-const FOREIGN: &str = "env_kwargs";
-
 /// Trims text, and puts keys in lower case with underscores.
 pub(super) fn tidy(value: Value) -> Result<Value> {
     tidy_at(value, 0, true)
+}
+
+pub(super) fn tidy_key(typed: &str) -> String {
+    typed.trim().to_lowercase().replace('-', "_")
 }
 
 fn tidy_at(value: Value, depth: usize, is_ours: bool) -> Result<Value> {
@@ -28,9 +32,8 @@ fn tidy_at(value: Value, depth: usize, is_ours: bool) -> Result<Value> {
         Value::Table(table) => {
             let mut tidied = Table::new();
             for (typed, value) in table {
-                let key =
-                    if is_ours { typed.trim().to_lowercase().replace('-', "_") } else { typed };
-                let value = tidy_at(value, depth + 1, is_ours && key != FOREIGN)?;
+                let key = if is_ours { tidy_key(&typed) } else { typed };
+                let value = tidy_at(value, depth + 1, is_ours && key != KWARGS)?;
                 if tidied.insert(key.clone(), value).is_some() {
                     let key = key.escape_debug();
                     return Err(Error::Setting(format!(
@@ -41,6 +44,24 @@ fn tidy_at(value: Value, depth: usize, is_ours: bool) -> Result<Value> {
             tidied.into()
         }
         other => other,
+    })
+}
+
+/// Whether the brackets of a text, or the dots of one of its keys, go past the limit. The text need
+/// not be valid TOML.
+pub(super) fn nests_too_deep(text: &str) -> bool {
+    let (mut brackets, mut dots) = (0usize, 0);
+    Source::new(text).lex().any(|token| {
+        match token.kind() {
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => brackets += 1,
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                brackets = brackets.saturating_sub(1);
+            }
+            TokenKind::Dot => dots += 1,
+            TokenKind::Equals | TokenKind::Comma | TokenKind::Newline => dots = 0,
+            _ => {}
+        }
+        brackets.max(dots) > MAX_NESTING
     })
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use toml::{Table, Value};
 
-use super::{RunConfig, algo};
+use super::{RunConfig, any_algorithm};
 use crate::{Error, Result};
 
 impl RunConfig {
@@ -17,8 +17,8 @@ impl RunConfig {
         let count = |number: u64| {
             i64::try_from(number).map_or_else(|_| number.to_string().into(), Value::Integer)
         };
-        let mut params = self.algo.table()?;
-        let [policy, replay] = algo::NESTED.map(|name| params.remove(name));
+        let mut params = self.algo.written()?;
+        let [policy, replay] = any_algorithm::NESTED.map(|name| params.remove(name));
         let entries = [
             ("algo", Some(self.algo.name().into())),
             ("env", Some(self.env.name().into())),

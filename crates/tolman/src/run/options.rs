@@ -26,7 +26,7 @@ pub struct RunOptions {
     pub threads: Option<usize>,
     /// Show a progress bar and tables of metrics on standard error.
     pub verbose: bool,
-    /// Makes the environments that are not built in.
+    /// Makes the environments that are neither built in nor registered.
     pub env_source: Option<Arc<dyn EnvSource>>,
     /// Replaces the run's number of workers; 0 is none.
     pub workers: Option<usize>,

@@ -79,6 +79,12 @@ fn mistakes_are_named_with_their_key() {
         ("gamma = 0.9", "`gamma` belongs in [params], as `params.gamma`"),
         ("[policy]\nnet_arch = { pi = [8] }", "policy.net_arch: the key `vf` is missing"),
         ("[replay]\nkind = 'uniform'", "ppo has no [replay] table"),
+        ("eval.evry = 1", "eval: unknown key `evry`; did you mean `every`?"),
+        ("eval.eval = 1", "eval: unknown key `eval`"),
+        ("eval = 1", "eval: found integer `1`, but it must be a table"),
+        ("params.use_sde = 1", "params.use_sde: found integer `1`, but it must be true or false"),
+        ("policy.activation = 1", "found integer `1`, but it must be a name in quotes"),
+        ("policy.net_arch.pi = 1", "policy.net_arch.pi: found integer `1`, but it must be a list"),
         ("steps = 1\nsteps = 2", "invalid TOML on line 4"),
     ] {
         let error = resolve(text).unwrap_err().to_string();
@@ -218,6 +224,20 @@ fn names_may_have_any_letter_case_and_stray_spaces() {
 fn true_turns_evaluation_on_and_none_turns_an_option_off() {
     let config = resolve("eval = true\nparams.target_kl = 'None'").unwrap();
     assert_eq!((config.eval, ppo(config).target_kl), (Some(Default::default()), None));
+}
+
+#[test]
+fn a_schedule_is_found_by_its_key_unless_it_is_off() {
+    let beta = Schedule::from(0.25);
+    let mut algo = Algo::named("sac").unwrap();
+    *algo.schedule_mut("beta").unwrap() = beta.clone();
+    assert!(algo.schedule_mut("learning_rate").is_some());
+    for key in ["critic_learning_rate", "replay", "clip_range"] {
+        assert!(algo.schedule_mut(key).is_none(), "{key}");
+    }
+    assert!(matches!(algo, Algo::Sac(sac) if sac.replay.beta == beta));
+    let mut algo = resolve("params.clip_range_vf = 0.25").unwrap().algo;
+    assert_eq!(algo.schedule_mut("clip_range_vf").cloned(), Some(beta));
 }
 
 #[test]
