@@ -43,6 +43,9 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(numerics::update_moments, module)?)?;
     module.add_function(wrap_pyfunction!(settings::check_device, module)?)?;
     module.add_function(wrap_pyfunction!(settings::checkpoint_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::default_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::is_optional, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::is_schedule, module)?)?;
     module.add_function(wrap_pyfunction!(sweep::plan_sweep, module)?)?;
     log::register(module)
 }

@@ -32,6 +32,36 @@ pub(crate) fn to_dict<'py>(py: Python<'py>, config: &RunConfig) -> PyResult<Boun
     toml_to_dict(py, &config.to_toml().or_raise()?)
 }
 
+fn bare_file(algo: &str) -> tolman::Result<RunFile> {
+    let mut file = RunFile::parse("env = ''")?;
+    file.set("algo", algo).map(|()| file)
+}
+
+/// An algorithm's defaults with one key changed, if it has that key and takes that value.
+fn with_key(algo: &str, table: &str, key: &str, value: &str) -> Option<RunConfig> {
+    let mut file = bare_file(algo).ok()?;
+    file.set(&format!("{table}.{key}"), value).ok()?;
+    file.resolve().ok()
+}
+
+/// The run file of an algorithm for which nothing was set.
+#[pyfunction]
+pub(crate) fn default_settings<'py>(py: Python<'py>, algo: &str) -> PyResult<Bound<'py, PyAny>> {
+    to_dict(py, &bare_file(algo).and_then(RunFile::resolve).or_raise()?)
+}
+
+/// Whether a key is a setting that can be turned off.
+#[pyfunction]
+pub(crate) fn is_optional(algo: &str, table: &str, key: &str) -> bool {
+    with_key(algo, table, key, "none").is_some()
+}
+
+/// Whether a key is a setting that can follow a function of the run's progress.
+#[pyfunction]
+pub(crate) fn is_schedule(algo: &str, table: &str, key: &str) -> bool {
+    with_key(algo, table, key, "0.0").is_some_and(|mut run| run.algo.schedule_mut(key).is_some())
+}
+
 /// Refuses a name that is no kind of device, whether or not this build has that kind.
 #[pyfunction]
 pub(crate) fn check_device(name: &str) -> PyResult<()> {

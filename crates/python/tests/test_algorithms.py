@@ -58,7 +58,8 @@ def test_the_constructors_defaults_are_those_of_rust(algorithm):
         rust["params"],
         rust["policy"],
     ]
-    assert algorithm._log_interval == rust["params"]["log_interval"]
+    model.learn(1, stop := EachStep(lambda _: False))
+    assert stop.locals["log_interval"] == rust["params"]["log_interval"]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

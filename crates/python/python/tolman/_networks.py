@@ -6,12 +6,12 @@ from typing import Any
 
 from gymnasium import Space, spaces
 
+from . import _arguments
 from ._settings import Settings
 from .common.policies import CnnPolicy, LinearPolicy, MlpPolicy, Policy
 from .common.vec_env._batches import is_image, leaves
 from .common.vec_env.vec_action_masks import OBSERVATION, bare_space
 
-_OFF_POLICY = ("dqn", "qrdqn", "ddpg", "td3", "sac", "tqc")
 # SB3's hidden layers after a `CnnPolicy`'s encoder. Algorithms that are not here have none.
 _AFTER_CNN = dict.fromkeys(("ddpg", "td3", "sac", "tqc"), (256, 256))
 _MEMORY_KEYS = {"lstm_hidden_size": "size", "n_lstm_layers": "layers"}
@@ -31,7 +31,7 @@ def find_policy(given: Any, known: tuple[type[Policy], ...]) -> type[Policy]:
 
 def defaults(policy: type[Policy], kwargs: Any, algo: str, observations: Space[Any]) -> Settings:
     """The `[policy]` that a policy's name stands for, where that is not the algorithm's own."""
-    table: Settings = {"memory": {}} if algo == "ppo-lstm" else {}
+    table: Settings = {"memory": {}} if "memory" in _arguments.defaults(algo)["policy"] else {}
     if issubclass(policy, MlpPolicy) and _has_image(observations):
         table["encoder"] = "flatten"
     if issubclass(policy, LinearPolicy):
@@ -57,7 +57,7 @@ def translated(kwargs: Any, settings: Settings, observations: Space[Any]) -> Set
     encoder = given.get("encoder", present.get("encoder"))
     has_cnn = encoder != "flatten" and _has_image(observations)
     # Flattening has no weights, so sharing it or not is the same.
-    is_off_policy = settings["algo"] in _OFF_POLICY
+    is_off_policy = "replay" in _arguments.defaults(settings["algo"])
     if is_off_policy and given.pop("share_features_extractor", False) and has_cnn:
         raise ValueError(
             "share_features_extractor=True is not supported off-policy: each network has its own CNN"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _files, _native, _plain_data
+from ._arguments import OWN_ATTRIBUTES
 from ._attributes import INSTEAD
 from ._environments import Environments
 from ._live import Schedules
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound="BaseAlgorithm")
 
-#: The attributes that only Python knows. A file keeps them under a label.
-OWN_ATTRIBUTES = ("verbose", "tensorboard_log")
 _LABEL = "tolman.python"
 #: What `exclude` can name besides the script's attributes: these are left out, or can be.
 _OPTIONAL = {*OWN_ATTRIBUTES, "env", "logger", "device", "threads", "replay_buffer"}
@@ -72,12 +71,12 @@ def _with_tables(settings: Settings, tables: Mapping[str, Any]) -> Settings:
         return {key: tables.get(key, value) for key, value in table.items()}
 
     return settings | {
-        name: replaced(settings[name]) for name in settings.keys() & ("params", "replay")
+        name: replaced(settings[name]) for name in settings.keys() & ("params", "policy", "replay")
     }
 
 
 def _is_always_saved(model: "BaseAlgorithm", name: str) -> bool:
-    is_ours = hasattr(type(model), name) or name in model._arguments() or name in INSTEAD
+    is_ours = hasattr(type(model), name) or model._is_argument(name) or name in INSTEAD
     return is_ours and name not in _OPTIONAL
 
 
@@ -105,14 +104,17 @@ def load(
     force_reset: bool | None = None,
     lack: Callable[[_native.Policy], str | None] = lambda _: None,
 ) -> M:
-    known = {*cls._arguments(), *OWN_ATTRIBUTES, "lr_schedule", "seed"}
-    for name in custom_objects.keys() - known:
+    def is_known(name: str) -> bool:
+        return name in (*OWN_ATTRIBUTES, "lr_schedule", "seed") or cls._is_argument(name)
+
+    for name in itertools.filterfalse(is_known, custom_objects):
         # SB3 takes such entries to get round old pickles, of which there are none here.
         warnings.warn(f"custom_objects[{name!r}] replaces nothing in the file", stacklevel=3)
-    changes = {name: value for name, value in custom_objects.items() if name in known}
-    changes.update(kwargs)
-    for name in kwargs.keys() - known:
-        raise TypeError(f"{cls.__name__}.load cannot set {name!r}; it takes {sorted(known)}")
+    for name in itertools.filterfalse(is_known, kwargs):
+        raise cls._unknown_argument(f"{cls.__name__}.load", name)
+    changes = {
+        name: value for name, value in {**custom_objects, **kwargs}.items() if is_known(name)
+    }
 
     model = cls.__new__(cls)
     with _files.loading(path, _files.MODEL) as found:

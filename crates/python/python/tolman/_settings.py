@@ -4,11 +4,13 @@ import enum
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._arguments import is_schedule, table_of
 from .common.noise import ActionNoise
 from .common.utils import ConstantSchedule, LinearSchedule
 
@@ -18,24 +20,8 @@ Schedule: TypeAlias = float | Callable[[float], float]
 #: The schedules that are functions, by name.
 Functions: TypeAlias = dict[str, Callable[[float], float]]
 
-SCHEDULES = (
-    "learning_rate",
-    "critic_learning_rate",
-    "clip_range",
-    "clip_range_vf",
-    "beta",
-    "delta_std",
-    "extra_std",
-)
-#: The arguments that a run file has in `params.task_embedding`.
-TASK_EMBEDDING = (
-    "latent_length",
-    "latent_std_init",
-    "encoder_ent_coef",
-    "inference_ce_coef",
-    "inference_window",
-    "inference_net_arch",
-)
+#: The arguments that hold a whole table of a run file.
+TABLES = {"policy_kwargs": "policy", "replay_buffer_kwargs": "replay"}
 #: The arguments that only shape a model's first state.
 INITIAL = ("zero_policy", "init_std", "latent_std_init")
 #: TOML's integers end here.
@@ -67,36 +53,24 @@ def updated(settings: Settings, arguments: Mapping[str, Any], functions: Functio
 
     Schedules that are functions go into `functions`, and others take theirs out of it.
     """
-    new = {
-        key: dict(value) if isinstance(value, dict) else value for key, value in settings.items()
-    }
+    new = deepcopy(settings)
     for name, value in arguments.items():
-        if name == "policy_kwargs":
-            _put_all(new, "policy", name, value, functions)
-        elif name == "replay_buffer_kwargs":
-            _put_all(new, "replay", name, value, functions)
+        if name in TABLES:
+            if not isinstance(value, Mapping | None):
+                raise TypeError(f"{name} must be a dict, but is {value!r}")
+            for key, part in (value or {}).items():
+                _put(new, (TABLES[name],), key, part, functions)
         elif name == "replay_buffer_class":
-            _put(new, "replay", "kind", _replay_kind(value), functions)
-        elif name in TASK_EMBEDDING:
-            params = new.setdefault("params", {})
-            params["task_embedding"] = dict(params.get("task_embedding", {}))
-            _put(params, "task_embedding", name, value, functions)
+            _put(new, ("replay",), "kind", _replay_kind(value), functions)
         # Each observation is always stored once, so both values are honoured.
         elif name != "optimize_memory_usage":
-            _put(new, "params", name, value, functions)
+            _put(new, table_of(new["algo"], name), name, value, functions)
     return new
 
 
-def _put_all(
-    settings: Settings, table: str, argument: str, values: Any, functions: Functions
+def _put(
+    settings: Settings, table: tuple[str, ...], name: str, value: Any, functions: Functions
 ) -> None:
-    if not isinstance(values, Mapping | None):
-        raise TypeError(f"{argument} must be a dict, but is {values!r}")
-    for name, value in (values or {}).items():
-        _put(settings, table, name, value, functions)
-
-
-def _put(settings: Settings, table: str, name: str, value: Any, functions: Functions) -> None:
     # Hindsight replay always keeps infos, so both values are honoured.
     if name == "copy_info_dict":
         return
@@ -105,7 +79,9 @@ def _put(settings: Settings, table: str, name: str, value: Any, functions: Funct
         if (value or None) != (allowed or None):
             raise ValueError(f"{name}={value!r} is not supported: {reason}")
         return
-    entries = settings.setdefault(table, {})
+    entries = settings
+    for key in table:
+        entries = entries.setdefault(key, {})
     name = "activation" if name == "activation_fn" else name
     if name == "max_grad_norm" and value is None:
         value = math.inf
@@ -116,13 +92,19 @@ def _put(settings: Settings, table: str, name: str, value: Any, functions: Funct
         entries[name] = value.data
     elif type(value) is LinearSchedule:
         entries[name] = plain(name, asdict(value))
-    elif name in SCHEDULES and callable(value) and type(value) is not ConstantSchedule:
+    elif isinstance(value, type):
+        entries[name] = value.__name__  # such as torch.nn.ReLU
+    elif _is_function(value) and is_schedule(settings["algo"], table, name):
         # A list, because Rust takes up the function only if the settings differ from a number's.
         functions[name], entries[name] = value, [value_at(name, value, 1.0)] * 2
     elif name == "net_arch":
         entries[name] = plain(name, _net_arch(value))
     else:
         entries[name] = plain(name, value)
+
+
+def _is_function(value: Any) -> bool:
+    return callable(value) and type(value) is not ConstantSchedule
 
 
 def plain(name: str, value: Any) -> Any:
@@ -133,8 +115,6 @@ def plain(name: str, value: Any) -> Any:
         raise TypeError(f"{name} is SB3's: import {type(value).__name__} from tolman.common.noise")
     if isinstance(value, enum.Enum):
         return value.name.lower()
-    if isinstance(value, type) and name in ("activation", "optimizer_class"):
-        return value.__name__  # such as torch.nn.ReLU
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

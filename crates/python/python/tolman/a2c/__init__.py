@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
@@ -19,27 +20,26 @@ class A2C(OnPolicyAlgorithm):
     """
 
     _names = ("a2c",)
-    _log_interval = 100
 
     def __init__(
         self,
         policy: str | type,
         env: GymEnv | str,
-        learning_rate: Schedule = 7e-4,
-        n_steps: int = 5,
-        gamma: float = 0.99,
-        gae_lambda: float = 1.0,
-        ent_coef: float = 0.0,
-        vf_coef: float = 0.5,
-        max_grad_norm: float = 0.5,
-        rms_prop_eps: float = 1e-5,
-        use_rms_prop: bool = True,
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
+        learning_rate: Schedule = DEFAULT,
+        n_steps: int = DEFAULT,
+        gamma: float = DEFAULT,
+        gae_lambda: float = DEFAULT,
+        ent_coef: float = DEFAULT,
+        vf_coef: float = DEFAULT,
+        max_grad_norm: float = DEFAULT,
+        rms_prop_eps: float = DEFAULT,
+        use_rms_prop: bool = DEFAULT,
+        use_sde: bool = DEFAULT,
+        sde_sample_freq: int = DEFAULT,
         rollout_buffer_class: None = None,
         rollout_buffer_kwargs: None = None,
-        normalize_advantage: bool = False,
-        stats_window_size: int = 100,
+        normalize_advantage: bool = DEFAULT,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
         verbose: int = 0,
@@ -47,5 +47,6 @@ class A2C(OnPolicyAlgorithm):
         device: str = "auto",
         *,
         use_masks: bool = False,
+        **settings: Any,
     ) -> None:
         self._create(locals())

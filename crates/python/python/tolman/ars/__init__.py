@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any, Self
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..common.population_algorithm import PopulationAlgorithm
 from ..common.type_aliases import GymEnv, MaybeCallback
@@ -28,15 +29,15 @@ class ARS(PopulationAlgorithm):
         self,
         policy: str | type,
         env: GymEnv | str,
-        n_delta: int = 8,
-        n_top: int | None = None,
-        learning_rate: Schedule = 0.02,
-        delta_std: Schedule = 0.05,
-        zero_policy: bool = True,
-        alive_bonus_offset: float = 0.0,
-        n_eval_episodes: int = 1,
+        n_delta: int = DEFAULT,
+        n_top: int | None = DEFAULT,
+        learning_rate: Schedule = DEFAULT,
+        delta_std: Schedule = DEFAULT,
+        zero_policy: bool = DEFAULT,
+        alive_bonus_offset: float = DEFAULT,
+        n_eval_episodes: int = DEFAULT,
         policy_kwargs: dict[str, Any] | None = None,
-        stats_window_size: int = 100,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         seed: int | None = None,
         verbose: int = 0,
@@ -44,6 +45,7 @@ class ARS(PopulationAlgorithm):
         *,
         use_masks: bool = False,
         threads: int | None = None,
+        **settings: Any,
     ) -> None:
         self._create(locals())
 

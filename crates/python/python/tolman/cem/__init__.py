@@ -2,15 +2,13 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..common.population_algorithm import PopulationAlgorithm
 from ..common.type_aliases import GymEnv
-from ..common.utils import LinearSchedule
 from .policies import CnnPolicy, LinearPolicy, MlpPolicy, MultiInputPolicy
 
 __all__ = ["CEM", "CnnPolicy", "LinearPolicy", "MlpPolicy", "MultiInputPolicy"]
-
-_FADING = LinearSchedule(0.1, 0.0, 1.0)
 
 
 class CEM(PopulationAlgorithm):
@@ -27,15 +25,15 @@ class CEM(PopulationAlgorithm):
         self,
         policy: str | type,
         env: GymEnv | str,
-        population_size: int = 50,
-        elite_fraction: float = 0.2,
-        init_std: float = 0.5,
-        extra_std: Schedule = _FADING,
-        zero_policy: bool = False,
-        alive_bonus_offset: float = 0.0,
-        n_eval_episodes: int = 1,
+        population_size: int = DEFAULT,
+        elite_fraction: float = DEFAULT,
+        init_std: float = DEFAULT,
+        extra_std: Schedule = DEFAULT,
+        zero_policy: bool = DEFAULT,
+        alive_bonus_offset: float = DEFAULT,
+        n_eval_episodes: int = DEFAULT,
         policy_kwargs: dict[str, Any] | None = None,
-        stats_window_size: int = 100,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         seed: int | None = None,
         verbose: int = 0,
@@ -43,5 +41,6 @@ class CEM(PopulationAlgorithm):
         *,
         use_masks: bool = False,
         threads: int | None = None,
+        **settings: Any,
     ) -> None:
         self._create(locals())

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from ..common.population_algorithm import PopulationAlgorithm
 from ..common.type_aliases import GymEnv
 from .policies import CnnPolicy, LinearPolicy, MlpPolicy, MultiInputPolicy
@@ -23,14 +24,14 @@ class CMAES(PopulationAlgorithm):
         self,
         policy: str | type,
         env: GymEnv | str,
-        population_size: int | None = None,
-        init_std: float = 0.5,
-        diagonal: bool = False,
-        zero_policy: bool = False,
-        alive_bonus_offset: float = 0.0,
-        n_eval_episodes: int = 1,
+        population_size: int | None = DEFAULT,
+        init_std: float = DEFAULT,
+        diagonal: bool = DEFAULT,
+        zero_policy: bool = DEFAULT,
+        alive_bonus_offset: float = DEFAULT,
+        n_eval_episodes: int = DEFAULT,
         policy_kwargs: dict[str, Any] | None = None,
-        stats_window_size: int = 100,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         seed: int | None = None,
         verbose: int = 0,
@@ -38,5 +39,6 @@ class CMAES(PopulationAlgorithm):
         *,
         use_masks: bool = False,
         threads: int | None = None,
+        **settings: Any,
     ) -> None:
         self._create(locals())

@@ -1,5 +1,6 @@
 """What all algorithms have in common."""
 
+import difflib
 import functools
 import inspect
 import math
@@ -14,21 +15,13 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from .. import _files, _learning, _native, _networks, _saving
+from .. import _arguments, _files, _learning, _native, _networks, _saving
+from .._arguments import DEFAULT, OWN_ATTRIBUTES
 from .._attributes import INSTEAD
 from .._environments import Environments
 from .._live import RecentEpisodes, Schedules, Watched
 from .._seeds import Seed, draw
-from .._settings import (
-    INITIAL,
-    MAX_COUNT,
-    SCHEDULES,
-    TASK_EMBEDDING,
-    SavedSchedule,
-    Settings,
-    plain,
-    updated,
-)
+from .._settings import INITIAL, MAX_COUNT, TABLES, SavedSchedule, Settings, plain, updated
 from .._statistics import SharedStatistics
 from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
@@ -55,14 +48,16 @@ _NORMALIZER = "normalizer"
 class BaseAlgorithm:
     """A model that learns in Rust.
 
-    Its constructor's hyper-parameters are attributes too. Setting one, such as `model.ent_coef`,
-    takes effect at the next step.
+    Its constructor takes SB3's arguments, and as keywords the other keys of a run file's
+    `[params]`. All are attributes too. Setting one, such as `model.ent_coef`, takes effect at the
+    next step.
     """
 
     #: The names that its files can record. The first is that of its defaults.
     _names: ClassVar[tuple[str, ...]]
     _policies: ClassVar[tuple[type[Policy], ...]] = (CnnPolicy, MlpPolicy, MultiInputPolicy)
-    _log_interval: ClassVar[int]
+    #: The settings that it shares with a relative in Rust, and that only the relative takes.
+    _lacks: ClassVar[tuple[str, ...]] = ()
 
     _trainer: _native.Model
     _settings: Settings
@@ -83,13 +78,18 @@ class BaseAlgorithm:
 
     def _create(self, arguments: dict[str, Any]) -> None:
         """Sets a new model up from its constructor's `locals()`."""
+        for name in arguments["settings"]:
+            if not self._is_argument(name):
+                raise self._unknown_argument(type(self).__name__, name)
         rest = {
-            name: value for name, value in arguments.items() if name not in ("self", "__class__")
+            name: value
+            for name, value in (arguments | arguments["settings"]).items()
+            if name not in ("self", "__class__", "settings") and value is not DEFAULT
         }
         device, threads = device_name(rest.pop("device")), rest.pop("threads", None)
         policy = _networks.find_policy(rest.pop("policy"), self._policies)
         env, seed, kwargs = rest.pop("env"), rest.pop("seed"), rest.pop("policy_kwargs")
-        for name in _saving.OWN_ATTRIBUTES:
+        for name in OWN_ATTRIBUTES:
             setattr(self, name, rest.pop(name))
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
@@ -172,13 +172,29 @@ class BaseAlgorithm:
 
     @classmethod
     @functools.cache
-    def _arguments(cls) -> set[str]:
-        """The constructor's arguments that can also be read and changed later."""
+    def _named_arguments(cls) -> set[str]:
+        """Those in the constructor's signature that can also be read and changed later."""
         ours = next(base for base in cls.__mro__ if "_names" in vars(base))
-        apart = {"self", "policy", "env", "seed", "device", "use_masks", "threads"}
-        return set(inspect.signature(ours).parameters) - apart - set(_saving.OWN_ATTRIBUTES)
+        apart = {"policy", "env", "seed", "device", "use_masks", "threads", "settings"}
+        return set(inspect.signature(ours).parameters) - apart - set(OWN_ATTRIBUTES)
+
+    @classmethod
+    def _is_argument(cls, name: str) -> bool:
+        """Whether it is one of those, or any other setting of the algorithm."""
+        if name.startswith("_") or name in cls._lacks:
+            return False
+        return name in cls._named_arguments() or _arguments.is_setting(cls._names[0], name)
+
+    @classmethod
+    def _unknown_argument(cls, taker: str, name: str) -> TypeError:
+        known = {*cls._named_arguments(), *_arguments.defaults(cls._names[0])["params"]}
+        nearest = difflib.get_close_matches(name, sorted(filter(cls._is_argument, known)), 1)
+        hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+        return TypeError(f"{taker} got an unexpected keyword argument {name!r}{hint}")
 
     def __init_subclass__(cls) -> None:
+        if "_names" in vars(cls):
+            _arguments.show_defaults(cls.__init__, cls._names[0])
         for name in vars(cls).keys() & _NEVER_CALLED:
             raise TypeError(
                 f"{cls.__name__}.{name} would never be called, as collecting and updating are in "
@@ -186,7 +202,7 @@ class BaseAlgorithm:
             )
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._arguments():
+        if not self._is_argument(name):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         if name in Watched.NAMES:
             return self._watched.get(name, lambda: self._argument(name))
@@ -194,19 +210,17 @@ class BaseAlgorithm:
 
     def _argument(self, name: str) -> Any:
         functions = self._schedules.functions
-        table = {"policy_kwargs": "policy", "replay_buffer_kwargs": "replay"}.get(name)
-        if table is not None:
-            own = deepcopy(self._settings[table])
+        if name in TABLES:
+            own = deepcopy(self._settings[TABLES[name]])
             return {key: functions.get(key, value) for key, value in own.items()}
-        params = self._settings["params"]
-        value = (params["task_embedding"] if name in TASK_EMBEDDING else params).get(name)
-        if name in SCHEDULES and value is not None:
+        algo, value = self._settings["algo"], _arguments.value_of(self._settings, name)
+        if value is not None and _arguments.is_schedule(algo, ("params",), name):
             as_data = SavedSchedule if isinstance(value, dict | list) else ConstantSchedule
             return functions.get(name) or as_data(value)
         return noise_of(value) if name == "action_noise" and value is not None else value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_") and name in self._arguments():
+        if self._is_argument(name):
             self._configure({name: value})
             self._watched.note({name: value})
         elif name in INSTEAD:
@@ -249,7 +263,8 @@ class BaseAlgorithm:
             return self
         first = 0 if reset_num_timesteps else self.num_timesteps
         total = math.ceil(min(first + total_timesteps, MAX_COUNT))
-        interval = self._log_interval if log_interval in (-1, None) else log_interval
+        usual = _arguments.defaults(self._names[0])["params"]["log_interval"]
+        interval = usual if log_interval in (-1, None) else log_interval
         self._configure({"log_interval": interval}, steps=total)
         self._trainer.begin(total, reset_num_timesteps)
         if reset_num_timesteps:

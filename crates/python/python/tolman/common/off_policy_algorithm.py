@@ -20,8 +20,6 @@ class OffPolicyAlgorithm(BaseAlgorithm):
     `replay_buffer_kwargs` holds the keys of a run file's `[replay]`.
     """
 
-    _log_interval = 4
-
     @property
     def replay_buffer(self) -> buffers.ReplayBuffer:
         """The model's own buffer, of raw observations and the environment's actions."""

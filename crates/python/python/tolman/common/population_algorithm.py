@@ -12,4 +12,3 @@ class PopulationAlgorithm(BaseAlgorithm):
     """
 
     _policies = (*BaseAlgorithm._policies, LinearPolicy)
-    _log_interval = 1

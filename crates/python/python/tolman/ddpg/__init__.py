@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..buffers import ReplayBuffer
 from ..common.noise import ActionNoise
@@ -20,31 +21,33 @@ class DDPG(OffPolicyAlgorithm):
     """
 
     _names = ("ddpg",)
+    _lacks = ("policy_delay", "target_policy_noise", "target_noise_clip")
 
     def __init__(
         self,
         policy: str | type,
         env: GymEnv | str,
-        learning_rate: Schedule = 1e-3,
-        buffer_size: int = 1_000_000,
-        learning_starts: int = 100,
-        batch_size: int = 256,
-        tau: float = 0.005,
-        gamma: float = 0.99,
-        train_freq: int | tuple[int, str] = 1,
-        gradient_steps: int = 1,
-        action_noise: ActionNoise | None = None,
+        learning_rate: Schedule = DEFAULT,
+        buffer_size: int = DEFAULT,
+        learning_starts: int = DEFAULT,
+        batch_size: int = DEFAULT,
+        tau: float = DEFAULT,
+        gamma: float = DEFAULT,
+        train_freq: int | tuple[int, str] = DEFAULT,
+        gradient_steps: int = DEFAULT,
+        action_noise: ActionNoise | None = DEFAULT,
         replay_buffer_class: type[ReplayBuffer] | None = None,
         replay_buffer_kwargs: dict[str, Any] | None = None,
         optimize_memory_usage: bool = False,
-        n_steps: int = 1,
+        n_steps: int = DEFAULT,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
         verbose: int = 0,
         seed: int | None = None,
         device: str = "auto",
         *,
-        critic_learning_rate: Schedule | None = None,
-        stats_window_size: int = 100,
+        critic_learning_rate: Schedule | None = DEFAULT,
+        stats_window_size: int = DEFAULT,
+        **settings: Any,
     ) -> None:
         self._create(locals())

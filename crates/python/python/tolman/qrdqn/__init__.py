@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..buffers import ReplayBuffer
 from ..common.type_aliases import GymEnv
@@ -25,31 +26,32 @@ class QRDQN(DQN):
         self,
         policy: str | type,
         env: GymEnv | str,
-        learning_rate: Schedule = 5e-5,
-        buffer_size: int = 1_000_000,
-        learning_starts: int = 100,
-        batch_size: int = 32,
-        tau: float = 1.0,
-        gamma: float = 0.99,
-        train_freq: int | tuple[int, str] = 4,
-        gradient_steps: int = 1,
+        learning_rate: Schedule = DEFAULT,
+        buffer_size: int = DEFAULT,
+        learning_starts: int = DEFAULT,
+        batch_size: int = DEFAULT,
+        tau: float = DEFAULT,
+        gamma: float = DEFAULT,
+        train_freq: int | tuple[int, str] = DEFAULT,
+        gradient_steps: int = DEFAULT,
         replay_buffer_class: type[ReplayBuffer] | None = None,
         replay_buffer_kwargs: dict[str, Any] | None = None,
         optimize_memory_usage: bool = False,
-        n_steps: int = 1,
-        target_update_interval: int = 10_000,
-        exploration_fraction: float = 0.005,
-        exploration_initial_eps: float = 1.0,
-        exploration_final_eps: float = 0.01,
-        max_grad_norm: float | None = None,
-        stats_window_size: int = 100,
+        n_steps: int = DEFAULT,
+        target_update_interval: int = DEFAULT,
+        exploration_fraction: float = DEFAULT,
+        exploration_initial_eps: float = DEFAULT,
+        exploration_final_eps: float = DEFAULT,
+        max_grad_norm: float | None = DEFAULT,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
         verbose: int = 0,
         seed: int | None = None,
         device: str = "auto",
         *,
-        double_q: bool = False,
+        double_q: bool = DEFAULT,
         use_masks: bool = False,
+        **settings: Any,
     ) -> None:
         self._create(locals())

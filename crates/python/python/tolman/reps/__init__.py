@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
@@ -18,26 +19,25 @@ class REPS(OnPolicyAlgorithm):
     """
 
     _names = ("reps",)
-    _log_interval = 1
 
     def __init__(
         self,
         policy: str | type,
         env: GymEnv | str,
-        epsilon: float = 0.5,
-        l2_reg_dual: float = 1.0,
-        learning_rate: Schedule = 3e-4,
-        n_steps: int = 2048,
-        batch_size: int = 64,
-        n_epochs: int = 10,
-        gamma: float = 0.99,
-        gae_lambda: float = 0.95,
-        ent_coef: float = 0.0,
-        vf_coef: float = 0.5,
-        max_grad_norm: float = 0.5,
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
-        stats_window_size: int = 100,
+        epsilon: float = DEFAULT,
+        l2_reg_dual: float = DEFAULT,
+        learning_rate: Schedule = DEFAULT,
+        n_steps: int = DEFAULT,
+        batch_size: int = DEFAULT,
+        n_epochs: int = DEFAULT,
+        gamma: float = DEFAULT,
+        gae_lambda: float = DEFAULT,
+        ent_coef: float = DEFAULT,
+        vf_coef: float = DEFAULT,
+        max_grad_norm: float = DEFAULT,
+        use_sde: bool = DEFAULT,
+        sde_sample_freq: int = DEFAULT,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
         verbose: int = 0,
@@ -45,5 +45,6 @@ class REPS(OnPolicyAlgorithm):
         device: str = "auto",
         *,
         use_masks: bool = False,
+        **settings: Any,
     ) -> None:
         self._create(locals())

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..buffers import ReplayBuffer
 from ..common.noise import ActionNoise
@@ -20,37 +21,39 @@ class SAC(OffPolicyAlgorithm):
     """
 
     _names = ("sac", "tqc")
+    _lacks = ("top_quantiles_to_drop_per_net",)
 
     def __init__(
         self,
         policy: str | type,
         env: GymEnv | str,
-        learning_rate: Schedule = 3e-4,
-        buffer_size: int = 1_000_000,
-        learning_starts: int = 100,
-        batch_size: int = 256,
-        tau: float = 0.005,
-        gamma: float = 0.99,
-        train_freq: int | tuple[int, str] = 1,
-        gradient_steps: int = 1,
-        action_noise: ActionNoise | None = None,
+        learning_rate: Schedule = DEFAULT,
+        buffer_size: int = DEFAULT,
+        learning_starts: int = DEFAULT,
+        batch_size: int = DEFAULT,
+        tau: float = DEFAULT,
+        gamma: float = DEFAULT,
+        train_freq: int | tuple[int, str] = DEFAULT,
+        gradient_steps: int = DEFAULT,
+        action_noise: ActionNoise | None = DEFAULT,
         replay_buffer_class: type[ReplayBuffer] | None = None,
         replay_buffer_kwargs: dict[str, Any] | None = None,
         optimize_memory_usage: bool = False,
-        n_steps: int = 1,
-        ent_coef: str | float = "auto",
-        target_update_interval: int = 1,
-        target_entropy: str | float = "auto",
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
-        use_sde_at_warmup: bool = False,
-        stats_window_size: int = 100,
+        n_steps: int = DEFAULT,
+        ent_coef: str | float = DEFAULT,
+        target_update_interval: int = DEFAULT,
+        target_entropy: str | float = DEFAULT,
+        use_sde: bool = DEFAULT,
+        sde_sample_freq: int = DEFAULT,
+        use_sde_at_warmup: bool = DEFAULT,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
         verbose: int = 0,
         seed: int | None = None,
         device: str = "auto",
         *,
-        critic_learning_rate: Schedule | None = None,
+        critic_learning_rate: Schedule | None = DEFAULT,
+        **settings: Any,
     ) -> None:
         self._create(locals())

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..buffers import ReplayBuffer
 from ..common.noise import ActionNoise
@@ -25,29 +26,30 @@ class TD3(OffPolicyAlgorithm):
         self,
         policy: str | type,
         env: GymEnv | str,
-        learning_rate: Schedule = 1e-3,
-        buffer_size: int = 1_000_000,
-        learning_starts: int = 100,
-        batch_size: int = 256,
-        tau: float = 0.005,
-        gamma: float = 0.99,
-        train_freq: int | tuple[int, str] = 1,
-        gradient_steps: int = 1,
-        action_noise: ActionNoise | None = None,
+        learning_rate: Schedule = DEFAULT,
+        buffer_size: int = DEFAULT,
+        learning_starts: int = DEFAULT,
+        batch_size: int = DEFAULT,
+        tau: float = DEFAULT,
+        gamma: float = DEFAULT,
+        train_freq: int | tuple[int, str] = DEFAULT,
+        gradient_steps: int = DEFAULT,
+        action_noise: ActionNoise | None = DEFAULT,
         replay_buffer_class: type[ReplayBuffer] | None = None,
         replay_buffer_kwargs: dict[str, Any] | None = None,
         optimize_memory_usage: bool = False,
-        n_steps: int = 1,
-        policy_delay: int = 2,
-        target_policy_noise: float = 0.2,
-        target_noise_clip: float = 0.5,
-        stats_window_size: int = 100,
+        n_steps: int = DEFAULT,
+        policy_delay: int = DEFAULT,
+        target_policy_noise: float = DEFAULT,
+        target_noise_clip: float = DEFAULT,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
         verbose: int = 0,
         seed: int | None = None,
         device: str = "auto",
         *,
-        critic_learning_rate: Schedule | None = None,
+        critic_learning_rate: Schedule | None = DEFAULT,
+        **settings: Any,
     ) -> None:
         self._create(locals())

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._arguments import DEFAULT
 from .._settings import Schedule
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
@@ -19,30 +20,29 @@ class TRPO(OnPolicyAlgorithm):
     """
 
     _names = ("trpo", "npg")
-    _log_interval = 1
 
     def __init__(
         self,
         policy: str | type,
         env: GymEnv | str,
-        learning_rate: Schedule = 1e-3,
-        n_steps: int = 2048,
-        batch_size: int = 128,
-        gamma: float = 0.99,
-        cg_max_steps: int = 15,
-        cg_damping: float = 0.1,
-        line_search_shrinking_factor: float = 0.8,
-        line_search_max_iter: int = 10,
-        n_critic_updates: int = 10,
-        gae_lambda: float = 0.95,
-        use_sde: bool = False,
-        sde_sample_freq: int = -1,
+        learning_rate: Schedule = DEFAULT,
+        n_steps: int = DEFAULT,
+        batch_size: int = DEFAULT,
+        gamma: float = DEFAULT,
+        cg_max_steps: int = DEFAULT,
+        cg_damping: float = DEFAULT,
+        line_search_shrinking_factor: float = DEFAULT,
+        line_search_max_iter: int = DEFAULT,
+        n_critic_updates: int = DEFAULT,
+        gae_lambda: float = DEFAULT,
+        use_sde: bool = DEFAULT,
+        sde_sample_freq: int = DEFAULT,
         rollout_buffer_class: None = None,
         rollout_buffer_kwargs: None = None,
-        normalize_advantage: bool = True,
-        target_kl: float = 0.01,
-        sub_sampling_factor: int = 1,
-        stats_window_size: int = 100,
+        normalize_advantage: bool = DEFAULT,
+        target_kl: float = DEFAULT,
+        sub_sampling_factor: int = DEFAULT,
+        stats_window_size: int = DEFAULT,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
         verbose: int = 0,
@@ -50,5 +50,6 @@ class TRPO(OnPolicyAlgorithm):
         device: str = "auto",
         *,
         use_masks: bool = False,
+        **settings: Any,
     ) -> None:
         self._create(locals())
