@@ -13,7 +13,7 @@ use crate::envs::vector;
 use crate::error::{OrRaise, guarded};
 use crate::model::lock;
 
-/// A `tolman._workers.Transport`.
+/// A `tolman.common.vec_env._workers.Transport`.
 pub(crate) struct PythonTransport(pub Py<PyAny>);
 
 impl Transport for PythonTransport {

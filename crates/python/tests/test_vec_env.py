@@ -22,7 +22,7 @@ from tolman.common.vec_env import (
     VecMonitor,
     as_vec_env,
 )
-from tolman.common.vec_env.base_vec_env import FILLER
+from tolman.common.vec_env._core import FILLER
 
 
 class Counter(gym.Env):

@@ -11,13 +11,15 @@ from typing import Any
 
 import gymnasium
 
-from . import _native, _ray, _sweep, _workers
+from . import _native, _ray, _sweep
 from ._atari import names_game
 from .common.atari_wrappers import AtariWrapper
 from .common.monitor import Monitor
 from .common.vec_env import DummyVecEnv, VecEnv
+from .common.vec_env._core import has_mask
+from .common.vec_env._workers import Transport
 from .common.vec_env.ray_vec_env import built_in
-from .common.vec_env.vec_action_masks import VecActionMasks, has_mask
+from .common.vec_env.vec_action_masks import VecActionMasks
 
 
 def make_envs(env_id: str, n_envs: int, kwargs: dict[str, Any]) -> VecEnv:
@@ -54,11 +56,9 @@ connect = _ray.connect
 
 def make_transport(
     env_id: str, is_built_in: bool, kwargs: dict[str, Any], cpus: float
-) -> _workers.Transport:
+) -> Transport:
     """What the command calls for a run with workers."""
-    return _workers.Transport(
-        partial(built_in if is_built_in else _make_share, env_id, kwargs), cpus
-    )
+    return Transport(partial(built_in if is_built_in else _make_share, env_id, kwargs), cpus)
 
 
 def tune(plan: dict[str, Any], out: Path | None, verbose: bool) -> str | None:

@@ -12,7 +12,6 @@ from gymnasium.wrappers import TimeLimit
 from . import _native
 from ._atari import is_game
 from ._settings import Settings, plain
-from ._workers import native
 from .common.monitor import Monitor
 from .common.vec_env import (
     BuiltinVecEnv,
@@ -23,10 +22,13 @@ from .common.vec_env import (
     VecMonitor,
     VecNormalize,
 )
-from .common.vec_env._foreign import ForeignVecEnv, SharedVecNormalize
+from .common.vec_env._core import has_mask
+from .common.vec_env._foreign import ForeignVecEnv
 from .common.vec_env._namesakes import either, layers
+from .common.vec_env._sb3_wrappers import SharedVecNormalize
 from .common.vec_env.base_vec_env import vec_wrappers
-from .common.vec_env.vec_action_masks import VecActionMasks, has_mask
+from .common.vec_env.builtin import native
+from .common.vec_env.vec_action_masks import VecActionMasks
 from .common.vec_env.vec_monitor import has_monitor
 from .common.vec_env.vec_normalize import by_path
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from . import _plain_data
 from .common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
-from .common.vec_env.base_vec_env import FILLER, TERMINAL, TRUNCATED, Info, vec_wrappers
+from .common.vec_env._core import FILLER, TERMINAL, TRUNCATED, Info
+from .common.vec_env.base_vec_env import vec_wrappers
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 #: What vectors and monitors add to an environment's own info.

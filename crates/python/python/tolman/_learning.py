@@ -2,23 +2,21 @@
 
 import inspect
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _native
+from ._model import Model
 from ._signals import Deferral
 from .common.callbacks import BaseCallback, goes_on
 from .common.vec_env._marks import Mark, mark
-
-if TYPE_CHECKING:
-    from .common.base_class import BaseAlgorithm
 
 
 class Learning:
     """Drives a model to the end of its run."""
 
-    def __init__(self, model: "BaseAlgorithm", logs: bool, progress_bar: bool) -> None:
+    def __init__(self, model: Model, logs: bool, progress_bar: bool) -> None:
         self.model, self.trainer, self.logs = model, model._trainer, logs
         total = model._total_timesteps
         self.bar = _native.ProgressBar(model.num_timesteps, total) if progress_bar else None
@@ -107,14 +105,14 @@ def _read_only(value: Any, kind: Mark | None) -> Any:
     return tuple(_read_only(part, kind) for part in value)
 
 
-def record(model: "BaseAlgorithm", row: dict[str, Any]) -> dict[str, Any]:
+def record(model: Model, row: dict[str, Any]) -> dict[str, Any]:
     for key, value in row.items():
         model.logger.record(key, value)
     model.logger.record("time/total_timesteps", model.num_timesteps, exclude="tensorboard")
     return row
 
 
-def dump(model: "BaseAlgorithm", row: dict[str, Any]) -> None:
+def dump(model: Model, row: dict[str, Any]) -> None:
     model.logger.dump(model.num_timesteps)
     # As in SB3, the latest losses can be read until the next ones.
     model.logger.name_to_value.update((k, v) for k, v in row.items() if k.startswith("train/"))

@@ -7,21 +7,19 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from . import _files, _native, _plain_data
 from ._arguments import OWN_ATTRIBUTES
 from ._attributes import INSTEAD
 from ._environments import Environments
 from ._live import Schedules
+from ._model import Model
 from ._seeds import Seed
 from ._settings import Settings
 from .common.vec_env import as_vec_env
 
-if TYPE_CHECKING:
-    from .common.base_class import BaseAlgorithm
-
-M = TypeVar("M", bound="BaseAlgorithm")
+M = TypeVar("M", bound=Model)
 
 _LABEL = "tolman.python"
 #: What `exclude` can name besides the script's attributes: these are left out, or can be.
@@ -29,7 +27,7 @@ _OPTIONAL = {*OWN_ATTRIBUTES, "env", "logger", "device", "threads", "replay_buff
 _OPTIONAL |= {"rollout_buffer", "_logger", "_custom_logger", "_vec_normalize_env"}
 
 
-def save(model: "BaseAlgorithm", path: _files.File, dropped: set[str], extra: set[str]) -> None:
+def save(model: Model, path: _files.File, dropped: set[str], extra: set[str]) -> None:
     added = _added_attributes(model)
     refused = extra - {"replay_buffer", *OWN_ATTRIBUTES, *added}
     refused |= {name for name in dropped if _is_always_saved(model, name.partition(".")[0])}
@@ -55,7 +53,7 @@ def save(model: "BaseAlgorithm", path: _files.File, dropped: set[str], extra: se
         _write(model, found, "replay_buffer" in extra)
 
 
-def _write(model: "BaseAlgorithm", path: Path, with_replay_buffer: bool) -> None:
+def _write(model: Model, path: Path, with_replay_buffer: bool) -> None:
     try:
         model._trainer.save(path, with_replay_buffer)
     except FileExistsError as error:
@@ -75,16 +73,16 @@ def _with_tables(settings: Settings, tables: Mapping[str, Any]) -> Settings:
     }
 
 
-def _is_always_saved(model: "BaseAlgorithm", name: str) -> bool:
+def _is_always_saved(model: Model, name: str) -> bool:
     is_ours = hasattr(type(model), name) or model._is_argument(name) or name in INSTEAD
     return is_ours and name not in _OPTIONAL
 
 
-def _is_scripts(model: "BaseAlgorithm", name: str) -> bool:
+def _is_scripts(model: Model, name: str) -> bool:
     return not (name.startswith("_") or name in _OPTIONAL or _is_always_saved(model, name))
 
 
-def _added_attributes(model: "BaseAlgorithm") -> dict[str, str]:
+def _added_attributes(model: Model) -> dict[str, str]:
     """The script's own attributes that are plain data, as text."""
     added = {}
     for name, value in vars(model).items():
@@ -147,7 +145,7 @@ def load(
 
 
 def _restore(
-    model: "BaseAlgorithm",
+    model: Model,
     path: Path,
     settings: Settings,
     policy: _native.Policy,

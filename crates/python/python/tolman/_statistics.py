@@ -7,7 +7,7 @@ import numpy as np
 from . import _native
 from .common.running_mean_std import RunningMeanStd
 from .common.vec_env import VecNormalize
-from .common.vec_env._foreign import SharedVecNormalize
+from .common.vec_env._sb3_wrappers import SharedVecNormalize
 from .common.vec_env.vec_action_masks import OBSERVATION
 from .common.vec_env.vec_normalize import by_path, is_standard_normal, is_unused, keep
 

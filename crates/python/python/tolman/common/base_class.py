@@ -1,14 +1,9 @@
 """What all algorithms have in common."""
 
-import difflib
-import functools
-import inspect
 import math
 import operator
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,20 +12,18 @@ from numpy.typing import NDArray
 
 from .. import _arguments, _files, _learning, _native, _networks, _saving
 from .._arguments import DEFAULT, OWN_ATTRIBUTES
-from .._attributes import INSTEAD
 from .._environments import Environments
-from .._live import RecentEpisodes, Schedules, Watched
-from .._seeds import Seed, draw
-from .._settings import INITIAL, MAX_COUNT, TABLES, SavedSchedule, Settings, plain, updated
-from .._statistics import SharedStatistics
+from .._live import Schedules
+from .._model import Model
+from .._seeds import Seed
+from .._settings import MAX_COUNT, plain, updated
 from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
-from .noise import noise_of
 from .policies import LEFT_OUT, CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
 from .type_aliases import GymEnv, MaybeCallback
-from .utils import ConstantSchedule, get_schedule_fn, get_system_info, set_random_seed
-from .vec_env import RayVecEnv, VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
+from .utils import get_schedule_fn, get_system_info
+from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
 
 # The methods of SB3's that subclasses replace to change how it learns.
 _NEVER_CALLED = {
@@ -45,7 +38,7 @@ _NEVER_CALLED = {
 _NORMALIZER = "normalizer"
 
 
-class BaseAlgorithm:
+class BaseAlgorithm(Model):
     """A model that learns in Rust.
 
     Its constructor takes SB3's arguments, and as keywords the other keys of a run file's
@@ -53,27 +46,10 @@ class BaseAlgorithm:
     next step.
     """
 
-    #: The names that its files can record. The first is that of its defaults.
-    _names: ClassVar[tuple[str, ...]]
     _policies: ClassVar[tuple[type[Policy], ...]] = (CnnPolicy, MlpPolicy, MultiInputPolicy)
-    #: The settings that it shares with a relative in Rust, and that only the relative takes.
-    _lacks: ClassVar[tuple[str, ...]] = ()
 
-    _trainer: _native.Model
-    _settings: Settings
-    _envs: Environments | None = None
     _own_logger = False
     _threads: int | None
-    # Copies of a model whose seed was drawn must not run alike.
-    _seed: Seed
-    # Whether it was loaded with a state of its environments that it has not tried yet.
-    _may_resume = False
-    #: From 1 up, `learn` prints its log.
-    verbose = 0
-    #: The folder in which `learn` writes for TensorBoard, if any.
-    tensorboard_log: str | None = None
-    #: Where the log goes.
-    logger: Logger
     replay_buffer: Any = None
 
     def _create(self, arguments: dict[str, Any]) -> None:
@@ -117,81 +93,6 @@ class BaseAlgorithm:
         if seed is not None:
             self._seed_surroundings()
 
-    def _adopt(self, native: _native.Model, settings: Settings, schedules: Schedules) -> None:
-        self._trainer, self._schedules, self._watched = native, schedules, Watched()
-        self._settings = native.configure(settings, schedules)
-        self._statistics = SharedStatistics(native)
-        self._recent = RecentEpisodes(native, self._window)
-        self._new_policy()
-        self.logger = Logger(None, [])
-
-    def _new_policy(self) -> None:
-        seed, statistics = self.seed if self._seed.is_given else None, self._statistics
-        self._policy = Policy(statistics.policy, seed, statistics.has_just_given)
-
-    @property
-    def _window(self) -> int:
-        return int(self._settings["params"].get("stats_window_size", 100))
-
-    def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
-        changes = dict(arguments or {})
-        for name in changes.keys() & INITIAL:
-            if changes[name] != getattr(self, name):
-                raise ValueError(
-                    f"{name} only sets how a model starts: make a new one, and move any weights "
-                    "to it with `set_parameters`"
-                )
-        if "policy_kwargs" in changes:
-            changes["policy_kwargs"] = _networks.translated(
-                changes["policy_kwargs"], self._settings, self.policy.observation_space
-            )
-        before = self._schedules.functions
-        functions = dict(before)
-        settings = {**updated(self._settings, changes, functions), **top_level}
-        self._schedules.functions, self._schedules.answers = functions, {}
-        try:
-            self._apply(settings)
-        except BaseException:
-            self._schedules.functions = before
-            raise
-
-    def _apply(self, settings: Settings) -> None:
-        if settings != self._settings:
-            self._settings = self._trainer.configure(settings, self._schedules)
-            self._recent.resize(self._window)
-
-    def _send_changes(self) -> None:
-        """Takes up what the script has changed in place."""
-        self._recent.send_changes()
-        if changes := self._watched.take_changes():
-            try:
-                self._configure(changes)
-            except Exception:
-                self._watched.forget(changes)
-                raise
-
-    @classmethod
-    @functools.cache
-    def _named_arguments(cls) -> set[str]:
-        """Those in the constructor's signature that can also be read and changed later."""
-        ours = next(base for base in cls.__mro__ if "_names" in vars(base))
-        apart = {"policy", "env", "seed", "device", "use_masks", "threads", "settings"}
-        return set(inspect.signature(ours).parameters) - apart - set(OWN_ATTRIBUTES)
-
-    @classmethod
-    def _is_argument(cls, name: str) -> bool:
-        """Whether it is one of those, or any other setting of the algorithm."""
-        if name.startswith("_") or name in cls._lacks:
-            return False
-        return name in cls._named_arguments() or _arguments.is_setting(cls._names[0], name)
-
-    @classmethod
-    def _unknown_argument(cls, taker: str, name: str) -> TypeError:
-        known = {*cls._named_arguments(), *_arguments.defaults(cls._names[0])["params"]}
-        nearest = difflib.get_close_matches(name, sorted(filter(cls._is_argument, known)), 1)
-        hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
-        return TypeError(f"{taker} got an unexpected keyword argument {name!r}{hint}")
-
     def __init_subclass__(cls) -> None:
         if "_names" in vars(cls):
             _arguments.show_defaults(cls.__init__, cls._names[0])
@@ -200,33 +101,6 @@ class BaseAlgorithm:
                 f"{cls.__name__}.{name} would never be called, as collecting and updating are in "
                 "Rust: use a callback, or a wrapper around the environment"
             )
-
-    def __getattr__(self, name: str) -> Any:
-        if not self._is_argument(name):
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        if name in Watched.NAMES:
-            return self._watched.get(name, lambda: self._argument(name))
-        return self._argument(name)
-
-    def _argument(self, name: str) -> Any:
-        functions = self._schedules.functions
-        if name in TABLES:
-            own = deepcopy(self._settings[TABLES[name]])
-            return {key: functions.get(key, value) for key, value in own.items()}
-        algo, value = self._settings["algo"], _arguments.value_of(self._settings, name)
-        if value is not None and _arguments.is_schedule(algo, ("params",), name):
-            as_data = SavedSchedule if isinstance(value, dict | list) else ConstantSchedule
-            return functions.get(name) or as_data(value)
-        return noise_of(value) if name == "action_noise" and value is not None else value
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if self._is_argument(name):
-            self._configure({name: value})
-            self._watched.note({name: value})
-        elif name in INSTEAD:
-            raise AttributeError(f"setting {name} would have no effect: {INSTEAD[name]}")
-        else:
-            super().__setattr__(name, value)
 
     def __reduce__(self) -> Any:
         raise TypeError("a model cannot be pickled or copied: use `save` and `load`")
@@ -297,36 +171,6 @@ class BaseAlgorithm:
             self._statistics.set_learning(False)
         return self
 
-    def _resume_episodes(self, is_wanted: bool) -> None:
-        """Brings the environments back to where they were saved, or else starts a run of its own."""
-        may_resume, self._may_resume = self._may_resume, False
-        if may_resume and is_wanted and self._envs is not None:
-            if reason := self._trainer.restore_episodes():
-                warnings.warn(f"The episodes start anew. {reason}", stacklevel=3)
-            self._envs.note_moves()
-        is_a_copy = may_resume and self._trainer.will_restart_episodes()
-        if self._seed.renew() or (is_a_copy and not self._seed.is_given):
-            self._reseed(draw())
-
-    def _follow_script(self) -> Environments:
-        """Catches up with whatever was done to the model and its environments since its last step."""
-        envs = self._envs
-        if envs is None:
-            raise ValueError("the model has no environment: give one to `load` or to `set_env`")
-        self._send_changes()
-        if envs.were_moved():
-            self._trainer.restart_episodes()
-        if isinstance(envs.inner, RayVecEnv):
-            envs.inner._serve(envs.transport)
-        if envs.normalize is not None:
-            normalize = envs.normalize_settings(self._settings["normalize"])
-            if normalize != self._settings["normalize"]:
-                self._configure(normalize=normalize)
-                self._statistics.share_with(envs.normalize)
-            self._statistics.between_steps()
-        self._trainer.freeze_statistics(envs.normalize is not None and not envs.normalize.training)
-        return envs
-
     def set_logger(self, logger: Logger) -> None:
         """Sends the log there, whatever `verbose` and `tensorboard_log` say."""
         self.logger, self._own_logger = logger, True
@@ -335,24 +179,6 @@ class BaseAlgorithm:
         """Writes a row of the log now."""
         self._send_changes()
         _learning.dump(self, _learning.record(self, self._trainer.take_rows(True)[-1]))
-
-    def set_random_seed(self, seed: int | None = None) -> None:
-        """Seeds the model, its environments' next reset, and Python's and NumPy's generators."""
-        if seed is not None:
-            self._reseed(int(seed))
-            self._seed = Seed(self.seed)
-            self._new_policy()
-            self._seed_surroundings()
-
-    def _reseed(self, seed: int) -> None:
-        self._trainer.reseed(seed)
-        self._settings = self._trainer.configure(self._settings, self._schedules)
-
-    def _seed_surroundings(self) -> None:
-        set_random_seed(self.seed)
-        if self._envs is not None:
-            self._envs.outer.action_space.seed(self.seed)
-            self._envs.inner.unwrapped._reset_seeds()
 
     # Acting
 
@@ -408,27 +234,6 @@ class BaseAlgorithm:
         envs = Environments(as_vec_env(env), self._trainer.policy())
         envs.check_for_hidden_normalizer(self._trainer.policy())
         self._move_to(envs)
-
-    def _move_to(self, envs: Environments, keeps_state: bool = False) -> None:
-        is_a_copy = self._envs is None or self._may_resume
-        self._may_resume = self._trainer.set_envs(envs.native, keeps_state)
-        if is_a_copy and not (self._seed.is_given or self._may_resume):
-            self._reseed(draw())
-        self._hold(envs)
-
-    def _hold(self, envs: Environments) -> None:
-        self._envs = envs
-        self._statistics.share_with(None)
-        normalize = envs.normalize_settings(self._settings["normalize"])
-        self._configure(normalize=normalize, **envs.settings())
-        self._statistics.share_with(envs.normalize)
-        if isinstance(envs.inner, RayVecEnv):
-            self._configure(workers=envs.inner.settings)
-            envs.transport = envs.inner._connect(self._settings["workers"])
-            self._trainer.collect_on(envs.transport, self._settings)
-        elif "workers" in self._settings:
-            local = {key: value for key, value in self._settings.items() if key != "workers"}
-            self._apply(local)
 
     def _unwrap(self, env: VecEnv) -> VecEnv:
         return self.policy._unwrap(env)
@@ -600,16 +405,6 @@ class BaseAlgorithm:
         return int(self._settings["n_envs"])
 
     @property
-    def seed(self) -> int:
-        """The seed that was given, or else the one that was drawn."""
-        return int(self._settings["seed"])
-
-    @property
-    def num_timesteps(self) -> int:
-        """The steps so far, of all environments together."""
-        return self._trainer.clock()[0]
-
-    @property
     def lr_schedule(self) -> Callable[[float], float]:
         """The learning rate as a function of the share of the run that remains."""
         return get_schedule_fn(self.learning_rate)
@@ -649,11 +444,3 @@ class BaseAlgorithm:
     def stored_episodes(self) -> EpisodicReplayBuffer:
         """A copy of those episodes, raw and oldest first."""
         return EpisodicReplayBuffer._around(self._trainer.stored_episodes())
-
-    @property
-    def _total_timesteps(self) -> int:
-        return int(self._settings["steps"])
-
-    @property
-    def _current_progress_remaining(self) -> float:
-        return max(0.0, 1 - self.num_timesteps / self._total_timesteps)

@@ -11,9 +11,9 @@ import numpy as np
 from .. import _goals, _native
 from ._old_gym import reset_outcome, step_refusal
 from .vec_env._batches import Space, map_leaves
-from .vec_env.base_vec_env import MASK
+from .vec_env._core import MASK, has_mask
 from .vec_env.dummy_vec_env import Env, not_an_env
-from .vec_env.vec_action_masks import OBSERVATION, checked_mask, has_mask, with_masks
+from .vec_env.vec_action_masks import OBSERVATION, checked_mask, with_masks
 
 
 def check_env(env: Env, warn: bool = True, skip_render_check: bool = True) -> None:

@@ -1,7 +1,6 @@
 """Making vector environments."""
 
 import os
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,12 +11,11 @@ from .._atari import register_games
 from .atari_wrappers import AtariWrapper
 from .monitor import Monitor
 from .vec_env import BuiltinVecEnv, DummyVecEnv, RayVecEnv, VecEnv, VecMonitor
-from .vec_env.base_vec_env import is_wrapped, unwrap_wrapper
-from .vec_env.dummy_vec_env import Env, not_an_env
+from .vec_env._convert import BUILTIN, make_env
+from .vec_env._core import is_wrapped, unwrap_wrapper
+from .vec_env.dummy_vec_env import Env
 
 __all__ = ["is_wrapped", "make_atari_env", "make_vec_env", "unwrap_wrapper"]
-
-_BUILTIN = "tolman:"
 
 
 def make_vec_env(
@@ -60,15 +58,15 @@ def make_vec_env(
     def make(rank: int) -> Env:
         if spec is not None:
             gymnasium.registry.setdefault(spec.id, spec)
-        env = _make(env_id, env_kwargs or {})
+        env = make_env(env_id, env_kwargs or {})
         if seed is not None:
             env.action_space.seed(int(seed) + rank)
         env = Monitor(env, monitor_file(rank), **(monitor_kwargs or {}))
         return env if wrapper_class is None else wrapper_class(env, **(wrapper_kwargs or {}))
 
     vec_env: VecEnv
-    if isinstance(env_id, str) and env_id.startswith(_BUILTIN):
-        name = env_id.removeprefix(_BUILTIN)
+    if isinstance(env_id, str) and env_id.startswith(BUILTIN):
+        name = env_id.removeprefix(BUILTIN)
         if wrapper_class or ((vec_env_cls or vec_env_kwargs) and not is_remote):
             raise ValueError(
                 f"{env_id} runs in Rust, so it takes no wrapper_class, and no vec_env_cls but "
@@ -119,22 +117,3 @@ def make_atari_env(
         monitor_kwargs,
         wrapper_kwargs,
     )
-
-
-def _make(env_id: str | Callable[..., Env], kwargs: dict[str, Any]) -> Env:
-    if not isinstance(env_id, str):
-        env = env_id(**kwargs)
-        if not isinstance(env, gymnasium.Env):
-            raise not_an_env(env, "a gymnasium.Env")
-        return env
-    register_games(env_id)
-    if "render_mode" not in kwargs:
-        try:
-            with warnings.catch_warnings():
-                # The caller did not ask for this mode, so its absence is not worth a warning.
-                warnings.filterwarnings("ignore", message=".*render_mode")
-                return gymnasium.make(env_id, render_mode="rgb_array", **kwargs)
-        except TypeError as error:
-            if "argument 'render_mode'" not in str(error) and "no arguments" not in str(error):
-                raise
-    return gymnasium.make(env_id, **kwargs)

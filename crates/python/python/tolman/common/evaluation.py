@@ -11,8 +11,9 @@ from .. import _native
 from .._environments import has_time_limit
 from .vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize, as_vec_env
 from .vec_env._batches import map_leaves
+from .vec_env._core import fillers
 from .vec_env._marks import Mark, mark
-from .vec_env.base_vec_env import fillers, vec_wrappers
+from .vec_env.base_vec_env import vec_wrappers
 from .vec_env.vec_monitor import has_monitor
 from .vec_env.vec_normalize import raw_rewards
 

@@ -12,9 +12,10 @@ from .._seeds import Seed
 from .._statistics import has_set_statistics
 from .vec_env import VecEnv, VecNormalize
 from .vec_env._batches import map_leaves
+from .vec_env._core import has_mask
 from .vec_env._marks import Mark, mark_of
 from .vec_env.base_vec_env import vec_wrappers
-from .vec_env.vec_action_masks import OBSERVATION, bare_space, has_mask, put_mask
+from .vec_env.vec_action_masks import OBSERVATION, bare_space, put_mask
 from .vec_env.vec_frame_stack import split_frames
 from .vec_env.vec_normalize import by_path, is_unused, normalized_leaves
 

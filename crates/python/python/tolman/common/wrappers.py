@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from .monitor import Monitor
-from .vec_env.base_vec_env import Info, is_wrapped
+from .vec_env._core import Info, is_wrapped
 from .vec_env.dummy_vec_env import Env, common_spaces, not_an_env
 from .vec_env.vec_action_masks import OBSERVATION
 

@@ -8,7 +8,7 @@ from .._settings import Schedule
 from ..common.maskable.utils import check_masking
 from ..common.on_policy_algorithm import OnPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from ..common.vec_env.vec_action_masks import has_mask
+from ..common.vec_env._core import has_mask
 from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
 
 __all__ = ["CnnPolicy", "MaskablePPO", "MlpPolicy", "MultiInputPolicy"]

@@ -1,14 +1,21 @@
 """Whatever is given as an environment, as a `VecEnv`."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 
+from ..._atari import register_games
 from ..monitor import Monitor
+from ._core import VecEnv, is_wrapped
 from ._foreign import adopt
-from .base_vec_env import VecEnv, is_wrapped
-from .dummy_vec_env import DummyVecEnv, not_an_env
+from .builtin import BuiltinVecEnv
+from .dummy_vec_env import DummyVecEnv, Env, not_an_env
 from .gymnasium_vec_env import GymnasiumVecEnv
+
+#: What the id of a built-in environment starts with.
+BUILTIN = "tolman:"
 
 
 def as_vec_env(env: Any, monitor: bool = True) -> VecEnv:
@@ -19,9 +26,9 @@ def as_vec_env(env: Any, monitor: bool = True) -> VecEnv:
     if isinstance(env, VecEnv):
         return env
     if isinstance(env, str):
-        from ..env_util import make_vec_env  # which needs this package
-
-        return make_vec_env(env, 1)
+        if env.startswith(BUILTIN):
+            return BuiltinVecEnv(env.removeprefix(BUILTIN))
+        return DummyVecEnv([lambda: Monitor(make_env(env, {}))])
     if isinstance(env, gymnasium.vector.VectorEnv):
         return GymnasiumVecEnv(env)
     if isinstance(env, gymnasium.Env):
@@ -31,3 +38,23 @@ def as_vec_env(env: Any, monitor: bool = True) -> VecEnv:
     if has_api and isinstance(getattr(env, "observation_space", None), gymnasium.Space):
         return adopt(env)
     raise not_an_env(env, "an environment id, a Gymnasium environment or a VecEnv")
+
+
+def make_env(env_id: str | Callable[..., Env], kwargs: dict[str, Any]) -> Env:
+    """One Gymnasium environment, from its id or from a function."""
+    if not isinstance(env_id, str):
+        env = env_id(**kwargs)
+        if not isinstance(env, gymnasium.Env):
+            raise not_an_env(env, "a gymnasium.Env")
+        return env
+    register_games(env_id)
+    if "render_mode" not in kwargs:
+        try:
+            with warnings.catch_warnings():
+                # The caller did not ask for this mode, so its absence is not worth a warning.
+                warnings.filterwarnings("ignore", message=".*render_mode")
+                return gymnasium.make(env_id, render_mode="rgb_array", **kwargs)
+        except TypeError as error:
+            if "argument 'render_mode'" not in str(error) and "no arguments" not in str(error):
+                raise
+    return gymnasium.make(env_id, **kwargs)

@@ -1,22 +1,22 @@
-"""Other libraries' vector environments, and Stable-Baselines3's own wrappers around them."""
+"""Other libraries' vector environments."""
 
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
-from ._batches import get_row, leaves, map_leaves
+from ._core import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from ._namesakes import either, namesake
-from .base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
-from .vec_frame_stack import VecFrameStack
-from .vec_normalize import VecNormalize
 
 #: How a vector says that it lacks a part of the API.
 _LACKING = (AttributeError, NotImplementedError)
 
 #: Ours for each foreign object, by its `id`, so that all who are given it share one.
 _adopted: "weakref.WeakValueDictionary[int, VecEnv]" = weakref.WeakValueDictionary()
+
+#: By our wrapper's class, what makes one of its namesake in SB3, or None if they would differ.
+#: Wrappers adopt what they wrap, so they are built on this module and enter themselves here.
+TRANSLATIONS: dict[type, Callable[[Any], VecEnv | None]] = {}
 
 
 def adopt(foreign: Any) -> VecEnv:
@@ -28,61 +28,10 @@ def adopt(foreign: Any) -> VecEnv:
 
 
 def _translate(foreign: Any) -> VecEnv | None:
-    def shapes(env: Any) -> dict[str, Any]:
-        return {path: leaf.shape for path, leaf in leaves(env.observation_space).items()}
-
-    kind = type(foreign)
-    if kind is namesake(VecFrameStack):
-        with suppress(TypeError):
-            stack = VecFrameStack(foreign.venv, foreign.stacked_obs.n_stack)
-            return stack if shapes(stack) == shapes(foreign) else None
-    if kind is namesake(VecNormalize):
-        shared = SharedVecNormalize(foreign)
-        return shared if shared.is_faithful else None
+    for ours, translate in TRANSLATIONS.items():
+        if type(foreign) is namesake(ours):
+            return translate(foreign)
     return None
-
-
-class SharedVecNormalize(VecNormalize):
-    """Does the work of one of SB3's, which keeps the settings and the statistics."""
-
-    def __init__(self, foreign: Any) -> None:
-        self._links: dict[str, str] = {}
-        super().__init__(foreign.venv, norm_obs_keys=foreign.norm_obs_keys)
-        theirs = vars(foreign)
-        # SB3 also normalises an image.
-        self.is_faithful = not foreign.norm_obs or (self.is_standard and bool(self._obs_rms))
-        names = ["training", "norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma"]
-        names += ["epsilon", "old_obs", "old_reward", "_ret_rms"]
-        names += ["_obs_rms"] if "obs_rms" in theirs else []
-        for name in names:
-            theirs.setdefault(name.lstrip("_"), vars(self).pop(name))
-        self._theirs, self._links = foreign, {name: name.lstrip("_") for name in names}
-
-    def __getattr__(self, name: str) -> Any:
-        if name in vars(self).get("_links", ()):
-            return getattr(self._theirs, self._links[name])
-        return super().__getattr__(name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("_links", ()):
-            setattr(self._theirs, self._links[name], value)
-        else:
-            super().__setattr__(name, value)
-
-    def has_just_given(self, frame: Any) -> bool:
-        """Whether this is SB3's wrapper's latest batch, or a row of it. It marks none of them."""
-        if not len(self.old_obs):
-            return False
-        space, latest = self.observation_space, self._theirs.normalize_obs(self.old_obs)
-
-        def equals(given: Any) -> bool:
-            same: list[bool] = []
-            map_leaves(lambda _p, _l, a, b: same.append(np.array_equal(a, b)), space, given, frame)
-            return all(same)
-
-        return equals(latest) or any(
-            equals(get_row(space, latest, i)) for i in range(self.num_envs)
-        )
 
 
 class ForeignVecEnv(VecEnv):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from .base_vec_env import VecEnv
+from ._core import VecEnv
 from .dummy_vec_env import DummyVecEnv, Env
 from .subproc_vec_env import SubprocVecEnv
 

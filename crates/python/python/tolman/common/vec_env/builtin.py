@@ -5,7 +5,7 @@ from typing import Any
 from ... import _native
 from ..._seeds import Seed
 from ..._settings import plain
-from .base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn
+from ._core import VecEnv, VecEnvObs, VecEnvStepReturn
 
 
 class BuiltinVecEnv(VecEnv):
@@ -52,3 +52,8 @@ class BuiltinVecEnv(VecEnv):
     def _reset_seeds(self) -> None:
         super()._reset_seeds()
         self._envs.seed(None)
+
+
+def native(envs: VecEnv) -> Any:
+    """What Rust steps."""
+    return envs._envs if type(envs) is BuiltinVecEnv else envs

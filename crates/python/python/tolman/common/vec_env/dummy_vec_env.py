@@ -8,8 +8,7 @@ import numpy as np
 
 from .._old_gym import reset_outcome, step_refusal
 from ._batches import Space, conform, empty_batch, set_row, snapshot, split_actions
-from ._episode import Tape, is_simulator, restore_episode, save_episode
-from .base_vec_env import (
+from ._core import (
     MASK,
     TERMINAL,
     TRUNCATED,
@@ -19,6 +18,7 @@ from .base_vec_env import (
     VecEnvObs,
     VecEnvStepReturn,
 )
+from ._episode import Tape, is_simulator, restore_episode, save_episode
 
 Env = gymnasium.Env[Any, Any]
 #: One environment's observation, reward, done and info.

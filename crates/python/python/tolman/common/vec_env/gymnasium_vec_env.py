@@ -8,7 +8,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import concatenate
 
 from ._batches import conform, empty_batch, get_row, set_row, snapshot, split_actions
-from .base_vec_env import (
+from ._core import (
     FILLER,
     MASK,
     TERMINAL,
@@ -18,8 +18,8 @@ from .base_vec_env import (
     VecEnvIndices,
     VecEnvObs,
     VecEnvStepReturn,
+    has_mask,
 )
-from .vec_action_masks import has_mask
 
 
 class GymnasiumVecEnv(VecEnv):

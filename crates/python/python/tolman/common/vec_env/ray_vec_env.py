@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NoReturn
 
+from ... import _ray
 from ..._settings import plain
-from .base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
-from .builtin import BuiltinVecEnv
+from ._core import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
+from ._workers import Transport
+from .builtin import BuiltinVecEnv, native
 from .dummy_vec_env import DummyVecEnv, Env, check_factories
 from .vec_action_masks import VecActionMasks
 
@@ -59,8 +61,6 @@ class RayVecEnv(VecEnv):
     @property
     def _example_for_workers(self) -> Any:
         """What Rust asks for spaces and goals."""
-        from ..._workers import native  # which needs this package
-
         return native(self.example)
 
     def _with_masks(self) -> "RayVecEnv":
@@ -71,10 +71,8 @@ class RayVecEnv(VecEnv):
 
     def _connect(self, workers: dict[str, Any]) -> Any:
         """The way to new workers, with these settings."""
-        from ... import _ray, _workers  # which need this package
-
         _ray.connect(self.address, workers["cpus"] * workers["count"])
-        return _workers.Transport(self._make, workers["cpus"], self.unwrapped._take_seed)
+        return Transport(self._make, workers["cpus"], self.unwrapped._take_seed)
 
     def _serve(self, transport: Any) -> None:
         """Stops any other model's workers. To that model, the episodes have moved on."""

@@ -15,7 +15,7 @@ from gymnasium.vector import AsyncVectorEnv
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from ._batches import split_actions
-from .base_vec_env import Info, VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
+from ._core import Info, VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from .dummy_vec_env import (
     DummyVecEnv,
     Env,

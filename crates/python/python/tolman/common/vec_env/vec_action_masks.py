@@ -9,7 +9,8 @@ from gymnasium import spaces
 
 from ... import _native
 from ._batches import Space, leaves, map_leaves
-from .base_vec_env import MASK, TERMINAL, Info, VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper
+from ._core import MASK, TERMINAL, Info, VecEnv, VecEnvObs, VecEnvStepReturn, has_mask
+from .base_vec_env import VecEnvWrapper
 
 #: The key of the environment's own observation, beside its mask.
 OBSERVATION = "observation"
@@ -83,11 +84,6 @@ def _bits(entries: Any) -> Any:
     if (wrong := entries[bits != entries]).size:
         raise ValueError(f"an action mask holds 0 (forbidden) or 1 (allowed), but not {wrong[0]}")
     return bits
-
-
-def has_mask(space: Space) -> bool:
-    """Whether observations of this space hold an action mask. Rust checks its form."""
-    return isinstance(space, spaces.Dict) and MASK in space.spaces
 
 
 def bare_space(space: Space) -> Space | None:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ._batches import Space, get_row, map_leaves, split_actions
-from .base_vec_env import TERMINAL, VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper
+from ._core import TERMINAL, VecEnv, VecEnvObs, VecEnvStepReturn
+from .base_vec_env import VecEnvWrapper
 
 
 class VecCheckNan(VecEnvWrapper):

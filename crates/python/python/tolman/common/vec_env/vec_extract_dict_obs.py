@@ -4,7 +4,8 @@ from operator import itemgetter
 
 from gymnasium import spaces
 
-from .base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper, map_terminal
+from ._core import VecEnv, VecEnvObs, VecEnvStepReturn
+from .base_vec_env import VecEnvWrapper, map_terminal
 
 
 class VecExtractDictObs(VecEnvWrapper):

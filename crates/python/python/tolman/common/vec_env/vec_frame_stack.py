@@ -8,16 +8,9 @@ from gymnasium import spaces
 
 from ... import _native
 from ._batches import Space, get_row, leaves, map_leaves, map_space
+from ._core import MASK, TERMINAL, VecEnv, VecEnvObs, VecEnvStepReturn, fillers
 from ._marks import mark, mark_of
-from .base_vec_env import (
-    MASK,
-    TERMINAL,
-    VecEnv,
-    VecEnvObs,
-    VecEnvStepReturn,
-    VecEnvWrapper,
-    fillers,
-)
+from .base_vec_env import VecEnvWrapper
 
 ChannelsOrder = str | Mapping[str, str | None] | None
 

@@ -9,14 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..monitor import Monitor, ResultsWriter
-from .base_vec_env import (
-    VecEnv,
-    VecEnvObs,
-    VecEnvStepReturn,
-    VecEnvWrapper,
-    fillers,
-    is_vecenv_wrapped,
-)
+from ._core import VecEnv, VecEnvObs, VecEnvStepReturn, fillers
+from .base_vec_env import VecEnvWrapper, is_vecenv_wrapped
 from .vec_normalize import raw_rewards
 
 

@@ -14,18 +14,9 @@ from numpy.typing import NDArray
 from ... import _native
 from ..running_mean_std import RunningMeanStd
 from ._batches import NESTED, Space, is_image, leaves, map_leaves, map_space, snapshot
+from ._core import MASK, VecEnv, VecEnvObs, VecEnvStepReturn, fillers
 from ._marks import Mark, mark, mark_raw
-from .base_vec_env import (
-    MASK,
-    VecEnv,
-    VecEnvObs,
-    VecEnvStepReturn,
-    VecEnvWrapper,
-    fillers,
-    map_terminal,
-    unwrap_vec_wrapper,
-    vec_wrappers,
-)
+from .base_vec_env import VecEnvWrapper, map_terminal, unwrap_vec_wrapper, vec_wrappers
 
 _FORMAT = "tolman.VecNormalize 1"
 _SETTINGS = (

@@ -7,7 +7,8 @@ from gymnasium import spaces
 
 from ... import _native
 from ._batches import Space, is_image, leaves, map_leaves, map_space
-from .base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper, map_terminal
+from ._core import VecEnv, VecEnvObs, VecEnvStepReturn
+from .base_vec_env import VecEnvWrapper, map_terminal
 
 
 class VecTransposeImage(VecEnvWrapper):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from .base_vec_env import VecEnv, VecEnvObs, VecEnvStepReturn, VecEnvWrapper
+from ._core import VecEnv, VecEnvObs, VecEnvStepReturn
+from .base_vec_env import VecEnvWrapper
 
 
 class VecVideoRecorder(VecEnvWrapper):

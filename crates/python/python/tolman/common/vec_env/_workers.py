@@ -6,8 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from . import _native, _ray
-from .common.vec_env import BuiltinVecEnv, VecEnv
+from ... import _native, _ray
+from ._core import VecEnv
+from .builtin import native
 
 #: Makes the environments from a first index up to, but without, a last.
 MakeShare = Callable[[int, int], VecEnv]
@@ -16,11 +17,6 @@ MakeShare = Callable[[int, int], VecEnv]
 _LONGEST_WAIT = 1.0
 # After so many waits in vain, the user hears what may be wrong.
 _PATIENCE = 20
-
-
-def native(envs: VecEnv) -> Any:
-    """What Rust steps."""
-    return envs._envs if type(envs) is BuiltinVecEnv else envs
 
 
 class Worker:

@@ -1,0 +1,241 @@
+"""A model's state, kept in step with what a script does to its settings and environments."""
+
+import difflib
+import functools
+import inspect
+import warnings
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, ClassVar
+
+from . import _arguments, _native, _networks
+from ._arguments import OWN_ATTRIBUTES
+from ._attributes import INSTEAD
+from ._environments import Environments
+from ._live import RecentEpisodes, Schedules, Watched
+from ._seeds import Seed, draw
+from ._settings import INITIAL, TABLES, SavedSchedule, Settings, updated
+from ._statistics import SharedStatistics
+from .common.logger import Logger
+from .common.noise import noise_of
+from .common.policies import Policy
+from .common.utils import ConstantSchedule, set_random_seed
+from .common.vec_env import RayVecEnv
+
+
+class Model:
+    """What learning and saving work on. `BaseAlgorithm` adds SB3's methods to it."""
+
+    #: The names that its files can record. The first is that of its defaults.
+    _names: ClassVar[tuple[str, ...]]
+    #: The settings that it shares with a relative in Rust, and that only the relative takes.
+    _lacks: ClassVar[tuple[str, ...]] = ()
+
+    _trainer: _native.Model
+    _settings: Settings
+    _envs: Environments | None = None
+    # Copies of a model whose seed was drawn must not run alike.
+    _seed: Seed
+    # Whether it was loaded with a state of its environments that it has not tried yet.
+    _may_resume = False
+    #: From 1 up, `learn` prints its log.
+    verbose = 0
+    #: The folder in which `learn` writes for TensorBoard, if any.
+    tensorboard_log: str | None = None
+    #: Where the log goes.
+    logger: Logger
+
+    def _adopt(self, native: _native.Model, settings: Settings, schedules: Schedules) -> None:
+        self._trainer, self._schedules, self._watched = native, schedules, Watched()
+        self._settings = native.configure(settings, schedules)
+        self._statistics = SharedStatistics(native)
+        self._recent = RecentEpisodes(native, self._window)
+        self._new_policy()
+        self.logger = Logger(None, [])
+
+    def _new_policy(self) -> None:
+        seed, statistics = self.seed if self._seed.is_given else None, self._statistics
+        self._policy = Policy(statistics.policy, seed, statistics.has_just_given)
+
+    # Settings
+
+    @property
+    def _window(self) -> int:
+        return int(self._settings["params"].get("stats_window_size", 100))
+
+    def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
+        changes = dict(arguments or {})
+        for name in changes.keys() & INITIAL:
+            if changes[name] != getattr(self, name):
+                raise ValueError(
+                    f"{name} only sets how a model starts: make a new one, and move any weights "
+                    "to it with `set_parameters`"
+                )
+        if "policy_kwargs" in changes:
+            changes["policy_kwargs"] = _networks.translated(
+                changes["policy_kwargs"], self._settings, self._policy.observation_space
+            )
+        before = self._schedules.functions
+        functions = dict(before)
+        settings = {**updated(self._settings, changes, functions), **top_level}
+        self._schedules.functions, self._schedules.answers = functions, {}
+        try:
+            self._apply(settings)
+        except BaseException:
+            self._schedules.functions = before
+            raise
+
+    def _apply(self, settings: Settings) -> None:
+        if settings != self._settings:
+            self._settings = self._trainer.configure(settings, self._schedules)
+            self._recent.resize(self._window)
+
+    def _send_changes(self) -> None:
+        """Takes up what the script has changed in place."""
+        self._recent.send_changes()
+        if changes := self._watched.take_changes():
+            try:
+                self._configure(changes)
+            except Exception:
+                self._watched.forget(changes)
+                raise
+
+    @classmethod
+    @functools.cache
+    def _named_arguments(cls) -> set[str]:
+        """Those in the constructor's signature that can also be read and changed later."""
+        ours = next(base for base in cls.__mro__ if "_names" in vars(base))
+        apart = {"policy", "env", "seed", "device", "use_masks", "threads", "settings"}
+        return set(inspect.signature(ours).parameters) - apart - set(OWN_ATTRIBUTES)
+
+    @classmethod
+    def _is_argument(cls, name: str) -> bool:
+        """Whether it is one of those, or any other setting of the algorithm."""
+        if name.startswith("_") or name in cls._lacks:
+            return False
+        return name in cls._named_arguments() or _arguments.is_setting(cls._names[0], name)
+
+    @classmethod
+    def _unknown_argument(cls, taker: str, name: str) -> TypeError:
+        known = {*cls._named_arguments(), *_arguments.defaults(cls._names[0])["params"]}
+        nearest = difflib.get_close_matches(name, sorted(filter(cls._is_argument, known)), 1)
+        hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+        return TypeError(f"{taker} got an unexpected keyword argument {name!r}{hint}")
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._is_argument(name):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        if name in Watched.NAMES:
+            return self._watched.get(name, lambda: self._argument(name))
+        return self._argument(name)
+
+    def _argument(self, name: str) -> Any:
+        functions = self._schedules.functions
+        if name in TABLES:
+            own = deepcopy(self._settings[TABLES[name]])
+            return {key: functions.get(key, value) for key, value in own.items()}
+        algo, value = self._settings["algo"], _arguments.value_of(self._settings, name)
+        if value is not None and _arguments.is_schedule(algo, ("params",), name):
+            as_data = SavedSchedule if isinstance(value, dict | list) else ConstantSchedule
+            return functions.get(name) or as_data(value)
+        return noise_of(value) if name == "action_noise" and value is not None else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._is_argument(name):
+            self._configure({name: value})
+            self._watched.note({name: value})
+        elif name in INSTEAD:
+            raise AttributeError(f"setting {name} would have no effect: {INSTEAD[name]}")
+        else:
+            super().__setattr__(name, value)
+
+    # Environments
+
+    def _move_to(self, envs: Environments, keeps_state: bool = False) -> None:
+        is_a_copy = self._envs is None or self._may_resume
+        self._may_resume = self._trainer.set_envs(envs.native, keeps_state)
+        if is_a_copy and not (self._seed.is_given or self._may_resume):
+            self._reseed(draw())
+        self._hold(envs)
+
+    def _hold(self, envs: Environments) -> None:
+        self._envs = envs
+        self._statistics.share_with(None)
+        normalize = envs.normalize_settings(self._settings["normalize"])
+        self._configure(normalize=normalize, **envs.settings())
+        self._statistics.share_with(envs.normalize)
+        if isinstance(envs.inner, RayVecEnv):
+            self._configure(workers=envs.inner.settings)
+            envs.transport = envs.inner._connect(self._settings["workers"])
+            self._trainer.collect_on(envs.transport, self._settings)
+        elif "workers" in self._settings:
+            local = {key: value for key, value in self._settings.items() if key != "workers"}
+            self._apply(local)
+
+    def _resume_episodes(self, is_wanted: bool) -> None:
+        """Brings the environments back to where they were saved, or else starts a run of its own."""
+        may_resume, self._may_resume = self._may_resume, False
+        if may_resume and is_wanted and self._envs is not None:
+            if reason := self._trainer.restore_episodes():
+                warnings.warn(f"The episodes start anew. {reason}", stacklevel=3)
+            self._envs.note_moves()
+        is_a_copy = may_resume and self._trainer.will_restart_episodes()
+        if self._seed.renew() or (is_a_copy and not self._seed.is_given):
+            self._reseed(draw())
+
+    def _follow_script(self) -> Environments:
+        """Catches up with whatever was done to the model and its environments since its last step."""
+        envs = self._envs
+        if envs is None:
+            raise ValueError("the model has no environment: give one to `load` or to `set_env`")
+        self._send_changes()
+        if envs.were_moved():
+            self._trainer.restart_episodes()
+        if isinstance(envs.inner, RayVecEnv):
+            envs.inner._serve(envs.transport)
+        if envs.normalize is not None:
+            normalize = envs.normalize_settings(self._settings["normalize"])
+            if normalize != self._settings["normalize"]:
+                self._configure(normalize=normalize)
+                self._statistics.share_with(envs.normalize)
+            self._statistics.between_steps()
+        self._trainer.freeze_statistics(envs.normalize is not None and not envs.normalize.training)
+        return envs
+
+    # Seeds and steps
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        """Seeds the model, its environments' next reset, and Python's and NumPy's generators."""
+        if seed is not None:
+            self._reseed(int(seed))
+            self._seed = Seed(self.seed)
+            self._new_policy()
+            self._seed_surroundings()
+
+    def _reseed(self, seed: int) -> None:
+        self._trainer.reseed(seed)
+        self._settings = self._trainer.configure(self._settings, self._schedules)
+
+    def _seed_surroundings(self) -> None:
+        set_random_seed(self.seed)
+        if self._envs is not None:
+            self._envs.outer.action_space.seed(self.seed)
+            self._envs.inner.unwrapped._reset_seeds()
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given, or else the one that was drawn."""
+        return int(self._settings["seed"])
+
+    @property
+    def num_timesteps(self) -> int:
+        """The steps so far, of all environments together."""
+        return self._trainer.clock()[0]
+
+    @property
+    def _total_timesteps(self) -> int:
+        return int(self._settings["steps"])
+
+    @property
+    def _current_progress_remaining(self) -> float:
+        return max(0.0, 1 - self.num_timesteps / self._total_timesteps)
