@@ -40,6 +40,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(numerics::draw_noise, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::mask_width, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::stack_axis, module)?)?;
+    module.add_function(wrap_pyfunction!(numerics::standardize, module)?)?;
+    module.add_function(wrap_pyfunction!(numerics::unstandardize, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::update_moments, module)?)?;
     module.add_function(wrap_pyfunction!(settings::check_device, module)?)?;
     module.add_function(wrap_pyfunction!(settings::checkpoint_settings, module)?)?;

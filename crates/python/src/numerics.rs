@@ -1,6 +1,9 @@
 //! The arithmetic that Python's wrappers and noise classes share with training.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::ndarray::Zip;
+use numpy::{
+    AllowTypeChange, PyArray1, PyArrayDyn, PyArrayLikeDyn, PyReadonlyArray1, PyReadonlyArray2,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::depythonize;
@@ -13,6 +16,8 @@ use crate::codec::Codec;
 use crate::error::OrRaise;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
+type ArrayLike<'py> = PyArrayLikeDyn<'py, f64, AllowTypeChange>;
 
 /// The running moments of each column after taking in the rows of `batch`.
 #[pyfunction]
@@ -42,6 +47,53 @@ pub(crate) fn update_moments<'py>(
         PyArray1::from_vec(py, variances),
         count + batch.nrows() as f64,
     ))
+}
+
+/// How many standard deviations each value lies from the mean, up to `clip`. A NaN stays one.
+#[pyfunction]
+pub(crate) fn standardize<'py>(
+    values: ArrayLike<'py>,
+    mean: ArrayLike<'py>,
+    var: ArrayLike<'py>,
+    epsilon: f64,
+    clip: f64,
+) -> PyResult<Array<'py>> {
+    map_with_moments(&values, &mean, &var, |x, mean, var| {
+        let standard = (x - mean) / (var + epsilon).sqrt();
+        if standard.abs() > clip { clip.copysign(standard) } else { standard }
+    })
+}
+
+/// The reverse of [`standardize`], but for what that clipped.
+#[pyfunction]
+pub(crate) fn unstandardize<'py>(
+    values: ArrayLike<'py>,
+    mean: ArrayLike<'py>,
+    var: ArrayLike<'py>,
+    epsilon: f64,
+) -> PyResult<Array<'py>> {
+    map_with_moments(&values, &mean, &var, |x, mean, var| x * (var + epsilon).sqrt() + mean)
+}
+
+/// `values` may be one sample or a batch.
+fn map_with_moments<'py>(
+    values: &ArrayLike<'py>,
+    mean: &ArrayLike<'py>,
+    var: &ArrayLike<'py>,
+    function: impl Fn(f64, f64, f64) -> f64,
+) -> PyResult<Array<'py>> {
+    let py = values.py();
+    let (values, mean, var) = (values.as_array(), mean.as_array(), var.as_array());
+    let shape = values.shape();
+    let Some((mean, var)) = mean.broadcast(shape).zip(var.broadcast(shape)) else {
+        return Err(PyValueError::new_err(format!(
+            "values of shape {shape:?} do not fit statistics of shape {:?}",
+            var.shape()
+        )));
+    };
+    let triples = Zip::from(&values).and(mean).and(var);
+    let mapped = triples.map_collect(|&x, &mean, &var| function(x, mean, var));
+    Ok(PyArrayDyn::from_owned_array(py, mapped))
 }
 
 /// The axis along which a Box's frames are stacked: an image's channels, or else the last.

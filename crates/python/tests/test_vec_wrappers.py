@@ -171,7 +171,7 @@ def test_bad_statistics_are_refused(tmp_path):
 
 def test_statistics_move_between_environments():
     source, target = frozen(DummyVecEnv([Counter])), VecNormalize(DummyVecEnv([Counter]))
-    source._refresh = lambda: source._obs_rms.mean.fill(3.0)
+    source.obs_rms.mean.fill(3.0)
     sync_envs_normalization(outer := VecFrameStack(source, 2), target)
     assert_equal((target.obs_rms.mean, target.obs_rms.var), ([3], [4]))
     assert target.obs_rms.mean is not source.obs_rms.mean

@@ -183,4 +183,4 @@ class Environments:
 
 def _normalizes_obs(wrapper: VecNormalize) -> bool:
     """It leaves images and choices as they are."""
-    return bool(wrapper.norm_obs and by_path(wrapper._obs_rms))
+    return bool(wrapper.norm_obs and by_path(wrapper.obs_rms))

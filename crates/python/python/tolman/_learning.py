@@ -21,6 +21,7 @@ class Learning:
         total = model._total_timesteps
         self.bar = _native.ProgressBar(model.num_timesteps, total) if progress_bar else None
         self.has_warned = False
+        self.step: dict[str, Any] = {}
         self.signals = Deferral(self.trainer)
 
     def run(self, callback: BaseCallback | None, variables: dict[str, Any]) -> None:
@@ -62,7 +63,7 @@ class Learning:
 
     def _latest_step(self) -> dict[str, Any]:
         """The model has already learned from it, so a write must fail."""
-        step = self.trainer.latest_step()
+        step = self.step
         for name in ("actions", "rewards", "dones"):
             step[name] = _read_only(step[name], None)
         normalizes = self.model._settings["normalize"].get("obs")
@@ -72,10 +73,12 @@ class Learning:
         envs = self.model._follow_script()
         try:
             self.signals.hold(inspect.currentframe())
-            outcome = self.trainer.advance(once)
+            outcome = self.trainer.advance(once, self.model._statistics.home())
             self.signals.has_paused = not outcome[0]
             envs.note_moves()
-            self.model._statistics.after_steps()
+            if once or envs.normalize is not None:
+                self.step = self.trainer.latest_step()
+                self.model._statistics.note_step(self.step)
         finally:
             self.model._recent.fetch()
             self.signals.release()

@@ -15,7 +15,7 @@ from ._environments import Environments
 from ._live import RecentEpisodes, Schedules, Watched
 from ._seeds import Seed, draw
 from ._settings import INITIAL, TABLES, SavedSchedule, Settings, updated
-from ._statistics import SharedStatistics
+from ._statistics import Statistics
 from .common.logger import Logger
 from .common.noise import noise_of
 from .common.policies import Policy
@@ -48,7 +48,7 @@ class Model:
     def _adopt(self, native: _native.Model, settings: Settings, schedules: Schedules) -> None:
         self._trainer, self._schedules, self._watched = native, schedules, Watched()
         self._settings = native.configure(settings, schedules)
-        self._statistics = SharedStatistics(native)
+        self._statistics = Statistics(native)
         self._recent = RecentEpisodes(native, self._window)
         self._new_policy()
         self.logger = Logger(None, [])
@@ -61,7 +61,7 @@ class Model:
 
     @property
     def _window(self) -> int:
-        return int(self._settings["params"].get("stats_window_size", 100))
+        return int(self._settings["params"]["stats_window_size"])
 
     def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
         changes = dict(arguments or {})
@@ -160,10 +160,10 @@ class Model:
 
     def _hold(self, envs: Environments) -> None:
         self._envs = envs
-        self._statistics.share_with(None)
+        self._statistics.move_to(None)
         normalize = envs.normalize_settings(self._settings["normalize"])
         self._configure(normalize=normalize, **envs.settings())
-        self._statistics.share_with(envs.normalize)
+        self._statistics.move_to(envs.normalize)
         if isinstance(envs.inner, RayVecEnv):
             self._configure(workers=envs.inner.settings)
             envs.transport = envs.inner._connect(self._settings["workers"])
@@ -197,8 +197,8 @@ class Model:
             normalize = envs.normalize_settings(self._settings["normalize"])
             if normalize != self._settings["normalize"]:
                 self._configure(normalize=normalize)
-                self._statistics.share_with(envs.normalize)
-            self._statistics.between_steps()
+                self._statistics.move_to(envs.normalize)
+            self._statistics.reclaim_wrapper()
         self._trainer.freeze_statistics(envs.normalize is not None and not envs.normalize.training)
         return envs
 

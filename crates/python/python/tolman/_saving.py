@@ -46,7 +46,7 @@ def save(model: Model, path: _files.File, dropped: set[str], extra: set[str]) ->
     model._trainer.set_label(_LABEL, json.dumps(label))
     model._send_changes()
     model._apply(_with_tables(model._settings, model._schedules.as_data()))
-    model._statistics.send_changes()
+    model._statistics.take()
     if model._envs is not None and model._envs.were_moved() and not model._may_resume:
         model._trainer.restart_episodes()
     with _files.saving(path, _files.MODEL) as found:

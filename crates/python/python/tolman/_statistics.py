@@ -1,55 +1,81 @@
-"""Keeps the statistics of a `VecNormalize` and those of its model the same."""
+"""Who has the statistics of a model that took over a `VecNormalize`.
+
+The wrapper has them, so a script reads and writes them as in SB3. The model takes them whenever it
+needs them, and gives them back after the steps in which it moves them.
+"""
 
 from typing import Any
-
-import numpy as np
 
 from . import _native
 from .common.running_mean_std import RunningMeanStd
 from .common.vec_env import VecNormalize
+from .common.vec_env._core import MASK, has_mask
 from .common.vec_env._sb3_wrappers import SharedVecNormalize
 from .common.vec_env.vec_action_masks import OBSERVATION
-from .common.vec_env.vec_normalize import by_path, is_standard_normal, is_unused, keep
+from .common.vec_env.vec_normalize import by_path, is_unused
 
 
-class SharedStatistics:
-    """The model moves them while it learns. Anything else that changes the wrapper's reaches it.
+class Statistics:
+    """A model's side of that.
 
-    A wrapper that several models have holds the statistics of the one that took or used it last.
+    A wrapper that several models have keeps the statistics of the one that took or used it last.
+    The others keep their own meanwhile.
     """
 
     def __init__(self, trainer: _native.Model) -> None:
         self._trainer = trainer
         self._wrapper: VecNormalize | None = None
-        self._agreed: list[Any] = []
         self._token = object()
-        #: Whether `learn` is under way.
-        self.learning = False
-        # Whether an environment reads them, in the middle of a step, when they cannot be fetched.
-        self._watched = False
 
-    def share_with(self, wrapper: VecNormalize | None) -> None:
+    def move_to(self, wrapper: VecNormalize | None) -> None:
         """Moves to another wrapper. The model's statistics replace its own, unless those were set."""
-        if self._wrapper is not None and self._owns_wrapper():
-            self.exchange()
-            self._wrapper._refresh = keep
+        self.take()
         self._wrapper = wrapper
-        if wrapper is not None:
-            # SB3's wrapper cannot fetch them when they are read.
-            self._watched = isinstance(wrapper, SharedVecNormalize)
-            gives_way = not has_set_statistics(wrapper)
-            for moments, own in self._pairs():
-                if is_unused(moments) or (gives_way and not is_standard_normal(*own[:2])):
-                    moments.mean, moments.var, moments.count = own
-            self._agreed, wrapper._owner = [], self._token
-        self.set_learning(self.learning)
+        if wrapper is None:
+            return
+        gives_way = not has_set_statistics(wrapper)
+        wrapper._keeps_for = self._token
+        for path, theirs in self.home().items():
+            self._trainer.give_statistics({path: (own := RunningMeanStd())})
+            if is_unused(theirs) or (gives_way and not is_unused(own)):
+                self._trainer.give_statistics({path: theirs})
+        self.take()
 
-    def set_learning(self, learning: bool) -> None:
-        self.learning = learning
-        self.exchange()
+    def home(self) -> dict[str | None, RunningMeanStd]:
+        """Those that the wrapper keeps for this model, by path. The return's are under None."""
+        wrapper = self._wrapper
+        if wrapper is None or wrapper._keeps_for is not self._token:
+            return {}
+        home: dict[str | None, RunningMeanStd] = {None: wrapper.ret_rms}
+        for path, moments in by_path(wrapper.obs_rms).items():
+            home[path] = moments
+            # A model with action masks has the wrapper's observation as one field of its own.
+            home.setdefault(f"{OBSERVATION}.{path}".rstrip("."), moments)
+        return home
 
-    def _owns_wrapper(self) -> bool:
-        return self._wrapper is not None and self._wrapper._owner is self._token
+    def take(self) -> None:
+        """Readies the model to act or to be saved."""
+        if home := self.home():
+            self._trainer.take_statistics(home)
+
+    def give(self) -> None:
+        """Puts the model's statistics in the wrapper, in place of whichever it has."""
+        if self._wrapper is not None:
+            self._wrapper._keeps_for = self._token
+            self._trainer.give_statistics(self.home())
+
+    def reclaim_wrapper(self) -> None:
+        """Readies the model to step, if another has used its wrapper."""
+        if self._wrapper is not None and self._wrapper._keeps_for is not self._token:
+            self.give()
+
+    def note_step(self, step: dict[str, Any]) -> None:
+        """Shows the wrapper the raw step that the model took past it."""
+        if (wrapper := self._wrapper) is not None:
+            obs = step["new_obs"]
+            if isinstance(obs, dict) and MASK in obs and not has_mask(wrapper.observation_space):
+                obs = obs[OBSERVATION]
+            wrapper.old_obs, wrapper.old_reward = obs, step["rewards"]
 
     def has_just_given(self, frame: Any) -> bool:
         """Whether a wrapper that cannot mark its arrays has just handed this out."""
@@ -57,69 +83,12 @@ class SharedStatistics:
 
     def policy(self) -> _native.Policy:
         """The model's policy, with the latest statistics."""
-        if not self.learning:
-            self.send_changes()
+        self.take()
         return self._trainer.policy()
-
-    def between_steps(self) -> None:
-        self.exchange() if self._watched or not self._owns_wrapper() else self.send_changes()
-
-    def after_steps(self) -> None:
-        if self._watched:
-            self._refresh()
-
-    def exchange(self) -> None:
-        if self._wrapper is None:
-            return
-        self.send_changes()
-        for moments, own in self._pairs():
-            moments.mean, moments.var, moments.count = own
-        self._wrapper._owner = self._token
-        self._wrapper._refresh = self._refresh if self.learning else keep
-        self._agreed = self._fingerprint()
-
-    def send_changes(self) -> None:
-        if not self._owns_wrapper() or (now := self._fingerprint()) == self._agreed:
-            return
-        flat = [
-            (mean, var, moments.count)
-            for moments, _ in self._pairs()
-            for mean, var in zip(np.ravel(moments.mean), np.ravel(moments.var), strict=True)
-        ]
-        self._trainer.set_statistics(flat)
-        self._agreed = now
-
-    def _refresh(self) -> None:
-        if self._trainer.is_in_this_threads_step():
-            self._watched = True
-        elif self._wrapper is not None:
-            self.exchange()
-            step = self._trainer.latest_step()
-            self._wrapper.old_obs, self._wrapper.old_reward = step["new_obs"], step["rewards"]
-
-    def _fingerprint(self) -> list[Any]:
-        if self._wrapper is None:
-            return []
-        every = [*by_path(self._wrapper._obs_rms).values(), self._wrapper._ret_rms]
-        return [np.asarray(x).tobytes() for one in every for x in (one.mean, one.var, one.count)]
-
-    def _pairs(self) -> list[tuple[RunningMeanStd, Any]]:
-        """Each of the wrapper's statistics that the model has too, with the model's."""
-        if self._wrapper is None:
-            return []
-        observed, returns = self._trainer.statistics()
-        theirs = by_path(self._wrapper._obs_rms)
-        # A model with action masks has the wrapper's observation as one field of its own.
-        theirs = {
-            **{f"{OBSERVATION}.{path}".rstrip("."): one for path, one in theirs.items()},
-            **theirs,
-        }
-        pairs = [(theirs[path], own) for path, own in observed]
-        return pairs if returns is None else [*pairs, (self._wrapper._ret_rms, returns)]
 
 
 def has_set_statistics(wrapper: VecNormalize) -> bool:
     """Whether a script chose them: they are frozen or written by hand, and no model's."""
-    used = [one for one in by_path(wrapper._obs_rms).values() if not is_unused(one)]
+    used = [one for one in by_path(wrapper.obs_rms).values() if not is_unused(one)]
     is_chosen = not wrapper.training or all(one.count < 1 for one in used)
-    return bool(used) and is_chosen and wrapper._owner is None
+    return bool(used) and is_chosen and wrapper._keeps_for is None

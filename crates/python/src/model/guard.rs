@@ -54,6 +54,10 @@ impl Guarded {
         }
     }
 
+    pub fn is_held(&self) -> bool {
+        lock(&self.holder).is_some()
+    }
+
     pub fn is_held_here(&self) -> bool {
         *lock(&self.holder) == Some(thread::current().id())
     }
@@ -89,7 +93,7 @@ impl Guarded {
         })
     }
 
-    fn publish(&self, trainer: &Trainer) {
+    pub fn publish(&self, trainer: &Trainer) {
         *lock(&self.published) = (trainer.policy(), trainer.agent().clock());
     }
 

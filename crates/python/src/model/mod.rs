@@ -18,9 +18,9 @@ use guard::{Guarded, PATIENCE, Raised};
 use numpy::{AllowTypeChange, PyArray1, PyArrayDyn, PyArrayLikeDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
+use statistics::Loan;
 use tolman::buffers::ReplayBuffer;
 use tolman::log::{Metrics, Writer};
-use tolman::spaces::transform::RunningMoments;
 use tolman::train::{CheckpointHead, Trainer};
 
 use crate::buffer::{Buffer, Home};
@@ -237,8 +237,9 @@ impl Model {
     }
 
     /// Steps `once`, or until Python should have a turn. Returns whether the last step was
-    /// completed, whether a round has just ended, and whether the run has.
-    fn advance(&self, py: Python<'_>, once: bool) -> PyResult<(bool, bool, bool)> {
+    /// completed, whether a round has just ended, and whether the run has. Meanwhile it borrows
+    /// the statistics from their `home`.
+    fn advance(&self, once: bool, home: &Bound<'_, PyDict>) -> PyResult<(bool, bool, bool)> {
         let advance = |trainer: &mut Trainer| -> tolman::train::Result<_> {
             let started = Instant::now();
             loop {
@@ -264,7 +265,13 @@ impl Model {
                 }
             }
         };
-        self.trainer.change(py, |trainer| py.detach(|| advance(trainer)).or_raise())
+        let py = home.py();
+        self.trainer.change(py, |trainer| {
+            let loan = Loan::begin(trainer.agent_mut(), home)?;
+            let outcome = py.detach(|| advance(trainer)).or_raise();
+            let returned = loan.end(trainer.agent(), home);
+            outcome.and_then(|outcome| returned.map(|()| outcome))
+        })
     }
 
     /// Says whether `advance` should return after the present step, and whether it `pauses` a long
@@ -378,17 +385,21 @@ impl Model {
         self.trainer.change(py, |trainer| trainer.agent_mut().set_weights(&weights).or_raise())
     }
 
-    fn statistics<'py>(&self, py: Python<'py>) -> PyResult<statistics::Statistics<'py>> {
-        self.with(py, |trainer| statistics::of(py, trainer.agent().pipeline()))
+    /// Does nothing while the model is at work, as it has the statistics then.
+    fn take_statistics(&self, home: &Bound<'_, PyDict>) -> PyResult<()> {
+        if self.trainer.is_held() {
+            return Ok(());
+        }
+        self.with(home.py(), |trainer| {
+            if statistics::take(trainer.agent_mut(), home)? {
+                self.trainer.publish(trainer);
+            }
+            Ok(())
+        })
     }
 
-    /// Takes a mean, a variance and a count for each element that `statistics` gives, in its order.
-    fn set_statistics(&self, py: Python<'_>, moments: Vec<(f64, f64, f64)>) -> PyResult<()> {
-        let moments: Vec<_> = moments
-            .into_iter()
-            .map(|(mean, variance, count)| RunningMoments { mean, variance, count })
-            .collect();
-        self.trainer.change(py, |trainer| trainer.agent_mut().set_moments(&moments).or_raise())
+    fn give_statistics(&self, home: &Bound<'_, PyDict>) -> PyResult<()> {
+        self.with(home.py(), |trainer| statistics::give(trainer.agent(), home))
     }
 
     fn freeze_statistics(&self, py: Python<'_>, frozen: bool) -> PyResult<()> {

@@ -1,44 +1,108 @@
-//! A normaliser's statistics, in the arrays that `VecNormalize` keeps them in.
+//! A normaliser's statistics, on their way between a model and its `VecNormalize`.
+//!
+//! The wrapper keeps them in a dict of `RunningMeanStd`, its *home*: those of each array of the
+//! observation under its path, and those of the return under `None`.
 
-use numpy::{PyArray1, PyArrayMethods};
+use numpy::{AllowTypeChange, PyArray1, PyArrayLikeDyn, PyArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
-use tolman::env::Pipeline;
+use pyo3::types::PyDict;
 use tolman::spaces::Plane;
 use tolman::spaces::transform::RunningMoments;
+use tolman::train::Agent;
 
-/// A mean, a variance and a count.
-pub(super) type Moments<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, f64);
+use crate::error::OrRaise;
 
-/// Those of each normalised array of the observation by its path, then those of the return.
-pub(super) type Statistics<'py> = (Vec<(String, Moments<'py>)>, Option<Moments<'py>>);
-
-pub(super) fn of<'py>(py: Python<'py>, pipeline: &Pipeline) -> PyResult<Statistics<'py>> {
-    let preparer = pipeline.preparer();
-    let mut observed = Vec::new();
-    if let Some(normalizer) = preparer.normalizer() {
-        for (raw, frame) in
-            preparer.raw_layout().leaves().iter().zip(preparer.frame_layout().leaves())
-        {
-            let columns =
-                (frame.plane == Plane::Floats).then(|| &normalizer.columns[frame.range.clone()]);
-            if let Some(moments) =
-                columns.and_then(|own| own.iter().copied().collect::<Option<Vec<_>>>())
-            {
-                observed.push((raw.path.clone(), arrays(py, &moments, &raw.shape)?));
-            }
-        }
-    }
-    let returns = pipeline.return_moments().map(|moments| arrays(py, &[moments], &[]));
-    Ok((observed, returns.transpose()?))
+/// The model's moments for one `RunningMeanStd`.
+struct Part<'a> {
+    path: Option<&'a str>,
+    shape: &'a [usize],
+    moments: Vec<RunningMoments>,
 }
 
-fn arrays<'py>(
-    py: Python<'py>,
-    moments: &[RunningMoments],
-    shape: &[usize],
-) -> PyResult<Moments<'py>> {
-    let array = |part: fn(&RunningMoments) -> f64| {
-        PyArray1::from_iter(py, moments.iter().map(part)).reshape(shape).map(Bound::into_any)
-    };
-    Ok((array(|own| own.mean)?, array(|own| own.variance)?, moments[0].count))
+/// In the order that [`Agent::set_moments`] takes.
+fn parts(agent: &Agent) -> Vec<Part<'_>> {
+    let preparer = agent.pipeline().preparer();
+    let leaves = preparer.raw_layout().leaves().iter().zip(preparer.frame_layout().leaves());
+    let floats = leaves.filter(|(_, frame)| frame.plane == Plane::Floats);
+    let observed = floats.filter_map(|(raw, frame)| {
+        let columns = &preparer.normalizer()?.columns[frame.range.clone()];
+        let moments = columns.iter().copied().collect::<Option<_>>()?;
+        Some(Part { path: Some(&raw.path), shape: &raw.shape, moments })
+    });
+    let returns = agent.pipeline().return_moments();
+    observed.chain(returns.map(|one| Part { path: None, shape: &[], moments: vec![one] })).collect()
+}
+
+impl Part<'_> {
+    /// What the home has in its place, if anything.
+    fn read(&self, home: &Bound<'_, PyDict>) -> PyResult<Option<Vec<RunningMoments>>> {
+        let Some(kept) = home.get_item(self.path)? else { return Ok(None) };
+        let py = home.py();
+        let numbers = |name| {
+            let array: PyArrayLikeDyn<'_, f64, AllowTypeChange> = kept.getattr(name)?.extract()?;
+            let (given, needed) = (array.as_array().len(), self.moments.len());
+            if given != needed {
+                return Err(PyValueError::new_err(format!(
+                    "a running {name} of the VecNormalize has {given} numbers, but needs {needed}"
+                )));
+            }
+            Ok(Vec::from_iter(array.as_array().iter().copied()))
+        };
+        let count = kept.getattr(intern!(py, "count"))?.extract()?;
+        let pairs = numbers(intern!(py, "mean"))?.into_iter().zip(numbers(intern!(py, "var"))?);
+        Ok(Some(pairs.map(|(mean, variance)| RunningMoments { mean, variance, count }).collect()))
+    }
+
+    fn write(&self, home: &Bound<'_, PyDict>) -> PyResult<()> {
+        let Some(kept) = home.get_item(self.path)? else { return Ok(()) };
+        let py = home.py();
+        let array = |number: fn(&RunningMoments) -> f64| {
+            PyArray1::from_iter(py, self.moments.iter().map(number)).reshape(self.shape)
+        };
+        kept.setattr(intern!(py, "mean"), array(|own| own.mean)?)?;
+        kept.setattr(intern!(py, "var"), array(|own| own.variance)?)?;
+        kept.setattr(intern!(py, "count"), self.moments[0].count)
+    }
+}
+
+/// Moves the home's statistics into the model, and says whether they were news to it.
+pub(super) fn take(agent: &mut Agent, home: &Bound<'_, PyDict>) -> PyResult<bool> {
+    let (mut all, mut is_news) = (Vec::new(), false);
+    for part in parts(agent) {
+        let given = part.read(home)?.filter(|given| *given != part.moments);
+        is_news |= given.is_some();
+        all.extend(given.unwrap_or(part.moments));
+    }
+    // Setting them would also end a hold on them, on which workers rely.
+    if is_news {
+        agent.set_moments(&all).or_raise()?;
+    }
+    Ok(is_news)
+}
+
+/// Moves the model's statistics into the home.
+pub(super) fn give(agent: &Agent, home: &Bound<'_, PyDict>) -> PyResult<()> {
+    parts(agent).iter().try_for_each(|part| part.write(home))
+}
+
+/// The statistics as the model borrowed them for some steps.
+pub(super) struct Loan(Vec<Vec<RunningMoments>>);
+
+impl Loan {
+    pub fn begin(agent: &mut Agent, home: &Bound<'_, PyDict>) -> PyResult<Self> {
+        take(agent, home)?;
+        Ok(Self(parts(agent).into_iter().map(|part| part.moments).collect()))
+    }
+
+    /// Returns them, but for any that an environment or another thread has overwritten meanwhile.
+    pub fn end(self, agent: &Agent, home: &Bound<'_, PyDict>) -> PyResult<()> {
+        for (part, lent) in parts(agent).iter().zip(self.0) {
+            if part.moments != lent && part.read(home)? == Some(lent) {
+                part.write(home)?;
+            }
+        }
+        Ok(())
+    }
 }

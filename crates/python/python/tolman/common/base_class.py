@@ -48,6 +48,7 @@ class BaseAlgorithm(Model):
 
     _policies: ClassVar[tuple[type[Policy], ...]] = (CnnPolicy, MlpPolicy, MultiInputPolicy)
 
+    _is_learning = False
     _own_logger = False
     _threads: int | None
     replay_buffer: Any = None
@@ -127,7 +128,7 @@ class BaseAlgorithm(Model):
         """
         if not total_timesteps >= 0:
             raise ValueError(f"total_timesteps is {total_timesteps}, but must be 0 or more")
-        if self._statistics.learning:
+        if self._is_learning:
             raise RuntimeError("the model is learning already")
         callbacks = None if callback is None else as_callback(callback)
         if total_timesteps > 0:
@@ -165,10 +166,10 @@ class BaseAlgorithm(Model):
             )
         learning = _learning.Learning(self, log_interval is not None, progress_bar)
         try:
-            self._statistics.set_learning(True)
+            self._is_learning = True
             learning.run(callbacks, variables)
         finally:
-            self._statistics.set_learning(False)
+            self._is_learning = False
         return self
 
     def set_logger(self, logger: Logger) -> None:
@@ -289,7 +290,7 @@ class BaseAlgorithm(Model):
 
         A model that normalises also has the group "normalizer", which belongs with them.
         """
-        self._statistics.send_changes()
+        self._statistics.take()
         groups: dict[str, dict[str, NDArray[np.float32]]] = {"policy": {}}
         for name, array in self._trainer.weights().items():
             group = _NORMALIZER if name.startswith(f"{_NORMALIZER}.") else "policy"
@@ -330,7 +331,7 @@ class BaseAlgorithm(Model):
                 "If they were learned behind this model's, pass them with exact_match=False"
             )
         self._trainer.set_weights(weights)
-        self._statistics.exchange()
+        self._statistics.give()
 
     # What can be read
 

@@ -21,7 +21,7 @@ class SharedVecNormalize(VecNormalize):
         # SB3 also normalises an image.
         self.is_faithful = not foreign.norm_obs or (self.is_standard and bool(self._obs_rms))
         names = ["training", "norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma"]
-        names += ["epsilon", "old_obs", "old_reward", "_ret_rms"]
+        names += ["epsilon", "old_obs", "old_reward", "ret_rms"]
         names += ["_obs_rms"] if "obs_rms" in theirs else []
         for name in names:
             theirs.setdefault(name.lstrip("_"), vars(self).pop(name))

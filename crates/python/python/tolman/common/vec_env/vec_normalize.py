@@ -79,11 +79,10 @@ class VecNormalize(VecEnvWrapper):
             )
         moments = {path: RunningMeanStd(shape=box.shape) for path, box in chosen.items()}
         self._obs_rms: Any = moments if isinstance(space, NESTED) else moments.get("", {})
-        self._ret_rms = RunningMeanStd()
-        # While a model learns, it keeps the statistics, and this fetches them.
-        self._refresh: Callable[[], None] = keep
+        #: The discounted return's statistics.
+        self.ret_rms = RunningMeanStd()
         # Stands for the model whose statistics these are, of all that were given the wrapper.
-        self._owner: object = None
+        self._keeps_for: object = None
         self._was_assigned = False
         self.returns = np.zeros(self.num_envs)
         self.old_obs: VecEnvObs = np.array([])
@@ -92,7 +91,6 @@ class VecNormalize(VecEnvWrapper):
     @property
     def obs_rms(self) -> Any:
         """The observations' statistics: for a Dict or Tuple space, a dict by dotted path."""
-        self._refresh()
         return self._obs_rms
 
     @obs_rms.setter
@@ -101,16 +99,6 @@ class VecNormalize(VecEnvWrapper):
         if given != own:
             raise ValueError(f"the statistics have shape {given}, but the observations have {own}")
         self._obs_rms, self._was_assigned = moments, True
-
-    @property
-    def ret_rms(self) -> RunningMeanStd:
-        """The discounted return's statistics."""
-        self._refresh()
-        return self._ret_rms
-
-    @ret_rms.setter
-    def ret_rms(self, moments: RunningMeanStd) -> None:
-        self._ret_rms = moments
 
     def reset(self) -> VecEnvObs:
         """Resets the environments, and returns their normalised observations."""
@@ -132,43 +120,46 @@ class VecNormalize(VecEnvWrapper):
         """A raw observation or batch, normalised. The statistics stay as they are."""
 
         def normalize(moments: RunningMeanStd, x: Any) -> Any:
-            clipped = np.clip(
-                (x - moments.mean) / self._std(moments), -self.clip_obs, self.clip_obs
-            )
-            return mark(np.asarray(clipped, dtype=np.float32), self._mark_for(moments))
+            clipped = _native.standardize(x, moments.mean, moments.var, self.epsilon, self.clip_obs)
+            return mark(clipped.astype(np.float32), self._mark_for(moments))
 
         return self._map(normalize, obs)
 
     def unnormalize_obs(self, obs: Any) -> Any:
         """The raw form of a normalised observation or batch, but for what was clipped."""
-        return self._map(lambda moments, x: x * self._std(moments) + moments.mean, obs)
+        return self._map(
+            lambda moments, x: _native.unstandardize(x, moments.mean, moments.var, self.epsilon)[
+                ()
+            ],
+            obs,
+        )
 
     def normalize_reward(self, reward: Any) -> Any:
         """Raw rewards, scaled. The statistics stay as they are."""
         if not self.norm_reward:
             return reward
-        return np.clip(reward / self._std(self.ret_rms), -self.clip_reward, self.clip_reward)
+        return _native.standardize(reward, 0, self.ret_rms.var, self.epsilon, self.clip_reward)[()]
 
     def unnormalize_reward(self, reward: Any) -> Any:
         """The raw form of scaled rewards, but for what was clipped."""
-        return reward * self._std(self.ret_rms) if self.norm_reward else reward
+        if not self.norm_reward:
+            return reward
+        return _native.unstandardize(reward, 0, self.ret_rms.var, self.epsilon)[()]
 
     def get_original_obs(self) -> VecEnvObs:
         """The raw observations of the latest step or reset."""
-        self._refresh()
         obs = snapshot(self.old_obs)
         return mark_raw(self.observation_space, obs) if len(obs) else obs
 
     def get_original_reward(self) -> NDArray[Any]:
         """The raw rewards of the latest step."""
-        self._refresh()
         return self.old_reward.copy()
 
     def set_venv(self, venv: VecEnv) -> None:
         """Wraps other environments, whose observations have the same shapes."""
         fresh = VecNormalize(venv, **self._settings())
         fresh.obs_rms, fresh.ret_rms = self.obs_rms, self.ret_rms
-        vars(self).update(vars(fresh), _owner=self._owner)
+        vars(self).update(vars(fresh), _keeps_for=self._keeps_for)
 
     def save(self, save_path: str | os.PathLike[str]) -> None:
         """Writes the settings and statistics as JSON, at exactly this path."""
@@ -215,11 +206,8 @@ class VecNormalize(VecEnvWrapper):
 
     def _mark_for(self, moments: RunningMeanStd) -> Mark:
         is_by_hand = moments.count < 1 and not is_unused(moments)
-        is_related = self._owner is not None or self._was_assigned or is_by_hand
+        is_related = self._keeps_for is not None or self._was_assigned or is_by_hand
         return Mark.NORMALIZED if is_related else Mark.UNRELATED
-
-    def _std(self, moments: RunningMeanStd) -> Any:
-        return np.sqrt(moments.var + self.epsilon)
 
     def _observe(self, obs: VecEnvObs, counted: Any) -> VecEnvObs:
         self.old_obs = obs
@@ -237,10 +225,6 @@ class VecNormalize(VecEnvWrapper):
             self.observation_space,
             obs,
         )
-
-
-def keep() -> None:
-    """What refreshes the statistics while no model is learning."""
 
 
 def normalized_leaves(space: Space, keys: list[str] | None = None) -> dict[str, spaces.Box]:
@@ -263,12 +247,7 @@ def normalized_leaves(space: Space, keys: list[str] | None = None) -> dict[str, 
 
 def is_unused(moments: RunningMeanStd) -> bool:
     """Whether statistics are still those that they start as."""
-    return is_standard_normal(moments.mean, moments.var)
-
-
-def is_standard_normal(mean: Any, var: Any) -> bool:
-    """The same for a bare mean and variance."""
-    return bool(np.all(mean == 0) and np.all(var == 1))
+    return bool(np.all(moments.mean == 0) and np.all(moments.var == 1))
 
 
 def by_path(moments: Any) -> dict[str, RunningMeanStd]:
