@@ -69,7 +69,17 @@ def test_hindsight(output):
 
 
 def test_own_algorithm(output):
-    assert max(numbers("steps: #", output(10_000))) > 50  # random play balances for 22 steps
+    config = ROOT / "examples/munchausen.toml"
+    output("train", "--config", config, "--steps", 3_000, "--out", "run")
+    [score] = numbers("episodes: #", output("resume", "run", "--steps", 6_000))
+    assert score > 50  # random play balances for 22 steps
+
+
+def test_own_on_policy(output):
+    [score] = numbers(
+        "episodes: #", output("train", "awr", "CartPole-v1", "--steps", 20_000, "--seed", 0)
+    )
+    assert score > 100
 
 
 def test_own_encoder(output):

@@ -34,6 +34,8 @@ RUNS = {
     "rainbow": f"rainbow CartPole-v1 {OFF_POLICY} --set policy.n_atoms=3",
     "td3": f"td3 Pendulum-v1 {OFF_POLICY} --set policy.batch_norm=true --set replay.kind=episodic",
     "sac": f"sac Pendulum-v1 {OFF_POLICY} --set policy.layer_norm=true --set replay.kind=prioritized-episodic",
+    "residual": f"sac Pendulum-v1 {OFF_POLICY} --set policy.rms_norm=true --set policy.residual_blocks=1 "
+    "--set policy.dropout=0.1 --set policy.activation=gelu --set policy.optimizer_class=adamw",
     "lstm": f"ppo PendulumNoVel-v1 {ON_POLICY} --set policy.memory.size=3 --set policy.memory.layers=2",
     "pixels": f"dqn MiniBreakout-v0 {OFF_POLICY} --set policy.features_dim=3 --set policy.memory.size=4 "
     "--set policy.memory.kind=gru --set params.learning_rate=0.001",

@@ -28,7 +28,15 @@ ACTIONS = {
     "multi_binary": gym.spaces.MultiBinary(2),
     "box": gym.spaces.Box(-1, 1, (2,)),
 }
-CLASSES = {"relu": torch.nn.ReLU, "elu": torch.nn.ELU, "rmsprop-tf-like": RMSpropTFLike}
+CLASSES = {
+    "relu": torch.nn.ReLU,
+    "elu": torch.nn.ELU,
+    "silu": torch.nn.SiLU,
+    "gelu": torch.nn.GELU,
+    "mish": torch.nn.Mish,
+    "adamw": torch.optim.AdamW,
+    "rmsprop-tf-like": RMSpropTFLike,
+}
 
 # A minibatch is the whole rollout, because the two libraries shuffle differently.
 PPO_BASE = {"n_steps": 6, "batch_size": 12, "n_epochs": 4, "learning_rate": 0.01, "ent_coef": 0.05}
@@ -53,6 +61,8 @@ CASES: list[tuple[str, Any, str, dict[str, Any], dict[str, Any]]] = [
         {"target_kl": 0.004, "max_grad_norm": 100.0},
         {"optimizer_kwargs": {"betas": [0.8, 0.9], "weight_decay": 0.1}},
     ),
+    ("ppo_gelu_adamw", PPO, "box", {}, {"activation_fn": "gelu", "optimizer_class": "adamw"}),
+    ("ppo_mish", PPO, "discrete", {}, {"activation_fn": "mish"}),
     ("ppo_sde", PPO, "box", SDE, {"log_std_init": -1.0}),
     ("ppo_sde_expln", PPO, "box", SDE, {"full_std": False, "use_expln": True, "log_std_init": 0.005}),
     ("ppo_sde_squashed", PPO, "box", SDE, {"squash_output": True, "log_std_init": -1.5}),
@@ -71,6 +81,7 @@ CASES: list[tuple[str, Any, str, dict[str, Any], dict[str, Any]]] = [
     ("trpo_multi_categorical", TRPO, "multi_discrete", {"cg_max_steps": 3}, {"activation_fn": "elu"}),
     ("trpo_bernoulli", TRPO, "multi_binary", {"normalize_advantage": False}, {}),
     ("trpo_gaussian", TRPO, "box", {"target_kl": 0.3, "cg_damping": 0.5}, {"activation_fn": "relu"}),
+    ("trpo_silu", TRPO, "discrete", {}, {"activation_fn": "silu"}),
     ("trpo_sde", TRPO, "box", {**SDE, "cg_damping": 1.0}, {}),
 ]  # fmt: skip
 

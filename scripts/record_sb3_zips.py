@@ -210,6 +210,7 @@ def record_old() -> None:
 def record_algorithms(contrib: Any) -> None:
     nn = torch.nn
     record("ppo", build(sb3.PPO))
+    record("gelu", build(sb3.PPO, activation_fn=nn.GELU))
     record("a2c", build(sb3.A2C, actions=spaces.MultiDiscrete([2, 3]), activation_fn=nn.ELU))
     record("trpo", build(contrib.TRPO, actions=spaces.MultiBinary(3), activation_fn=nn.ReLU))
     record("dqn", build(sb3.DQN, actions=CHOICE, settings={"exploration_final_eps": 0.25}))
@@ -258,7 +259,7 @@ def record_refused(contrib: Any) -> None:
     save("refused_dict_image", build(sb3.PPO, spaces.Dict(eye=image)), without_cnn_weights)
     save("refused_policy", build(sb3.PPO, policy=OwnPolicy))
     save("refused_extractor", build(sb3.PPO, features_extractor_class=OwnExtractor))
-    save("refused_activation", build(sb3.PPO, activation_fn=torch.nn.GELU))
+    save("refused_activation", build(sb3.PPO, activation_fn=torch.nn.Softplus))
     recurrent = build(contrib.RecurrentPPO, policy="MlpLstmPolicy", lstm_hidden_size=2)
     save("refused_recurrent", recurrent)
     normed = build(sb3.PPO)

@@ -1,5 +1,6 @@
 """Reads Tolman's files from `docs/formats.md` alone, as a check on both. It shares no code with them."""
 
+import math
 import struct
 import zlib
 from pathlib import Path
@@ -9,7 +10,11 @@ import msgpack
 import numpy as np
 
 TYPES = [None, "u1", "<f4", "<f8", "<i8", "<u4", "<u8"]
-ACTIVATIONS: dict[str, Any] = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
+ACTIVATIONS: dict[str, Any] = {
+    "tanh": np.tanh,
+    "relu": lambda x: np.maximum(x, 0),
+    "gelu": lambda x: x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2,
+}
 
 
 def sections(path: Path) -> list[tuple[str, Any]]:
@@ -56,13 +61,19 @@ def act(path: Path, episode: Any) -> list[list[float]]:
             standard = (frame - mean) / np.sqrt(np.add(variance, normalizer["epsilon"]))
             frame = standard.clip(-normalizer["clip"], normalizer["clip"])
         stack = np.concatenate([stack[len(frame) :], frame])
-        x, rest = stack, weights
-        if encoder := network.get("encoder"):
-            x, rest = small_cnn(encoder["fields"][0]["cnn"], rest, x / 255)
-        for layer in range(network.get("memory", {}).get("layers", 0)):
-            states[layer], rest = recur(network["memory"], rest, x, states.get(layer))
-            x = states[layer][0]
-        actions.append(decide(policy, forward(network["mlp"], rest, x)))
+        results: list[Any] = []
+        rest = weights
+        for number, step in enumerate(network["graph"]):
+            op: Any = step["op"]
+            [(kind, fields)] = (op if isinstance(op, dict) else {op: None}).items()
+            inputs = [results[earlier] for earlier in step["inputs"]] or [stack]
+            if kind == "memory":
+                states[number], rest = recur(fields, rest, inputs[0], states.get(number))
+                result = states[number][0]
+            else:
+                result, rest = apply(kind, fields, rest, inputs)
+            results.append(result)
+        actions.append(decide(policy, results[-1]))
     return actions
 
 
@@ -73,15 +84,37 @@ def dense(weights: Any, x: Any, width: int) -> tuple[Any, Any]:
     return x @ matrix.reshape(inputs, width) + bias, rest
 
 
-def small_cnn(cnn: dict[str, Any], weights: Any, x: Any) -> tuple[Any, Any]:
-    windows = np.lib.stride_tricks.sliding_window_view(x.reshape(cnn["image"]), (3, 3), axis=(1, 2))
-    patches = windows.transpose(1, 2, 3, 4, 0).reshape(-1, 9 * cnn["image"][0])
-    maps, weights = dense(weights, patches, 16)
-    features, weights = dense(weights, np.maximum(maps, 0).ravel(), cnn["outputs"])
-    return np.maximum(features, 0), weights
+def apply(kind: str, fields: Any, weights: Any, inputs: list[Any]) -> tuple[Any, Any]:
+    """The result of a step without memory, and the weights that are left."""
+    x = inputs[0]
+    match kind:
+        case "input" | "dropout":
+            return x, weights
+        case "field":
+            grid = fields["shape"]["image"]
+            return x.reshape(grid["channels"], grid["height"], grid["width"]) / 255, weights
+        case "conv":
+            assert (fields["stride"], fields["padding"]) == (1, 0)
+            side = fields["kernel"]
+            windows = np.lib.stride_tricks.sliding_window_view(x, (side, side), axis=(1, 2))
+            patches = windows.transpose(1, 2, 3, 4, 0).reshape(-1, side * side * len(x))
+            return dense(weights, patches, fields["count"])
+        case "dense":
+            return dense(weights, x.ravel(), fields["outputs"])
+        case "activation":
+            return ACTIVATIONS[fields](x), weights
+        case "add":
+            return x + inputs[1], weights
+        case "norm" if fields == "rms":
+            return x / np.sqrt(np.mean(x**2) + 2**-23) * weights[: len(x)], weights[len(x) :]
+        case "norm" | "batch_norm":
+            scale, shift, weights = np.split(weights, [len(x), 2 * len(x)])
+            standard = (x - x.mean()) / np.sqrt(x.var() + 1e-5) if kind == "norm" else x
+            return standard * scale + shift, weights
+    raise NotImplementedError(kind)
 
 
-def recur(memory: dict[str, Any], weights: Any, x: Any, state: Any) -> tuple[Any, Any]:
+def recur(memory: Any, weights: Any, x: Any, state: Any) -> tuple[Any, Any]:
     """A layer's next output and cell, and the weights that are left."""
     output, cell = state or np.zeros((2, memory["size"]))
     gates = 4 if memory["kind"] == "lstm" else 3
@@ -94,17 +127,6 @@ def recur(memory: dict[str, Any], weights: Any, x: Any, state: Any) -> tuple[Any
         return (opened[3] * np.tanh(cell), cell), weights
     new = np.tanh(seen[2] + opened[0] * recalled[2])
     return ((1 - opened[1]) * new + opened[1] * output, cell), weights
-
-
-def forward(mlp: dict[str, Any], weights: Any, x: Any) -> Any:
-    for layer, width in enumerate(mlp["sizes"][1:], start=2):
-        x, weights = dense(weights, x, width)
-        if layer < len(mlp["sizes"]):
-            if mlp["layer_norm"]:
-                scale, shift, weights = np.split(weights, [width, 2 * width])
-                x = (x - x.mean()) / np.sqrt(x.var() + 1e-5) * scale + shift
-            x = ACTIVATIONS[mlp["activation"]](x)
-    return x
 
 
 def decide(policy: dict[str, Any], output: Any) -> list[float]:

@@ -1,81 +1,64 @@
 //! Synchronous advantage actor-critic (Mnih and others, 2016).
 
-use serde::{Deserialize, Serialize};
-use tolman_nn::ops::Mean;
+use tolman_nn::Rowwise;
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
 };
 
 use crate::ActorCriticPolicy;
-use crate::on_policy::{Networks, Objective};
+use crate::on_policy::check_objective;
+use crate::parts::{ActorCritic, Outputs, log_loss};
+use crate::settings::settings;
 
-/// A2C's settings, for any observation and action space. Names and defaults are SB3's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct A2c {
-    /// The optimizer's step size.
-    pub learning_rate: Schedule,
-    /// The steps of each environment between updates.
-    pub n_steps: usize,
-    /// The discount.
-    pub gamma: f64,
-    /// GAE's trade of bias (0) against variance (1).
-    pub gae_lambda: f64,
-    /// The weight of the entropy bonus.
-    pub ent_coef: f64,
-    /// The weight of the value loss.
-    pub vf_coef: f64,
-    /// The limit on the norm of all gradients together.
-    pub max_grad_norm: f64,
-    /// RMSprop's `eps`.
-    pub rms_prop_eps: f64,
-    /// Optimise with RMSprop, not Adam.
-    pub use_rms_prop: bool,
-    /// Explore with gSDE, not with independent noise at each step.
-    pub use_sde: bool,
-    /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
-    pub sde_sample_freq: i64,
-    /// Standardise the advantages of each rollout.
-    pub normalize_advantage: bool,
-    /// How many of the latest episodes the logged means cover.
-    pub stats_window_size: usize,
-    /// The rollouts between rows of the log.
-    pub log_interval: u64,
-    /// The networks.
-    pub policy: ActorCriticPolicy,
-}
-
-impl Default for A2c {
-    fn default() -> Self {
-        Self {
-            learning_rate: 7e-4.into(),
-            n_steps: 5,
-            gamma: 0.99,
-            gae_lambda: 1.0,
-            ent_coef: 0.0,
-            vf_coef: 0.5,
-            max_grad_norm: 0.5,
-            rms_prop_eps: 1e-5,
-            use_rms_prop: true,
-            use_sde: false,
-            sde_sample_freq: -1,
-            normalize_advantage: false,
-            stats_window_size: 100,
-            log_interval: 100,
-            policy: ActorCriticPolicy::default(),
-        }
+settings! {
+    /// A2C's settings, for any observation and action space. Names and defaults are SB3's.
+    A2c {
+        /// The optimizer's step size.
+        learning_rate: Schedule = 7e-4.into(),
+        /// The steps of each environment between updates.
+        n_steps: usize = 5,
+        /// The discount.
+        gamma: f64 = 0.99,
+        /// GAE's trade of bias (0) against variance (1).
+        gae_lambda: f64 = 1.0,
+        /// The weight of the entropy bonus.
+        ent_coef: f64 = 0.0,
+        /// The weight of the value loss.
+        vf_coef: f64 = 0.5,
+        /// The limit on the norm of all gradients together.
+        max_grad_norm: f64 = 0.5,
+        /// RMSprop's `eps`.
+        rms_prop_eps: f64 = 1e-5,
+        /// Optimise with RMSprop, not Adam.
+        use_rms_prop: bool = true,
+        /// Explore with gSDE, not with independent noise at each step.
+        use_sde: bool = false,
+        /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
+        sde_sample_freq: i64 = -1,
+        /// Standardise the advantages of each rollout.
+        normalize_advantage: bool = false,
+        /// How many of the latest episodes the logged means cover.
+        stats_window_size: usize = 100,
+        /// The rollouts between rows of the log.
+        log_interval: u64 = 100,
+        /// The networks.
+        policy: ActorCriticPolicy = ActorCriticPolicy::default(),
     }
 }
 
 impl A2c {
-    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let Self { ent_coef, vf_coef, max_grad_norm, .. } = *self;
+    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<ActorCritic> {
+        check_objective(self.ent_coef, self.vf_coef, self.max_grad_norm)?;
         let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
         let optimizer = self.policy.optimizer(self.use_rms_prop.then_some(self.rms_prop_eps))?;
-        let descent = (optimizer, Objective { ent_coef, vf_coef, max_grad_norm });
-        Networks::new(&self.policy, head, descent, self.n_steps.saturating_mul(setup.n_envs), setup)
+        ActorCritic::new(
+            &self.policy,
+            head,
+            optimizer,
+            self.n_steps.saturating_mul(setup.n_envs),
+            setup,
+        )
     }
 }
 
@@ -99,22 +82,25 @@ impl Algorithm for A2c {
     }
 }
 
-impl OnPolicyUpdate<Networks> for A2c {
-    fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+impl OnPolicyUpdate<ActorCritic> for A2c {
+    fn update(&self, model: &mut ActorCritic, update: RolloutUpdate<'_>) -> Result<u64> {
         let RolloutUpdate { rollout, progress, metrics, means, .. } = update;
-        let batches = networks.minibatches(rollout);
+        let batches = model.minibatches(rollout);
         let batch = batches.gather(&batches.rows(), self.normalize_advantage);
-        let outputs = networks.forward(&batch);
+        let Outputs { log_probs, values, entropies } = model.forward(&batch, self.ent_coef != 0.0);
 
-        let costs = -batch.advantages;
-        let policy_loss = ("train/policy_loss", Mean::Weighted(outputs.log_probs, &costs));
-        let value_loss = Mean::SquaredError(outputs.values, &batch.returns);
-        let loss = networks.loss(policy_loss, value_loss, outputs.entropies, means);
+        let policy_loss = -(Rowwise::new(log_probs) * &batch.advantages).mean();
+        let entropy_loss = -Rowwise::new(entropies).mean();
+        let value_loss = (Rowwise::new(values) - &batch.returns).square().mean();
+        log_loss(means, "train/policy_loss", &policy_loss);
+        log_loss(means, "train/entropy_loss", &entropy_loss);
+        log_loss(means, "train/value_loss", &value_loss);
 
+        let loss = policy_loss + entropy_loss * self.ent_coef + value_loss * self.vf_coef;
         let learning_rate = self.learning_rate.at(progress);
-        networks.descend(loss, learning_rate)?;
-        networks.passes = networks.passes.saturating_add(1);
-        networks.report(learning_rate, metrics);
+        model.descend(loss, learning_rate, self.max_grad_norm)?;
+        model.passes = model.passes.saturating_add(1);
+        model.report(learning_rate, metrics);
         Ok(1)
     }
 }

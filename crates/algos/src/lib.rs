@@ -1,9 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod a2c;
+mod custom;
 mod dqn;
-mod inputs;
-mod masks;
 mod memory;
 mod net_arch;
 mod off_policy;
@@ -11,6 +10,7 @@ mod on_policy;
 mod optimizer;
 #[cfg(test)]
 mod parity;
+pub mod parts;
 mod ppo;
 mod reps;
 mod sac;
@@ -22,16 +22,17 @@ mod td3;
 mod trust_region;
 
 pub use a2c::A2c;
+pub use custom::{CustomEncoder, Fields, WithEncoder, attach_encoder};
 pub use dqn::{Dqn, DqnPolicy, ValueHead};
 pub use memory::{CriticMemory, Memory};
 pub use net_arch::NetArch;
 pub use on_policy::ActorCriticPolicy;
 pub use optimizer::{OptimizerClass, OptimizerKwargs};
+pub use parts::EncoderKind;
 pub use ppo::Ppo;
 pub use reps::Reps;
 pub use sac::{EntCoef, Sac, SacPolicy, TargetEntropy};
 pub use search::{Ars, Cem, CmaEs, SearchPolicy};
 pub use task_embedding::TaskEmbedding;
 pub use td3::{Td3, Td3Policy};
-pub use tolman_nn::EncoderKind;
 pub use trust_region::Trpo;

@@ -9,6 +9,9 @@ pub enum OptimizerClass {
     /// Adam.
     #[serde(rename = "adam")]
     Adam,
+    /// Adam with decoupled weight decay.
+    #[serde(rename = "adamw")]
+    AdamW,
     /// RMSprop as PyTorch has it.
     #[serde(rename = "rmsprop")]
     RmsProp,
@@ -28,7 +31,8 @@ pub struct OptimizerKwargs {
     pub betas: Option<[f64; 2]>,
     /// RMSprop's decay; 0.99.
     pub alpha: Option<f64>,
-    /// Adds this much of each weight to its gradient; 0.
+    /// Adds this much of each weight to its gradient; 0. AdamW instead takes this share of each
+    /// weight away, times the learning rate; 0.01.
     pub weight_decay: Option<f64>,
 }
 
@@ -36,13 +40,11 @@ pub struct OptimizerKwargs {
 pub(crate) const TORCH_EPSILON: f64 = 1e-8;
 
 impl OptimizerKwargs {
-    pub(crate) fn resolve(
-        &self,
-        class: OptimizerClass,
-        default_epsilon: f64,
-    ) -> Result<OptimizerSpec> {
-        let (epsilon, weight_decay) =
-            (self.eps.unwrap_or(default_epsilon), self.weight_decay.unwrap_or(0.0));
+    /// Checks them, and fills in the defaults.
+    pub fn resolve(&self, class: OptimizerClass, default_epsilon: f64) -> Result<OptimizerSpec> {
+        let epsilon = self.eps.unwrap_or(default_epsilon);
+        let is_decoupled = class == OptimizerClass::AdamW;
+        let weight_decay = self.weight_decay.unwrap_or(if is_decoupled { 0.01 } else { 0.0 });
         check::positive("optimizer_kwargs.eps", epsilon)?;
         check::non_negative("optimizer_kwargs.weight_decay", weight_decay)?;
         let decay = |name, value: f64| {
@@ -53,18 +55,23 @@ impl OptimizerKwargs {
         };
 
         match (class, self.betas, self.alpha) {
-            (OptimizerClass::Adam, _, Some(_)) => misplaced("alpha", "rmsprop"),
-            (OptimizerClass::Adam, betas, None) => {
+            (OptimizerClass::Adam | OptimizerClass::AdamW, _, Some(_)) => {
+                misplaced("alpha", "rmsprop")
+            }
+            (OptimizerClass::Adam | OptimizerClass::AdamW, betas, None) => {
                 let betas = betas.unwrap_or([0.9, 0.999]);
                 betas
                     .into_iter()
                     .try_for_each(|beta| decay("one of optimizer_kwargs.betas", beta))?;
-                Ok(OptimizerSpec::Adam { betas, epsilon, weight_decay })
+                Ok(match is_decoupled {
+                    true => OptimizerSpec::AdamW { betas, epsilon, weight_decay },
+                    false => OptimizerSpec::Adam { betas, epsilon, weight_decay },
+                })
             }
             (_, Some(_), _) => misplaced("betas", "adam"),
             (_, None, alpha) => {
-                let (alpha, tf_like) =
-                    (alpha.unwrap_or(0.99), class == OptimizerClass::RmsPropTfLike);
+                let alpha = alpha.unwrap_or(0.99);
+                let tf_like = class == OptimizerClass::RmsPropTfLike;
                 decay("optimizer_kwargs.alpha", alpha)?;
                 Ok(OptimizerSpec::RmsProp { alpha, epsilon, weight_decay, tf_like })
             }

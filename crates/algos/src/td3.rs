@@ -2,22 +2,18 @@
 //! (Lillicrap and others, 2016) as its special case.
 
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimizer, add_to_mean, ops, read};
-use tolman_policy::{Head, NetworkSpec, Visitor};
-use tolman_spaces::{Batch, Rng, Stream};
-use tolman_store::{Reader, Writer};
+use tolman_nn::{Network, Optimized, Rowwise, Target, ops, read, state};
+use tolman_policy::{Head, NetworkSpec};
+use tolman_spaces::Batch;
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
     ReplayUpdate, Result, Schedule, Setup, check,
 };
 
 use crate::NetArch;
-use crate::inputs::Encoding;
-use crate::off_policy::{
-    Critics, MAX_CRITICS, Network, Replayed, continuous_elements, normal_draws,
-    off_policy_networks, off_policy_settings,
-};
+use crate::off_policy::{Design, error_size, off_policy_networks, off_policy_settings};
 use crate::optimizer::TORCH_EPSILON;
+use crate::parts::{Critics, Loader, Replayed, continuous_elements, log_loss, normal_draws};
 
 off_policy_settings! {
     /// TD3's settings, for continuous actions with finite bounds. Names and defaults are SB3's.
@@ -58,33 +54,22 @@ impl Td3 {
     }
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let (policy, actions) = (&self.policy, continuous_elements(self.name(), setup)?);
-        let rows = self.batch_size.saturating_mul(policy.n_critics.min(MAX_CRITICS));
-        let (layers, optimizer) = (policy.layers(rows, setup)?, policy.optimizer(TORCH_EPSILON)?);
-        let (seen, all) = (policy.plan(&policy.critic_only_keys, setup)?, policy.plan(&[], setup)?);
-        let ((pi, qf), rng) =
-            (policy.net_arch.unshared()?, &mut Rng::stream(setup.seed, Stream::Weights, 0));
-        let encoding = Encoding::new(policy.normalize_images, &all, qf, rows, setup)?;
-        let device = &encoding.device;
-
-        let (trunk, of_critics) =
-            (layers.trunk(&seen, rng, device)?, layers.trunk(&all, rng, device)?);
-        let mut actor =
-            Network { trunk, stack: layers.build(seen.outputs(), pi, actions, rng, device)? };
-        let critic = || layers.build(all.outputs() + actions, qf, 1, rng, device);
+        let design = Design {
+            layers: (&self.policy).into(),
+            net_arch: &self.policy.net_arch,
+            critic_only_keys: &self.policy.critic_only_keys,
+            n_critics: self.policy.n_critics,
+            actor_outputs: continuous_elements(self.name(), setup)?,
+            critic_outputs: 1,
+        };
+        let optimizer = self.policy.optimizer(TORCH_EPSILON)?;
+        let (actor, critics, loader) = design.build(self.rows(), setup)?;
         Ok(Networks {
-            critics: Critics::new(
-                policy.n_critics,
-                optimizer,
-                of_critics,
-                critic,
-                setup.actions,
-                device,
-            )?,
-            optimizer: Optimizer::new(optimizer, &actor.parameters_mut().collect::<Vec<_>>()),
-            target_actor: actor.clone(),
-            actor,
-            encoding,
+            target_actor: Target::of(&actor),
+            target_critics: Target::of(&critics),
+            actor: Optimized::new(actor, optimizer),
+            critics: Optimized::new(critics, optimizer),
+            loader,
         })
     }
 
@@ -93,36 +78,34 @@ impl Td3 {
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
-        Replayed { obs, next_obs, steps }: &Replayed,
+        batch: &Replayed<'_>,
         draws: Tensor<2>,
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
-        let Networks { actor, target_actor, optimizer, critics, .. } = networks;
+        let Networks { actor, target_actor, critics, target_critics, .. } = networks;
         let learning_rate = self.learning_rate.at(progress);
+        let critic_rate =
+            self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress));
         means.add("train/learning_rate", learning_rate);
 
         let noise = (draws * self.target_policy_noise)
             .clamp(-self.target_noise_clip, self.target_noise_clip);
-        let next_actions = (target_actor.infer(next_obs).head.tanh() + noise).clamp(-1.0, 1.0);
-        let targets = steps.bootstrap(critics.judge_by_targets(next_obs, next_actions).min_dim(1));
+        let next_actions = (batch.infer_next(target_actor).tanh() + noise).clamp(-1.0, 1.0);
+        let targets = batch.bootstrap(target_critics.judge_next(batch, next_actions).min_dim(1));
 
-        let losses = ops::huber(critics.forward(obs, &steps.actions), &targets, f32::INFINITY);
-        let critic_loss = ops::weighted_mean(losses.clone(), &(steps.weights.clone() * 2.0));
-        add_to_mean(means, "train/critic_loss", &critic_loss);
-        critics.descend(
-            critic_loss,
-            self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress)),
-        )?;
+        let losses = ops::huber(critics.forward(batch), &targets, f32::INFINITY);
+        let critic_loss = (Rowwise::new(losses.clone()) * &batch.weights).mean() * 2.0;
+        log_loss(means, "train/critic_loss", &critic_loss);
+        critics.descend(critic_loss, critic_rate, f64::INFINITY)?;
 
-        if critics.updates().is_multiple_of(self.policy_delay) {
-            let actions = actor.forward(obs).head.tanh();
-            let actor_loss = -critics.judge(1, obs, actions).mean();
-            add_to_mean(means, "train/actor_loss", &actor_loss);
-            let parameters = &mut actor.parameters_mut().collect::<Vec<_>>();
-            optimizer.step(actor_loss, parameters, learning_rate, f64::INFINITY)?;
+        if critics.steps().is_multiple_of(self.policy_delay) {
+            let actions = batch.forward(actor).tanh();
+            let actor_loss = -Rowwise::new(critics.judge(1, batch, actions)).mean();
+            log_loss(means, "train/actor_loss", &actor_loss);
+            actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
 
-            critics.update_targets(self.tau);
+            target_critics.follow(critics, self.tau);
             target_actor.follow(actor, self.tau);
         }
         Ok(losses)
@@ -159,63 +142,48 @@ impl Algorithm for Td3 {
 
 impl OffPolicyUpdate<Networks> for Td3 {
     fn update(&self, networks: &mut Networks, update: ReplayUpdate<'_>) -> Result<()> {
-        let batch = Replayed::new(update.batch, &networks.encoding);
-        let draws = normal_draws(batch.steps.actions.dims(), update.rng, &networks.encoding.device);
+        let batch = Replayed::new(update.batch, update.traces, &networks.loader);
+        let draws = normal_draws(batch.actions.dims(), update.rng, &networks.loader.device);
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;
         if let Some(errors) = update.errors {
-            errors.extend(read(&losses).iter().map(|&loss| networks.critics.error_size(loss)));
+            errors
+                .extend(read(&losses).iter().map(|&loss| error_size(loss, self.policy.n_critics)));
         }
         Ok(())
     }
 }
 
 pub(crate) struct Networks {
-    pub actor: Network,
-    pub target_actor: Network,
-    pub optimizer: Optimizer,
-    pub critics: Critics,
-    pub encoding: Encoding,
+    actor: Optimized<Network>,
+    target_actor: Target<Network>,
+    critics: Optimized<Critics>,
+    target_critics: Target<Critics>,
+    loader: Loader,
 }
+state!(Networks {
+    actor: "actor",
+    target_actor: "actor_target",
+    critics: "critic",
+    target_critics: "critic_target"
+});
 
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {
-        self.actor.trunk.describe(
-            self.actor.stack.spec().clone(),
-            Head::Deterministic,
-            self.encoding.scale_images,
-        )
+        NetworkSpec::new(self.actor.graph().clone(), Head::Deterministic, self.loader.scale_images)
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
-        self.actor.plain_weights(weights);
+        self.actor.append_weights(weights);
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
-        let obs = self.encoding.observations(prepared);
-        self.critics.mean_values(&obs, self.actor.infer(&obs).head.tanh(), values);
+        let obs = self.loader.observations(prepared);
+        values.extend_from_slice(&read(
+            &self.critics.mean_values(&obs, self.actor.infer(&obs).tanh()),
+        ));
     }
 
     fn device(&self) -> DeviceKind {
-        self.encoding.kind
-    }
-
-    fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
-        self.actor.visit("actor", visit);
-        self.target_actor.visit("actor_target", visit);
-        self.critics.visit(visit);
-    }
-
-    fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        self.actor.write(file)?;
-        self.target_actor.write(file)?;
-        self.optimizer.write(file)?;
-        self.critics.write(file)
-    }
-
-    fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
-        self.actor.read(file)?;
-        self.target_actor.read(file)?;
-        self.optimizer.read(file)?;
-        self.critics.read(file)
+        self.loader.kind
     }
 }

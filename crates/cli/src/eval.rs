@@ -39,8 +39,8 @@ pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
 
 /// A sentence on any episodes that were cut, which names the `option` that sets the limit.
 pub(crate) fn note_on_cuts(scores: &Scores, option: &str) -> Option<String> {
-    let (cut, steps) =
-        (scores.cut_episodes(), scores.episodes().iter().map(|one| one.length).max()?);
+    let cut = scores.cut_episodes();
+    let steps = scores.episodes().iter().map(|one| one.length).max()?;
     (cut > 0).then(|| {
         format!("{cut} of the episodes had not ended after {steps} steps, and were cut there (see {option}).")
     })

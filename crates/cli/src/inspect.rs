@@ -1,9 +1,9 @@
 use serde_json::Value;
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
-use tolman::policy::{CHECKPOINT_FORMAT, EncoderSpec, FieldSpec, Policy};
+use tolman::policy::{CHECKPOINT_FORMAT, CnnKind, Graph, MemorySpec, Op, Policy, Step, fields};
 use tolman::store::Reader;
 use tolman::train::CheckpointHead;
-use tolman::{RunConfig, policy_path};
+use tolman::{EnvConfig, RunConfig, policy_path};
 
 use crate::args::InspectArgs;
 use crate::output::{Failure, Outcome, print_fields};
@@ -47,41 +47,55 @@ fn describe_buffer(buffer: &ReplayBuffer) -> Fields {
 }
 
 fn describe_policy(policy: &Policy) -> tolman::Result<Fields> {
-    let (config, network) = (RunConfig::of_policy(policy)?, policy.network());
+    let config = RunConfig::of_policy(policy).ok().flatten();
+    let network = policy.network();
+    // The whole run file is out of reach if its algorithm is not registered here.
+    let env = EnvConfig::of_policy(policy)?;
+    let graph = &network.spec().graph;
+    let memory = MemorySpec::of(graph)
+        .map(|memory| format!("{} × {} {}", memory.layers, memory.kind.name(), memory.size));
     Ok(vec![
         ("algo", policy.origin().algo.as_str().into()),
-        ("env", config.as_ref().map(|config| config.env.name()).into()),
+        ("env", env.as_ref().map(EnvConfig::name).into()),
         ("seed", config.as_ref().and_then(|config| config.seed).into()),
         ("steps", policy.origin().steps.into()),
         ("observation_space", policy.observation_layout().space().to_string().into()),
         ("action_space", policy.action_layout().space().to_string().into()),
         ("normalized", policy.preparer().normalizer().is_some().into()),
         ("frame_stack", policy.preparer().frame_stack().into()),
-        ("encoder", network.spec().encoder.as_ref().map(describe_encoder).into()),
-        (
-            "memory",
-            network
-                .spec()
-                .memory
-                .map(|memory| format!("{} × {} {}", memory.layers, memory.kind.name(), memory.size))
-                .into(),
-        ),
-        ("layers", network.spec().mlp.sizes.as_slice().into()),
+        ("encoder", describe_encoder(policy).into()),
+        ("memory", memory.into()),
+        ("layers", layer_sizes(graph).into()),
         ("weights", network.weights().len().into()),
         ("weights_hash", policy.weights_hash().into()),
     ])
 }
 
-fn describe_encoder(encoder: &EncoderSpec) -> String {
-    let field = |field: &FieldSpec| match field {
-        FieldSpec::Flat(width) => format!("flat {width}"),
-        FieldSpec::Cnn(cnn) => format!("{} {}", cnn.kind.name(), cnn.outputs),
-        FieldSpec::Unread => "unread".into(),
-        other => format!("{other:?}"),
-    };
-    match encoder {
-        EncoderSpec::Fields(fields) => fields.iter().map(field).collect::<Vec<_>>().join(", "),
-        EncoderSpec::Custom(custom) => format!("custom {:?} {}", custom.name, custom.outputs),
-        other => format!("{other:?}"),
+/// The width of the input to the dense layers after the encoder, and then each one's.
+fn layer_sizes(graph: &Graph) -> Vec<usize> {
+    let is_layer =
+        |step: &&Step| matches!(step.op, Op::Dense { .. }) && !step.name.contains("encoder.");
+    let layers = graph.steps().iter().filter(is_layer);
+    let inputs = layers.clone().take(1).map(|first| first.reads.width());
+    inputs.chain(layers.map(|layer| layer.shape.width())).collect()
+}
+
+fn describe_encoder(policy: &Policy) -> Option<String> {
+    let graph = &policy.network().spec().graph;
+    if let Some(custom) = graph.custom() {
+        return Some(format!("custom {:?} {}", custom.name, custom.outputs));
     }
+    let field = |field| {
+        let is_read = |step: &&Step| matches!(step.op, Op::Field { index, .. } if index == field);
+        let mut steps = graph.steps().iter().skip_while(|step| !is_read(step));
+        let Some(read) = steps.next() else { return "unread".into() };
+        let Some(&Step { op: Op::Conv(filters), .. }) = steps.next() else {
+            return format!("flat {}", read.shape.width());
+        };
+        let features = steps.find(|step| matches!(step.op, Op::Dense { .. }));
+        let design = CnnKind::beginning_with(filters).map_or("convolutions", CnnKind::name);
+        format!("{design} {}", features.map_or(0, |layer| layer.shape.width()))
+    };
+    let all = (0..fields(policy.preparer().layout()).count()).map(field);
+    graph.has(|op| matches!(op, Op::Field { .. })).then(|| all.collect::<Vec<_>>().join(", "))
 }

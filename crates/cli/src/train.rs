@@ -41,7 +41,8 @@ fn connect(
     host: Option<&dyn Host>,
 ) -> Result<(), Failure> {
     options.workers = args.workers;
-    let (config, address) = (config.with_workers(args.workers), args.common.ray_address.as_deref());
+    let config = config.with_workers(args.workers);
+    let address = args.common.ray_address.as_deref();
     match config.workers {
         Some(workers) => {
             workers.check(config.n_envs).map_err(Failure::refused)?;
@@ -108,8 +109,11 @@ fn restarts_episodes(run: &Run) -> bool {
 }
 
 fn announce(run: &Run) {
-    let (config, agent) = (run.config(), run.trainer().agent());
-    let (algo, env, folder) = (config.algo.name(), config.env.name(), run.folder().display());
+    let config = run.config();
+    let agent = run.trainer().agent();
+    let algo = config.algo.name();
+    let env = config.env.name();
+    let folder = run.folder().display();
     note(format_args!(
         "Training {algo} on {env} with seed {}, on device {}, in {folder}",
         agent.seed(),
@@ -152,8 +156,9 @@ fn conclusion(
             &mut options.envs_for(&run.config().env, &evaluation)?,
             &evaluation,
         )?;
-        let (episodes, mean, std) =
-            (evaluation.episodes, scores.mean_return(), scores.std_return());
+        let episodes = evaluation.episodes;
+        let mean = scores.mean_return();
+        let std = scores.std_return();
         lines.push(format!(
             "Mean return over {episodes} episodes: {mean:.1} ± {std:.1} for {}",
             path.display()

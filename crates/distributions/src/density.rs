@@ -67,9 +67,11 @@ impl Distribution {
     ) -> f32 {
         let mut total = 0.0;
         for part in &self.parts {
-            let (head, sample) = (&row.head[part.head.clone()], &sample[part.sample.clone()]);
+            let head = &row.head[part.head.clone()];
+            let sample = &sample[part.sample.clone()];
             if part.kind == Kind::Categorical {
-                let (choice, normaliser) = (sample[0] as usize, log_sum_exp(head));
+                let choice = sample[0] as usize;
+                let normaliser = log_sum_exp(head);
                 total += head[choice] - normaliser;
                 if let Some(slopes) = &mut slopes {
                     for (index, slope) in slopes.head[part.head.clone()].iter_mut().enumerate() {
@@ -155,11 +157,13 @@ impl Distribution {
     pub fn kl(&self, p: Row<'_>, q: Row<'_>) -> f32 {
         let mut total = 0.0;
         for part in &self.parts {
-            let (p_head, q_head) = (&p.head[part.head.clone()], &q.head[part.head.clone()]);
+            let p_head = &p.head[part.head.clone()];
+            let q_head = &q.head[part.head.clone()];
             let pairs = p_head.iter().zip(q_head);
             total += match part.kind {
                 Kind::Categorical => {
-                    let (p_total, q_total) = (log_sum_exp(p_head), log_sum_exp(q_head));
+                    let p_total = log_sum_exp(p_head);
+                    let q_total = log_sum_exp(q_head);
                     pairs
                         .map(|(a, b)| (a - p_total).exp() * (a - p_total - b + q_total))
                         .sum::<f32>()
@@ -169,8 +173,8 @@ impl Distribution {
                 }
                 Kind::Gaussian => (pairs.zip(part.log_std.clone()))
                     .map(|((a, b), i)| {
-                        let (log_ratio, z) =
-                            (p.log_std[i] - q.log_std[i], (a - b) * (-q.log_std[i]).exp());
+                        let log_ratio = p.log_std[i] - q.log_std[i];
+                        let z = (a - b) * (-q.log_std[i]).exp();
                         0.5 * ((2.0 * log_ratio).exp() + z * z - 1.0) - log_ratio
                     })
                     .sum(),

@@ -11,7 +11,8 @@ impl Distribution {
     /// The most likely choices and bits, and the Gaussians' means.
     pub fn mode(&self, head: &[f32], sample: &mut [f32]) {
         for part in &self.parts {
-            let (head, sample) = (&head[part.head.clone()], &mut sample[part.sample.clone()]);
+            let head = &head[part.head.clone()];
+            let sample = &mut sample[part.sample.clone()];
             match part.kind {
                 Kind::Categorical => sample[0] = argmax(head) as f32,
                 Kind::Bernoulli => {
@@ -39,7 +40,8 @@ impl Distribution {
         mut noise: impl FnMut(usize, &mut Rng) -> f32,
     ) {
         for part in &self.parts {
-            let (head, sample) = (&head[part.head.clone()], &mut sample[part.sample.clone()]);
+            let head = &head[part.head.clone()];
+            let sample = &mut sample[part.sample.clone()];
             match part.kind {
                 Kind::Categorical => sample[0] = choose(head, rng.unit()) as f32,
                 Kind::Bernoulli => {

@@ -56,7 +56,8 @@ pub fn gaussian_log_density(z: Tensor<2>, log_std: Tensor<2>) -> Tensor<2> {
 /// The log-probability of each row's sample.
 pub fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2> {
     sum_parts(distribution, |part| {
-        let (head, sample) = (rows.head_of(part), columns(samples, &part.sample));
+        let head = rows.head_of(part);
+        let sample = columns(samples, &part.sample);
         match part.kind {
             Kind::Categorical => log_softmax(head, 1).gather(1, sample.int()),
             Kind::Bernoulli => log_sigmoid(head * (sample * 2.0 - 1.0)),
@@ -89,7 +90,8 @@ pub fn entropy(distribution: &Distribution, rows: &Rows) -> Option<Tensor<2>> {
 /// Each row's KL(p ‖ q).
 pub fn kl(distribution: &Distribution, p: &Rows, q: &Rows) -> Tensor<2> {
     sum_parts(distribution, |part| {
-        let (a, b) = (p.head_of(part), q.head_of(part));
+        let a = p.head_of(part);
+        let b = q.head_of(part);
         match part.kind {
             Kind::Categorical => {
                 let log_probs = log_softmax(a, 1);
@@ -111,7 +113,8 @@ pub fn kl(distribution: &Distribution, p: &Rows, q: &Rows) -> Tensor<2> {
 /// those. The result has a log standard deviation for each row.
 pub fn fisher_product(distribution: &Distribution, rows: &Rows, change: &Rows) -> Rows {
     let of_head = |part: &Part| {
-        let (head, change) = (rows.head_of(part), change.head_of(part));
+        let head = rows.head_of(part);
+        let change = change.head_of(part);
         match part.kind {
             Kind::Categorical => {
                 let probs = log_softmax(head, 1).exp();
@@ -168,7 +171,8 @@ impl SdeRows {
     /// `parameters` is the direction in which the noise's parameters change, and `features` the one
     /// in which the features do. The latter counts only if the features pass a gradient.
     pub fn log_std_change(&self, parameters: Tensor<1>, features: Option<Tensor<2>>) -> Tensor<2> {
-        let (own, spreads) = (self.features.clone(), self.spreads.clone());
+        let own = self.features.clone();
+        let spreads = self.spreads.clone();
         let [width, gaussians] = spreads.dims();
         let slopes = match self.sde.use_expln {
             // Above 1 a spread is 1 + ln(1 + x), whose slope is exp(1 − spread).

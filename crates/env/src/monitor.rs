@@ -37,7 +37,8 @@ impl Monitor {
     /// Panics if the step has fewer rows than there are environments.
     pub fn record(&mut self, step: &VecStep) -> &[Episode] {
         self.finished.clear();
-        for (env, episode) in self.open.iter_mut().enumerate().filter(|(env, _)| !step.void[*env]) {
+        for (env, episode) in self.open.iter_mut().enumerate().filter(|(env, _)| !step.filler[*env])
+        {
             episode.total_reward += step.rewards[env];
             episode.length = episode.length.saturating_add(1);
             if step.endings[env].is_some() {

@@ -59,7 +59,8 @@ impl<E: Env> MultiTask<E> {
                 inner.space()
             )));
         }
-        let (outer, inner) = (Layout::new(&Space::Dict(fields))?, Batch::new(&inner, 1));
+        let outer = Layout::new(&Space::Dict(fields))?;
+        let inner = Batch::new(&inner, 1);
         Ok(Self { tasks, pinned: None, current: 0, totals: (0.0, 0), outer, inner })
     }
 
@@ -151,7 +152,8 @@ impl<E: Env> Env for MultiTask<E> {
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
         let (current, totals, states): (usize, (f64, u64), Vec<ByteBuf>) = decode_state(state)?;
-        let (saved, own) = (states.len(), self.tasks.len());
+        let saved = states.len();
+        let own = self.tasks.len();
         if saved != own {
             return Err(format!("the state is for {saved} tasks, not {own}").into());
         }

@@ -69,7 +69,7 @@ pub(crate) struct RewardScaler {
 
 impl RewardScaler {
     pub fn update(&mut self, step: &VecStep) {
-        let real = (0..self.returns.len()).filter(|&env| !step.void[env]);
+        let real = (0..self.returns.len()).filter(|&env| !step.filler[env]);
         for env in real.clone() {
             self.returns[env] = self.returns[env] * self.gamma + step.rewards[env];
         }

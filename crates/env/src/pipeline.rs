@@ -68,8 +68,8 @@ impl Pipeline {
     /// Changes what is normalised and how, from the next step on. What stays on keeps its statistics.
     pub fn set_normalize(&mut self, normalize: &Normalize) -> Result<()> {
         normalize.check()?;
-        let (n_envs, PipelineState { preparer, reward_scaler, pending, .. }) =
-            (self.n_envs(), &mut self.state);
+        let n_envs = self.n_envs();
+        let PipelineState { preparer, reward_scaler, pending, .. } = &mut self.state;
         *preparer = match normalize.obs {
             true => preparer.clone().normalizing(normalize.clip_obs, normalize.epsilon)?,
             false => preparer.clone().without_normalizer(),
@@ -129,12 +129,12 @@ impl Pipeline {
                 encode(&self.state.preparer, &step.final_obs, env, &mut self.final_frames)?;
             }
             encode(&self.state.preparer, &step.obs, env, &mut self.frames)?;
-            if !step.void[env] && !(step.rewards[env] as f32).is_finite() {
+            if !step.filler[env] && !(step.rewards[env] as f32).is_finite() {
                 return Err(Error::Reward { env, reward: step.rewards[env] });
             }
         }
 
-        self.update_normalizer((0..n_envs).filter(|&env| !step.void[env]));
+        self.update_normalizer((0..n_envs).filter(|&env| !step.filler[env]));
         let PipelineState { preparer, obs, monitor, reward_scaler, .. } = &mut self.state;
         let finished = monitor.record(step);
         if let Some(scaler) = reward_scaler {
@@ -149,11 +149,11 @@ impl Pipeline {
                 self.final_obs.copy_row(env, obs, env);
                 preparer.push(self.final_frames.row_mut(env), false, self.final_obs.row_mut(env));
             }
-            preparer.push(self.frames.row_mut(env), ended || step.void[env], obs.row_mut(env));
+            preparer.push(self.frames.row_mut(env), ended || step.filler[env], obs.row_mut(env));
         }
         for env in 0..n_envs {
             self.rewards[env] =
-                if step.void[env] { 0.0 } else { self.normalize_reward(step.rewards[env]) };
+                if step.filler[env] { 0.0 } else { self.normalize_reward(step.rewards[env]) };
         }
         Ok(())
     }
@@ -268,7 +268,8 @@ impl Pipeline {
     /// of environments only the statistics are taken, and [`start`](Self::start) must follow.
     pub fn restore(&mut self, saved: PipelineState) -> Result<()> {
         let PipelineState { preparer, obs, monitor, reward_scaler, pending } = saved;
-        let (n_envs, own) = (self.n_envs(), &self.state);
+        let n_envs = self.n_envs();
+        let own = &self.state;
         own.preparer.raw_layout().check_same(preparer.raw_layout(), "saved observations")?;
         own.preparer.layout().check_same(obs.layout(), "saved observations")?;
         let consistent = monitor.n_envs() == obs.rows()

@@ -27,7 +27,8 @@ pub fn import_sb3(
     model: impl AsRef<Path>,
     vecnormalize: Option<&Path>,
 ) -> std::result::Result<Imported, Error> {
-    let (path, mut warnings) = (model.as_ref(), Vec::new());
+    let path = model.as_ref();
+    let mut warnings = Vec::new();
     let Model { origin, mut preparer, network, seems_normalized } =
         Model::read(path, &mut warnings).map_err(|fault| fault.of_file(path))?;
     if let Some(path) = vecnormalize {

@@ -87,7 +87,9 @@ fn plain(object: Object<'_>) -> Value {
 /// Replaces the `NaN` and `Infinity` that Python writes, and counts the values on the way, since
 /// each takes far more memory once parsed.
 fn standard_json(mut rest: &[u8]) -> Result<Vec<u8>> {
-    let (mut json, mut quoted, mut values) = (Vec::with_capacity(rest.len()), false, 0);
+    let mut json = Vec::with_capacity(rest.len());
+    let mut quoted = false;
+    let mut values = 0;
     while let Some(&byte) = rest.first() {
         let (length, text): (usize, &[u8]) = match byte {
             b'\\' if rest.len() > 1 => (2, &rest[..2]),

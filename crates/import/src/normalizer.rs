@@ -31,7 +31,8 @@ pub fn apply(
     }
     check_space(saved, &preparer, warnings)?;
 
-    let (statistics, layout) = (saved.attribute("obs_rms")?, preparer.raw_layout());
+    let statistics = saved.attribute("obs_rms")?;
+    let layout = preparer.raw_layout();
     let keys = matches!(layout.space(), Space::Dict(_)).then(|| keys(saved)).transpose()?;
     if let Some(key) =
         keys.iter().flatten().find(|&&key| layout.leaves().iter().all(|leaf| leaf.path != key))
@@ -56,8 +57,8 @@ pub fn apply(
         return Ok(preparer);
     }
 
-    let (clip, epsilon) =
-        (number(saved.attribute("clip_obs")?)?, number(saved.attribute("epsilon")?)?);
+    let clip = number(saved.attribute("clip_obs")?)?;
+    let epsilon = number(saved.attribute("epsilon")?)?;
     if !(clip > 0.0 && epsilon >= 0.0 && epsilon.is_finite()) {
         return Err(Fault::Damaged(format!("`clip_obs` is {clip:?} and `epsilon` is {epsilon:?}")));
     }

@@ -38,7 +38,8 @@ impl Array {
             _ => return Err(object.unexpected("a NumPy array")),
         };
         check_elements(element_count(&shape))?;
-        let (code, order) = (dtype.call()?.1.item(0)?.text()?, dtype.state()?.item(1)?.text()?);
+        let code = dtype.call()?.1.item(0)?.text()?;
+        let order = dtype.state()?.item(1)?.text()?;
         let dtype = Dtype::new(code, order == ">")?;
         let strides: Vec<_> = (0..shape.len())
             .map(|axis| element_count(if by_column { &shape[..axis] } else { &shape[axis + 1..] }))

@@ -91,6 +91,9 @@ fn activation(arguments: &Data, family: Family) -> Result<Activation> {
         Some("ReLU") => Ok(Activation::Relu),
         Some("LeakyReLU") => Ok(Activation::LeakyRelu),
         Some("ELU") => Ok(Activation::Elu),
+        Some("SiLU") => Ok(Activation::Silu),
+        Some("GELU") => Ok(Activation::Gelu),
+        Some("Mish") => Ok(Activation::Mish),
         _ => Err(Fault::Unsupported(format!("the activation `{class}`"))),
     }
 }

@@ -28,7 +28,8 @@ pub fn of_vec_normalize(data: &Data, family: Family, observations: &Layout) -> b
 
 /// Each leaf's array of a batch of observations.
 fn arrays(data: &Data, key: &str, layout: &Layout) -> Result<Vec<Array>> {
-    let (is_dict, mut elements) = (matches!(layout.space(), Space::Dict(_)), 0);
+    let is_dict = matches!(layout.space(), Space::Dict(_));
+    let mut elements = 0;
     data.unpickle(key, |batch| {
         let read = |leaf: &Leaf| {
             let array = Array::read(if is_dict { batch.get(&leaf.path)? } else { batch })?;

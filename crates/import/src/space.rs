@@ -27,9 +27,12 @@ impl Observations {
         if entries.len() > MAX_FIELDS {
             return Err(Fault::TooLarge(format!("a Dict has over {MAX_FIELDS} fields")));
         }
-        let (mut fields, mut keys, mut features) = (BTreeMap::new(), Vec::new(), 0);
+        let mut fields = BTreeMap::new();
+        let mut keys = Vec::new();
+        let mut features = 0;
         for (key, field) in entries {
-            let (key, field) = (key.text()?, array_space(field, warnings)?);
+            let key = key.text()?;
+            let field = array_space(field, warnings)?;
             // Counted as they come, because every field may refer to one large array.
             features += layout(&field)?.features();
             check_elements(features)?;
@@ -45,7 +48,8 @@ impl Observations {
     /// For each of Tolman's features, its place among SB3's.
     pub fn feature_places(&self) -> Vec<usize> {
         let leaves = self.layout.leaves();
-        let (mut starts, mut next) = (vec![0; leaves.len()], 0);
+        let mut starts = vec![0; leaves.len()];
+        let mut next = 0;
         for &leaf in &self.order {
             starts[leaf] = next;
             next += leaves[leaf].features;
@@ -63,7 +67,8 @@ fn place_in_leaf(leaf: &Leaf, feature: usize) -> usize {
     if !(leaf.is_image() && is_channels_last(&leaf.shape)) {
         return feature;
     }
-    let (pixels, channels) = (leaf.shape[0] * leaf.shape[1], leaf.shape[2]);
+    let pixels = leaf.shape[0] * leaf.shape[1];
+    let channels = leaf.shape[2];
     feature % pixels * channels + feature / pixels
 }
 
@@ -117,8 +122,8 @@ fn array_space(space: Object<'_>, warnings: &mut Vec<String>) -> Result<Space> {
 }
 
 fn box_space(space: Object<'_>) -> Result<Space> {
-    let (low, high) =
-        (Array::read(space.attribute("low")?)?, Array::read(space.attribute("high")?)?);
+    let low = Array::read(space.attribute("low")?)?;
+    let high = Array::read(space.attribute("high")?)?;
     let plane = match (low.dtype.kind, low.dtype.width) {
         (Kind::Float, _) => return Ok(Space::box_of_f64(&low.shape, &low.values, &high.values)),
         (Kind::Unsigned, 1) => Plane::Bytes,

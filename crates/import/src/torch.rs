@@ -49,7 +49,8 @@ fn gather<'a>(
     wanted: impl Fn(&str) -> Result<bool>,
     mut storage: impl FnMut(&str) -> Result<Cow<'a, [u8]>>,
 ) -> Result<Tensors> {
-    let (mut tensors, mut storages) = (Tensors::new(), BTreeMap::new());
+    let mut tensors = Tensors::new();
+    let mut storages = BTreeMap::new();
     for (name, tensor) in state_dict.entries()? {
         let name = name.text()?;
         if !wanted(name)? {

@@ -1,6 +1,6 @@
 //! From PyTorch's layers to Tolman's flat weights.
 
-use tolman_policy::{Head, MlpSpec, Network, NetworkSpec};
+use tolman_policy::{Graph, Head, MlpSpec, Network, NetworkSpec};
 use tolman_spaces::Layout;
 
 use crate::error::{Fault, Result};
@@ -54,7 +54,8 @@ impl Linear {
 
     /// The layer whose output is the mean of this one's `groups` equal runs of outputs.
     pub fn mean_of_groups(&self, groups: usize) -> Result<Self> {
-        let (name, outputs) = (self.name.clone(), self.outputs());
+        let name = self.name.clone();
+        let outputs = self.outputs();
         if !outputs.is_multiple_of(groups) {
             return Err(Fault::Damaged(format!(
                 "the {outputs} outputs of `{name}` are not {groups} quantiles of each action"
@@ -94,6 +95,7 @@ impl Actor {
             return Err(Fault::damaged("the policy has no layers"));
         };
         let mlp = MlpSpec::new(inputs, hidden, outputs, options.activation);
+        let graph = Graph::try_from(mlp).map_err(Fault::damaged)?;
 
         // Only the first layer reads the observation, whose features Tolman orders differently.
         let places = observations.feature_places();
@@ -108,7 +110,7 @@ impl Actor {
         match (&self.log_std, self.head.sde()) {
             (Some(log_std), Some(sde)) => {
                 let shape @ [rows, columns] =
-                    [mlp.latent(), if sde.full_std { outputs } else { 1 }];
+                    [graph.latent(), if sde.full_std { outputs } else { 1 }];
                 if log_std.shape != shape {
                     return Err(Fault::Damaged(format!(
                         "`log_std` has the shape {:?}, not {shape:?}",
@@ -123,7 +125,7 @@ impl Actor {
             (Some(log_std), None) => weights.extend(&log_std.values),
             (None, _) => {}
         }
-        let spec = NetworkSpec::new(mlp, self.head, options.scale_images);
+        let spec = NetworkSpec::new(graph, self.head, options.scale_images);
         Network::new(spec, actions, &weights).map_err(|error| match error {
             tolman_policy::Error::Distribution(_) => {
                 Fault::Unsupported(format!("squashed actions in {}", actions.space()))

@@ -2,15 +2,13 @@ use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Dense;
-use crate::dense::sized;
 use crate::left::Left;
 use crate::product::{Onto, multiply};
-use crate::vector::{add, sigmoid, tanh, with_simd, zip_lanes};
+use crate::vector::{add, sigmoid, sized, tanh, with_simd, zip_lanes};
 
 /// The equations of a recurrent layer. They, and the order of the gates, are PyTorch's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum CellKind {
     /// Long short-term memory: input, forget, cell and output gates. Its state is its output and
     /// then its cell.
@@ -32,7 +30,6 @@ impl CellKind {
 /// [`hidden_layer`](Self::hidden_layer). It takes *packed* sequences: the first step of each, then
 /// the second, and so on, with longer sequences first. `counts` is how many have each step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Cell {
     /// Its equations.
     pub kind: CellKind,
@@ -44,7 +41,6 @@ pub struct Cell {
 
 /// What [`Cell::forward`] computed. Using one again reuses its memory.
 #[derive(Clone, Debug, Default)]
-#[doc(hidden)]
 pub struct CellPass {
     /// Each sequence's first state, then the state after each row.
     states: Vec<f32>,
@@ -109,8 +105,11 @@ impl Cell {
         pass: &mut CellPass,
     ) {
         let (of_input, of_hidden) = parameters.split_at(self.input_layer().parameters());
-        let (size, width, gated) = (self.size, self.memory_width(), self.input_layer().outputs);
-        let (rows, sequences) = (counts.iter().sum::<usize>(), first.len() / width);
+        let size = self.size;
+        let width = self.memory_width();
+        let gated = self.input_layer().outputs;
+        let rows = counts.iter().sum::<usize>();
+        let sequences = first.len() / width;
         let CellPass { states, outputs, earlier, gates, recalled, scratch } = pass;
         for (buffer, width) in
             [(&mut *gates, gated), (recalled, gated), (outputs, size), (earlier, size)]
@@ -123,10 +122,10 @@ impl Cell {
 
         for (previous, row, count) in steps(sequences, counts) {
             let (before, after) = states.split_at_mut((sequences + row) * width);
-            let (before, after) =
-                (part(before, width, previous, count), &mut after[..count * width]);
-            let (earlier, recalled) =
-                (part_mut(earlier, size, row, count), part_mut(recalled, gated, row, count));
+            let before = part(before, width, previous, count);
+            let after = &mut after[..count * width];
+            let earlier = part_mut(earlier, size, row, count);
+            let recalled = part_mut(recalled, gated, row, count);
             self.copy_outputs(before, earlier);
             self.hidden_layer().forward(None, of_hidden, earlier, recalled, scratch);
 
@@ -150,9 +149,12 @@ impl Cell {
         dy: &[f32],
         [gradient, dx]: [&mut [f32]; 2],
     ) {
-        let (input, hidden) = (self.input_layer(), self.hidden_layer());
+        let input = self.input_layer();
+        let hidden = self.hidden_layer();
         let (of_input, of_hidden) = parameters.split_at(input.parameters());
-        let (size, width, gated) = (self.size, self.memory_width(), input.outputs);
+        let size = self.size;
+        let width = self.memory_width();
+        let gated = input.outputs;
         let CellPass { states, outputs, earlier, gates, recalled, scratch } = pass;
         let sequences = states.len() / width - counts.iter().sum::<usize>();
         let by_gate = hidden.transposed(&of_hidden[..hidden.weights()], scratch);
@@ -203,30 +205,36 @@ impl Cell {
     ) {
         match self.kind {
             CellKind::Lstm => {
-                let ([i, f, g, o], [h, c]) = (split_mut(gates), split_mut(after));
-                let ([ri, rf, rg, ro], [_, old]) = (split(recalled), split(before));
+                let [i, f, g, o] = split_mut(gates);
+                let [h, c] = split_mut(after);
+                let [ri, rf, rg, ro] = split(recalled);
+                let [_, old] = split(before);
                 zip_lanes(
                     simd,
                     [i, f, g, o, h, c],
                     [ri, rf, rg, ro, old],
                     #[inline(always)]
                     |[i, f, g, o, _, _], [ri, rf, rg, ro, old]| {
-                        let (i, f, g, o) =
-                            (sigmoid(i + ri), sigmoid(f + rf), tanh(g + rg), sigmoid(o + ro));
+                        let i = sigmoid(i + ri);
+                        let f = sigmoid(f + rf);
+                        let g = tanh(g + rg);
+                        let o = sigmoid(o + ro);
                         let c = f.mul_add(old, i * g);
                         [i, f, g, o, o * tanh(c), c]
                     },
                 );
             }
             CellKind::Gru => {
-                let ([r, z, n], [rr, rz, rn]) = (split_mut(gates), split(recalled));
+                let [r, z, n] = split_mut(gates);
+                let [rr, rz, rn] = split(recalled);
                 zip_lanes(
                     simd,
                     [r, z, n, after],
                     [rr, rz, rn, before],
                     #[inline(always)]
                     |[r, z, n, _], [rr, rz, rn, old]| {
-                        let (r, z) = (sigmoid(r + rr), sigmoid(z + rz));
+                        let r = sigmoid(r + rr);
+                        let z = sigmoid(z + rz);
                         let n = tanh(r.mul_add(rn, n));
                         [r, z, n, z.mul_add(old - n, n)]
                     },
@@ -248,15 +256,18 @@ impl Cell {
     ) {
         match self.kind {
             CellKind::Lstm => {
-                let ([i, f, g, o], [dh, dc]) = (split_mut(gates), split_mut(carried));
-                let ([_, old], [_, c]) = (split(before), split(after));
+                let [i, f, g, o] = split_mut(gates);
+                let [dh, dc] = split_mut(carried);
+                let [_, old] = split(before);
+                let [_, c] = split(after);
                 zip_lanes(
                     simd,
                     [i, f, g, o, dh, dc],
                     [old, c, dy],
                     #[inline(always)]
                     |[i, f, g, o, dh, dc], [old, c, dy]| {
-                        let (dh, shown) = (dh + dy, tanh(c));
+                        let dh = dh + dy;
+                        let shown = tanh(c);
                         let dc = (dh * o).mul_add(shown.mul_add(-shown, 1.0), dc);
                         [
                             dc * g * i.mul_add(-i, i),
@@ -271,7 +282,8 @@ impl Cell {
                 recalled.copy_from_slice(gates);
             }
             CellKind::Gru => {
-                let ([r, z, n], [rr, rz, rn]) = (split_mut(gates), split_mut(recalled));
+                let [r, z, n] = split_mut(gates);
+                let [rr, rz, rn] = split_mut(recalled);
                 zip_lanes(
                     simd,
                     [r, z, n, rr, rz, rn, carried],
@@ -280,8 +292,8 @@ impl Cell {
                     |[r, z, n, _, _, rn, dh], [old, dy]| {
                         let dh = dh + dy;
                         let dn = dh.mul_add(-z, dh) * n.mul_add(-n, 1.0);
-                        let (dr, dz) =
-                            (dn * rn * r.mul_add(-r, r), dh * (old - n) * z.mul_add(-z, z));
+                        let dr = dn * rn * r.mul_add(-r, r);
+                        let dz = dh * (old - n) * z.mul_add(-z, z);
                         [dr, dz, dn, dr, dz, dn * r, dh * z]
                     },
                 );

@@ -1,12 +1,13 @@
+use serde::{Deserialize, Serialize};
+
 use crate::Dense;
-use crate::dense::sized;
 use crate::left::{Left, Listed};
 use crate::product::{Onto, multiply};
-use crate::vector::{with_simd, zip_lanes};
+use crate::vector::{sized, with_simd, zip_lanes};
 
 /// The size of an image or of a map of features.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Grid {
     /// The number of rows.
     pub height: usize,
@@ -17,9 +18,10 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// How many numbers it holds.
+    /// How many numbers it holds, or `usize::MAX` if that is more.
+    #[inline]
     pub fn elements(self) -> usize {
-        self.height * self.width * self.channels
+        self.height.saturating_mul(self.width).saturating_mul(self.channels)
     }
 
     /// The places of a square window that moves over it. There are none if it does not fit.
@@ -34,7 +36,6 @@ impl Grid {
 /// It is a [`Dense`] layer on each patch, ordered by row, column and channel, and has that layer's
 /// parameters. Its output has the channels last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Conv {
     /// The size of the input.
     pub input: Grid,
@@ -52,7 +53,6 @@ pub struct Conv {
 
 /// A convolution's working memory, which is worth keeping between calls.
 #[derive(Clone, Debug, Default)]
-#[doc(hidden)]
 pub struct ConvScratch {
     /// What the offsets were worked out for.
     conv: Option<Conv>,
@@ -107,16 +107,20 @@ impl Conv {
         scratch: &mut ConvScratch,
     ) {
         assert!(!self.channels_first && dx.len() == self.input.elements());
-        let (Self { input, kernel, stride, padding, .. }, places) = (self, self.output().width);
-        let (patch, line) = (self.dense().inputs, kernel * input.channels);
+        let Self { input, kernel, stride, padding, .. } = self;
+        let places = self.output().width;
+        let patch = self.dense().inputs;
+        let line = kernel * input.channels;
         // A few rows of places at a time, so that their patches stay in the cache.
         let rows_at_once = 48usize.div_ceil(places);
         for (group, dy) in dy.chunks(rows_at_once * places * self.filters).enumerate() {
             let patches = sized(&mut scratch.patches, dy.len() / self.filters * patch);
             multiply(Left::of(dy, self.filters), by_filter, patch, Onto::Zero, patches);
             with_simd!(simd => for (index, patch) in patches.chunks_exact(patch).enumerate() {
-                let (top, left) = ((group * rows_at_once + index / places) * stride, index % places * stride);
-                let (first, end) = (left.max(padding), (left + kernel).min(input.width + padding));
+                let top = (group * rows_at_once + index / places) * stride;
+                let left = index % places * stride;
+                let first = left.max(padding);
+                let end = (left + kernel).min(input.width + padding);
                 let len = (end - first) * input.channels;
                 for row in top.max(padding)..(top + kernel).min(input.height + padding) {
                     let from = &patch[(row - top) * line + (first - left) * input.channels..][..len];
@@ -164,7 +168,8 @@ impl Conv {
     }
 
     fn new_scratch(self) -> ConvScratch {
-        let ([row, column, channel], output) = (self.strides(), self.output());
+        let [row, column, channel] = self.strides();
+        let output = self.output();
         let places = |height, width| {
             (0..height).flat_map(move |y| (0..width).map(move |x| y * row + x * column))
         };

@@ -1,6 +1,6 @@
 use crate::left::Left;
 use crate::product::{Onto, Then, multiply, multiply_by_transpose, multiply_large};
-use crate::vector::LANES;
+use crate::vector::{LANES, sized};
 use crate::{Activation, transpose};
 
 /// The shape of a fully connected layer, `y = x · W + b`.
@@ -86,7 +86,7 @@ impl Dense {
     }
 
     /// Computes the gradient of `x` from that of `y`, and passes it on back through any activation,
-    /// which is given with its outputs `x`.
+    /// which is given with what its [`backward`](Activation::backward) takes.
     pub fn input_gradient(
         self,
         activation: Option<(Activation, &[f32])>,
@@ -95,7 +95,8 @@ impl Dense {
         dx: &mut [f32],
         scratch: &mut Vec<f32>,
     ) {
-        let (weights, rows) = (&parameters[..self.weights()], dy.len() / self.outputs);
+        let weights = &parameters[..self.weights()];
+        let rows = dy.len() / self.outputs;
         let (then, other) = match activation {
             Some((Activation::Relu, x)) => (Then::UndoRelu(x), None),
             other => (Then::Store, other),
@@ -114,7 +115,8 @@ impl Dense {
             transpose(of_x, rows, dx);
             then.apply(dx);
         } else {
-            let (dy, by_output) = (Left::of(dy, self.outputs), self.transposed(weights, scratch));
+            let dy = Left::of(dy, self.outputs);
+            let by_output = self.transposed(weights, scratch);
             multiply_large(dy, by_output, self.inputs, (Onto::Zero, then), dx);
         }
         other.into_iter().for_each(|(activation, x)| activation.backward(x, dx));
@@ -130,12 +132,4 @@ impl Dense {
         transpose(weights, self.outputs, out);
         out
     }
-}
-
-/// The first `len` elements, without the cost of zeroing ones that will be overwritten.
-pub(crate) fn sized(scratch: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    if scratch.len() < len {
-        scratch.resize(len, 0.0);
-    }
-    &mut scratch[..len]
 }

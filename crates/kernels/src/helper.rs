@@ -25,7 +25,6 @@ thread_local! {
 
 /// A thread that [`join`] may use. It starts when it is first needed, and sleeps while it is not.
 #[derive(Debug, Default)]
-#[doc(hidden)]
 pub struct Helper(Option<Box<State>>);
 
 #[derive(Debug, Default)]
@@ -61,10 +60,11 @@ impl Helper {
 }
 
 /// Calls both functions: at once if a [`Helper`] is lent and that proves faster, and otherwise in turn.
-#[doc(hidden)]
 pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
     let Some(mut state) = LENT.take() else { return (first(), second()) };
-    let (mut first, mut second, mut outcomes) = (Some(first), Some(second), (None, None));
+    let mut first = Some(first);
+    let mut second = Some(second);
+    let mut outcomes = (None, None);
     state.run(
         &mut || outcomes.0 = first.take().map(|work| catch_unwind(AssertUnwindSafe(work))),
         &mut || outcomes.1 = second.take().map(|work| catch_unwind(AssertUnwindSafe(work))),
@@ -95,7 +95,8 @@ impl State {
 
     fn has_thread(&mut self) -> bool {
         if self.thread.is_none() {
-            let (mailbox, builder) = (self.mailbox.clone(), thread::Builder::new());
+            let mailbox = self.mailbox.clone();
+            let builder = thread::Builder::new();
             let spawned = builder.name("tolman-helper".into()).spawn(move || serve(&mailbox));
             self.thread = spawned.ok().map(|handle| handle.thread().clone());
         }

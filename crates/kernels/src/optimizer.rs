@@ -5,7 +5,6 @@ use fearless_simd::prelude::*;
 use crate::vector::{LANES, Vector, load_padded, with_simd, zip_lanes};
 
 /// The sum of the squares of the values.
-#[doc(hidden)]
 pub fn sum_of_squares(values: &[f32]) -> f32 {
     with_simd!(simd => {
         let mut sum = Vector::splat(simd, 0.0);
@@ -26,12 +25,13 @@ fn flush_tiny<S: Simd>(x: Vector<S>) -> Vector<S> {
 
 /// The constants of one step of Adam (Kingma and Ba, 2015).
 #[derive(Clone, Copy, Debug)]
-#[doc(hidden)]
 pub struct AdamStep {
     /// Multiplies the gradient first, to clip it.
     pub gradient_scale: f32,
     /// Adds this much of each parameter to its gradient.
     pub weight_decay: f32,
+    /// Multiplies each parameter before the step, which is AdamW's weight decay.
+    pub shrink: f32,
     /// 1 − β₁.
     pub mean_rate: f32,
     /// 1 − β₂.
@@ -59,14 +59,13 @@ impl AdamStep {
             let m = flush_tiny((g - m).mul_add(self.mean_rate, m));
             let v = flush_tiny(g.mul_sub(g, v).mul_add(self.square_rate, v));
             let root = v.sqrt().mul_add(self.root_correction, self.epsilon);
-            [(m / root).mul_add(-self.step_size, p), m, v]
+            [(m / root).mul_add(-self.step_size, p * self.shrink), m, v]
         }));
     }
 }
 
 /// The constants of one step of RMSprop, without momentum.
 #[derive(Clone, Copy, Debug)]
-#[doc(hidden)]
 pub struct RmsPropStep {
     /// Multiplies the gradient first, to clip it.
     pub gradient_scale: f32,
@@ -96,7 +95,6 @@ impl RmsPropStep {
 }
 
 /// Moves `target` the share `tau` of the way to `source`. A share of 1 copies it exactly.
-#[doc(hidden)]
 pub fn blend(target: &mut [f32], source: &[f32], tau: f32) {
     with_simd!(simd => zip_lanes(simd, [target], [source], #[inline(always)] |[t], [s]| {
         [s.mul_add(tau, t * (1.0 - tau))]

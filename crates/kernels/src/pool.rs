@@ -5,7 +5,6 @@ use crate::vector::{Vector, with_simd, zip_lanes};
 
 /// The greatest value in each 3×3 window of a map with the channels last, which halves its sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct MaxPool {
     /// The size of the input.
     pub input: Grid,
@@ -46,7 +45,8 @@ impl MaxPool {
         let outputs = y.chunks_exact(channels).zip(dy.chunks_exact_mut(channels));
         with_simd!(simd => for (place, (y, dy)) in outputs.enumerate() {
             for at in self.window(place) {
-                let (x, dx) = (&x[at..at + channels], &mut dx[at..at + channels]);
+                let x = &x[at..at + channels];
+                let dx = &mut dx[at..at + channels];
                 zip_lanes(simd, [dx, &mut *dy], [x, y], #[inline(always)] |[dx, dy], [x, y]| {
                     let taken = x.simd_eq(y).select(dy, Vector::splat(simd, 0.0));
                     [dx + taken, dy - taken]
@@ -58,7 +58,8 @@ impl MaxPool {
     /// Where the channels of each input in the window of an output begin.
     #[inline(always)]
     fn window(self, place: usize) -> impl Iterator<Item = usize> {
-        let (Grid { height, width, channels }, places) = (self.input, self.output().width);
+        let Grid { height, width, channels } = self.input;
+        let places = self.output().width;
         let span = |index: usize, side: usize| {
             let start = index * Self::STRIDE;
             start.saturating_sub(Self::PADDING)..side.min(start + Self::KERNEL - Self::PADDING)

@@ -83,7 +83,8 @@ impl Product<'_, Strided> {
         let Self { left, right, columns, onto, then, out, out_stride } = self;
         assert_eq!(Some(right.len()), left.depth().len().checked_mul(columns));
         let widest = with_simd!(simd => panel_vectors(simd)) * LANES;
-        let (mut copy, depth) = (Block([0.0; BLOCK]), BLOCK / widest);
+        let mut copy = Block([0.0; BLOCK]);
+        let depth = BLOCK / widest;
         for (index, band) in right.chunks(depth * columns).enumerate() {
             let is_last = (index + 1) * depth >= left.depth().len();
             let left = left.within_depth(index * depth, band.len() / columns);
@@ -189,7 +190,8 @@ impl<A: Axis> Product<'_, A> {
         // A ragged edge is covered by a vector that overlaps the one before it.
         let starts: [usize; V] =
             std::array::from_fn(|v| (first + v * LANES).min(self.columns - LANES));
-        let (mut row, rows) = (0, self.left.rows().len());
+        let mut row = 0;
+        let rows = self.left.rows().len();
         while row < rows {
             // A tile of one or two rows waits on its own sums, so seven or eight split evenly.
             row += match rows - row {
@@ -250,13 +252,15 @@ impl<A: Axis> Product<'_, A> {
                 }
             }
         }
-        let (out, stride) = (&mut *self.out, self.out_stride);
+        let out = &mut *self.out;
+        let stride = self.out_stride;
         macro_rules! store {
             (|$sum:ident, $place:ident| $value:expr) => {
                 for r in 0..R {
                     for v in 0..V {
                         let start = (top + r) * stride + starts[v];
-                        let ($sum, $place) = (sums[r][v], start..start + LANES);
+                        let $sum = sums[r][v];
+                        let $place = start..start + LANES;
                         let value = $value;
                         // SAFETY: `compute` checked that `out` has every row, and the vector ends
                         // within one.
@@ -293,7 +297,8 @@ pub(crate) fn multiply_by_transpose(
     assert!(right.len() == columns * depth && left.len() * columns == out.len() * depth);
     with_simd!(simd => {
         for (column, line) in right.chunks_exact(depth).enumerate() {
-            let (bias, mut row) = (bias.map_or(0.0, |bias| bias[column]), 0);
+            let bias = bias.map_or(0.0, |bias| bias[column]);
+            let mut row = 0;
             let groups = left.chunks_exact(4 * depth);
             let rest = groups.remainder();
             for rows in groups {
@@ -311,8 +316,10 @@ pub(crate) fn multiply_by_transpose(
 /// Each of `R` rows times `line`. Taking several at once hides the latency of their sums.
 #[inline(always)]
 fn dots<S: Simd, const R: usize>(simd: S, rows: &[f32], line: &[f32]) -> [f32; R] {
-    let (depth, (whole, tail)) = (line.len(), line.as_chunks::<LANES>());
-    let (mut sums, mut totals) = ([Vector::splat(simd, 0.0); R], [0.0; R]);
+    let depth = line.len();
+    let (whole, tail) = line.as_chunks::<LANES>();
+    let mut sums = [Vector::splat(simd, 0.0); R];
+    let mut totals = [0.0; R];
     let mut parts = [(whole, tail); R];
     for r in 0..R {
         parts[r] = rows[r * depth..][..depth].as_chunks();

@@ -4,7 +4,6 @@ use crate::vector::{Vector, limit, with_simd, zip_lanes};
 
 /// For each predicted quantile, the sum over `targets` of the quantile Huber loss (Dabney and
 /// others, 2018), and that sum's slope. `fractions` says which quantile each prediction is.
-#[doc(hidden)]
 pub fn quantile_huber(
     predictions: &[f32],
     fractions: &[f32],
@@ -15,7 +14,9 @@ pub fn quantile_huber(
     let read = [predictions, fractions];
     with_simd!(simd => zip_lanes(simd, [losses, slopes], read, #[inline(always)] |_, [prediction, fraction]| {
         let zero = Vector::splat(simd, 0.0);
-        let (mut loss, mut slope, rest) = (zero, zero, -fraction + 1.0);
+        let mut loss = zero;
+        let mut slope = zero;
+        let rest = -fraction + 1.0;
         for &target in targets {
             let excess = prediction - target;
             let clipped = limit(excess, -1.0, 1.0);

@@ -30,7 +30,9 @@ pub(crate) fn zip_lanes<S: Simd, const U: usize, const R: usize>(
     let len = updated[0].len();
     assert!(updated.iter().all(|s| s.len() == len) && read.iter().all(|s| s.len() == len));
     let zero = Vector::splat(simd, 0.0);
-    let (mut old, mut given, whole) = ([zero; U], [zero; R], len / LANES);
+    let mut old = [zero; U];
+    let mut given = [zero; R];
+    let whole = len / LANES;
     let updated = updated.map(|slice| slice.as_chunks_mut::<LANES>());
     let read = read.map(|slice| slice.as_chunks::<LANES>());
     for chunk in 0..whole {
@@ -72,7 +74,8 @@ pub(crate) fn load_padded<S: Simd>(simd: S, elements: &[f32]) -> Vector<S> {
 /// `x` limited to `[low, high]`. NaN stays NaN, which `min` and `max` do not promise.
 #[inline(always)]
 pub(crate) fn limit<S: Simd>(x: Vector<S>, low: f32, high: f32) -> Vector<S> {
-    let (low, high) = (Vector::splat(x.simd, low), Vector::splat(x.simd, high));
+    let low = Vector::splat(x.simd, low);
+    let high = Vector::splat(x.simd, high);
     x.simd_lt(low).select(low, x.simd_gt(high).select(high, x))
 }
 
@@ -97,6 +100,12 @@ fn split_exp<S: Simd>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
     ((bits << 23).bitcast(), series.mul_add(r * r, r))
 }
 
+#[inline(always)]
+pub(crate) fn exp_of<S: Simd>(x: Vector<S>) -> Vector<S> {
+    let (scale, rest) = split_exp(limit(x, -88.0, 89.0));
+    scale * (rest + 1.0)
+}
+
 /// eˣ − 1, accurate near 0. Valid for x in [-88, 88].
 #[inline(always)]
 pub(crate) fn exp_minus_one<S: Simd>(x: Vector<S>) -> Vector<S> {
@@ -112,7 +121,8 @@ pub(crate) fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
 
     // From there on the ratio stays, so the result passes 1 and is held at that.
     let square = (x * x).min(81.0);
-    let (mut above, mut below) = (Vector::splat(x.simd, ABOVE[0]), Vector::splat(x.simd, BELOW[0]));
+    let mut above = Vector::splat(x.simd, ABOVE[0]);
+    let mut below = Vector::splat(x.simd, BELOW[0]);
     for power in 1..5 {
         (above, below) = (above.mul_add(square, ABOVE[power]), below.mul_add(square, BELOW[power]));
     }
@@ -125,13 +135,26 @@ pub(crate) fn sigmoid<S: Simd>(x: Vector<S>) -> Vector<S> {
 }
 
 /// Adds `terms` to `sums`, element by element.
-#[doc(hidden)]
 pub fn add(sums: &mut [f32], terms: &[f32]) {
     with_simd!(simd => zip_lanes(simd, [sums], [terms], #[inline(always)] |[sum], [term]| [sum + term]));
 }
 
+/// Multiplies `values` by `factors`, element by element.
+pub fn scale(values: &mut [f32], factors: &[f32]) {
+    with_simd!(simd => zip_lanes(simd, [values], [factors], #[inline(always)] |[x], [by]| [x * by]));
+}
+
+/// The first `len` elements of working memory, which grows if it must. It never shrinks, so that
+/// nothing is zeroed only to be overwritten.
+#[inline]
+pub fn sized(scratch: &mut Vec<f32>, len: usize) -> &mut [f32] {
+    if scratch.len() < len {
+        scratch.resize(len, 0.0);
+    }
+    &mut scratch[..len]
+}
+
 /// Writes each byte over `divisor`.
-#[doc(hidden)]
 pub fn bytes_to_floats(bytes: &[u8], divisor: f32, out: &mut [f32]) {
     assert_eq!(bytes.len(), out.len());
     with_simd!(_simd => for (out, &byte) in out.iter_mut().zip(bytes) {
@@ -141,8 +164,5 @@ pub fn bytes_to_floats(bytes: &[u8], divisor: f32, out: &mut [f32]) {
 
 /// Replaces each x with eˣ. Results under 1e-38 may become 0, and those over 2e38 infinite.
 pub fn exp(values: &mut [f32]) {
-    with_simd!(simd => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
-        let (scale, rest) = split_exp(limit(x, -88.0, 89.0));
-        [scale * (rest + 1.0)]
-    }));
+    with_simd!(simd => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| [exp_of(x)]));
 }

@@ -1,7 +1,7 @@
 //! Choosing where networks learn.
 
 use burn::tensor::Device;
-use tolman_train::{DeviceKind, Error, Result};
+use tolman_policy::{DeviceKind, Error, Result};
 
 /// The multiplications in a minibatch's forward pass from which `auto` takes a GPU. Below this,
 /// the CPU is through in about the time that a GPU's many launches and its read-back take.

@@ -49,7 +49,6 @@ pub fn select_rows(matrix: Tensor<2>, rows: &[usize]) -> Tensor<2> {
 }
 
 /// Copies some rows of a row-major matrix that is `width` wide.
-#[doc(hidden)]
 pub fn gather(all: &[f32], width: usize, rows: impl ExactSizeIterator<Item = usize>) -> Vec<f32> {
     // A call to `memcpy` would take longer than a narrow row's copy.
     fn narrow<const WIDTH: usize>(all: &[f32], rows: impl Iterator<Item = usize>) -> Vec<f32> {
@@ -69,7 +68,8 @@ pub fn gather(all: &[f32], width: usize, rows: impl ExactSizeIterator<Item = usi
     }
 }
 
-pub(crate) fn is_cpu(device: &Device) -> bool {
+/// Whether tensors on a device can be read without waiting.
+pub fn is_cpu(device: &Device) -> bool {
     matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
 }
 

@@ -1,6 +1,8 @@
 use tolman_kernels::Dense;
-use tolman_policy::{Activation, Layer, MlpSpec};
+use tolman_policy::{Graph, Op, Shape, Start};
 use tolman_spaces::Rng;
+
+use crate::custom::module_of;
 
 /// How a network's first weights are drawn. They come from our own generator: burn's is
 /// process-wide and cannot be saved.
@@ -10,7 +12,7 @@ pub enum Init {
     /// PyTorch's default: weights and biases uniform within ±1/√inputs.
     Uniform,
     /// Orthogonal weights (Saxe and others, 2014) and zero biases, with a gain of √2 before each
-    /// activation.
+    /// activation. The layers of residual blocks stay uniform, since those gains would compound.
     Orthogonal {
         /// The gain of a last layer that has no activation.
         output_gain: f64,
@@ -18,31 +20,47 @@ pub enum Init {
 }
 
 impl Init {
-    /// The parameters of one layer that an activation follows.
-    pub(crate) fn draw_hidden(self, layer: Dense, rng: &mut Rng) -> Vec<f32> {
-        self.draw(&MlpSpec::hidden(layer.inputs, &[layer.outputs], Activation::Relu), rng)
-    }
-
-    pub(crate) fn draw(self, spec: &MlpSpec, rng: &mut Rng) -> Vec<f32> {
-        let mut parameters = Vec::with_capacity(spec.parameters());
-        for Layer { dense: layer, norm, activation, .. } in spec.layers() {
-            match self {
-                Self::Uniform => {
-                    let bound = (layer.inputs as f64).sqrt().recip();
-                    parameters
-                        .extend((0..layer.parameters()).map(|_| rng.uniform(-bound, bound) as f32));
-                }
-                Self::Orthogonal { output_gain } => {
-                    let gain =
-                        if activation.is_some() { std::f64::consts::SQRT_2 } else { output_gain };
-                    parameters.extend(orthogonal(layer, rng).map(|x| (gain * x) as f32));
-                    parameters.extend(std::iter::repeat_n(0.0, layer.outputs));
-                }
+    pub(crate) fn draw(self, graph: &Graph, rng: &mut Rng) -> Vec<f32> {
+        let mut parameters = Vec::with_capacity(graph.parameters());
+        let steps = graph.steps();
+        let mut is_residual = vec![false; steps.len()];
+        for (number, sum) in steps.iter().enumerate().filter(|(_, step)| step.op == Op::Add) {
+            // Among maps that goes for the convolutions between the blocks too.
+            let first = sum.inputs[0].min(sum.inputs[1]) + 1;
+            match sum.shape {
+                Shape::Row(_) => is_residual[first..number].fill(true),
+                _ => (0..number)
+                    .for_each(|step| is_residual[step] |= matches!(steps[step].op, Op::Conv(_))),
             }
-            if let Some(norm) = norm {
-                parameters.extend(
-                    [1.0, 0.0].into_iter().flat_map(|x| std::iter::repeat_n(x, norm.width)),
-                );
+        }
+        for (number, step) in steps.iter().enumerate() {
+            let gain = match self {
+                Self::Uniform => None,
+                Self::Orthogonal { .. } if is_residual[number] => None,
+                Self::Orthogonal { output_gain } if number == graph.last() => Some(output_gain),
+                Self::Orthogonal { .. } => Some(std::f64::consts::SQRT_2),
+            };
+            for array in step.arrays() {
+                let end = parameters.len() + array.elements();
+                match (array.start, gain) {
+                    (Start::Weights(layer), Some(gain)) => {
+                        parameters.extend(orthogonal(layer, rng).map(|x| (gain * x) as f32));
+                    }
+                    (Start::Bias(_), Some(_)) | (Start::Zeros, _) => parameters.resize(end, 0.0),
+                    (Start::Ones, _) => parameters.resize(end, 1.0),
+                    (
+                        Start::Weights(Dense { inputs, .. }) | Start::Bias(Dense { inputs, .. }),
+                        None,
+                    )
+                    | (Start::Uniform(inputs), _) => {
+                        let bound = (inputs as f64).sqrt().recip();
+                        parameters.resize_with(end, || rng.uniform(-bound, bound) as f32);
+                    }
+                    (Start::Custom, _) => {
+                        let module = graph.custom().and_then(module_of).expect("it was checked");
+                        parameters.extend(module.first_weights(rng.next_u64()));
+                    }
+                }
             }
         }
         parameters
@@ -66,7 +84,8 @@ fn orthogonal(
         basis.push(vector.into_iter().map(|x| x / length).collect());
     }
     (0..inputs * outputs).map(move |index| {
-        let (row, column) = (index / outputs, index % outputs);
+        let row = index / outputs;
+        let column = index % outputs;
         if inputs <= outputs { basis[row][column] } else { basis[column][row] }
     })
 }

@@ -1,43 +1,37 @@
 #![doc = include_str!("../README.md")]
 
-mod actor_critic;
-mod batch_norm;
 mod custom;
 mod device;
-mod encoder;
+mod format_1;
 mod fused;
 mod host;
 mod init;
+mod input;
 mod linearized;
-mod means;
-mod memory;
-mod mlp;
+mod loss;
+mod network;
 mod noisy;
 mod observations;
 pub mod ops;
 mod optimizer;
 mod parameter;
-#[doc(hidden)]
 pub mod plain;
-mod stack;
-mod trunk;
+mod state;
+mod wrappers;
 
-pub use actor_critic::{ActorCritic, ActorCriticSpec};
 pub use burn;
-pub use custom::{CustomEncoder, Fields, WithEncoder, attach_encoder};
+pub use custom::{CustomModule, custom_step};
 pub use device::{built_devices, choose_device};
-pub use encoder::{Encoder, EncoderKind, EncoderPlan, EncoderSettings};
-pub use host::{column, gather, matrix, read, scalar, select_rows};
+pub use host::{column, gather, is_cpu, matrix, read, scalar, select_rows};
 pub use init::Init;
+pub use input::{Input, Packing};
 pub use linearized::Linearized;
-pub use means::{add_result_to_mean, add_to_mean, add_to_means};
-pub use memory::{Packing, Recurrent};
-pub use mlp::Mlp;
+pub use loss::{Loss, Rowwise};
+pub use network::{Mlp, Network};
 pub use observations::{Observations, Pixels};
 pub use optimizer::{Optimizer, OptimizerSpec};
 pub use parameter::{Parameter, gradient, set_flat};
-pub use stack::{Extras, Outputs, Stack};
+pub use state::{Block, Item, Name, State};
 pub use tolman_distributions::tensor::Rows;
-#[doc(hidden)]
-pub use tolman_kernels::{AdamStep, RmsPropStep};
-pub use trunk::Trunk;
+pub use tolman_policy::{self as policy, Error, Result};
+pub use wrappers::{Optimized, Target};

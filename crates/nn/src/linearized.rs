@@ -1,77 +1,160 @@
-use burn::tensor::Tensor;
-use tolman_distributions::tensor::SdeRows;
-use tolman_policy::{Head, MlpSpec};
+use burn::tensor::{Device, Tensor};
+use tolman_policy::{Graph, Op, Step};
 
 use crate::host::vector;
-use crate::{Rows, matrix, ops, read};
+use crate::observations::join;
+use crate::ops::Weights;
+use crate::{Input, Network, Result, matrix, read, scalar};
 
-/// An actor's dense layers on one batch, ready to say how a small change of their weights moves
-/// their output. This is differentiation in forward mode, which burn does not have.
+/// How far a step with no rule of its own is moved to see how its result changes. It is well above
+/// the rounding of an `f32`, and well below the size of weights and features.
+const NUDGE: f32 = 1e-2;
+
+/// A graph on one batch, ready to say how a small change of its weights moves its output. This is
+/// differentiation in forward mode, which burn does not have.
+///
+/// It is exact but for poolings, memory and custom encoders, which take central differences.
 #[derive(Debug)]
-#[doc(hidden)]
-pub struct Linearized {
-    layers: Vec<Layer>,
-    sde: Option<SdeRows>,
+pub struct Linearized<'a> {
+    steps: Vec<Local<'a>>,
+    device: Device,
 }
 
+/// One step, on what it read in the batch.
 #[derive(Debug)]
-struct Layer {
-    /// Without the activation.
-    spec: MlpSpec,
-    input: Tensor<2>,
-    /// With a bias of 0, as a change of the input meets them.
-    weights: Tensor<1>,
-    /// The activation's, at each of its inputs.
+struct Local<'a> {
+    step: Step,
+    /// A network of that step and its input.
+    alone: Network,
+    input: Input<'a>,
+    weights: Vec<f32>,
+    result: Tensor<2>,
+    /// An activation's, at each of its inputs.
     slopes: Option<Tensor<2>>,
 }
 
-impl Linearized {
-    /// For layers without a norm. `weights` are theirs, and then the head's.
-    pub(crate) fn new(
-        (spec, head): (&MlpSpec, Head),
-        mut weights: &[f32],
-        mut x: Tensor<2>,
-        gaussians: usize,
-    ) -> Self {
-        let (device, mut layers) = (x.device(), Vec::new());
-        for layer in spec.layers() {
-            let (dense, input) = (layer.dense, x.clone());
-            let mut own =
-                weights.split_off(..dense.parameters()).expect("each has its own").to_vec();
-            let slopes = layer.activation.map(|activation| {
-                let whole = MlpSpec::hidden(dense.inputs, &[dense.outputs], activation);
-                x = ops::mlp(&whole, vector(own.clone(), &device), input.clone());
-                let outputs = read(&x);
-                let mut slopes = vec![1.0; outputs.len()];
-                activation.backward(&outputs, &mut slopes);
-                matrix(slopes, dense.outputs, &device)
+impl<'a> Linearized<'a> {
+    /// Runs the graph with these weights, as in acting.
+    pub fn new(graph: &Graph, weights: &[f32], input: Input<'a>, device: &Device) -> Result<Self> {
+        let mut steps = Vec::<Local<'a>>::new();
+        for step in graph.steps() {
+            let mut alone = Graph::default();
+            let mut own = input.clone();
+            let given = || step.inputs.iter().map(|&input| steps[input].result.clone());
+            own.sequences =
+                own.sequences.filter(|_| !step.memory.is_empty()).map(|(packing, first)| {
+                    (packing, first.narrow(1, step.memory.start, step.memory.len()))
+                });
+            if let Some(x) = given().next() {
+                (own.rows, own.observations) = (Some(x), None);
+                alone.add("", Op::Input(step.reads), &[])?;
+            }
+            if !matches!(step.op, Op::Add | Op::Concat) {
+                alone.add("", step.op.clone(), &[0][..step.inputs.len()])?;
+            }
+            let alone = Network::without_weights(alone, device);
+            let weights = &weights[step.parameters.clone()];
+            let result = match step.op {
+                Op::Add => given().reduce(Tensor::add).expect("it has inputs"),
+                Op::Concat => join(given()),
+                _ => run(&alone, weights.into(), own.clone()),
+            };
+            let slopes = given().next().and_then(|x| {
+                let Op::Activation(activation) = step.op else { return None };
+                let at = read(if activation.is_monotonic() { &result } else { &x });
+                let mut slopes = vec![1.0; at.len()];
+                activation.backward(&at, &mut slopes);
+                Some(matrix(slopes, step.shape.width(), device))
             });
-            own[dense.weights()..].fill(0.0);
-            let spec = MlpSpec::new(dense.inputs, &[], dense.outputs, spec.activation);
-            layers.push(Layer { spec, input, weights: vector(own, &device), slopes });
+            steps.push(Local {
+                step: step.clone(),
+                alone,
+                input: own,
+                weights: weights.into(),
+                result,
+                slopes,
+            });
         }
-        let sde = |sde| SdeRows::new(&sde, x, vector(weights.to_vec(), &device), gaussians);
-        Self { layers, sde: head.sde().map(sde) }
+        Ok(Self { steps, device: device.clone() })
     }
 
-    /// How fast each row's distribution changes as the weights move along `direction`, and the
-    /// input along `features`. Panics unless `direction` has an entry for each weight.
-    pub fn change(&self, mut direction: &[f32], features: Option<Tensor<2>>) -> Rows {
-        let device = self.layers[0].input.device();
-        let (mut of_input, mut of_output) = (None, features);
-        for Layer { spec, input, weights, slopes } in &self.layers {
-            let own = direction.split_off(..spec.parameters()).expect("an entry per weight");
-            of_input = of_output;
-            let direct = ops::mlp(spec, vector(own.to_vec(), &device), input.clone());
-            let passed = of_input.clone().map(|change| ops::mlp(spec, weights.clone(), change));
-            let sum = passed.into_iter().fold(direct, Tensor::add);
-            of_output = Some(slopes.iter().cloned().fold(sum, Tensor::mul));
-        }
-        let of_head = (!direction.is_empty()).then(|| vector(direction.to_vec(), &device));
-        let log_std = of_head.map(|of_head| match &self.sde {
-            Some(sde) => sde.log_std_change(of_head, of_input),
-            None => of_head.unsqueeze(),
-        });
-        Rows { head: of_output.expect("there is a layer"), log_std }
+    /// The graph's output.
+    pub fn output(&self) -> Tensor<2> {
+        self.steps[self.steps.len() - 1].result.clone()
     }
+
+    /// How fast the output changes as the weights move along `direction`, which must have an
+    /// entry for each.
+    pub fn change(&self, direction: &[f32]) -> Tensor<2> {
+        // A result that depends on no weight has no change.
+        let mut changes = Vec::<Option<Tensor<2>>>::new();
+        for local @ Local { step, alone, input, weights, .. } in &self.steps {
+            let along = &direction[step.parameters.clone()];
+            let given = || step.inputs.iter().map(|&input| changes[input].clone());
+            let passed = given().next().flatten();
+            let direct = || run(alone, along.into(), input.clone());
+            changes.push(match step.op {
+                Op::Input(_) | Op::Field { .. } => None,
+                Op::Dense { .. } | Op::Conv(_) | Op::BatchNorm => {
+                    let mut unbiased = weights.clone();
+                    unbiased[weights.len() - step.shape.grid().channels..].fill(0.0);
+                    let passed = passed.map(|change| run(alone, unbiased, change.into()));
+                    Some(passed.into_iter().fold(direct(), Tensor::add))
+                }
+                Op::Norm(kind) => {
+                    // Standardising has a symmetric Jacobian, so its backward pass serves here too.
+                    let width = step.shape.width();
+                    let passed = passed.zip(input.rows.as_ref()).map(|(change, x)| {
+                        let mut change = read(&change).to_vec();
+                        let ones = vec![1.0; width];
+                        kind.backward(width, &ones, &read(x), &mut change, &mut vec![0.0; width]);
+                        matrix(change, width, &self.device)
+                            * matrix(weights[..width].into(), width, &self.device)
+                    });
+                    Some(passed.into_iter().fold(direct(), Tensor::add))
+                }
+                Op::Activation(_) => {
+                    passed.zip(local.slopes.clone()).map(|(change, slopes)| change * slopes)
+                }
+                Op::Dropout { .. } => passed,
+                Op::Add => given().flatten().reduce(Tensor::add),
+                Op::Concat => {
+                    let or_zeros = |(change, &input): (Option<_>, &usize)| {
+                        change.unwrap_or_else(|| self.steps[input].result.zeros_like())
+                    };
+                    Some(join(given().zip(&step.inputs).map(or_zeros)))
+                }
+                Op::MaxPool | Op::Memory { .. } | Op::Custom(_) => {
+                    local.central_difference(along, passed)
+                }
+            });
+        }
+        changes.pop().flatten().unwrap_or_else(|| self.output().zeros_like())
+    }
+}
+
+impl Local<'_> {
+    fn central_difference(&self, along: &[f32], passed: Option<Tensor<2>>) -> Option<Tensor<2>> {
+        let of_input = passed.iter().map(|change| scalar(&change.clone().square().mean()));
+        let length = NUDGE / along.iter().map(|x| x * x).chain(of_input).sum::<f32>().sqrt();
+        length.is_finite().then(|| {
+            let [ahead, behind] = [length, -length].map(|length| {
+                let weights = self.weights.iter().zip(along).map(|(x, along)| x + length * along);
+                let mut input = self.input.clone();
+                input.rows = input
+                    .rows
+                    .map(|x| passed.iter().fold(x, |x, change| x + change.clone() * length));
+                run(&self.alone, weights.collect(), input)
+            });
+            (ahead - behind) / (2.0 * length)
+        })
+    }
+}
+
+fn run(network: &Network, weights: Vec<f32>, input: Input<'_>) -> Tensor<2> {
+    let values = match weights.is_empty() {
+        true => network.parameter.frozen(),
+        false => vector(weights, network.device()),
+    };
+    network.run(vec![Weights { values, masks: None }], input, false).output
 }

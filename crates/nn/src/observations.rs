@@ -1,9 +1,7 @@
 //! Prepared observations on a device.
 
-use std::ops::Range;
-
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
-use tolman_policy::fields;
+use tolman_policy::{divisor, fields};
 use tolman_spaces::{Batch, Layout, Leaf, Plane};
 
 use crate::host::indices;
@@ -12,7 +10,6 @@ use crate::{gather, matrix, ops};
 /// Images of one size, a row each. They stay bytes, packed four to an integer because wgpu's
 /// shaders have no smaller type.
 #[derive(Clone, Debug)]
-#[doc(hidden)]
 pub struct Pixels {
     pub(crate) packed: Tensor<2, Int>,
     pub(crate) shape: [usize; 3],
@@ -28,7 +25,8 @@ impl Pixels {
         scaled: bool,
         device: &Device,
     ) -> Self {
-        let (rows, len) = (images.len(), shape.iter().product::<usize>());
+        let rows = images.len();
+        let len = shape.iter().product::<usize>();
         let mut words = vec![0i32; rows * len.div_ceil(4)];
         for (row, image) in words.chunks_exact_mut(len.div_ceil(4)).zip(images) {
             bytemuck::cast_slice_mut(row)[..len].copy_from_slice(image);
@@ -47,7 +45,7 @@ impl Pixels {
     }
 
     pub(crate) fn divisor(&self) -> f32 {
-        if self.scaled { 255.0 } else { 1.0 }
+        divisor(self.scaled)
     }
 }
 
@@ -55,25 +53,17 @@ impl Pixels {
 #[derive(Clone, Debug)]
 pub struct Observations {
     layout: Layout,
+    rows: usize,
     /// Every field that is no image.
     floats: Option<Tensor<2>>,
     images: Vec<Pixels>,
 }
 
-/// One field of [`Observations`].
-pub(crate) enum Field<'a> {
-    /// Some columns of a matrix.
-    Numbers(&'a Tensor<2>, Range<usize>),
+/// Where one field of [`Observations`] lies.
+pub(crate) enum Place<'a> {
+    /// In a matrix, from this column on.
+    Columns(&'a Tensor<2>, usize),
     Image(&'a Pixels),
-}
-
-impl Field<'_> {
-    pub fn numbers(self) -> Tensor<2> {
-        match self {
-            Self::Numbers(all, columns) => all.clone().narrow(1, columns.start, columns.len()),
-            Self::Image(pixels) => ops::unpack(pixels),
-        }
-    }
 }
 
 impl Observations {
@@ -91,7 +81,8 @@ impl Observations {
         scale_images: bool,
         device: &Device,
     ) -> Self {
-        let (all, width) = (prepared.planes().floats, prepared.layout().widths().floats);
+        let all = prepared.planes().floats;
+        let width = prepared.layout().widths().floats;
         Self::with_floats(gather(all, width, rows.clone()), prepared, rows, scale_images, device)
     }
 
@@ -102,13 +93,15 @@ impl Observations {
         scale_images: bool,
         device: &Device,
     ) -> Self {
-        let (layout, width) = (prepared.layout(), prepared.layout().widths().floats);
+        let layout = prepared.layout();
+        let width = prepared.layout().widths().floats;
         let image = |leaf: &Leaf| {
             let images =
                 rows.clone().map(|row| &prepared.row(row).planes().bytes[leaf.range.clone()]);
             Pixels::new(images, image_shape(leaf), scale_images, device)
         };
         Self {
+            rows: rows.len(),
             floats: (width > 0).then(|| matrix(floats, width, device)),
             images: fields(layout).filter(|leaf| leaf.plane == Plane::Bytes).map(image).collect(),
             layout: layout.clone(),
@@ -116,40 +109,61 @@ impl Observations {
     }
 
     /// Some of its rows, picked on the device.
-    #[doc(hidden)]
     pub fn select(&self, rows: &[usize]) -> Self {
+        if rows.iter().copied().eq(0..self.rows) {
+            return self.clone();
+        }
         let pick = |pixels: &Pixels| {
             let rows = indices(rows, &pixels.packed.device());
             Pixels { packed: pixels.packed.clone().select(0, rows), ..*pixels }
         };
         Self {
             layout: self.layout.clone(),
+            rows: rows.len(),
             floats: self.floats.clone().map(|floats| crate::select_rows(floats, rows)),
             images: self.images.iter().map(pick).collect(),
         }
+    }
+
+    /// How many observations there are.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The layout of the batch that they came from.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     /// Every field's numbers, side by side.
     pub fn flat(&self) -> Tensor<2> {
         match &self.floats {
             Some(floats) if self.images.is_empty() => floats.clone(),
-            _ => join(self.fields().map(|(_, field)| field.numbers())),
+            _ => join((0..fields(&self.layout).count()).map(|index| self.field(index))),
         }
     }
 
-    pub(crate) fn fields(&self) -> impl Iterator<Item = (&Leaf, Field<'_>)> {
+    /// The numbers of one of the [`fields`]. Panics if there is no such field.
+    pub fn field(&self, index: usize) -> Tensor<2> {
+        match self.places().nth(index).expect("the observation has the field") {
+            (leaf, Place::Columns(all, first)) => all.clone().narrow(1, first, leaf.range.len()),
+            (_, Place::Image(pixels)) => ops::unpack(pixels),
+        }
+    }
+
+    pub(crate) fn places(&self) -> impl Iterator<Item = (&Leaf, Place<'_>)> {
         let mut images = self.images.iter();
         fields(&self.layout).map(move |leaf| match (leaf.plane, &self.floats) {
-            (Plane::Floats, Some(floats)) => (leaf, Field::Numbers(floats, leaf.range.clone())),
-            _ => (leaf, Field::Image(images.next().expect("each image was sent"))),
+            (Plane::Floats, Some(floats)) => (leaf, Place::Columns(floats, leaf.range.start)),
+            _ => (leaf, Place::Image(images.next().expect("each image was sent"))),
         })
     }
 }
 
-pub(crate) fn image_shape(leaf: &Leaf) -> [usize; 3] {
+fn image_shape(leaf: &Leaf) -> [usize; 3] {
     leaf.shape[..].try_into().expect("prepared bytes are images")
 }
 
 pub(crate) fn join(parts: impl Iterator<Item = Tensor<2>>) -> Tensor<2> {
-    parts.reduce(ops::side_by_side).expect("a network reads at least one field")
+    parts.reduce(ops::side_by_side).expect("there is at least one part")
 }

@@ -3,13 +3,14 @@
 //! A tensor passed by reference is a constant, which gets no gradient. Quantities with one number
 //! per row are columns. Like burn's own operations, these panic on shapes that do not fit.
 
-use burn::tensor::Tensor;
-use tolman_distributions::Distribution;
-use tolman_kernels::{AdamStep, Cell, RmsPropStep};
-use tolman_policy::{CnnSpec, MlpSpec};
+use std::sync::Arc;
 
-use crate::host::is_cpu;
-use crate::{Pixels, Rows, fused, plain};
+use burn::tensor::{Device, Tensor};
+use tolman_distributions::Distribution;
+use tolman_kernels::{AdamStep, RmsPropStep};
+use tolman_policy::Plan;
+
+use crate::{Input, Pixels, Rows, Rowwise, fused, is_cpu, plain};
 
 /// Defines a function that calls its fused or its plain namesake, by where a tensor lives.
 macro_rules! twins {
@@ -25,28 +26,8 @@ macro_rules! twins {
 }
 
 twins! {
-    /// A stack of dense layers, with their parameters in one flat tensor.
-    #[doc(hidden)]
-    fn mlp(spec: &MlpSpec, parameters: Tensor<1>, input: Tensor<2>) -> Tensor<2>, by input;
-
-    /// Two such stacks of one shape on the same input, with their outputs side by side.
-    #[doc(hidden)]
-    fn mlp_pair(spec: &MlpSpec, parameters: [Tensor<1>; 2], input: Tensor<2>) -> Tensor<2>, by input;
-
     /// Images as rows of numbers.
-    #[doc(hidden)]
     fn unpack(pixels: &Pixels) -> Tensor<2>, by pixels.packed;
-
-    /// The [steps](CnnSpec::steps) of a convolutional network, with their parameters in one flat
-    /// tensor. Each image's last map becomes a row, with the channels last.
-    #[doc(hidden)]
-    fn convolutions(spec: &CnnSpec, parameters: Tensor<1>, pixels: &Pixels) -> Tensor<2>, by parameters;
-
-    /// A recurrent layer on [packed](Cell) sequences: each row's output, and as constants the `first`
-    /// states followed by those after each row.
-    #[doc(hidden)]
-    fn recur(cell: Cell, parameters: Tensor<1>, input: Tensor<2>, first: &Tensor<2>, counts: &[usize])
-        -> (Tensor<2>, Tensor<2>), by input;
 
     /// The columns of one matrix, then those of another.
     fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2>, by left;
@@ -57,16 +38,7 @@ twins! {
     /// Each row's entropy, unless the distribution is squashed.
     fn entropy(distribution: &Distribution, rows: &Rows) -> Option<Tensor<2>>, by rows.head;
 
-    /// Works out a mean.
-    #[doc(hidden)]
-    fn mean(mean: Mean<'_>) -> Tensor<1>, by mean.input();
-
-    /// The sum of three means, each times its weight; and as constants, the means themselves.
-    #[doc(hidden)]
-    fn weighted_sum(terms: [(f32, Mean<'_>); 3]) -> (Tensor<1>, Tensor<1>), by terms[0].1.input();
-
     /// Each row's least value, less `temperature` times its log-probability: SAC's soft value.
-    #[doc(hidden)]
     fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2>, by values;
 
     /// For each row, the sum over its predictions of the Huber loss against its one target: half
@@ -82,68 +54,66 @@ twins! {
     fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>), by head;
 
     /// Moves `target` the share `tau` of the way to `source`.
-    #[doc(hidden)]
     fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32), by source;
 
     /// The sum of the squares of the values in one or more arrays.
-    #[doc(hidden)]
     fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32, by arrays[0];
 
     /// One step of Adam on the parameters and the running mean and mean square of their gradient.
-    #[doc(hidden)]
     fn adam(step: AdamStep, state: [&mut Tensor<1>; 3], gradient: &Tensor<1>), by gradient;
 
     /// One step of RMSprop on the parameters and the running mean square of their gradient.
-    #[doc(hidden)]
     fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: &Tensor<1>), by gradient;
+}
+
+/// Runs a graph with one set of weights, or with two whose outputs then lie side by side. With
+/// memory, the input must be in sequences and its rows packed; `remembers` asks for their last states.
+pub fn network(
+    plan: &Arc<Plan>,
+    weights: Vec<Weights>,
+    input: Input<'_>,
+    remembers: bool,
+    device: &Device,
+) -> Ran {
+    match is_cpu(device) {
+        true => fused::network(plan, weights, input, remembers),
+        false => plain::network(plan.graph(), weights, input, remembers),
+    }
+}
+
+/// The weights of one pass through a [`network`].
+#[derive(Clone, Debug)]
+pub struct Weights {
+    /// The flat parameters.
+    pub values: Tensor<1>,
+    /// In training, what each dropout multiplies by, under its step's number.
+    pub masks: Option<Vec<Vec<f32>>>,
+}
+
+/// What a pass through a [`network`] gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ran {
+    /// The last step's result.
+    pub output: Tensor<2>,
+    /// In training with batch norms, for each set of weights, each norm's means and variances.
+    pub moments: Vec<Tensor<1>>,
+    /// If it was asked for, each sequence's memory after its last row.
+    pub memory: Option<Tensor<2>>,
+}
+
+impl Ran {
+    pub(crate) fn of(output: Tensor<2>) -> Self {
+        Self { output, moments: Vec::new(), memory: None }
+    }
 }
 
 /// mean((prediction − target)²).
 pub fn mean_squared_error(predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<1> {
-    mean(Mean::SquaredError(predictions, targets))
+    (Rowwise::new(predictions) - targets).square().mean().into()
 }
 
 /// mean(value · weight).
 pub fn weighted_mean(values: Tensor<2>, weights: &Tensor<2>) -> Tensor<1> {
-    mean(Mean::Weighted(values, weights))
-}
-
-/// PPO's policy loss (Schulman and others, 2017): −mean(min(r · A, clip(r, 1 − ε, 1 + ε) · A)),
-/// where r is the ratio of the new probability to the old.
-pub fn clipped_surrogate(
-    log_probs: Tensor<2>,
-    old_log_probs: &Tensor<2>,
-    advantages: &Tensor<2>,
-    clip_range: f32,
-) -> Tensor<1> {
-    mean(Mean::ClippedSurrogate { log_probs, old_log_probs, advantages, clip_range })
-}
-
-/// A loss that is yet to be worked out, so that several can enter burn's graph as one node.
-#[derive(Clone, Debug)]
-#[doc(hidden)]
-pub enum Mean<'a> {
-    /// −mean(value).
-    Negated(Tensor<2>),
-    /// See [`weighted_mean`].
-    Weighted(Tensor<2>, &'a Tensor<2>),
-    /// See [`mean_squared_error`].
-    SquaredError(Tensor<2>, &'a Tensor<2>),
-    /// See [`clipped_surrogate`].
-    ClippedSurrogate {
-        log_probs: Tensor<2>,
-        old_log_probs: &'a Tensor<2>,
-        advantages: &'a Tensor<2>,
-        clip_range: f32,
-    },
-}
-
-impl Mean<'_> {
-    fn input(&self) -> &Tensor<2> {
-        let (Self::Negated(input)
-        | Self::Weighted(input, _)
-        | Self::SquaredError(input, _)
-        | Self::ClippedSurrogate { log_probs: input, .. }) = self;
-        input
-    }
+    (Rowwise::new(values) * weights).mean().into()
 }

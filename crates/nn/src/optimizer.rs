@@ -1,10 +1,9 @@
 use burn::tensor::Tensor;
 use tolman_kernels::{AdamStep, RmsPropStep};
 use tolman_store::{Reader, Writer};
-use tolman_train::{Error, Result};
 
 use crate::parameter::read_like;
-use crate::{Parameter, ops, read, scalar};
+use crate::{Error, Parameter, Result, ops, read, scalar};
 
 /// An optimizer's rule and constants. The formulas are PyTorch's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +16,15 @@ pub enum OptimizerSpec {
         /// Added to the root of the mean square.
         epsilon: f64,
         /// Adds this much of each weight to its gradient.
+        weight_decay: f64,
+    },
+    /// Adam with decoupled weight decay (Loshchilov and Hutter, 2019).
+    AdamW {
+        /// As in Adam.
+        betas: [f64; 2],
+        /// As in Adam.
+        epsilon: f64,
+        /// Each step takes this share of each weight away, times the learning rate.
         weight_decay: f64,
     },
     /// RMSprop without momentum.
@@ -43,9 +51,9 @@ impl OptimizerSpec {
 #[derive(Debug)]
 pub struct Optimizer {
     spec: OptimizerSpec,
-    steps: u64,
+    pub(crate) steps: u64,
     /// For each parameter, its gradient's running mean (unused by RMSprop) and mean square.
-    moments: Vec<[Tensor<1>; 2]>,
+    pub(crate) moments: Vec<[Tensor<1>; 2]>,
 }
 
 impl Optimizer {
@@ -78,7 +86,6 @@ impl Optimizer {
     }
 
     /// The same for gradients that are known. A parameter without one stays as it is.
-    #[doc(hidden)]
     pub fn step_along(
         &mut self,
         gradients: Vec<Option<Tensor<1>>>,
@@ -112,14 +119,12 @@ impl Optimizer {
         self.steps
     }
 
-    /// Adds its state to a file.
-    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+    pub(crate) fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
         file.value("optimizer_steps", &self.steps)?;
         self.moments.iter().flatten().try_for_each(|moment| file.array("moment", &read(moment)))
     }
 
-    /// Takes the state of an optimizer for parameters of the same sizes.
-    pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
+    pub(crate) fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
         self.steps = file.value("optimizer_steps")?;
         for moment in self.moments.iter_mut().flatten() {
             *moment = read_like(moment, "moment", file)?;
@@ -143,12 +148,18 @@ impl Step {
         gradient: &Tensor<1>,
     ) {
         match spec {
-            OptimizerSpec::Adam { betas, epsilon, weight_decay } => {
+            OptimizerSpec::Adam { betas, epsilon, weight_decay }
+            | OptimizerSpec::AdamW { betas, epsilon, weight_decay } => {
+                let (weight_decay, shrink) = match spec {
+                    OptimizerSpec::AdamW { .. } => (0.0, 1.0 - self.learning_rate * weight_decay),
+                    _ => (weight_decay, 1.0),
+                };
                 let [mean_bias, square_bias] =
                     betas.map(|beta| 1.0 - beta.powf(self.number as f64));
                 let step = AdamStep {
                     gradient_scale: self.gradient_scale,
                     weight_decay: weight_decay as f32,
+                    shrink: shrink as f32,
                     mean_rate: (1.0 - betas[0]) as f32,
                     square_rate: (1.0 - betas[1]) as f32,
                     step_size: (self.learning_rate / mean_bias) as f32,

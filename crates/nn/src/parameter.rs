@@ -2,7 +2,6 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use burn::tensor::{Device, Tensor};
-use tolman_policy::Visitor;
 use tolman_store::{Reader, Result, Writer};
 
 use crate::host::{read, vector};
@@ -15,12 +14,25 @@ pub struct Parameter {
     /// The values as a leaf of the autodiff graph. It is made only when asked for, because every
     /// live leaf slows down every backward pass.
     leaf: OnceLock<Tensor<1>>,
+    /// The axes that it is shown with, if it has several.
+    axes: Vec<usize>,
 }
 
 impl Parameter {
     /// Puts values on a device.
     pub fn new(values: Vec<f32>, device: &Device) -> Self {
-        Self { values: vector(values, device), leaf: OnceLock::new() }
+        Self { values: vector(values, device), leaf: OnceLock::new(), axes: Vec::new() }
+    }
+
+    /// The same, to be shown as an array of these axes. Panics unless it fills them.
+    #[must_use]
+    pub fn with_axes(self, axes: &[usize]) -> Self {
+        assert_eq!(axes.iter().product::<usize>(), self.values.dims()[0]);
+        Self { axes: axes.into(), ..self }
+    }
+
+    pub(crate) fn axes(&self) -> Vec<usize> {
+        if self.axes.is_empty() { self.values.dims().into() } else { self.axes.clone() }
     }
 
     /// The values, for a computation that should give them a gradient.
@@ -49,11 +61,6 @@ impl Parameter {
         self.update(|values| ops::blend(values, leader, tau));
     }
 
-    /// Shows the values to a visitor as one array, and keeps what it makes of them.
-    pub fn visit(&mut self, name: &str, visit: &mut Visitor<'_>) {
-        self.edit(|values| visit(name, &[values.len()], values));
-    }
-
     /// Changes the values on the host.
     pub(crate) fn edit(&mut self, change: impl FnOnce(&mut [f32])) {
         let mut edited = self.values().to_vec();
@@ -61,13 +68,11 @@ impl Parameter {
         self.update(|values| *values = vector(edited, &values.device()));
     }
 
-    /// Adds the values to a file.
-    pub fn write(&self, file: &mut Writer<'_>) -> Result<()> {
+    pub(crate) fn write(&self, file: &mut Writer<'_>) -> Result<()> {
         file.array("parameter", &self.values())
     }
 
-    /// Takes as many values from a file.
-    pub fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
+    pub(crate) fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
         let saved = read_like(&self.values, "parameter", file)?;
         self.update(|values| *values = saved);
         Ok(())
@@ -76,14 +81,14 @@ impl Parameter {
 
 impl Clone for Parameter {
     fn clone(&self) -> Self {
-        Self { values: self.frozen(), leaf: OnceLock::new() }
+        Self { values: self.frozen(), leaf: OnceLock::new(), axes: self.axes.clone() }
     }
 }
 
 /// The gradient of `value` for these parameters, one after another.
-#[doc(hidden)]
-pub fn gradient<'a>(value: Tensor<1>, parameters: impl Iterator<Item = &'a Parameter>) -> Vec<f32> {
-    let (mut all, mut flat) = (value.backward(), Vec::new());
+pub fn gradient(value: Tensor<1>, parameters: &[&mut Parameter]) -> Vec<f32> {
+    let mut all = value.backward();
+    let mut flat = Vec::new();
     for parameter in parameters {
         match parameter.tracked().grad_remove(&mut all) {
             Some(own) => flat.extend_from_slice(&read(&own)),
@@ -94,8 +99,7 @@ pub fn gradient<'a>(value: Tensor<1>, parameters: impl Iterator<Item = &'a Param
 }
 
 /// Gives each parameter its share of `flat`. Panics if that is too short.
-#[doc(hidden)]
-pub fn set_flat<'a>(parameters: impl Iterator<Item = &'a mut Parameter>, mut flat: &[f32]) {
+pub fn set_flat(parameters: Vec<&mut Parameter>, mut flat: &[f32]) {
     for parameter in parameters {
         let own = flat.split_off(..parameter.values.dims()[0]).expect("a value per weight");
         parameter.update(|values| *values = vector(own.to_vec(), &values.device()));
@@ -106,8 +110,13 @@ pub fn set_flat<'a>(parameters: impl Iterator<Item = &'a mut Parameter>, mut fla
 pub(crate) fn read_like(model: &Tensor<1>, name: &str, file: &mut Reader<'_>) -> Result<Tensor<1>> {
     let mut values = vec![0f32; model.dims()[0]];
     file.array_into(name, &mut values)?;
-    if !values.iter().all(|value| value.is_finite()) {
-        return Err(file.damaged(format!("a {name} is not finite")));
-    }
+    expect_finite(&values, name, file)?;
     Ok(vector(values, &model.device()))
+}
+
+pub(crate) fn expect_finite(values: &[f32], name: &str, file: &Reader<'_>) -> Result<()> {
+    match values.iter().all(|value| value.is_finite()) {
+        true => Ok(()),
+        false => Err(file.damaged(format!("a {name} is not finite"))),
+    }
 }

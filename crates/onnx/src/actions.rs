@@ -9,7 +9,8 @@ use crate::ports::ports;
 
 /// Adds an output for each array of the action, from the logits and means in `head`.
 pub fn put_out(graph: &mut Graph, distribution: &Distribution, head: Tensor) -> Result<(), Error> {
-    let (layout, squash) = (distribution.layout(), distribution.is_squashed());
+    let layout = distribution.layout();
+    let squash = distribution.is_squashed();
     let mut head = Columns::of(head);
     for (port, leaf) in ports("action", layout).iter().zip(layout.leaves()) {
         let own = head.take(graph, leaf.features);
@@ -41,7 +42,8 @@ pub fn apply_mask(
     let first = graph.slice(mask, 1, 0..1);
     let one = graph.clamp(first, &[1.0], &[1.0]);
     // A missing entry is the 1 that follows the mask.
-    let (entries, missing) = (graph.concat(&[mask, one], 1), distribution.mask_width());
+    let entries = graph.concat(&[mask, one], 1);
+    let missing = distribution.mask_width();
     let [raises, lowers] = [0, 1].map(|side| {
         let places = distribution.mask_entries().map(|pair| pair[side].unwrap_or(missing) as i64);
         let places = graph.vector(&places.collect::<Vec<_>>());
@@ -56,7 +58,8 @@ pub fn apply_mask(
 fn choose(graph: &mut Graph, logits: Tensor, leaf: &Leaf) -> Tensor {
     let (starts, counts): (Vec<_>, Vec<_>) =
         (0..leaf.range.len()).filter_map(|index| leaf.choices(index)).unzip();
-    let (mut logits, mut best) = (Columns::of(logits), Vec::new());
+    let mut logits = Columns::of(logits);
+    let mut best = Vec::new();
     // Neighbours with as many choices share their operators, which keeps the graph small.
     for run in counts.chunk_by(|a, b| a == b) {
         let own = logits.take(graph, run.len() * run[0]);

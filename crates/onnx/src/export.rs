@@ -2,33 +2,36 @@
 
 use std::path::Path;
 
-use tolman_policy::Policy;
+use tolman_policy::{Op, Policy};
 
 use crate::graph::{Graph, IR_VERSION, OPSET};
 use crate::proto::{ModelProto, OperatorSetIdProto, StringStringEntryProto};
-use crate::{Error, actions, encoder, memory, network, observations};
+use crate::{Error, actions, network, observations};
 
 /// The bytes of an ONNX model that takes the policy's most likely action for a raw observation.
 ///
 /// A policy with a custom encoder gives [`Error::Unsupported`].
 pub fn to_onnx(policy: &Policy) -> Result<Vec<u8>, Error> {
-    let (mut graph, network) = (Graph::default(), policy.network());
-    let (spec, [of_encoder, of_memory, ..]) = (network.spec(), network.parts());
-    let fields = encoder::field_specs(policy)?;
-    let prepared = observations::prepare(&mut graph, policy.preparer(), &fields, spec.scale_images);
-    let mut features = encoder::forward(&mut graph, &fields, of_encoder, &prepared.fields);
-    let mut carried = Vec::from_iter(prepared.next_frames);
-    if let Some(memory) = &spec.memory {
-        let (output, next_memory) = memory::step(&mut graph, memory, of_memory, features);
-        features = output;
-        carried.push(next_memory);
-    }
-    let mut head = network::forward(&mut graph, network, features)?;
+    let mut graph = Graph::default();
+    let network = policy.network();
+    let spec = network.spec();
+    let is_read = |field: usize| {
+        spec.graph.has(|op| match op {
+            Op::Field { index, .. } => *index == field,
+            other => matches!(other, Op::Input(_) | Op::Custom(_)),
+        })
+    };
+    let prepared = observations::prepare(&mut graph, policy.preparer(), is_read, spec.scale_images);
+    let mut read = prepared.fields.into_iter();
+    let fields = tolman_policy::fields(policy.preparer().layout()).enumerate();
+    let fields: Vec<_> = fields.map(|(field, _)| is_read(field).then(|| read.next())?).collect();
+    let (output, next_memory) = network::forward(&mut graph, network, &fields)?;
+    let mut head = network::head(&mut graph, network, output)?;
     if let Some(mask) = prepared.mask {
         head = actions::apply_mask(&mut graph, network.distribution(), mask, head);
     }
     actions::put_out(&mut graph, network.distribution(), head)?;
-    for (port, next) in carried {
+    for (port, next) in prepared.next_frames.into_iter().chain(next_memory) {
         graph.output(&port, next);
     }
 

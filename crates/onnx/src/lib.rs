@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod actions;
-mod encoder;
 mod error;
 mod export;
 mod graph;

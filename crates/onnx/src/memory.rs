@@ -1,40 +1,31 @@
-//! The third stage: one step of the recurrent layers of a [`MemorySpec`].
+//! One step of a recurrent layer.
 //!
 //! The gates are spelt out, since small runtimes often lack `LSTM` and `GRU`, or a form of them.
 
-use tolman_kernels::CellKind;
-use tolman_policy::MemorySpec;
+use tolman_kernels::{Cell, CellKind};
 
-use crate::graph::{Columns, Graph, Port, Tensor};
+use crate::graph::{Columns, Graph, Tensor};
 use crate::network::dense;
 
-/// Adds the input `memory`. Returns the last layer's output, and the next memory with its port.
+/// Takes its state from `before`, and returns the parts of the next. The first is its output.
 pub fn step(
     graph: &mut Graph,
-    spec: &MemorySpec,
-    mut parameters: &[f32],
-    mut x: Tensor,
-) -> (Tensor, (Port, Tensor)) {
-    let port = |name| Port::floats(name, spec.memory_width());
-    let (mut before, mut after) = (Columns::of(graph.input(&port("memory"))), Vec::new());
-    for cell in spec.cells() {
-        let own = parameters.split_off(..cell.parameters()).expect("they are all there");
-        let (of_input, of_hidden) = own.split_at(cell.input_layer().parameters());
-        let earlier = before.take(graph, cell.size);
-        let seen = dense(graph, x, cell.input_layer(), of_input);
-        let recalled = dense(graph, earlier, cell.hidden_layer(), of_hidden);
-        let state = match cell.kind {
-            CellKind::Lstm => {
-                let kept = before.take(graph, cell.size);
-                lstm(graph, [seen, recalled], kept, cell.size).to_vec()
-            }
-            CellKind::Gru => vec![gru(graph, [seen, recalled], earlier, cell.size)],
-            other => unreachable!("{other:?} is new here"),
-        };
-        x = state[0];
-        after.extend(state);
+    cell: Cell,
+    parameters: &[f32],
+    x: Tensor,
+    before: &mut Columns,
+) -> Vec<Tensor> {
+    let (of_input, of_hidden) = parameters.split_at(cell.input_layer().parameters());
+    let earlier = before.take(graph, cell.size);
+    let seen = dense(graph, x, cell.input_layer(), of_input);
+    let recalled = dense(graph, earlier, cell.hidden_layer(), of_hidden);
+    match cell.kind {
+        CellKind::Lstm => {
+            let kept = before.take(graph, cell.size);
+            lstm(graph, [seen, recalled], kept, cell.size).to_vec()
+        }
+        CellKind::Gru => vec![gru(graph, [seen, recalled], earlier, cell.size)],
     }
-    (x, (port("next_memory"), graph.concat(&after, 1)))
 }
 
 /// The new output and the new cell.
@@ -44,7 +35,8 @@ fn lstm(graph: &mut Graph, layers: [Tensor; 2], cell: Tensor, size: usize) -> [T
         let gate = gates.take(graph, size);
         graph.op(op, &[gate])
     });
-    let (kept, added) = (graph.op("Mul", &[forget, cell]), graph.op("Mul", &[input, new]));
+    let kept = graph.op("Mul", &[forget, cell]);
+    let added = graph.op("Mul", &[input, new]);
     let cell = graph.op("Add", &[kept, added]);
     let squashed = graph.op("Tanh", &[cell]);
     [graph.op("Mul", &[output, squashed]), cell]

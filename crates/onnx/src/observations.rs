@@ -1,6 +1,5 @@
 //! The first stage: raw observations are encoded, normalised and stacked, as by a [`Preparer`].
 
-use tolman_policy::FieldSpec;
 use tolman_spaces::transform::{Normalizer, Preparer, RunningMoments, is_channels_last};
 use tolman_spaces::{Leaf, Plane};
 
@@ -17,18 +16,21 @@ pub struct Prepared {
     pub next_frames: Option<(Port, Tensor)>,
 }
 
-/// Adds an input for the action mask and for each field that `specs` reads, and prepares them.
+/// Adds an input for the action mask and for each field that `is_read`, and prepares them.
 pub fn prepare(
     graph: &mut Graph,
     preparer: &Preparer,
-    specs: &[FieldSpec],
+    is_read: impl Fn(usize) -> bool,
     scale_images: bool,
 ) -> Prepared {
-    let (raw, encoded) = (preparer.raw_layout(), preparer.frame_layout());
-    let (mut frame, mut mask, mut specs) = (Vec::new(), None, specs.iter());
+    let raw = preparer.raw_layout();
+    let encoded = preparer.frame_layout();
+    let mut frame = Vec::new();
+    let mut mask = None;
+    let mut fields = 0..;
     for ((port, raw), encoded) in ports("obs", raw).iter().zip(raw.leaves()).zip(encoded.leaves()) {
-        // The mask is no field, and so has no spec.
-        if !raw.is_action_mask() && specs.next() == Some(&FieldSpec::Unread) {
+        // The mask is no field, and so has no number.
+        if !raw.is_action_mask() && !fields.next().is_some_and(&is_read) {
             continue;
         }
         let input = graph.input(port);
@@ -66,7 +68,8 @@ fn one_hot(graph: &mut Graph, input: Tensor, leaf: &Leaf) -> Tensor {
             (start..).take(count).map(move |choice| (index as i64, choice))
         })
         .unzip();
-    let (flat, elements) = (graph.reshape(input, &[leaf.range.len()]), graph.vector(&elements));
+    let flat = graph.reshape(input, &[leaf.range.len()]);
+    let elements = graph.vector(&elements);
     let repeated = graph.op_with("Gather", &[flat, elements], &[("axis", Attribute::Int(1))]);
     graph.by_column("Equal", repeated, &choices)
 }
@@ -100,8 +103,10 @@ impl Scaling {
         let Some(RunningMoments { mean, variance, .. }) = moments else {
             return Self { mean: 0.0, spread: 1.0, remainder: 0.0, clip: f32::INFINITY };
         };
-        let (rounded, clip) = (mean as f32, normalizer.clip as f32);
-        let (lost, spread) = (mean - f64::from(rounded), (variance + normalizer.epsilon).sqrt());
+        let rounded = mean as f32;
+        let clip = normalizer.clip as f32;
+        let lost = mean - f64::from(rounded);
+        let spread = (variance + normalizer.epsilon).sqrt();
         Self { mean: rounded, spread: spread as f32, remainder: (lost / spread) as f32, clip }
     }
 }
@@ -111,14 +116,16 @@ fn stack(graph: &mut Graph, frame: &[(Tensor, &Leaf)], depth: usize) -> Prepared
     let features: usize = frame.iter().map(|(_, leaf)| leaf.features).sum();
     let port = |name| Port::floats(name, (depth - 1) * features);
     let mut state = Columns::of(graph.input(&port("frames")));
-    let (mut stacks, mut kept) = (Vec::new(), Vec::new());
+    let mut stacks = Vec::new();
+    let mut kept = Vec::new();
     for &(newest, leaf) in frame {
         // Whole images follow each other; other arrays interleave along their last axis.
         let width = match leaf.plane {
             Plane::Bytes => leaf.features,
             _ => leaf.shape[leaf.shape.len() - 1],
         };
-        let (lines, remembered) = (leaf.features / width, (depth - 1) * leaf.features);
+        let lines = leaf.features / width;
+        let remembered = (depth - 1) * leaf.features;
         let older = state.take(graph, remembered);
         let older = graph.reshape(older, &[lines, (depth - 1) * width]);
         let newest = graph.reshape(newest, &[lines, width]);

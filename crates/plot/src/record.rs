@@ -91,7 +91,7 @@ fn play(
             false => None,
         };
         play.step()?;
-        if play.latest_step().void[0] {
+        if play.latest_step().filler[0] {
             continue;
         }
         if let Some(picture) = picture {

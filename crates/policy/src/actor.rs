@@ -63,7 +63,7 @@ impl Actor {
             samples: vec![0.0; rows * network.distribution().sample_width()],
             log_std: vec![0.0; rows * network.distribution().gaussians()],
             heads: vec![0.0; rows * network.distribution().head_width()],
-            runner: Runner::new(network.spec()),
+            runner: Runner::default(),
             network,
         }
     }
@@ -99,8 +99,10 @@ impl Actor {
         deterministic: bool,
         actions: &mut Batch,
     ) -> Result<()> {
-        let (network, rows) = (&*self.network, self.state.rows());
-        let (spec, distribution) = (network.spec(), network.distribution());
+        let network = &*self.network;
+        let rows = self.state.rows();
+        let spec = network.spec();
+        let distribution = network.distribution();
         distribution.layout().check_same(actions.layout(), "actions")?;
         if prepared.rows() != rows || actions.rows() != rows {
             return Err(Error::Setting(format!("the actor takes {rows} rows")));
@@ -113,9 +115,10 @@ impl Actor {
             )));
         }
         let [latents, outputs] = self.runner.forward(network, prepared, self.state.memories())?;
+        let widths = [spec.graph.outputs(), spec.graph.latent()];
         for (row, noise) in self.state.0.iter_mut().enumerate() {
-            let (output, latent) =
-                (nth(outputs, spec.mlp.outputs(), row), nth(latents, spec.mlp.latent(), row));
+            let output = nth(outputs, widths[0], row);
+            let latent = nth(latents, widths[1], row);
             let head = nth_mut(&mut self.heads, distribution.head_width(), row);
             let log_std = nth_mut(&mut self.log_std, distribution.gaussians(), row);
             let sample = nth_mut(&mut self.samples, distribution.sample_width(), row);
@@ -163,7 +166,6 @@ impl Actor {
     }
 
     /// Makes a row's next random action draw a new gSDE matrix, if there is such a row.
-    #[doc(hidden)]
     pub fn expire_noise(&mut self, row: usize) {
         if let Some(noise) = self.state.0.get_mut(row) {
             noise.matrix.clear();
@@ -191,7 +193,8 @@ impl Actor {
 
     /// Replaces those states, which `memories` holds one after another.
     pub fn set_memories(&mut self, memories: &[f32]) -> Result<()> {
-        let (rows, width) = (self.state.rows(), self.network.spec().memory_width());
+        let rows = self.state.rows();
+        let width = self.network.spec().memory_width();
         if memories.len() != rows * width || !memories.iter().all(|x| x.is_finite()) {
             return Err(Error::Setting(format!(
                 "the state must be {rows} rows of {width} finite numbers"
@@ -209,7 +212,6 @@ impl Actor {
     }
 
     /// The same for the part of a larger actor that begins at its row `first`.
-    #[doc(hidden)]
     pub fn reseed_from(&mut self, seed: u64, first: usize) {
         for (index, row) in (first as u64..).zip(&mut self.state.0) {
             (row.rng, row.age) = (Rng::stream(seed, Stream::Actions, index), 0);

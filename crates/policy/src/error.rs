@@ -25,6 +25,9 @@ pub enum Error {
     /// A weight is NaN or infinite.
     #[error("the policy's weights are not finite")]
     Weights,
+    /// A loss or a gradient is NaN or infinite.
+    #[error("the {0} is not finite")]
+    NotFinite(&'static str),
     /// An action mask leaves no choice.
     #[error("the action mask of environment {row} allows nothing")]
     Mask {
@@ -37,4 +40,10 @@ pub enum Error {
         /// The row of the batch.
         row: usize,
     },
+}
+
+impl From<std::convert::Infallible> for Error {
+    fn from(never: std::convert::Infallible) -> Self {
+        match never {}
+    }
 }

@@ -84,7 +84,8 @@ impl Head {
             Self::Values { .. } => false,
         };
         let distribution = Distribution::new(actions, squash)?;
-        let (gaussians, elements) = (distribution.gaussians(), distribution.sample_width());
+        let gaussians = distribution.gaussians();
+        let elements = distribution.sample_width();
         let needs = match *self {
             Self::Sde { .. } if gaussians == 0 => "use_sde needs continuous actions (a Box)",
             Self::Independent { squash: true } if gaussians == 0 => {

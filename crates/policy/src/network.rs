@@ -1,22 +1,16 @@
 use serde::{Deserialize, Serialize};
 use tolman_distributions::Distribution;
-use tolman_spaces::Layout;
+use tolman_spaces::{Layout, check_memory};
 
-use crate::{CustomSpec, EncoderSpec, Error, Head, MemorySpec, MlpSpec, Result};
+use crate::{CustomSpec, Error, Graph, Head, Op, Plan, Result};
 
 /// The description of an acting network, from which both the trained and the deployed one are built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[serde(deny_unknown_fields)]
 pub struct NetworkSpec {
-    /// What turns a prepared observation into features. Without it, its fields lie side by side.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub encoder: Option<EncoderSpec>,
-    /// Recurrent layers on those features.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub memory: Option<MemorySpec>,
-    /// The layers from there to the head's numbers.
-    pub mlp: MlpSpec,
+    /// The steps from a prepared observation to the head's numbers.
+    pub graph: Graph,
     /// What those numbers mean.
     pub head: Head,
     /// Whether pixels are divided by 255.
@@ -24,31 +18,14 @@ pub struct NetworkSpec {
 }
 
 impl NetworkSpec {
-    /// Dense layers alone.
-    pub fn new(mlp: MlpSpec, head: Head, scale_images: bool) -> Self {
-        Self { encoder: None, memory: None, mlp, head, scale_images }
-    }
-
-    /// How many features the layers after the encoder read.
-    pub fn features(&self) -> usize {
-        self.memory.map_or(self.mlp.inputs(), |memory| memory.inputs)
+    /// Puts a description together.
+    pub fn new(graph: Graph, head: Head, scale_images: bool) -> Self {
+        Self { graph, head, scale_images }
     }
 
     /// How many numbers it carries from one step of an episode to the next.
     pub fn memory_width(&self) -> usize {
-        self.memory.map_or(0, |memory| memory.memory_width())
-    }
-
-    fn check(&self) -> Result<()> {
-        self.encoder.iter().try_for_each(EncoderSpec::check)?;
-        self.memory.iter().try_for_each(MemorySpec::check)?;
-        self.mlp.check()?;
-        if self.encoder.as_ref().is_some_and(|encoder| encoder.outputs() != self.features())
-            || self.memory.is_some_and(|memory| memory.size != self.mlp.inputs())
-        {
-            return Err(Error::Setting("the network's parts do not fit each other".into()));
-        }
-        Ok(())
+        self.graph.memory_width()
     }
 }
 
@@ -56,10 +33,9 @@ impl NetworkSpec {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Network {
     spec: NetworkSpec,
+    plan: Plan,
     distribution: Distribution,
     weights: Vec<f32>,
-    /// How many of them the encoder, the memory, the layers and the head have.
-    lengths: [usize; 4],
     /// gSDE's standard deviations, worked out once per change of the weights.
     spreads: Vec<f32>,
 }
@@ -67,29 +43,29 @@ pub struct Network {
 impl Network {
     /// Checks that the description, the action space and the weights fit each other.
     pub fn new(spec: NetworkSpec, actions: &Layout, weights: &[f32]) -> Result<Self> {
-        spec.check()?;
+        let graph = &spec.graph;
         let distribution = spec.head.distribution(actions)?;
-        if spec.mlp.outputs() != spec.head.outputs(&distribution) {
-            let (outputs, space) = (spec.mlp.outputs(), actions.space());
+        if graph.last_layer().is_none() || graph.outputs() != spec.head.outputs(&distribution) {
+            let outputs = graph.outputs();
+            let space = actions.space();
             return Err(Error::Setting(format!(
-                "{outputs} outputs do not fit the action space {space}"
+                "{outputs} outputs do not fit the action space {space}, or come of no dense layer"
             )));
         }
-        let lengths = [
-            spec.encoder.as_ref().map_or(0, EncoderSpec::parameters),
-            spec.memory.map_or(0, |memory| memory.parameters()),
-            spec.mlp.parameters(),
-            spec.head.parameters(spec.mlp.latent(), distribution.gaussians()),
-        ];
+        let numbers = graph.steps().iter().map(|step| step.shape.width() as u128).sum::<u128>();
+        check_memory(numbers * size_of::<f32>() as u128, "a pass through the network")?;
+        let plan = Plan::new(graph.clone());
         let mut network =
-            Self { spec, distribution, weights: Vec::new(), lengths, spreads: Vec::new() };
+            Self { spec, plan, distribution, weights: Vec::new(), spreads: Vec::new() };
         network.set_weights(weights)?;
         Ok(network)
     }
 
     /// Replaces the weights, unless there are too few, too many or any that are not finite.
     pub fn set_weights(&mut self, weights: &[f32]) -> Result<()> {
-        let needed = self.lengths.into_iter().fold(0, usize::saturating_add);
+        let NetworkSpec { graph, head, .. } = &self.spec;
+        let of_head = head.parameters(graph.latent(), self.distribution.gaussians());
+        let needed = graph.parameters().saturating_add(of_head);
         if weights.len() != needed {
             return Err(Error::Setting(format!(
                 "the network has {needed} weights, not {}",
@@ -102,7 +78,7 @@ impl Network {
         }
         weights.clone_into(&mut self.weights);
         if let Some(sde) = self.spec.head.sde() {
-            let of_head = &weights[needed - self.lengths[3]..];
+            let of_head = &weights[needed - of_head..];
             sde.spreads(of_head, self.distribution.gaussians(), &mut self.spreads);
         }
         Ok(())
@@ -110,10 +86,9 @@ impl Network {
 
     /// Gives a custom encoder its code, if it has this one's name and sizes.
     pub(crate) fn set_encoder(&mut self, given: &CustomSpec) -> Result<()> {
-        if let Some(EncoderSpec::Custom(own)) = &mut self.spec.encoder
-            && own == given
-        {
-            own.clone_from(given);
+        if self.spec.graph.custom() == Some(given) {
+            self.spec.graph = self.spec.graph.with_op(0, Op::Custom(given.clone()))?;
+            self.plan = Plan::new(self.spec.graph.clone());
             return Ok(());
         }
         let CustomSpec { name, parameters, outputs, .. } = given;
@@ -139,21 +114,18 @@ impl Network {
         &self.distribution
     }
 
-    /// The parameters of the encoder, the memory, the dense layers and the head, in one array.
+    /// The parameters of the graph and then those of the head, in one array.
     pub fn weights(&self) -> &[f32] {
         &self.weights
     }
 
-    /// The parameters of the encoder, the memory, the dense layers and the head.
-    #[doc(hidden)]
-    pub fn parts(&self) -> [&[f32]; 4] {
-        let mut rest = &self.weights[..];
-        self.lengths.map(|len| rest.split_off(..len).expect("they were counted"))
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
     }
 
     /// The Gaussians' log standard deviations, for a head without gSDE.
     pub(crate) fn log_std(&self) -> &[f32] {
-        &self.weights[self.weights.len() - self.lengths[3]..]
+        &self.weights[self.spec.graph.parameters()..]
     }
 
     /// Empty without gSDE.

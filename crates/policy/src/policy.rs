@@ -2,13 +2,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{ACTION_MASK, Layout};
 use tolman_store::{Format, Reader, Writer};
 
-use crate::{CustomSpec, Error, Network, NetworkSpec, Predictor, Result};
+use crate::{CustomSpec, Error, Network, NetworkSpec, Predictor, Result, format_1};
 
 /// The format of policy files.
 pub const POLICY_FORMAT: Format = Format::own("policy");
@@ -38,25 +39,19 @@ pub struct Policy {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Description {
+struct Description<N = NetworkSpec> {
     origin: Origin,
     observations: Preparer,
     actions: Layout,
-    network: NetworkSpec,
+    network: N,
 }
 
 impl Policy {
     /// Joins the preparation of observations to a network that reads them.
     pub fn new(origin: Origin, preparer: Preparer, network: Arc<Network>) -> Result<Self> {
-        let (given, needed) = (preparer.features(), network.spec().features());
-        if let Some(encoder) = &network.spec().encoder {
-            encoder.expect(preparer.layout())?;
-        } else if given != needed {
-            return Err(Error::Setting(format!(
-                "the network reads {needed} features, not {given}"
-            )));
-        }
-        let (given, needed) = (preparer.mask_width(), network.distribution().mask_width());
+        network.spec().graph.expect(preparer.layout())?;
+        let given = preparer.mask_width();
+        let needed = network.distribution().mask_width();
         if given != 0 && given != needed {
             return Err(Error::Setting(format!(
                 "the observation's `{ACTION_MASK}` has {given} entries, but the action space {} needs \
@@ -86,9 +81,20 @@ impl Policy {
 
     /// Reads the sections that [`write`](Self::write) wrote.
     pub fn read(file: &mut Reader<'_>) -> Result<Self> {
-        let Description { origin, observations, actions, network } = file.value("policy")?;
+        match file.version() {
+            1 => Self::read_with::<format_1::NetworkSpec>(file),
+            _ => Self::read_with::<NetworkSpec>(file),
+        }
+    }
+
+    fn read_with<N>(file: &mut Reader<'_>) -> Result<Self>
+    where
+        N: DeserializeOwned + TryInto<NetworkSpec, Error: Into<Error>>,
+    {
+        let Description::<N> { origin, observations, actions, network } = file.value("policy")?;
         let weights = file.array("weights")?;
-        Network::new(network, &actions, &weights)
+        (network.try_into().map_err(Into::into))
+            .and_then(|network| Network::new(network, &actions, &weights))
             .and_then(|network| Self::new(origin, observations, Arc::new(network)))
             .map_err(|error| file.damaged(error).into())
     }

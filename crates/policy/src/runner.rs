@@ -1,35 +1,20 @@
-use tolman_spaces::Batch;
 use tolman_spaces::transform::features;
+use tolman_spaces::{Batch, Plane};
 
-use crate::encoder::Encoder;
-use crate::memory::MemoryPass;
-use crate::{Error, Network, NetworkSpec, Pass, Result};
+use crate::{Call, Error, Field, Network, Op, Pass, Result, fields};
 
 /// The working memory of passes through a [`Network`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Runner {
-    encoder: Option<Encoder>,
-    features: Vec<f32>,
+    input: Vec<f32>,
     /// The recurrent layers' states around the latest pass.
     before: Vec<f32>,
     after: Vec<f32>,
-    memory: MemoryPass,
-    layers: Pass,
+    pass: Pass,
 }
 
 impl Runner {
-    pub fn new(spec: &NetworkSpec) -> Self {
-        Self {
-            encoder: spec.encoder.as_ref().map(|encoder| Encoder::new(encoder, spec.scale_images)),
-            features: Vec::new(),
-            before: Vec::new(),
-            after: Vec::new(),
-            memory: MemoryPass::default(),
-            layers: Pass::default(),
-        }
-    }
-
-    /// The input and the output of the last layer, given each row's recurrent state.
+    /// The latent and the output, given each row's recurrent state.
     #[inline]
     pub fn forward<'a, 'b>(
         &'a mut self,
@@ -37,30 +22,73 @@ impl Runner {
         prepared: &'a Batch,
         states: impl Iterator<Item = &'b [f32]>,
     ) -> Result<[&'a [f32]; 2]> {
-        let (spec, [of_encoder, of_memory, of_layers, _]) = (network.spec(), network.parts());
-        let mut x = match &mut self.encoder {
-            Some(encoder) => encoder.forward(of_encoder, prepared)?,
-            None => features(prepared, 0..prepared.rows(), spec.scale_images, &mut self.features),
+        let plan = network.plan();
+        let weights = network.weights();
+        let rows = prepared.rows();
+        let layout = prepared.layout();
+        let scale_images = network.spec().scale_images;
+        plan.graph().expect(layout)?;
+        let first = &plan.stages()[0].step;
+        let input = match &first.op {
+            Op::Input(_) => features(prepared, 0..rows, scale_images, &mut self.input),
+            Op::Custom(custom) => {
+                let code = custom.code.as_ref();
+                let code = code.ok_or_else(|| Error::CustomEncoder(custom.name.clone()))?;
+                self.input.clear();
+                code.encode(&weights[first.parameters.clone()], prepared, &mut self.input);
+                &self.input
+            }
+            _ => &[],
         };
-        if x.len() != prepared.rows() * spec.features() {
-            return Err(Error::Setting(format!(
-                "the actor takes rows of {} features",
-                spec.features()
-            )));
-        }
-        if let Some(memory) = &spec.memory {
+        let field = |index| {
+            let leaf = fields(layout).nth(index).expect("the layout was checked");
+            let all = prepared.planes();
+            let widths = layout.widths();
+            let start = leaf.range.start;
+            match leaf.plane {
+                Plane::Bytes => {
+                    Field::Pixels(&all.bytes[start..], widths.bytes, divisor(scale_images))
+                }
+                _ => Field::Floats(&all.floats[start..], widths.floats),
+            }
+        };
+        let has_memory = plan.graph().memory_width() > 0;
+        if has_memory {
             self.before.clear();
             states.for_each(|state| self.before.extend_from_slice(state));
-            self.after.resize(self.before.len(), 0.0);
-            x = memory.step(of_memory, x, (&self.before, &mut self.after), &mut self.memory);
         }
-        spec.mlp.forward(of_layers, x, &mut self.layers);
-        let (last, hidden) = self.layers.layers.split_last().expect("a network has a layer");
-        Ok([hidden.last().map_or(x, |layer| &layer.output), &last.output])
+        if rows == 0 {
+            return Ok([&[], &[]]);
+        }
+        let call = Call {
+            plan,
+            weights,
+            rows: 0..rows,
+            input,
+            field: &field,
+            counts: &[rows],
+            first: &self.before,
+            masks: None,
+            keeps_all: false,
+        };
+        self.pass.forward(&call);
+        if has_memory {
+            self.after.resize(self.before.len(), 0.0);
+            self.pass.memory(plan, rows.., &mut self.after);
+        }
+        let layer = plan.stages().iter().rfind(|stage| matches!(stage.step.op, Op::Dense { .. }));
+        let latent = layer.expect("an acting network has one").step.inputs[0];
+        Ok([latent, plan.stages().len() - 1]
+            .map(|stage| self.pass.result(plan, input, stage, rows)))
     }
 
     /// Each row's recurrent state after the latest pass.
     pub fn states(&self) -> &[f32] {
         &self.after
     }
+}
+
+/// What a network's pixels are divided by.
+pub fn divisor(scale_images: bool) -> f32 {
+    if scale_images { 255.0 } else { 1.0 }
 }

@@ -57,7 +57,8 @@ impl Buffer {
         numbers: [&[f32]; 2],
         axes: &[usize],
     ) -> PyResult<Bound<'py, PyDict>> {
-        let ([observations, actions], columns) = (&*self.codecs, PyDict::new(py));
+        let [observations, actions] = &*self.codecs;
+        let columns = PyDict::new(py);
         let spaces = [("obs", observations), ("actions", actions), ("next_obs", observations)];
         for ((name, codec), batch) in spaces.into_iter().zip(batches) {
             columns.set_item(name, codec.write_shaped(py, batch, axes)?)?;
@@ -91,7 +92,8 @@ impl Buffer {
 
     #[staticmethod]
     fn load(path: PathBuf, kind: &Bound<'_, PyAny>, changes: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (py, kind) = (kind.py(), depythonize(kind)?);
+        let py = kind.py();
+        let kind = depythonize(kind)?;
         let mut buffer = guarded(|| py.detach(|| ReplayBuffer::load_as(path, kind)).or_raise())?;
         let config = changed(buffer.config(), changes)?;
         if config != *buffer.config() {
@@ -139,9 +141,10 @@ impl Buffer {
         terminated: bool,
         truncated: bool,
     ) -> PyResult<()> {
-        let ([obs, action, reward, next_obs], [observations, actions]) = (&values, &*self.codecs);
-        let (mut seen, mut done) =
-            (Batch::new(&observations.layout, 2), Batch::new(&actions.layout, 1));
+        let [obs, action, reward, next_obs] = &values;
+        let [observations, actions] = &*self.codecs;
+        let mut seen = Batch::new(&observations.layout, 2);
+        let mut done = Batch::new(&actions.layout, 1);
         observations.read(obs, seen.row_mut(0), "obs")?;
         actions.read(action, done.row_mut(0), "action")?;
         observations.read(next_obs, seen.row_mut(1), "next_obs")?;

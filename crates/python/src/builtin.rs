@@ -96,10 +96,13 @@ impl BuiltinEnvs {
     /// `settings` is a run file's content, of which `env`, `env_kwargs` and `n_envs` count.
     #[new]
     fn new(settings: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (py, config) = (settings.py(), resolve(settings)?);
-        let (envs, n_envs) = (config.env.vector(config.n_envs).or_raise()?, config.n_envs);
+        let py = settings.py();
+        let config = resolve(settings)?;
+        let envs = config.env.vector(config.n_envs).or_raise()?;
+        let n_envs = config.n_envs;
         let layouts = [envs.observation_layout().clone(), envs.action_layout().clone()];
-        let (later_seed, monitor) = (fresh_seed().or_raise()?, Monitor::new(n_envs));
+        let later_seed = fresh_seed().or_raise()?;
+        let monitor = Monitor::new(n_envs);
         let state = Arc::new(Mutex::new(State { envs, next_seed: None, later_seed, monitor }));
         Ok(Self {
             observations: Codec::of_layout(py, &layouts[0])?,
@@ -128,7 +131,8 @@ impl BuiltinEnvs {
     }
 
     fn step<'py>(&self, actions: &Bound<'py, PyAny>) -> PyResult<[Bound<'py, PyAny>; 4]> {
-        let (py, n_envs) = (actions.py(), self.envs.n_envs);
+        let py = actions.py();
+        let n_envs = self.envs.n_envs;
         let mut batch = Batch::new(&self.actions.layout, n_envs);
         self.actions.read_batch(actions, &mut batch, "the actions")?;
         let mut step = VecStep::new(&self.observations.layout, n_envs);

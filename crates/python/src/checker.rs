@@ -61,7 +61,8 @@ impl Env for Checked<'_> {
 /// Plays with random actions, and returns the errors and the warnings.
 #[pyfunction]
 pub(crate) fn survey_env(env: &Bound<'_, PyAny>) -> PyResult<(Vec<String>, Vec<String>)> {
-    let (codecs, raised) = (Codec::of_env(env)?, OnceLock::new());
+    let codecs = Codec::of_env(env)?;
+    let raised = OnceLock::new();
     let report =
         tolman::env::survey_env(Checked { env: env.clone().unbind(), codecs, raised: &raised });
     raised

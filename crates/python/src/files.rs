@@ -28,7 +28,8 @@ pub(crate) fn write_bytes(path: PathBuf, bytes: &[u8]) -> PyResult<()> {
 #[pyfunction]
 pub(crate) fn read_sheet(path: PathBuf, of_episodes: bool) -> PyResult<(Vec<u8>, Option<f64>)> {
     let read = || -> io::Result<_> {
-        let (sheet, mut plain) = (Sheet::read(File::open(&path)?)?, Vec::new());
+        let sheet = Sheet::read(File::open(&path)?)?;
+        let mut plain = Vec::new();
         if of_episodes {
             sheet.episodes()?;
         }

@@ -28,9 +28,12 @@ pub(crate) fn update_moments<'py>(
     count: f64,
     batch: PyReadonlyArray2<'py, f64>,
 ) -> PyResult<(Vector<'py>, Vector<'py>, f64)> {
-    let (mean, var, batch) = (mean.as_array(), var.as_array(), batch.as_array());
+    let mean = mean.as_array();
+    let var = var.as_array();
+    let batch = batch.as_array();
     if [mean.len(), var.len()] != [batch.ncols(); 2] {
-        let (given, own) = (batch.ncols(), mean.len());
+        let given = batch.ncols();
+        let own = mean.len();
         return Err(PyValueError::new_err(format!(
             "samples of {given} numbers do not fit statistics of {own}"
         )));
@@ -58,8 +61,8 @@ pub(crate) fn standardize<'py>(
     epsilon: f64,
     clip: f64,
 ) -> PyResult<Array<'py>> {
-    map_with_moments(&values, &mean, &var, |x, mean, var| {
-        let standard = (x - mean) / (var + epsilon).sqrt();
+    map_with_moments(&values, &mean, &var, |x, mean, variance| {
+        let standard = RunningMoments { mean, variance, count: 0.0 }.standardize(x, epsilon);
         if standard.abs() > clip { clip.copysign(standard) } else { standard }
     })
 }
@@ -83,7 +86,9 @@ fn map_with_moments<'py>(
     function: impl Fn(f64, f64, f64) -> f64,
 ) -> PyResult<Array<'py>> {
     let py = values.py();
-    let (values, mean, var) = (values.as_array(), mean.as_array(), var.as_array());
+    let values = values.as_array();
+    let mean = mean.as_array();
+    let var = var.as_array();
     let shape = values.shape();
     let Some((mean, var)) = mean.broadcast(shape).zip(var.broadcast(shape)) else {
         return Err(PyValueError::new_err(format!(

@@ -88,7 +88,7 @@ impl Policy {
 
     #[getter]
     fn has_memory(&self) -> bool {
-        self.policy.network().spec().memory.is_some()
+        self.policy.network().spec().memory_width() > 0
     }
 
     #[getter]
@@ -170,8 +170,11 @@ fn read_state(
     rows: usize,
     state: Option<PyReadonlyArrayDyn<'_, f32>>,
 ) -> PyResult<Vec<f32>> {
-    let Some(state) = state else { return Ok(vec![0.0; rows * spec.memory_width()]) };
-    let (mut state, parts) = (state.as_array(), parts(spec));
+    let Some(state) = state else {
+        return Ok(vec![0.0; rows * parts(spec) * spec.layers * spec.size]);
+    };
+    let mut state = state.as_array();
+    let parts = parts(spec);
     let shape = (spec.layers, rows, spec.size);
     if state.shape() != [parts, shape.0, shape.1, shape.2] {
         return Err(PyValueError::new_err(format!(
@@ -194,7 +197,10 @@ fn state_of(spec: MemorySpec, predictor: &policy::Predictor) -> Array4<f32> {
 }
 
 fn parts(spec: MemorySpec) -> usize {
-    spec.memory_width() / (spec.layers * spec.size)
+    match spec.kind {
+        policy::CellKind::Lstm => 2,
+        policy::CellKind::Gru => 1,
+    }
 }
 
 #[pymethods]
@@ -228,11 +234,13 @@ impl Predictor {
         state: Option<PyReadonlyArrayDyn<'py, f32>>,
         deterministic: bool,
     ) -> PyResult<(Bound<'py, PyAny>, Option<State<'py>>)> {
-        let (py, Policy { policy, codecs }) = (policy.py(), policy.get());
+        let py = policy.py();
+        let Policy { policy, codecs } = policy.get();
         let (frames, axes) = codecs[0].read_frames(&frames)?;
         let (actions, state) = guarded(|| {
             let (latest, older) = frames.split_last().expect("there is a frame");
-            let (rows, spec) = (latest.rows(), policy.network().spec().memory);
+            let rows = latest.rows();
+            let spec = MemorySpec::of(&policy.network().spec().graph);
             if ![0, rows].contains(&starts.len()) {
                 return Err(PyValueError::new_err(format!(
                     "episode_start has {} entries for {rows} observations",

@@ -15,7 +15,8 @@ use crate::settings::run_file;
 
 /// A sweep as plain data. A trial is what was drawn for it, its run file without a seed, and its seed.
 pub(crate) fn to_dict(py: Python<'_>, sweep: Sweep) -> PyResult<Bound<'_, PyDict>> {
-    let (plan, settings) = (PyDict::new(py), sweep.settings);
+    let plan = PyDict::new(py);
+    let settings = sweep.settings;
     let shortest = sweep.trials.iter().map(|trial| trial.config.steps).min().unwrap_or(1);
     let trials = sweep.trials.into_iter().map(|mut trial| {
         let seed = trial.config.seed.take();
@@ -82,7 +83,8 @@ fn advance(run: &mut Run, options: &RunOptions) -> tolman::Result<(u64, f64, boo
     let score = match run.trainer().agent().fresh_evaluation() {
         Some(score) => score,
         None => {
-            let (config, policy) = (run.config(), run.trainer().policy());
+            let config = run.config();
+            let policy = run.trainer().policy();
             let mut evaluation = Evaluation::from(config.eval.unwrap_or_default());
             evaluation.seed = !run.trainer().agent().seed();
             evaluate(&policy, &mut options.envs_for(&config.env, &evaluation)?, &evaluation)?

@@ -208,7 +208,7 @@ class Scaled(ActionNoise):
         (PPO, {"rollout_buffer_class": list}, "in a wrapper"),
         (PPO, {"policy_kwargs": {"features_extractor_class": list}}, "net_arch"),
         (PPO, {"policy_kwargs": {"net_arc": [4]}}, "did you mean `net_arch`"),
-        (PPO, {"policy_kwargs": {"activation_fn": type("GELU", (), {})}}, "GELU.*tanh"),
+        (PPO, {"policy_kwargs": {"activation_fn": type("Softplus", (), {})}}, "Softplus.*tanh"),
         (PPO, {"policy_kwargs": {"activation_fn": functools.partial(int)}}, "activation"),
         (PPO, {"learning_rate": lambda remaining: float("nan")}, "learning_rate gives nan"),
         (PPO, {"learning_rate": lambda remaining: 0.5 - remaining}, "learning_rate gives -0.5"),

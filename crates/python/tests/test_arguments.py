@@ -91,3 +91,15 @@ def test_masks_cannot_be_turned_off_by_a_keyword():
 def test_a_class_stands_for_its_name_under_any_key():
     model = small(PPO, policy_kwargs={"encoder": type("Flatten", (), {})})
     assert model.policy_kwargs["encoder"] == "flatten"
+
+
+@pytest.mark.parametrize("activation", ["SiLU", "GELU", "Mish"])
+def test_classes_name_gated_activations_and_adamw(activation):
+    def learned(activation_fn, optimizer_class):
+        policy = {"activation_fn": activation_fn, "optimizer_class": optimizer_class}
+        model = PPO("MlpPolicy", "CartPole-v1", n_steps=64, policy_kwargs=policy, seed=0)
+        return model.learn(64).get_parameters()["policy"]["actor.0.weight"]
+
+    by_class = learned(type(activation, (), {}), type("AdamW", (), {}))
+    assert (by_class == learned(activation.lower(), "adamw")).all()
+    assert (by_class != learned(activation.lower(), "adam")).any()

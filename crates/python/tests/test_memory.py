@@ -183,7 +183,7 @@ def test_a_loaded_model_goes_on_bit_for_bit(tmp_path):
         (lambda: RecurrentPPO("MlpPolicy", "CartPole-v1"), "'MlpLstmPolicy'"),
         (lambda: PPO(MlpLstmPolicy, "CartPole-v1"), "'MlpPolicy'"),
         (lambda: small(PPO, policy_kwargs={"lstm_hidden_size": 4}), "unknown key"),
-        (lambda: small(SAC, policy_kwargs={"memory": {}}), "unknown key"),
+        (lambda: small(SAC, policy_kwargs={"memory": {"critic": "none"}}), "memory.critic"),
         (lambda: recurrent(shared_lstm=True, enable_critic_lstm=True), "both"),
         (lambda: recurrent(memory={"size": 6}), "also given as 6"),
         (lambda: recurrent(lstm_kwargs={"dropout": 0.1}), "no PyTorch"),

@@ -355,10 +355,22 @@ def test_keys_for_critics_are_not_inputs(algorithm, export, compare):
     compare(model)
 
 
-@pytest.mark.parametrize("activation", ["tanh", "relu", "leaky_relu", "elu"])
+@pytest.mark.parametrize(
+    "activation", ["tanh", "relu", "leaky_relu", "elu", "silu", "gelu", "mish"]
+)
 @pytest.mark.parametrize("layer_norm", [False, True])
 def test_layers(activation, layer_norm, compare):
     compare(lively(TD3, environment(), activation=activation, layer_norm=layer_norm))
+
+
+@pytest.mark.parametrize("algorithm", [PPO, SAC])
+@pytest.mark.parametrize("norm", ["rms_norm", "batch_norm"])
+def test_residual_blocks_with_norms_and_dropout(algorithm, norm, compare):
+    compare(lively(algorithm, environment(), residual_blocks=2, dropout=0.2, **{norm: True}))
+
+
+def test_off_policy_memory(compare):
+    compare(lively(SAC, environment(), memory={"size": 7}))
 
 
 @pytest.mark.parametrize(

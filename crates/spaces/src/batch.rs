@@ -96,7 +96,8 @@ impl Batch {
     /// One row, to write to. Panics if there is no such row.
     #[inline]
     pub fn row_mut(&mut self, index: usize) -> ValueMut<'_> {
-        let (rows, widths) = (index..index + 1, self.layout.widths());
+        let rows = index..index + 1;
+        let widths = self.layout.widths();
         let row = Planes {
             floats: &mut self.planes.floats[span(&rows, widths.floats)],
             bytes: &mut self.planes.bytes[span(&rows, widths.bytes)],
@@ -140,7 +141,8 @@ impl Batch {
                 to.copy_from_slice(from);
             }
         }
-        let (place, widths) = (first..first + rows.len(), self.layout.widths());
+        let place = first..first + rows.len();
+        let widths = self.layout.widths();
         let from = source.planes_of(rows);
         copy(&mut self.planes.floats[span(&place, widths.floats)], from.floats);
         copy(&mut self.planes.bytes[span(&place, widths.bytes)], from.bytes);

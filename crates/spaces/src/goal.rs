@@ -40,7 +40,8 @@ pub trait Goal: Send + Sync {
         self.rewards(&steps.next_obs, &mut steps.rewards)?;
         for (row, terminated) in steps.terminated.iter_mut().enumerate() {
             let obs = steps.next_obs.row(row);
-            let (achieved, desired) = (obs.field(ACHIEVED_GOAL)?, obs.field(DESIRED_GOAL)?);
+            let achieved = obs.field(ACHIEVED_GOAL)?;
+            let desired = obs.field(DESIRED_GOAL)?;
             *terminated = self.terminates(achieved, desired, *terminated)?;
         }
         Ok(())

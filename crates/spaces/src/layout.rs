@@ -329,7 +329,8 @@ impl Builder {
 /// Returns the total number of choices.
 fn check_choices(counts: &[usize], starts: &[i64], len: usize) -> Result<usize, String> {
     if counts.len() != len || starts.len() != len {
-        let (counts, starts) = (counts.len(), starts.len());
+        let counts = counts.len();
+        let starts = starts.len();
         return Err(format!("{len} elements have {counts} counts and {starts} starts"));
     }
     if counts.contains(&0) {
@@ -342,7 +343,8 @@ fn check_choices(counts: &[usize], starts: &[i64], len: usize) -> Result<usize, 
 }
 
 fn check_bounds(space: &BoxSpace, len: usize) -> Result<(), String> {
-    let (lows, highs) = (space.low.len(), space.high.len());
+    let lows = space.low.len();
+    let highs = space.high.len();
     if ![1, len].contains(&lows) || ![1, len].contains(&highs) {
         return Err(format!("{len} elements have {lows} lower and {highs} upper bounds"));
     }

@@ -91,7 +91,8 @@ impl Space {
             }
             bounds
         };
-        let (low, high) = (canonical(low), canonical(high));
+        let low = canonical(low);
+        let high = canonical(high);
         Self::Box(BoxSpace { plane, shape: shape.to_vec(), low, high, unrounded: None })
     }
 
@@ -144,7 +145,8 @@ impl Space {
 
     /// A vector whose element `i` is in `0..counts[i]`.
     pub fn multi_discrete(counts: &[usize]) -> Self {
-        let (shape, starts) = (vec![counts.len()], vec![0; counts.len()]);
+        let shape = vec![counts.len()];
+        let starts = vec![0; counts.len()];
         Self::MultiDiscrete { shape, counts: counts.to_vec(), starts }
     }
 

@@ -202,7 +202,8 @@ impl<'a> ValueMut<'a> {
     /// Copies a value, or a field, whose arrays have the same types and sizes.
     #[inline]
     pub fn copy_from(&mut self, source: Value<'_>) -> Result<()> {
-        let (from, to) = (source.leaves(), self.leaves());
+        let from = source.leaves();
+        let to = self.leaves();
         let alike = |(a, b): (&Leaf, &Leaf)| a.plane == b.plane && a.range.len() == b.range.len();
         if from.len() != to.len() || !from.iter().zip(to).all(alike) {
             let reason =
@@ -210,7 +211,9 @@ impl<'a> ValueMut<'a> {
             return Err(Error::Mismatch { path: self.node.path.clone(), reason });
         }
         for (from, to) in from.iter().zip(to) {
-            let (plane, from, to) = (to.plane, from.range.clone(), to.range.clone());
+            let plane = to.plane;
+            let from = from.range.clone();
+            let to = to.range.clone();
             match plane {
                 Plane::Floats => self.row.floats[to].copy_from_slice(&source.row.floats[from]),
                 Plane::Bytes => self.row.bytes[to].copy_from_slice(&source.row.bytes[from]),

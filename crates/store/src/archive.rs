@@ -25,7 +25,8 @@ pub(crate) fn start<W: Write + Seek>(out: W, kind: &str) -> io::Result<ZipWriter
 
 /// The bytes of the zip's Tolman file and their number, if it has exactly one.
 pub(crate) fn entry(file: File) -> io::Result<Option<(Box<dyn Read>, u64)>> {
-    let (length, mut zip) = (file.metadata()?.len(), ZipArchive::new(BufReader::new(file))?);
+    let length = file.metadata()?.len();
+    let mut zip = ZipArchive::new(BufReader::new(file))?;
     let mut found = Vec::new();
     for index in 0..zip.len() {
         if zip.by_index_raw(index)?.name_raw().ends_with(SUFFIX.as_bytes()) {

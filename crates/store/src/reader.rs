@@ -42,7 +42,8 @@ impl Reader<'static> {
         let name = path.as_ref().display().to_string();
         let failed = |cause| Error::Read { file: name.clone(), cause };
         let file = File::open(path).map_err(failed)?;
-        let (length, mut source) = (file.metadata().map_err(failed)?.len(), BufReader::new(file));
+        let length = file.metadata().map_err(failed)?.len();
+        let mut source = BufReader::new(file);
         if !source.fill_buf().map_err(failed)?.starts_with(&archive::MAGIC) {
             return Self::start(Box::new(source), name, length);
         }

@@ -41,7 +41,8 @@ impl CueRecall {
     }
 
     fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
-        let (entries, count) = (obs.get_mut::<f32>()?, self.cues + 1);
+        let entries = obs.get_mut::<f32>()?;
+        let count = self.cues + 1;
         if entries.len() != count {
             return Err(
                 format!("the observation has {} entries, not {count}", entries.len()).into()

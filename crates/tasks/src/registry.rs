@@ -174,7 +174,8 @@ pub fn make(name: &str, options: &[(&str, f64)]) -> Result<Box<dyn Env>, Error> 
 
 impl Task {
     fn check_option(&self, name: &str, value: f64) -> Result<(), Error> {
-        let (task, known) = (self.name, [&MAX_EPISODE_STEPS].into_iter().chain(self.options));
+        let task = self.name;
+        let known = [&MAX_EPISODE_STEPS].into_iter().chain(self.options);
         match known.clone().find(|option| option.name == name) {
             Some(option) if (option.allows)(value) => Ok(()),
             Some(&TaskOption { name, allowed, .. }) => {

@@ -13,9 +13,15 @@ pub use error::{Error, Result};
 pub use run::{Run, RunOptions, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path};
 pub use {
     tolman_algos as algos, tolman_buffers as buffers, tolman_distributions as distributions,
-    tolman_env as env, tolman_log as log, tolman_nn as nn, tolman_policy as policy,
-    tolman_spaces as spaces, tolman_store as store, tolman_tasks as tasks, tolman_train as train,
+    tolman_env as env, tolman_log as log, tolman_policy as policy, tolman_spaces as spaces,
+    tolman_store as store, tolman_tasks as tasks, tolman_train as train,
 };
+
+/// Networks and optimizers, and what makes a burn module the encoder of an algorithm.
+pub mod nn {
+    pub use tolman_algos::{CustomEncoder, Fields, WithEncoder, attach_encoder};
+    pub use tolman_nn::*;
+}
 
 /// The names that most programs need.
 pub mod prelude {

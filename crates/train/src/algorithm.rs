@@ -1,10 +1,10 @@
 //! An algorithm's settings, and the task that it is built for.
 
-use std::any::Any;
 use std::cell::Cell;
+use std::fmt::Debug;
 
 use serde::{Serialize, de::DeserializeOwned};
-use tolman_policy::MlpSpec;
+use tolman_policy::CustomSpec;
 use tolman_spaces::Layout;
 use tolman_spaces::transform::Preparer;
 
@@ -20,8 +20,10 @@ pub trait Algorithm: Serialize + DeserializeOwned {
         Self::NAMES[0]
     }
 
-    /// The discount, which the normalisation of rewards shares.
-    fn gamma(&self) -> f64;
+    /// The discount, which the normalisation of rewards shares. The default is that of the loops.
+    fn gamma(&self) -> f64 {
+        0.99
+    }
 
     /// How many of the latest episodes the logged means cover.
     fn stats_window_size(&self) -> usize {
@@ -30,6 +32,12 @@ pub trait Algorithm: Serialize + DeserializeOwned {
 
     /// Checks the settings and builds a learner with fresh weights.
     fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>>;
+}
+
+/// A program's own encoder, before it has met a task.
+pub trait BindEncoder: Debug {
+    /// Its step of a graph, for prepared observations of which it may read the fields that `is_read`.
+    fn bind(&self, layout: &Layout, is_read: Vec<bool>, scale_images: bool) -> Result<CustomSpec>;
 }
 
 /// The task that a learner is built for.
@@ -46,9 +54,8 @@ pub struct Setup<'a> {
     pub seed: u64,
     /// Where the networks are asked to learn.
     pub device: DeviceKind,
-    /// A program's own encoder, which `tolman-nn` both puts here and builds networks with.
-    #[doc(hidden)]
-    pub custom_encoder: Option<&'a dyn Any>,
+    /// A program's own encoder, which takes the place of the built-in ones.
+    pub custom_encoder: Option<&'a dyn BindEncoder>,
     /// When loading, how many more weights the file can hold.
     pub(crate) weights_left: Option<&'a Cell<u64>>,
     /// Whether the learner is about to be handed a replay buffer, and so needs no room for its own.
@@ -57,7 +64,6 @@ pub struct Setup<'a> {
 
 impl<'a> Setup<'a> {
     /// Puts a task together.
-    #[doc(hidden)]
     pub fn new(observations: &'a Preparer, actions: &'a Layout, n_envs: usize, seed: u64) -> Self {
         Self {
             observations,
@@ -71,14 +77,9 @@ impl<'a> Setup<'a> {
         }
     }
 
-    /// To be called before building a network. It refuses one that the checkpoint which asks for it
-    /// is too small to fill, so that a damaged file cannot take much time or memory.
-    pub fn reserve(&self, network: &MlpSpec) -> Result<()> {
-        network.check()?;
-        self.reserve_weights(network.parameters())
-    }
-
-    /// The same for any other part of a network, with this many weights.
+    /// To be called before building a network of this many weights. It refuses one that the
+    /// checkpoint which asks for it is too small to fill, so that a damaged file cannot take much
+    /// time or memory.
     pub fn reserve_weights(&self, count: usize) -> Result<()> {
         let Some(left) = self.weights_left else { return Ok(()) };
         let rest = left.get().checked_sub(count as u64);

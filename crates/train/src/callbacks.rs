@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tolman_buffers::Rollout;
 use tolman_env::VecEnv;
+use tolman_log::Metrics;
 use tolman_spaces::{Rng, Stream};
-
 use tolman_store::Anchor;
 
 use crate::evaluate::evaluate_unless;
@@ -35,6 +36,12 @@ impl Control {
 pub trait Callback {
     /// Called after every environment has stepped, and after any update that this led to.
     fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control>;
+
+    /// Called when an on-policy algorithm has learned from a rollout, before that step's
+    /// [`after_step`](Self::after_step). What it adds to `row` goes into the log.
+    fn after_rollout(&mut self, _rollout: &Rollout, _row: &mut Metrics) -> Result<Control> {
+        Ok(Control::Continue)
+    }
 
     /// Called now and then while no [worker](crate::remote) has a step to report.
     fn while_waiting(&mut self) -> Control {
@@ -93,13 +100,11 @@ impl Evaluate {
 
     /// Looks for its files in this folder.
     #[must_use]
-    #[doc(hidden)]
     pub fn in_folder(self, folder: Arc<Anchor>) -> Self {
         Self { base: Some(folder), ..self }
     }
 
     /// Whether the latest step calls for an evaluation that it has not had.
-    #[doc(hidden)]
     pub fn is_due(&self, trainer: &Trainer) -> bool {
         let agent = trainer.agent();
         agent.passed_multiple_of(self.every)
@@ -115,7 +120,8 @@ impl Callback for Evaluate {
             let seed = Rng::stream(agent.seed(), Stream::Evaluation, agent.steps()).next_u64();
             let mut evaluation = self.evaluation.of(agent);
             evaluation.seed ^= seed;
-            let (policy, pauses) = (agent.policy(), || agent.interrupt().asks_to_pause());
+            let policy = agent.policy();
+            let pauses = || agent.interrupt().asks_to_pause();
             let scores = evaluate_unless(&policy, &mut *self.envs, &evaluation, &pauses)
                 .map_err(|cause| Error::during(agent.steps(), cause))?;
             let Some(scores) = scores else {
@@ -173,7 +179,6 @@ impl Checkpoint {
 
     /// Looks for its files in this folder.
     #[must_use]
-    #[doc(hidden)]
     pub fn in_folder(self, folder: Arc<Anchor>) -> Self {
         Self { base: Some(folder), ..self }
     }

@@ -47,7 +47,8 @@ fn append(batch: &mut Batch, value: Value<'_>) -> Result<()> {
 
 impl EpisodeLog {
     pub fn new(keep: usize, observations: &Layout, actions: &Layout, n_envs: usize) -> Self {
-        let (observations, actions) = (observations.clone(), actions.clone());
+        let observations = observations.clone();
+        let actions = actions.clone();
         Self {
             keep,
             observations,
@@ -72,7 +73,8 @@ impl EpisodeLog {
 
     pub fn start_one(&mut self, env: usize, obs: &Batch) -> Result<()> {
         if self.keep > 0 {
-            let (seen, actions) = (Batch::new(&self.observations, 0), Batch::new(&self.actions, 0));
+            let seen = Batch::new(&self.observations, 0);
+            let actions = Batch::new(&self.actions, 0);
             let trace = Trace { obs: seen, actions, rewards: Vec::new(), ending: None };
             append(&mut self.open[env].insert(trace).obs, obs.row(env))?;
         }
@@ -91,7 +93,7 @@ impl EpisodeLog {
         }
         for env in step.moved() {
             let ending = step.ending(env);
-            if let Some(trace) = self.open[env].as_mut().filter(|_| !step.void[env]) {
+            if let Some(trace) = self.open[env].as_mut().filter(|_| !step.filler[env]) {
                 append(
                     &mut trace.obs,
                     if ending.is_some() { &step.final_obs } else { &step.obs }.row(env),
@@ -123,7 +125,8 @@ impl EpisodeLog {
         let mut buffer = ReplayBuffer::new(&self.observations, &self.actions, &config)?;
         for Trace { obs, actions, rewards, ending } in &self.ended {
             for (t, &reward) in rewards.iter().enumerate() {
-                let (ending, action) = (ending.filter(|_| t + 1 == rewards.len()), actions.row(t));
+                let ending = ending.filter(|_| t + 1 == rewards.len());
+                let action = actions.row(t);
                 buffer.add(
                     0,
                     Transition {

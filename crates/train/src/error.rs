@@ -37,13 +37,22 @@ pub enum Error {
     Buffer(#[from] tolman_buffers::Error),
     /// The policy cannot be built or used.
     #[error(transparent)]
-    Policy(#[from] tolman_policy::Error),
+    Policy(tolman_policy::Error),
     /// A checkpoint could not be read or written.
     #[error(transparent)]
     File(#[from] tolman_store::Error),
     /// A log could not be written.
     #[error(transparent)]
     Log(#[from] tolman_log::Error),
+}
+
+impl From<tolman_policy::Error> for Error {
+    fn from(error: tolman_policy::Error) -> Self {
+        match error {
+            tolman_policy::Error::NotFinite(what) => Self::NotFinite(what),
+            other => Self::Policy(other),
+        }
+    }
 }
 
 impl Error {
@@ -53,7 +62,6 @@ impl Error {
     }
 
     /// Whether an environment failed or misbehaved, which leaves the agent as it was before.
-    #[doc(hidden)]
     pub fn is_of_environment(&self) -> bool {
         match self {
             Self::During { cause, .. } => cause.is_of_environment(),

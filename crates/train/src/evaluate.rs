@@ -41,7 +41,6 @@ impl Evaluation {
     }
 
     /// The steps after which an episode with no time limit is cut.
-    #[doc(hidden)]
     pub fn cut_after(longest_in_training: u64) -> u64 {
         ENDLESS.max(longest_in_training.saturating_mul(2))
     }
@@ -135,8 +134,9 @@ fn score(
     keep: usize,
     gives_up: &dyn Fn() -> bool,
 ) -> Result<(Scores, EpisodeLog)> {
-    let (n_envs, episodes, limit) =
-        (envs.n_envs(), evaluation.episodes, evaluation.step_limit(envs));
+    let n_envs = envs.n_envs();
+    let episodes = evaluation.episodes;
+    let limit = evaluation.step_limit(envs);
     check::count("episodes", episodes as u64)?;
     check::count("max_steps", limit)?;
     let mut log = EpisodeLog::new(keep, envs.observation_layout(), envs.action_layout(), n_envs);
@@ -155,7 +155,7 @@ fn score(
             play.step()?;
             let step = play.latest_step();
             log.record(play.actions(), step, |env| ages[env].is_some())?;
-            for env in (0..n_envs).filter(|&env| !step.void[env]) {
+            for env in (0..n_envs).filter(|&env| !step.filler[env]) {
                 ages[env] = ages[env].map(|age| age + 1);
             }
             for episode in play.finished_episodes().iter().filter(|episode| !episode.unscored) {

@@ -22,7 +22,6 @@ impl Interrupt {
     /// Also puts off a long update or an evaluation when `pauses` holds. It is made up for before
     /// the next step, by this process or after loading, so the run's course stays the same.
     #[must_use]
-    #[doc(hidden)]
     pub fn or_pause_when(self, pauses: impl Fn() -> bool + Send + 'static) -> Self {
         Self { pauses: Some(Box::new(pauses)), ..self }
     }

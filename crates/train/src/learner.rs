@@ -4,17 +4,16 @@ use crate::Clock;
 use crate::remote::RemoteLearner;
 use crate::{DeviceKind, Error, Interrupt, Result};
 use std::sync::Arc;
-use tolman_buffers::ReplayBuffer;
+use tolman_buffers::{ReplayBuffer, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Network, NetworkSpec, Visitor};
+use tolman_policy::{Actor, Network, NetworkSpec, Stateful, Visitor};
 use tolman_spaces::{Batch, Goal};
 use tolman_store::{Reader, Writer};
 
 /// What a learner did after a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct Learned {
     /// How many minibatches it learned from.
     pub updates: u64,
@@ -23,20 +22,17 @@ pub struct Learned {
 }
 
 /// An algorithm at work: it chooses actions and learns from what follows. Each family of
-/// algorithms has one implementation, such as [`OnPolicy`](crate::OnPolicy). Other crates do not
-/// implement it: a new algorithm is a [`Model`] and an update, or a [`Search`](crate::Search).
+/// algorithms has one implementation, such as [`OnPolicy`](crate::OnPolicy). A new algorithm
+/// seldom needs its own: it is a [`Model`] and an update, or a [`Search`](crate::Search).
 pub trait Learner: Send {
     /// Hears that every environment starts anew from `raw_obs`. Any open episode was cut off at
     /// the observations that `pipeline` still holds.
-    #[doc(hidden)]
     fn start(&mut self, raw_obs: &Batch, pipeline: &Pipeline) -> Result<()>;
 
     /// Chooses an action for each of the pipeline's observations.
-    #[doc(hidden)]
     fn act(&mut self, pipeline: &Pipeline, clock: &Clock, actions: &mut Batch) -> Result<()>;
 
     /// Takes the outcome of those actions, which `pipeline` and `clock` already include.
-    #[doc(hidden)]
     fn observe(
         &mut self,
         step: &VecStep,
@@ -47,13 +43,11 @@ pub trait Learner: Send {
     ) -> Result<Learned>;
 
     /// Whether an update was paused, so that [`catch_up`](Self::catch_up) must come next.
-    #[doc(hidden)]
     fn owes_update(&self) -> bool {
         false
     }
 
     /// Makes that update, unless it is paused again.
-    #[doc(hidden)]
     fn catch_up(
         &mut self,
         _pipeline: &Pipeline,
@@ -64,85 +58,85 @@ pub trait Learner: Send {
         Ok(Learned::default())
     }
 
+    /// Learns from one minibatch of its replay buffer, with no step of any environment.
+    fn replay(
+        &mut self,
+        _pipeline: &Pipeline,
+        _clock: &Clock,
+        _metrics: &mut Metrics,
+    ) -> Result<Learned> {
+        Err(Error::Setting("this algorithm has no replay buffer".into()))
+    }
+
+    /// The rollout that the latest step completed, if it did and that has been learned from.
+    fn finished_rollout(&self) -> Option<&Rollout> {
+        None
+    }
+
     /// Whether it has learned from all that it collected, so that a run may end here.
-    #[doc(hidden)]
     fn is_between_rounds(&self) -> bool;
 
     /// Why it has not begun to learn although it should have, if that is so.
-    #[doc(hidden)]
     fn stall(&self, _clock: &Clock) -> Option<String> {
         None
     }
 
     /// The network that acts, as it is now.
-    #[doc(hidden)]
     fn network(&self) -> Arc<Network>;
 
     /// Appends what its critic, if it has one, makes of each prepared observation.
-    #[doc(hidden)]
     fn values(&self, _prepared: &Batch, _values: &mut Vec<f32>) {}
 
     /// Where it learns.
-    #[doc(hidden)]
     fn device(&self) -> DeviceKind {
         DeviceKind::Cpu
     }
 
     /// Hears how many threads it may keep busy. Its results must not depend on that.
-    #[doc(hidden)]
     fn set_threads(&mut self, _threads: usize) -> Result<()> {
         Ok(())
     }
 
     /// Itself, if it can learn from steps that [workers](crate::remote) took.
-    #[doc(hidden)]
     fn remote(&mut self) -> Option<&mut dyn RemoteLearner> {
         None
     }
 
     /// Shows every array of weights to a visitor, and acts with what it makes of them.
-    #[doc(hidden)]
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()>;
 
     /// Starts its random streams anew.
-    #[doc(hidden)]
     fn reseed(&mut self, seed: u64);
 
     /// Takes the rules of a goal-conditioned task, or hears that there are none.
-    #[doc(hidden)]
     fn set_goal(&mut self, _goal: Option<Arc<dyn Goal>>) -> Result<()> {
         Ok(())
     }
 
     /// Its replay buffer, if it has one.
-    #[doc(hidden)]
     fn replay_buffer(&self) -> Option<&ReplayBuffer> {
         None
     }
 
     /// The same, to change it.
-    #[doc(hidden)]
     fn replay_buffer_mut(&mut self) -> Option<&mut ReplayBuffer> {
         None
     }
 
     /// Takes the transitions of another buffer in place of its own. `other` is left with those.
-    #[doc(hidden)]
     fn swap_replay_buffer(&mut self, _other: &mut ReplayBuffer) -> Result<()> {
         Err(Error::Setting("this algorithm has no replay buffer".into()))
     }
 
     /// Adds all of its state but the replay buffer to a checkpoint.
-    #[doc(hidden)]
-    fn write(&self, file: &mut Writer<'_>) -> Result<()>;
+    fn write(&mut self, file: &mut Writer<'_>) -> Result<()>;
 
     /// Takes the state that a learner of the same networks wrote, with any number of environments.
-    #[doc(hidden)]
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()>;
 }
 
 /// An algorithm's networks and optimizers.
-pub trait Model: Send {
+pub trait Model: Stateful + Send {
     /// The description of the acting network.
     fn network_spec(&self) -> NetworkSpec;
 
@@ -150,7 +144,8 @@ pub trait Model: Send {
     fn actor_weights(&self, weights: &mut Vec<f32>);
 
     /// Appends what the critic makes of each prepared observation, as the first of an episode.
-    fn values(&self, prepared: &Batch, values: &mut Vec<f32>);
+    /// An on-policy model must.
+    fn values(&self, _prepared: &Batch, _values: &mut Vec<f32>) {}
 
     /// How many numbers an on-policy model's recurrent layers carry from step to step.
     fn memory_width(&self) -> usize {
@@ -166,20 +161,11 @@ pub trait Model: Send {
     fn device(&self) -> DeviceKind {
         DeviceKind::Cpu
     }
-
-    /// Shows every array of weights to a visitor, target networks included.
-    fn visit_weights(&mut self, visit: &mut Visitor<'_>);
-
-    /// Adds all of its state to a checkpoint.
-    fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()>;
-
-    /// Takes the state that a model of the same settings wrote.
-    fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()>;
 }
 
 /// Lets an actor keep what it last saw, in the episodes that go on after `step`.
 pub(crate) fn remember(actor: &mut Actor, step: &VecStep) {
-    if actor.network().spec().memory.is_some() {
+    if actor.network().spec().memory_width() > 0 {
         actor.remember();
         let ended = step.moved().filter(|&env| step.restarts(env));
         ended.for_each(|env| actor.forget(env));

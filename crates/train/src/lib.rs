@@ -5,7 +5,6 @@ mod algorithm;
 pub mod callbacks;
 pub mod check;
 mod clock;
-mod device;
 mod episodes;
 mod error;
 mod evaluate;
@@ -23,9 +22,8 @@ mod settings;
 mod trainer;
 
 pub use agent::{Agent, CheckpointHead, EvaluationRecord, Weights};
-pub use algorithm::{Algorithm, Setup};
+pub use algorithm::{Algorithm, BindEncoder, Setup};
 pub use clock::Clock;
-pub use device::DeviceKind;
 pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store};
 pub use interrupt::Interrupt;
@@ -33,7 +31,7 @@ pub use learner::{Learned, Learner, Model};
 pub use means::Means;
 pub use off_policy::{
     ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, PerElement,
-    ReplaySettings, ReplayUpdate, TrainFreq,
+    ReplaySettings, ReplayUpdate, Replayer, TrainFreq,
 };
 pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate, RolloutUpdate};
 pub use play::{Play, fit_policy};
@@ -42,4 +40,5 @@ pub use schedule::Schedule;
 pub use search::{Search, SearchSpace};
 pub use settings::{Settings, fresh_seed};
 pub use tolman_buffers::{GoalSelection, ReplayKind};
+pub use tolman_policy::{DeviceKind, Stateful};
 pub use trainer::{HOSTED_STATE, Trainer};

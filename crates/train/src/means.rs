@@ -24,7 +24,6 @@ impl Means {
     }
 
     /// The same for a value that is costly to fetch, and is fetched only if it is logged.
-    #[doc(hidden)]
     pub fn add_later(&mut self, key: &'static str, fetch: impl FnOnce() -> f64 + Send + 'static) {
         self.counted(key).later.push(Box::new(fetch));
     }
@@ -44,7 +43,6 @@ impl Means {
     }
 
     /// Logs every mean, and starts them all anew.
-    #[doc(hidden)]
     pub fn drain_into(&mut self, metrics: &mut Metrics) {
         self.end_round(metrics);
         self.fetch_into(metrics);

@@ -25,6 +25,16 @@ pub trait OnPolicyUpdate<M>: Send {
     /// Adds any rewards of its own to a full rollout, before the advantages are estimated.
     fn add_bonuses(&self, _model: &M, _rollout: &mut Rollout) {}
 
+    /// Sets the returns and advantages of a rollout whose values are known. The default is GAE.
+    fn estimate(&self, _model: &M, rollout: &mut Rollout, settings: &OnPolicySettings) {
+        rollout.estimate_by_gae(settings.gamma as f32, settings.gae_lambda as f32);
+    }
+
+    /// For a policy of action values, how often it explores when this share of the run is done.
+    fn epsilon(&self, _progress: f64) -> Option<f64> {
+        None
+    }
+
     /// Learns from a rollout, and returns from how many minibatches.
     fn update(&self, model: &mut M, update: RolloutUpdate<'_>) -> Result<u64>;
 }
@@ -48,7 +58,6 @@ pub struct RolloutUpdate<'a> {
 
 impl<'a> RolloutUpdate<'a> {
     /// Puts an update together.
-    #[doc(hidden)]
     pub fn new(
         rollout: &'a Rollout,
         progress: f64,
@@ -66,8 +75,6 @@ impl<'a> RolloutUpdate<'a> {
 pub struct OnPolicySettings {
     /// The steps of each environment between updates.
     pub n_steps: usize,
-    /// The most rows that an update takes at once.
-    pub batch_size: usize,
     /// The discount.
     pub gamma: f64,
     /// GAE's trade of bias (0) against variance (1).
@@ -77,9 +84,9 @@ pub struct OnPolicySettings {
 }
 
 impl OnPolicySettings {
-    /// Puts the settings together, for updates on the whole rollout at once.
+    /// Puts the settings together.
     pub fn new(n_steps: usize, gamma: f64, gae_lambda: f64, log_interval: u64) -> Self {
-        Self { n_steps, batch_size: usize::MAX, gamma, gae_lambda, log_interval }
+        Self { n_steps, gamma, gae_lambda, log_interval }
     }
 }
 
@@ -90,6 +97,8 @@ pub struct OnPolicy<M, U> {
     rule: U,
     actor: Actor,
     rollout: Rollout,
+    /// Whether it has been learned from, and is kept only for callbacks to read.
+    is_spent: bool,
     rng: Rng,
     iterations: u64,
     weights: Vec<f32>,
@@ -104,6 +113,8 @@ struct Saved {
     rng: Rng,
     iterations: u64,
     n_steps: usize,
+    #[serde(default)]
+    epsilon: f32,
 }
 
 impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
@@ -117,9 +128,6 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         let mut weights = Vec::new();
         model.actor_weights(&mut weights);
         let network = Network::new(model.network_spec(), setup.actions, &weights)?;
-        network.spec().mlp.check_training_memory(
-            settings.batch_size.min(settings.n_steps.saturating_mul(setup.n_envs)),
-        )?;
         let sample_width = network.distribution().sample_width();
         Ok(Self {
             rollout: Rollout::new(
@@ -132,6 +140,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
             means: Means::default(),
             actor: Actor::new(Arc::new(network), setup.n_envs, setup.seed),
             rng: Rng::stream(setup.seed, Stream::Updates, 0),
+            is_spent: false,
             iterations: 0,
             is_quick: false,
             settings,
@@ -177,10 +186,10 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         metrics: &mut Metrics,
         interrupt: &Interrupt,
     ) -> Result<u64> {
-        let (gamma, gae_lambda) = (self.settings.gamma as f32, self.settings.gae_lambda as f32);
-        self.rollout.estimate(next_obs, gamma, gae_lambda, |obs, memory, values| {
+        self.rollout.evaluate(next_obs, |obs, memory, values| {
             self.model.values_with_memory(obs, memory, values)
         })?;
+        self.rule.estimate(&self.model, &mut self.rollout, &self.settings);
         let update = RolloutUpdate::new(
             &self.rollout,
             clock.progress(),
@@ -195,6 +204,18 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         Ok(updates)
     }
 
+    fn clear_if_spent(&mut self) {
+        if std::mem::take(&mut self.is_spent) {
+            self.rollout.clear();
+        }
+    }
+
+    fn ready_actor(&mut self, clock: &Clock) {
+        if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
+            self.actor.set_epsilon(epsilon as f32);
+        }
+    }
+
     fn copy_weights_to_actor(&mut self) -> Result<()> {
         self.weights.clear();
         self.model.actor_weights(&mut self.weights);
@@ -207,7 +228,9 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.start_some(raw_obs, pipeline, &Vec::from_iter(0..pipeline.n_envs()))
     }
 
-    fn act(&mut self, pipeline: &Pipeline, _: &Clock, actions: &mut Batch) -> Result<()> {
+    fn act(&mut self, pipeline: &Pipeline, clock: &Clock, actions: &mut Batch) -> Result<()> {
+        self.clear_if_spent();
+        self.ready_actor(clock);
         self.actor.act(pipeline.obs(), false, actions)?;
         Ok(self.rollout.begin_step(pipeline.obs(), self.actor.samples(), self.actor.log_probs())?)
     }
@@ -221,8 +244,8 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<Learned> {
         let outcomes =
-            pipeline.rewards().iter().enumerate().map(|(env, &reward)| match step.void[env] {
-                true => Outcome::Void,
+            pipeline.rewards().iter().enumerate().map(|(env, &reward)| match step.filler[env] {
+                true => Outcome::Filler,
                 false => Outcome::Step { reward, ending: step.endings[env] },
             });
         self.rollout.end_step(pipeline.final_obs(), outcomes)?;
@@ -237,7 +260,11 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
     }
 
     fn owes_update(&self) -> bool {
-        self.rollout.is_full()
+        self.rollout.is_full() && !self.is_spent
+    }
+
+    fn finished_rollout(&self) -> Option<&Rollout> {
+        self.is_spent.then_some(&self.rollout)
     }
 
     fn catch_up(
@@ -253,7 +280,10 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
             false => self.update_or_pause(pipeline.obs(), clock, metrics, interrupt)?,
         };
         let Some(updates) = updates else { return Ok(Learned::default()) };
-        self.rollout.clear();
+        self.is_spent = true;
+        if all_filler {
+            self.clear_if_spent();
+        }
         (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
         self.iterations = self.iterations.saturating_add(1);
         metrics.record("time/iterations", self.iterations);
@@ -265,7 +295,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
     }
 
     fn is_between_rounds(&self) -> bool {
-        self.rollout.is_empty()
+        self.is_spent || self.rollout.is_empty()
     }
 
     fn network(&self) -> Arc<Network> {
@@ -294,17 +324,23 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.rng = Rng::stream(seed, Stream::Updates, 0);
     }
 
-    fn write(&self, file: &mut Writer<'_>) -> Result<()> {
-        let (actor, rng) = (self.actor.state().clone(), self.rng.clone());
-        let (iterations, n_steps) = (self.iterations, self.settings.n_steps);
-        file.value("on_policy", &Saved { actor, rng, iterations, n_steps })?;
+    fn write(&mut self, file: &mut Writer<'_>) -> Result<()> {
+        self.clear_if_spent();
+        let epsilon = self.actor.network().spec().head.epsilon();
+        let actor = self.actor.state().clone();
+        let rng = self.rng.clone();
+        let iterations = self.iterations;
+        let n_steps = self.settings.n_steps;
+        file.value("on_policy", &Saved { actor, rng, iterations, n_steps, epsilon })?;
         self.model.write(file)?;
         Ok(self.rollout.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
-        let Saved { actor, rng, iterations, n_steps } = file.value("on_policy")?;
+        let Saved { actor, rng, iterations, n_steps, epsilon } = file.value("on_policy")?;
         (self.rng, self.iterations) = (rng, iterations);
+        self.clear_if_spent();
+        self.actor.set_epsilon(epsilon);
         self.model.read(file)?;
         self.copy_weights_to_actor()?;
 
@@ -338,19 +374,22 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
 
 impl<M: Model, U: OnPolicyUpdate<M>> RemoteLearner for OnPolicy<M, U> {
     fn rollout_steps_left(&self) -> Option<usize> {
-        Some(self.rollout.steps_left())
+        Some(if self.is_spent { self.settings.n_steps } else { self.rollout.steps_left() })
     }
 
-    fn plan(&mut self, _: &Clock) -> Result<Plan> {
+    fn plan(&mut self, clock: &Clock) -> Result<Plan> {
+        self.ready_actor(clock);
         Ok(Plan { network: self.network(), exploration: Default::default() })
     }
 
     fn start_some(&mut self, _: &Batch, pipeline: &Pipeline, envs: &[usize]) -> Result<()> {
+        self.clear_if_spent();
         envs.iter().for_each(|&env| self.actor.forget(env));
         Ok(self.rollout.cut_episodes(pipeline.obs(), envs)?)
     }
 
     fn adopt(&mut self, pipeline: &Pipeline, acted: &Acted) -> Result<()> {
+        self.clear_if_spent();
         let distribution = self.actor.network().distribution();
         if !acted.samples.chunks(distribution.sample_width()).all(|one| distribution.allows(one)) {
             return Err(Error::Setting("a worker reported an impossible action".into()));

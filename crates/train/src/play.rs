@@ -32,7 +32,8 @@ impl<'a> Play<'a> {
         seed: u64,
         deterministic: bool,
     ) -> Result<Self> {
-        let (policy, n_envs) = (fit_policy(policy, envs)?, envs.n_envs());
+        let policy = fit_policy(policy, envs)?;
+        let n_envs = envs.n_envs();
         let seed = Rng::stream(seed, Stream::Evaluation, 0).next_u64();
         let mut predictor = Predictor::stochastic(&policy, n_envs, seed);
         predictor.set_deterministic(deterministic);

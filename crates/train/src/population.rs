@@ -82,7 +82,8 @@ enum Role {
     /// Its environment is at the start of an episode.
     Free,
     /// It plays the mean, in an episode that scores nothing.
-    Filler,
+    #[serde(alias = "filler")]
+    Idle,
     /// It plays this episode of the open generation.
     Scoring(usize),
 }
@@ -168,7 +169,7 @@ impl Population {
         Arc::make_mut(&mut self.mean).set_weights(&self.space.weights(self.search.mean()))?;
         (0..self.seats.len()).try_for_each(|env| match self.seats[env].role {
             Role::Free => Ok(()),
-            _ => self.cast(env, Role::Filler),
+            _ => self.cast(env, Role::Idle),
         })
     }
 
@@ -180,7 +181,7 @@ impl Population {
                 let candidate = self.search.candidate(episode / self.settings.n_eval_episodes);
                 seat.actor.set_weights(&self.space.weights(&candidate))
             }
-            Role::Free | Role::Filler => seat.actor.set_weights(self.mean.weights()),
+            Role::Free | Role::Idle => seat.actor.set_weights(self.mean.weights()),
         }?)
     }
 
@@ -234,13 +235,14 @@ impl Learner for Population {
 
     fn act(&mut self, pipeline: &Pipeline, clock: &Clock, actions: &mut Batch) -> Result<()> {
         if self.open.is_none() {
-            let ((candidates, episodes), seed) = (self.shape(), self.rng.next_u64());
+            let (candidates, episodes) = self.shape();
+            let seed = self.rng.next_u64();
             let scores = vec![None; candidates * episodes];
             self.open(Generation { seed, progress: clock.progress(), scores });
         }
         for env in 0..self.seats.len() {
             if self.seats[env].role == Role::Free {
-                let role = self.waiting.pop_first().map_or(Role::Filler, Role::Scoring);
+                let role = self.waiting.pop_first().map_or(Role::Idle, Role::Scoring);
                 self.cast(env, role)?;
             }
         }
@@ -274,7 +276,7 @@ impl Learner for Population {
             if step.restarts(env) {
                 seat.actor.forget(0);
             }
-            if step.void[env] && seat.role == Role::Filler {
+            if step.filler[env] && seat.role == Role::Idle {
                 seat.role = Role::Free;
             }
         }
@@ -336,7 +338,7 @@ impl Learner for Population {
         Ok(())
     }
 
-    fn write(&self, file: &mut Writer<'_>) -> Result<()> {
+    fn write(&mut self, file: &mut Writer<'_>) -> Result<()> {
         let (candidates, episodes) = self.shape();
         let seat = |seat: &Seat| SavedSeat { role: seat.role, actor: seat.actor.state().clone() };
         let saved = Saved {
@@ -371,7 +373,7 @@ impl Learner for Population {
         for (env, SavedSeat { role, actor }) in seats.into_iter().enumerate() {
             self.seats[env].actor.set_state(actor)?;
             let is_lost = matches!(role, Role::Scoring(episode) if !self.waiting.remove(&episode));
-            self.cast(env, if is_lost { Role::Filler } else { role })?;
+            self.cast(env, if is_lost { Role::Idle } else { role })?;
         }
         Ok(())
     }

@@ -26,14 +26,12 @@ pub enum Schedule {
     /// Values at even intervals from the first step to the last, joined by straight lines.
     Table(Vec<f64>),
     /// What a function says. Files hold another schedule in its place.
-    #[doc(hidden)]
     Asked(Asked),
 }
 
 /// See [`Schedule::ask_first`].
 #[derive(Clone, Serialize)]
 #[serde(transparent)]
-#[doc(hidden)]
 pub struct Asked {
     otherwise: Box<Schedule>,
     #[serde(skip)]
@@ -59,7 +57,6 @@ impl Schedule {
     }
 
     /// From now on gives what `ask` says for the share of the run that is done, if it says anything.
-    #[doc(hidden)]
     pub fn ask_first(&mut self, ask: impl Fn(f64) -> Option<f64> + Send + Sync + 'static) {
         *self = Self::Asked(Asked { otherwise: Box::new(self.clone()), ask: Arc::new(ask) });
     }
@@ -74,7 +71,8 @@ impl Schedule {
             Self::Table(ref values) => {
                 let place = progress.clamp(0.0, 1.0) * values.len().saturating_sub(1) as f64;
                 let value = |index: f64| values.get(index as usize).copied().unwrap_or(f64::NAN);
-                let (before, after) = (value(place.floor()), value(place.ceil()));
+                let before = value(place.floor());
+                let after = value(place.ceil());
                 before + (after - before) * place.fract()
             }
             Self::Linear { end, end_fraction, .. } if progress >= end_fraction => end,

@@ -74,7 +74,8 @@ impl SearchSpace {
 
     /// The network's flat weights at a point.
     pub(crate) fn weights(&self, point: &[f64]) -> Vec<f32> {
-        let (mut weights, mut point) = (Vec::new(), point.iter().map(|&x| x as f32));
+        let mut weights = Vec::new();
+        let mut point = point.iter().map(|&x| x as f32);
         for array in &self.arrays {
             match array.is_free {
                 true => weights.extend(point.by_ref().take(array.len())),

@@ -11,7 +11,6 @@ use crate::{Agent, Algorithm, DeviceKind, Error, Result, Settings};
 
 /// Begins the state of environments that another language runs. Those of Rust start new episodes
 /// in place of it, which lets a run move to the built-in twin of its task.
-#[doc(hidden)]
 pub const HOSTED_STATE: &[u8] = b"hosted\n";
 
 /// An [`Agent`] together with the environments that it learns in.
@@ -42,7 +41,8 @@ impl Trainer {
         envs: impl VecEnv + 'static,
         settings: &Settings,
     ) -> Result<Self> {
-        let (observations, actions) = (envs.observation_layout(), envs.action_layout());
+        let observations = envs.observation_layout();
+        let actions = envs.action_layout();
         let agent = Agent::new(algorithm, observations, actions, envs.n_envs(), settings)?;
         Self::join(agent, Box::new(envs))
     }
@@ -84,7 +84,6 @@ impl Trainer {
 
     /// Like [`set_envs`](Self::set_envs), but keeps the state of the present environments for
     /// [`restore_episodes`](Self::restore_episodes). Returns whether there is one.
-    #[doc(hidden)]
     pub fn hand_over_to(&mut self, envs: impl VecEnv + 'static) -> Result<bool> {
         let state = self.env_state()?.filter(|state| !state.is_remote);
         self.set_envs(envs)?;
@@ -93,7 +92,6 @@ impl Trainer {
     }
 
     /// Returns the environments to their saved state, if there is one and they can.
-    #[doc(hidden)]
     pub fn restore_episodes(&mut self) -> Result<()> {
         let Some(state) = self.unrestored.take_if(|state| !state.is_remote) else { return Ok(()) };
         match self.envs.load_state(&state.bytes) {
@@ -176,7 +174,6 @@ impl Trainer {
     }
 
     /// The same, but returns false if no worker has reported in a while or an update was paused.
-    #[doc(hidden)]
     pub fn try_step(&mut self) -> Result<bool> {
         let has_stepped = self.step_unlogged()?;
         self.agent.write_due_row().map(|()| has_stepped)
@@ -190,6 +187,11 @@ impl Trainer {
             if !self.step_unlogged()? {
                 stopped = callbacks.iter_mut().any(|one| one.while_waiting() == Control::Stop);
                 continue;
+            }
+            if let Some((rollout, row)) = self.agent.finished_rollout_and_row() {
+                for callback in callbacks.iter_mut() {
+                    stopped |= callback.after_rollout(rollout, row)? == Control::Stop;
+                }
             }
             for callback in callbacks.iter_mut() {
                 stopped |= callback.after_step(self)? == Control::Stop;
@@ -282,7 +284,8 @@ pub(crate) fn expect_spaces(
                 }
                 false => "",
             };
-            let (own, theirs) = (own.space(), theirs.space());
+            let own = own.space();
+            let theirs = theirs.space();
             return Err(Error::Setting(format!(
                 "the policy's {what} space is {own}, but the environment's is {theirs}{hint}"
             )));

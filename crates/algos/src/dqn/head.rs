@@ -4,7 +4,8 @@ use tolman_nn::burn::tensor::{IndexingUpdateOp, Int, Tensor};
 use tolman_nn::{matrix, ops};
 use tolman_policy::Support;
 
-use crate::off_policy::{Transitions, quantile_fractions};
+use crate::off_policy::quantile_fractions;
+use crate::parts::Replayed;
 
 /// What a Q-network predicts of each action's return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,7 +79,7 @@ impl Estimates {
     }
 
     /// Each row's loss, from the atoms of the action that was taken and of the best next one.
-    pub fn losses(&self, taken: Tensor<2>, next: Tensor<2>, batch: &Transitions) -> Tensor<2> {
+    pub fn losses(&self, taken: Tensor<2>, next: Tensor<2>, batch: &Replayed<'_>) -> Tensor<2> {
         match (self.support, self.head) {
             (Some(support), _) => {
                 let shifted = batch.bootstrap(returns(support, &next));
@@ -126,8 +127,8 @@ mod tests {
     #[test]
     fn projection_splits_mass_between_neighbours_and_keeps_it_at_the_ends() {
         let row = |values: [f32; 4]| matrix(values.to_vec(), 4, &Device::flex());
-        let (support, probabilities) =
-            (Support { atoms: 4, low: -2.0, high: 4.0 }, row([0.125, 0.25, 0.5, 0.125]));
+        let support = Support { atoms: 4, low: -2.0, high: 4.0 };
+        let probabilities = row([0.125, 0.25, 0.5, 0.125]);
         assert_eq!(
             *read(&project(probabilities, row([-9.0, 0.0, 0.5, 4.0]), support)),
             [0.125, 0.625, 0.125, 0.125]

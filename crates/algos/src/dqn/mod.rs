@@ -3,25 +3,23 @@
 
 mod head;
 mod networks;
-mod recurrent;
 
 use head::Estimates;
 pub use head::ValueHead;
 pub(crate) use networks::Networks;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{add_to_mean, ops, read};
+use tolman_nn::{Init, Optimized, Rowwise, Target, read};
 use tolman_policy::{Head, Support};
-use tolman_spaces::{Rng, Space, Stream};
+use tolman_spaces::{Rng, Space};
 use tolman_train::{
     Algorithm, Clock, Error, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, ReplayUpdate,
     Result, Schedule, Setup, check,
 };
 
-use crate::inputs::Encoding;
-use crate::masks::penalties;
-use crate::off_policy::{Network, Replayed, Transitions, off_policy_networks, off_policy_settings};
+use crate::OptimizerKwargs;
+use crate::off_policy::{off_policy_networks, off_policy_settings};
 use crate::optimizer::TORCH_EPSILON;
-use crate::{CriticMemory, Memory, OptimizerKwargs};
+use crate::parts::{Builder, Layers, Replayed, log_loss, penalties};
 
 off_policy_settings! {
     /// DQN's settings, for a Discrete action. Names and defaults are SB3's: plain DQN.
@@ -48,8 +46,6 @@ off_policy_networks! {
     DqnPolicy {
         /// The widths of the hidden layers.
         net_arch: Vec<usize> = vec![64, 64],
-        /// Recurrent layers before them. Minibatches are then sequences from whole episodes.
-        memory: Option<Memory> = None,
         /// Let the last layer put out a state's value and each action's advantage apart.
         dueling: bool = false,
         /// Explore through learned noise on the weights.
@@ -66,27 +62,6 @@ off_policy_networks! {
         v_min: f64 = -10.0,
         /// The highest of those returns.
         v_max: f64 = 10.0,
-    }
-}
-
-/// What the dense layers read for each row of a minibatch.
-pub(crate) struct Features {
-    /// The online network's, in the graph.
-    present: Tensor<2>,
-    /// The target network's, of the next observation.
-    next_target: Tensor<2>,
-    /// With double Q-learning, the online network's of that.
-    next_online: Option<Tensor<2>>,
-}
-
-impl Features {
-    pub fn new(networks: &Networks, batch: &Replayed, double_q: bool) -> Self {
-        let (online, target) = (&networks.online.trunk.encoder, &networks.target.trunk.encoder);
-        Self {
-            present: online.forward(&batch.obs),
-            next_target: target.infer(&batch.next_obs),
-            next_online: double_q.then(|| online.infer(&batch.next_obs)),
-        }
     }
 }
 
@@ -122,9 +97,6 @@ impl Dqn {
         check::positive("max_grad_norm", self.max_grad_norm)?;
 
         let DqnPolicy { noisy_std_init, n_quantiles, n_atoms, v_min, v_max, .. } = self.policy;
-        if let Some(Memory { critic, .. }) = self.policy.memory {
-            check::that(critic == CriticMemory::Own, "memory.critic", critic, "left out for dqn")?;
-        }
         check::non_negative("noisy_std_init", noisy_std_init)?;
         check::count("n_quantiles", n_quantiles as u64)?;
         check::that(n_atoms >= 2, "n_atoms", n_atoms, "at least 2")?;
@@ -152,28 +124,22 @@ impl Dqn {
         };
         let estimates = Estimates { head, support, actions, atoms, dueling };
 
-        let (policy, rng) = (&self.policy, &mut Rng::stream(setup.seed, Stream::Weights, 0));
-        let steps = policy.memory.map_or(1, |_| self.replay.sequence_length);
-        let (plan, rows) = (policy.plan(&[], setup)?, self.batch_size.saturating_mul(steps));
-        let encoding =
-            Encoding::new(policy.normalize_images, &plan, &policy.net_arch, rows, setup)?;
-        let (mut layers, device) = (policy.layers(rows, setup)?, &encoding.device);
-        layers.extras.noisy_std = policy.noisy.then_some(policy.noisy_std_init as f32);
-
-        let mut trunk = layers.trunk(&plan, rng, device)?;
-        let memory =
-            policy.memory.map(|memory| memory.build(plan.outputs(), rows, setup, rng, device));
-        trunk.memory = memory.transpose()?;
-        let inputs = policy.memory.map_or(plan.outputs(), |memory| memory.size);
-        let stack = layers.build(inputs, &policy.net_arch, estimates.outputs(), rng, device)?;
-        let choices = Head::Values { support, epsilon: 0.0 }.distribution(setup.actions)?;
-        Ok(Networks::new(
-            Network { trunk, stack },
+        let layers = Layers::from(&self.policy);
+        let trunk = layers.trunk(&[], setup)?;
+        let first_layer = trunk.steps().len();
+        let graph = layers.onto(trunk, &self.policy.net_arch, estimates.outputs())?;
+        let mut builder = Builder::new(&layers, &graph, self.rows(), setup)?;
+        let mut online = builder.build(graph, Init::Uniform)?;
+        if self.policy.noisy {
+            online.add_noise(self.policy.noisy_std_init as f32, first_layer);
+        }
+        Ok(Networks {
+            target: Target::of(&online),
+            online: Optimized::new(online, self.policy.optimizer(epsilon)?),
+            choices: Head::Values { support, epsilon: 0.0 }.distribution(setup.actions)?,
+            loader: builder.loader,
             estimates,
-            choices,
-            policy.optimizer(epsilon)?,
-            encoding,
-        ))
+        })
     }
 
     /// One update. `next_penalties` is what any action masks add to the next values. Returns the
@@ -181,29 +147,27 @@ impl Dqn {
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
-        (features, batch): (Features, &Transitions),
+        batch: &Replayed<'_>,
         next_penalties: Option<Tensor<2>>,
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
         let Networks { online, target, estimates, .. } = networks;
-        let next = estimates.arrange(target.stack.infer(features.next_target).head);
-        let chooser = match features.next_online {
-            Some(features) => estimates.arrange(online.stack.infer(features).head),
-            None => next.clone(),
-        };
+        let learning_rate = self.learning_rate.at(progress);
+        means.add("train/learning_rate", learning_rate);
+
+        let next = estimates.arrange(batch.infer_next(target));
+        let chooser =
+            if self.double_q { estimates.arrange(batch.infer_next(online)) } else { next.clone() };
         let values = next_penalties.into_iter().fold(estimates.values(chooser), Tensor::add);
         let next = estimates.pick(next, values.argmax(1));
 
-        let taken = estimates.arrange(online.stack.forward(features.present).head);
-        let taken = estimates.pick(taken, batch.actions.clone().int());
+        let taken =
+            estimates.pick(estimates.arrange(batch.forward(online)), batch.actions.clone().int());
         let losses = estimates.losses(taken, next, batch);
-        let loss = ops::weighted_mean(losses.clone(), &batch.weights);
-
-        let learning_rate = self.learning_rate.at(progress);
-        means.add("train/learning_rate", learning_rate);
-        add_to_mean(means, "train/loss", &loss);
-        networks.descend(loss, learning_rate, self.max_grad_norm)?;
+        let loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
+        log_loss(means, "train/loss", &loss);
+        online.descend(loss, learning_rate, self.max_grad_norm)?;
         Ok(losses)
     }
 }
@@ -232,33 +196,14 @@ impl Algorithm for Dqn {
 
 impl OffPolicyUpdate<Networks> for Dqn {
     fn update(&self, networks: &mut Networks, update: ReplayUpdate<'_>) -> Result<()> {
-        let (Networks { online, target, encoding, choices, .. }, next) =
-            (&*networks, &update.batch.next_obs);
-        let next_penalties = penalties(choices, next, 0..next.rows(), &encoding.device);
-        let (features, steps) = match update.traces {
-            Some(traces) => (
-                recurrent::Replay::new(traces, encoding).features(
-                    &online.trunk,
-                    &target.trunk,
-                    self.double_q,
-                ),
-                Transitions::new(update.batch, &encoding.device),
-            ),
-            None => {
-                let batch = Replayed::new(update.batch, encoding);
-                (Features::new(networks, &batch, self.double_q), batch.steps)
-            }
-        };
-        networks.online.stack.redraw_noise(update.rng);
-        networks.target.stack.redraw_noise(update.rng);
-        let losses = self.learn(
-            networks,
-            (features, &steps),
-            next_penalties,
-            update.progress,
-            update.means,
-        )?;
-        networks.online.stack.clear_noise();
+        let batch = Replayed::new(update.batch, update.traces, &networks.loader);
+        let next = &update.batch.next_obs;
+        let next_penalties =
+            penalties(&networks.choices, next, 0..next.rows(), &networks.loader.device);
+        networks.online.redraw_noise(update.rng);
+        networks.target.redraw_noise(update.rng);
+        let losses = self.learn(networks, &batch, next_penalties, update.progress, update.means)?;
+        networks.online.clear_noise();
         if let Some(errors) = update.errors {
             errors.extend(read(&losses).iter().map(|&loss| self.policy.head.error_size(loss)));
         }
@@ -267,20 +212,21 @@ impl OffPolicyUpdate<Networks> for Dqn {
 
     fn after_step(&self, networks: &mut Networks, clock: &Clock) {
         if clock.passed_multiple_of(self.target_update_interval) {
-            networks.target.follow(&networks.online, self.tau);
+            networks.target.follow(&mut networks.online, self.tau);
         }
     }
 
     fn epsilon(&self, progress: f64) -> Option<f64> {
-        let (start, end) = (self.exploration_initial_eps, self.exploration_final_eps);
+        let start = self.exploration_initial_eps;
+        let end = self.exploration_final_eps;
         Some(Schedule::Linear { start, end, end_fraction: self.exploration_fraction }.at(progress))
     }
 
     fn exploring_weights(&self, networks: &mut Networks, rng: &mut Rng, weights: &mut Vec<f32>) {
         if self.policy.noisy {
-            networks.online.stack.redraw_noise(rng);
+            networks.online.redraw_noise(rng);
             tolman_train::Model::actor_weights(networks, weights);
-            networks.online.stack.clear_noise();
+            networks.online.clear_noise();
         }
     }
 }

@@ -7,8 +7,7 @@ use tolman_spaces::transform::Preparer;
 use tolman_spaces::{ACTION_MASK, Batch, Layout, Rng, Space};
 use tolman_train::{Model, Setup};
 
-use super::weights;
-use crate::on_policy::{Minibatch, Networks};
+use crate::parts::{ActorCritic, Minibatch};
 use crate::trust_region::LocalModel;
 use crate::{Memory, NetArch, Trpo};
 
@@ -26,7 +25,7 @@ fn actions() -> Layout {
 }
 
 /// One episode, in which the mask forbids another choice at each step.
-fn episode(networks: &Networks, preparer: &Preparer, rng: &mut Rng) -> Minibatch {
+fn episode(networks: &ActorCritic, preparer: &Preparer, rng: &mut Rng) -> Minibatch {
     let rollout = Rollout::new(preparer.layout(), 4, STEPS, 1).unwrap();
     let (mut rollout, mut obs) =
         (rollout.with_memory(networks.memory_width()).unwrap(), Batch::new(preparer.layout(), 1));
@@ -46,7 +45,7 @@ fn episode(networks: &Networks, preparer: &Preparer, rng: &mut Rng) -> Minibatch
 }
 
 /// Each action's gradient in each state, with its share of the expectation.
-fn scores(networks: &Networks, batch: &Minibatch) -> Vec<(f64, Vec<f32>)> {
+fn scores(networks: &mut ActorCritic, batch: &Minibatch) -> Vec<(f64, Vec<f32>)> {
     let (rows, mut scores) = (networks.infer_actor(batch), Vec::new());
     let (heads, log_stds) = (read(&rows.head), read(&rows.log_std.unwrap().expand([STEPS, 2])));
     for (row, (head, log_std)) in heads.chunks(6).zip(log_stds.chunks(2)).enumerate() {
@@ -61,10 +60,10 @@ fn scores(networks: &Networks, batch: &Minibatch) -> Vec<(f64, Vec<f32>)> {
                 * points[1].1;
 
             let samples = [choice as f32, bit as f32, x, y].repeat(STEPS);
-            let samples = matrix(samples, 4, &networks.encoding.device);
-            let distribution = networks.actor_critic.distribution();
+            let samples = matrix(samples, 4, &networks.loader.device);
+            let distribution = &networks.distribution().clone();
             let log_probs = ops::log_prob(distribution, &networks.forward_actor(batch), &samples);
-            let score = gradient(log_probs.narrow(0, row, 1).sum(), networks.actor_parameters());
+            let score = gradient(log_probs.narrow(0, row, 1).sum(), &networks.actor_parameters());
             scores.push((share / STEPS as f64, score));
         }
     }
@@ -79,16 +78,18 @@ fn error(change: impl FnOnce(&mut Trpo), seen: Space) -> f64 {
     let space = Space::dict([(ACTION_MASK, Space::multi_binary(&[5])), ("seen", seen)]);
     let preparer = Preparer::new(&Layout::new(&space).unwrap(), 1).unwrap();
     let mut networks = trpo.networks(&Setup::new(&preparer, &actions(), 1, 0)).unwrap();
-    let mut own = weights(networks.actor_parameters());
+    let mut own = Vec::new();
+    networks.actor_weights(&mut own);
     own.iter_mut().for_each(|weight| *weight += 0.2 * rng.normal() as f32);
-    set_flat(networks.actor_parameters_mut(), &own);
+    set_flat(networks.actor_parameters(), &own);
 
     let batch = episode(&networks, &preparer, rng);
-    let (scores, model) = (scores(&networks, &batch), LocalModel::new(&networks, &batch));
+    let (scores, model) =
+        (scores(&mut networks, &batch), LocalModel::new(&networks, &batch).unwrap());
     let (mut worst, mut largest) = (0f64, 0f64);
     for column in (0..own.len()).step_by(own.len().div_ceil(200)) {
         let unit: Vec<_> = (0..own.len()).map(|index| f64::from(index == column)).collect();
-        for (row, ours) in model.fisher_product(&networks, &unit).into_iter().enumerate() {
+        for (row, ours) in model.fisher_product(&mut networks, &unit).into_iter().enumerate() {
             let terms =
                 scores.iter().map(|(share, score)| share * f64::from(score[row] * score[column]));
             let entry: f64 = terms.sum();
@@ -102,13 +103,15 @@ fn error(change: impl FnOnce(&mut Trpo), seen: Space) -> f64 {
 
 #[test]
 fn dense_layers_give_the_explicit_matrix() {
-    let changes: [fn(&mut Trpo); 6] = [
+    let changes: [fn(&mut Trpo); 8] = [
         |_| {},
         |trpo| trpo.policy.net_arch = NetArch::separate(&[]),
         |trpo| (trpo.policy.net_arch.shared, trpo.policy.activation) = (vec![3], Activation::Elu),
         |trpo| (trpo.policy.squash_output, trpo.policy.activation) = (true, Activation::Relu),
         |trpo| (trpo.use_sde, trpo.policy.learn_features) = (true, true),
         |trpo| (trpo.use_sde, trpo.policy.use_expln, trpo.policy.full_std) = (true, true, false),
+        |trpo| (trpo.policy.layer_norm, trpo.policy.activation) = (true, Activation::Gelu),
+        |trpo| (trpo.policy.rms_norm, trpo.policy.residual_blocks) = (true, 1),
     ];
     for (index, change) in changes.into_iter().enumerate() {
         let error = error(change, Space::unbounded(&[2]));
@@ -117,11 +120,18 @@ fn dense_layers_give_the_explicit_matrix() {
 }
 
 #[test]
-fn memory_and_convolutions_come_close_to_it() {
+fn so_do_convolutions() {
+    let error = error(|trpo| trpo.policy.features_dim = Some(6), Space::bytes(&[1, 8, 8]));
+    assert!(error < 1e-5, "{error}");
+}
+
+#[test]
+fn memory_and_pooling_come_close_to_it() {
     let memory = |trpo: &mut Trpo| trpo.policy.memory = Some(Memory::new(CellKind::Lstm, 3));
-    let errors = [
-        error(memory, Space::unbounded(&[2])),
-        error(|trpo| trpo.policy.features_dim = Some(6), Space::bytes(&[1, 8, 8])),
-    ];
+    let pooling = |trpo: &mut Trpo| {
+        (trpo.policy.encoder, trpo.policy.features_dim) = (crate::EncoderKind::Impala, Some(6));
+        trpo.policy.activation = Activation::Relu;
+    };
+    let errors = [error(memory, Space::unbounded(&[2])), error(pooling, Space::bytes(&[1, 3, 3]))];
     assert!(errors.iter().all(|&error| error < 1e-2), "{errors:?}");
 }

@@ -11,8 +11,9 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use tolman_log::Metrics;
+use tolman_nn::Observations;
 use tolman_nn::burn::tensor::Device;
-use tolman_nn::{Observations, Parameter};
+use tolman_policy::Stateful;
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Layout, Space};
 
@@ -45,16 +46,34 @@ fn rows_of(floats: &[f32]) -> Observations {
     Observations::new(&batch(observations().layout(), floats), true, &Device::flex())
 }
 
-fn set_weights(parameters: Vec<&mut Parameter>, mut weights: &[f32]) {
-    for parameter in parameters {
-        let own = weights.split_off(..parameter.values().len()).unwrap();
-        *parameter = Parameter::new(own.to_vec(), &Device::flex());
+/// The names of the arrays that the recordings hold, in their order: any memory comes last.
+fn recorded_names(model: &mut impl Stateful) -> Vec<String> {
+    let mut names = Vec::new();
+    model.visit_weights(&mut |name, _, _| names.push(name.to_owned()));
+    names.retain(|name| !["log_ent_coef", ".mean", ".var"].iter().any(|end| name.ends_with(end)));
+    names.sort_by_key(|name| name.contains(".memory."));
+    names
+}
+
+fn set_weights(model: &mut impl Stateful, mut weights: &[f32]) {
+    for wanted in recorded_names(model) {
+        model.visit_weights(&mut |name, _, values| {
+            if name == wanted {
+                values.copy_from_slice(weights.split_off(..values.len()).unwrap());
+            }
+        });
     }
     assert!(weights.is_empty(), "SB3's networks have {} more weights", weights.len());
 }
 
-fn weights<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> Vec<f32> {
-    parameters.into_iter().flat_map(|parameter| parameter.values().to_vec()).collect()
+fn weights(model: &mut impl Stateful) -> Vec<f32> {
+    let mut weights = Vec::new();
+    for wanted in recorded_names(model) {
+        model.visit_weights(&mut |name, _, values| {
+            weights.extend(values.iter().filter(|_| name == wanted))
+        });
+    }
+    weights
 }
 
 #[track_caller]

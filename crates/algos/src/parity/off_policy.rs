@@ -4,14 +4,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use tolman_log::Metrics;
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{Parameter, Stack, matrix};
-use tolman_train::{Algorithm, Means, Setup};
+use tolman_nn::matrix;
+use tolman_train::{Algorithm, Means, Model, Setup};
 
 use super::{
     actions, assert_close, assert_metrics, case, observations, rows_of, set_weights, weights,
 };
-use crate::dqn::Features;
-use crate::off_policy::{Critics, Replayed, Transitions};
+use crate::parts::Replayed;
+use crate::parts::replayed::Seen;
 use crate::{Dqn, Sac, Td3};
 
 #[derive(Deserialize)]
@@ -34,47 +34,40 @@ struct Recorded {
 }
 
 impl Recorded {
-    fn batch(&self) -> Replayed {
+    fn batch(&self) -> Replayed<'static> {
         let rows = |values: &[f32]| {
             matrix(values.to_vec(), values.len() / self.rewards.len(), &Device::flex())
         };
-        let steps = Transitions {
+        Replayed {
             actions: rows(&self.actions),
             rewards: rows(&self.rewards),
             discounts: rows(&self.discounts),
             weights: rows(&self.rewards).ones_like(),
-        };
-        Replayed { obs: rows_of(&self.obs), next_obs: rows_of(&self.next_obs), steps }
+            seen: Seen::Steps { obs: rows_of(&self.obs), next_obs: rows_of(&self.next_obs) },
+        }
     }
 }
 
 /// An algorithm's networks, as a test needs them.
 pub(super) trait Subject: Algorithm {
-    type Networks;
+    type Networks: Model;
     const ACTIONS: &str;
 
     fn build(&self, setup: &Setup<'_>) -> Self::Networks;
 
-    /// The actor and any target of it, then the critics, then their targets.
-    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter>;
-
     fn step(
         &self,
         networks: &mut Self::Networks,
-        batch: &Replayed,
+        batch: &Replayed<'_>,
         draws: [Tensor<2>; 2],
         means: &mut Means,
     );
 
     fn with_weights(&self, weights: &[f32]) -> Self::Networks {
         let mut networks = self.build(&Setup::new(&observations(), &actions(Self::ACTIONS), 1, 0));
-        set_weights(Self::parameters(&mut networks), weights);
+        set_weights(&mut networks, weights);
         networks
     }
-}
-
-fn of_critics(critics: &mut Critics) -> impl Iterator<Item = &mut Parameter> {
-    critics.online.iter_mut().chain(&mut critics.target).flat_map(Stack::parameters_mut)
 }
 
 impl Subject for Dqn {
@@ -85,19 +78,14 @@ impl Subject for Dqn {
         self.networks(setup).unwrap()
     }
 
-    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter> {
-        networks.online.parameters_mut().chain(networks.target.parameters_mut()).collect()
-    }
-
     fn step(
         &self,
         networks: &mut Self::Networks,
-        batch: &Replayed,
+        batch: &Replayed<'_>,
         _: [Tensor<2>; 2],
         means: &mut Means,
     ) {
-        let features = Features::new(networks, batch, self.double_q);
-        self.learn(networks, (features, &batch.steps), None, 0.0, means).unwrap();
+        self.learn(networks, batch, None, 0.0, means).unwrap();
     }
 }
 
@@ -109,15 +97,10 @@ impl Subject for Td3 {
         self.networks(setup).unwrap()
     }
 
-    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter> {
-        let actors = networks.actor.parameters_mut().chain(networks.target_actor.parameters_mut());
-        actors.chain(of_critics(&mut networks.critics)).collect()
-    }
-
     fn step(
         &self,
         networks: &mut Self::Networks,
-        batch: &Replayed,
+        batch: &Replayed<'_>,
         [draws, _]: [Tensor<2>; 2],
         means: &mut Means,
     ) {
@@ -133,15 +116,10 @@ impl Subject for Sac {
         self.networks(setup).unwrap()
     }
 
-    fn parameters(networks: &mut Self::Networks) -> Vec<&mut Parameter> {
-        let actor = networks.actor.network.parameters_mut().chain(&mut networks.actor.log_std);
-        actor.chain(of_critics(&mut networks.critics)).collect()
-    }
-
     fn step(
         &self,
         networks: &mut Self::Networks,
-        batch: &Replayed,
+        batch: &Replayed<'_>,
         draws: [Tensor<2>; 2],
         means: &mut Means,
     ) {
@@ -178,7 +156,7 @@ fn replay<A: Subject>(name: &str, defaults: A) {
         means.drain_into(&mut metrics);
         assert_metrics(&metrics, &update.metrics);
     }
-    let learned = weights(A::parameters(&mut networks).into_iter().map(|parameter| &*parameter));
+    let learned = weights(&mut networks);
     assert_close("weights", &learned, &case.last_weights);
 }
 

@@ -12,7 +12,7 @@ use tolman_train::{
 use super::{
     actions, assert_close, assert_metrics, batch, case, observations, set_weights, weights,
 };
-use crate::on_policy::Networks;
+use crate::parts::ActorCritic;
 use crate::{A2c, Ppo, Trpo};
 
 const N_ENVS: usize = 2;
@@ -57,16 +57,16 @@ impl Round {
     }
 }
 
-fn replay<A: Algorithm + OnPolicyUpdate<Networks>>(
+fn replay<A: Algorithm + OnPolicyUpdate<ActorCritic>>(
     name: &str,
-    build: fn(&A, &Setup<'_>) -> Result<Networks>,
+    build: fn(&A, &Setup<'_>) -> Result<ActorCritic>,
     gae_lambda: fn(&A) -> f64,
 ) {
     let case: Case<A> = case(include_str!("fixtures/on_policy.json"), name);
     let (algorithm, observations) = (&case.settings, observations());
     let mut networks =
         build(algorithm, &Setup::new(&observations, &actions(&case.actions), N_ENVS, 0)).unwrap();
-    set_weights(networks.parameters_mut(), &case.first_weights);
+    set_weights(&mut networks, &case.first_weights);
     for ending in [Ending::Terminated, Ending::Truncated] {
         assert!(case.rounds.iter().any(|round| round.endings.contains(&Some(ending))));
     }
@@ -93,7 +93,11 @@ fn replay<A: Algorithm + OnPolicyUpdate<Networks>>(
 
         let whole =
             networks.minibatches(&rollout).gather(&rollout.real_rows().collect::<Vec<_>>(), false);
-        assert_close("log_probs", &read(&networks.forward(&whole).log_probs), &round.log_probs);
+        assert_close(
+            "log_probs",
+            &read(&networks.forward(&whole, false).log_probs),
+            &round.log_probs,
+        );
 
         let (mut metrics, mut means) = (Metrics::default(), Means::default());
         let (rng, interrupt) = (&mut Rng::new(0), &Interrupt::default());
@@ -106,11 +110,7 @@ fn replay<A: Algorithm + OnPolicyUpdate<Networks>>(
         means.drain_into(&mut metrics);
         assert_metrics(&metrics, &round.metrics);
     }
-    assert_close(
-        "weights",
-        &weights(networks.parameters_mut().into_iter().map(|block| &*block)),
-        &case.last_weights,
-    );
+    assert_close("weights", &weights(&mut networks), &case.last_weights);
 }
 
 macro_rules! cases {
@@ -126,3 +126,5 @@ cases!(Ppo: ppo_categorical, ppo_multi_categorical, ppo_bernoulli, ppo_gaussian,
 cases!(Ppo: ppo_sde, ppo_sde_expln, ppo_sde_squashed, ppo_lstm, ppo_lstm_shared);
 cases!(A2c: a2c_categorical, a2c_gaussian_adam, a2c_sde_tf_like);
 cases!(Trpo: trpo_categorical, trpo_multi_categorical, trpo_bernoulli, trpo_gaussian, trpo_sde);
+cases!(Ppo: ppo_gelu_adamw, ppo_mish);
+cases!(Trpo: trpo_silu);

@@ -9,7 +9,8 @@ use tolman_train::{Clock, Means, OffPolicyUpdate};
 
 use super::off_policy::Subject;
 use super::{assert_close, rows_of, weights};
-use crate::off_policy::{Replayed, Transitions};
+use crate::parts::Replayed;
+use crate::parts::replayed::{Seen, actions};
 use crate::{Dqn, EntCoef, NetArch, Sac, Td3, ValueHead};
 
 fn row(values: &[f32]) -> Tensor<2> {
@@ -28,13 +29,13 @@ fn loss<A: Subject>(
     [discount, weight]: [f32; 2],
     key: &str,
 ) -> f32 {
-    let steps = Transitions {
+    let batch = Replayed {
         actions: row(action),
         rewards: row(&[1.0]),
         discounts: row(&[discount]),
         weights: row(&[weight]),
+        seen: Seen::Steps { obs: rows_of(&[0.0; 3]), next_obs: rows_of(&[0.0; 3]) },
     };
-    let batch = Replayed { obs: rows_of(&[0.0; 3]), next_obs: rows_of(&[0.0; 3]), steps };
     let (mut means, mut metrics) = (Means::default(), Metrics::default());
     algorithm.step(
         &mut algorithm.with_weights(&layers.concat()),
@@ -109,10 +110,7 @@ fn dqns_target_follows_at_each_multiple_of_its_interval_whatever_n_envs() {
             (clock.steps, clock.latest_steps) = (clock.steps + n_envs, n_envs);
             dqn.after_step(&mut networks, &clock);
         }
-        assert_eq!(
-            weights(networks.target.parameters_mut().map(|parameter| &*parameter)),
-            [0.875; 12]
-        );
+        assert_eq!(weights(&mut networks)[12..], [0.875; 12]);
     }
 }
 
@@ -124,6 +122,6 @@ fn replayed_actions_reach_the_networks_on_their_own_scale() {
         let layout = Layout::new(&space).unwrap();
         let mut samples = Samples::new(super::observations().layout(), &layout, 1).unwrap();
         samples.actions.row_mut(0).set_element(&layout.leaves()[0], 0, action);
-        assert_eq!(*read(&Transitions::new(&samples, &Device::flex()).actions), [expected]);
+        assert_eq!(*read(&actions(&samples.actions, &Device::flex())), [expected]);
     }
 }

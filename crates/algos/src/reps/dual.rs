@@ -101,7 +101,8 @@ impl Dual {
 fn soften(deltas: &DVector<f64>, temperature: f64) -> (DVector<f64>, f64) {
     let logits = deltas.add_scalar(-deltas.max()) / temperature;
     let weights = logits.map(f64::exp);
-    let (mean, shares) = (weights.mean(), &weights / weights.sum());
+    let mean = weights.mean();
+    let shares = &weights / weights.sum();
     let kl = shares.dot(&logits) - mean.ln();
     (shares, kl)
 }

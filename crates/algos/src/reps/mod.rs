@@ -9,15 +9,15 @@ mod dual;
 use dual::Dual;
 use nalgebra::{DMatrix, DVector};
 use tolman_buffers::Rollout;
-use tolman_nn::ops::Mean;
-use tolman_nn::{column, read};
+use tolman_nn::{Rowwise, column, read};
 use tolman_train::{
     Algorithm, Error, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
 };
 
 use crate::ActorCriticPolicy;
-use crate::on_policy::{Minibatch, Networks, Objective};
+use crate::on_policy::check_objective;
+use crate::parts::{ActorCritic, Minibatch, Outputs, log_loss};
 use crate::settings::settings;
 
 /// The dual's time grows with the square of this.
@@ -72,15 +72,14 @@ impl Reps {
         check::count("n_epochs", self.n_epochs)
     }
 
-    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let Self { ent_coef, vf_coef, max_grad_norm, .. } = *self;
+    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<ActorCritic> {
+        check_objective(self.ent_coef, self.vf_coef, self.max_grad_norm)?;
         let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
-        let descent =
-            (self.policy.optimizer(None)?, Objective { ent_coef, vf_coef, max_grad_norm });
         let rows = self.n_steps.saturating_mul(setup.n_envs);
-        let networks = Networks::new(&self.policy, head, descent, rows, setup)?;
-        let (features, allowed) =
-            (networks.actor_critic.value_width(), format!("at most {MAX_FEATURES} for reps"));
+        let networks =
+            ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, rows, setup)?;
+        let features = networks.networks.critic.graph().latent();
+        let allowed = format!("at most {MAX_FEATURES} for reps");
         check::that(features <= MAX_FEATURES, "the critic's last width", features, &allowed)?;
         Ok(networks)
     }
@@ -88,7 +87,8 @@ impl Reps {
     /// For each of `rows`, which `batch` holds, γ φ(s′) − φ(s), where φ is 0 on average and after
     /// an episode's end. With `gae_lambda`, those of later steps are added as in GAE.
     fn flows(&self, features: DMatrix<f64>, rollout: &Rollout, rows: &[usize]) -> DMatrix<f64> {
-        let (mean, mut flows) = (features.column_mean(), features.clone());
+        let mean = features.column_mean();
+        let mut flows = features.clone();
         for (index, &row) in rows.iter().enumerate().rev() {
             let goes_on = rows.get(index + 1).is_some_and(|&next| rollout.continues(row, next));
             let next = match goes_on {
@@ -107,18 +107,19 @@ impl Reps {
 
     fn dual(
         &self,
-        networks: &Networks,
+        networks: &ActorCritic,
         rollout: &Rollout,
         rows: &[usize],
         batch: &Minibatch,
-    ) -> Dual {
-        let features = networks.value_features(batch);
-        let (width, features) = (features.dims()[1], read(&features));
+    ) -> Result<Dual> {
+        let features = networks.value_features(batch)?;
+        let width = features.dims()[1];
+        let features = read(&features);
         let features =
             DMatrix::from_iterator(width, rows.len(), features.iter().map(|&x| x.into()));
         let errors = rows.iter().map(|&row| rollout.advantages()[row].into());
         let errors = DVector::from_iterator(rows.len(), errors);
-        Dual::new(errors, self.flows(features, rollout, rows), self.epsilon, self.l2_reg_dual)
+        Ok(Dual::new(errors, self.flows(features, rollout, rows), self.epsilon, self.l2_reg_dual))
     }
 }
 
@@ -141,12 +142,12 @@ impl Algorithm for Reps {
     }
 }
 
-impl OnPolicyUpdate<Networks> for Reps {
-    fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+impl OnPolicyUpdate<ActorCritic> for Reps {
+    fn update(&self, networks: &mut ActorCritic, update: RolloutUpdate<'_>) -> Result<u64> {
         let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
         let batches = networks.minibatches(rollout);
         let in_order: Vec<_> = rollout.real_rows_by_env().collect();
-        let dual = self.dual(networks, rollout, &in_order, &batches.gather(&in_order, false));
+        let dual = self.dual(networks, rollout, &in_order, &batches.gather(&in_order, false))?;
         let solution = dual.solve().ok_or(Error::NotFinite("Bellman error"))?;
         metrics.record("train/temperature", solution.temperature);
         metrics.record("train/sample_kl", solution.kl);
@@ -155,20 +156,28 @@ impl OnPolicyUpdate<Networks> for Reps {
             weights[row] = (share * in_order.len() as f64) as f32;
         }
 
-        let (learning_rate, mut rows, mut updates) = (self.learning_rate.at(progress), in_order, 0);
+        let learning_rate = self.learning_rate.at(progress);
+        let mut rows = in_order;
+        let mut updates = 0;
         'epochs: for _ in 0..self.n_epochs {
             networks.passes = networks.passes.saturating_add(1);
             batches.shuffle(&mut rows, rng);
             for rows in rows.chunks(self.batch_size) {
                 let batch = batches.gather(rows, false);
-                let outputs = networks.forward(&batch);
-                let costs = rows.iter().map(|&row| -weights[row]).collect();
-                let costs = column(costs, &networks.encoding.device);
+                let Outputs { log_probs, values, entropies } =
+                    networks.forward(&batch, self.ent_coef != 0.0);
+                let weights =
+                    column(rows.iter().map(|&row| weights[row]).collect(), &networks.loader.device);
 
-                let policy_loss = ("train/policy_loss", Mean::Weighted(outputs.log_probs, &costs));
-                let value_loss = Mean::SquaredError(outputs.values, &batch.returns);
-                let loss = networks.loss(policy_loss, value_loss, outputs.entropies, means);
-                networks.descend(loss, learning_rate)?;
+                let policy_loss = -(Rowwise::new(log_probs) * &weights).mean();
+                let entropy_loss = -Rowwise::new(entropies).mean();
+                let value_loss = (Rowwise::new(values) - &batch.returns).square().mean();
+                log_loss(means, "train/policy_loss", &policy_loss);
+                log_loss(means, "train/entropy_loss", &entropy_loss);
+                log_loss(means, "train/value_loss", &value_loss);
+
+                let loss = policy_loss + entropy_loss * self.ent_coef + value_loss * self.vf_coef;
+                networks.descend(loss, learning_rate, self.max_grad_norm)?;
                 updates += 1;
                 if interrupt.is_raised() {
                     break 'epochs;

@@ -2,28 +2,26 @@
 //! others, 2020) as SAC with other critics.
 
 mod actor;
+mod estimator;
 mod temperature;
 
 use actor::SoftActor;
+use estimator::{Estimator, Least, Truncated};
 use temperature::Temperature;
 pub use temperature::{EntCoef, TargetEntropy};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{add_to_mean, ops, read};
-use tolman_policy::{Head, NetworkSpec, Sde, Visitor};
-use tolman_spaces::{Batch, Rng, Stream};
-use tolman_store::{Reader, Writer};
+use tolman_nn::{Optimized, Rowwise, Target, read, state};
+use tolman_policy::{Head, NetworkSpec, Sde};
+use tolman_spaces::Batch;
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
     ReplayUpdate, Result, Schedule, Setup, check,
 };
 
 use crate::NetArch;
-use crate::inputs::Encoding;
-use crate::off_policy::{
-    Critics, MAX_CRITICS, Network, Replayed, continuous_elements, off_policy_networks,
-    off_policy_settings, quantile_fractions,
-};
+use crate::off_policy::{Design, off_policy_networks, off_policy_settings};
 use crate::optimizer::TORCH_EPSILON;
+use crate::parts::{Critics, Loader, Replayed, continuous_elements, log_loss};
 use crate::sde::noise_period;
 
 off_policy_settings! {
@@ -85,8 +83,8 @@ impl Sac {
     }
 
     fn check(&self) -> Result<()> {
-        let (dropped, quantiles) =
-            (self.top_quantiles_to_drop_per_net, self.policy.n_quantiles.unwrap_or(1));
+        let dropped = self.top_quantiles_to_drop_per_net;
+        let quantiles = self.policy.n_quantiles.unwrap_or(1);
         check::count("n_quantiles", quantiles as u64)?;
         check::that(
             dropped < quantiles,
@@ -109,12 +107,12 @@ impl Sac {
     }
 
     fn head(&self) -> Result<Head> {
-        let (SacPolicy { full_std, use_expln, learn_features, clip_mean, .. }, mut sde) =
-            (&self.policy, Sde::default());
+        let SacPolicy { full_std, use_expln, learn_features, clip_mean, .. } = &self.policy;
+        let mut sde = Sde::default();
         (sde.full_std, sde.use_expln, sde.learn_features) =
             (*full_std, *use_expln, *learn_features);
-        let (period, clip_mean) =
-            (noise_period(self.sde_sample_freq)?, (*clip_mean > 0.0).then_some(*clip_mean as f32));
+        let period = noise_period(self.sde_sample_freq)?;
+        let clip_mean = (*clip_mean > 0.0).then_some(*clip_mean as f32);
         Ok(if self.use_sde {
             Head::Sde { squash: true, sde, period, clip_mean }
         } else {
@@ -122,38 +120,38 @@ impl Sac {
         })
     }
 
-    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let (policy, actions) = (&self.policy, continuous_elements(self.name(), setup)?);
-        let rows = self.batch_size.saturating_mul(policy.n_critics.min(MAX_CRITICS));
-        let (layers, optimizer) = (policy.layers(rows, setup)?, policy.optimizer(TORCH_EPSILON)?);
-        let (seen, all) = (policy.plan(&policy.critic_only_keys, setup)?, policy.plan(&[], setup)?);
-        let ((pi, qf), rng) =
-            (policy.net_arch.unshared()?, &mut Rng::stream(setup.seed, Stream::Weights, 0));
-        let encoding = Encoding::new(policy.normalize_images, &all, qf, rows, setup)?;
-        let (head, device) = (self.head()?, &encoding.device);
+    fn estimator(&self) -> Box<dyn Estimator> {
+        let n_critics = self.policy.n_critics;
+        let dropped_per_critic = self.top_quantiles_to_drop_per_net;
+        match self.policy.n_quantiles {
+            Some(quantiles) => Box::new(Truncated { n_critics, quantiles, dropped_per_critic }),
+            None => Box::new(Least { n_critics }),
+        }
+    }
 
-        let (distribution, mut actor_layers) = (head.distribution(setup.actions)?, layers);
-        actor_layers.extras.latent = self.use_sde;
-        let (trunk, of_critics) =
-            (layers.trunk(&seen, rng, device)?, layers.trunk(&all, rng, device)?);
-        let stack =
-            actor_layers.build(seen.outputs(), pi, head.outputs(&distribution), rng, device)?;
-        let (network, log_std_init) = (Network { trunk, stack }, policy.log_std_init as f32);
-        let critic = || {
-            layers.build(all.outputs() + actions, qf, policy.n_quantiles.unwrap_or(1), rng, device)
+    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
+        let actions = continuous_elements(self.name(), setup)?;
+        let head = self.head()?;
+        let estimator = self.estimator();
+        let distribution = head.distribution(setup.actions)?;
+        let design = Design {
+            layers: (&self.policy).into(),
+            net_arch: &self.policy.net_arch,
+            critic_only_keys: &self.policy.critic_only_keys,
+            n_critics: self.policy.n_critics,
+            actor_outputs: head.outputs(&distribution),
+            critic_outputs: estimator.outputs(),
         };
+        let optimizer = self.policy.optimizer(TORCH_EPSILON)?;
+        let (actor, critics, loader) = design.build(self.rows(), setup)?;
+        let actor = SoftActor::new(actor, head, distribution, self.policy.log_std_init as f32)?;
         Ok(Networks {
-            actor: SoftActor::new(network, head, distribution, log_std_init, optimizer, device),
-            critics: Critics::new(
-                policy.n_critics,
-                optimizer,
-                of_critics,
-                critic,
-                setup.actions,
-                device,
-            )?,
+            actor: Optimized::new(actor, optimizer),
+            target_critics: Target::of(&critics),
+            critics: Optimized::new(critics, optimizer),
             temperature: Temperature::new(self.ent_coef, self.target_entropy, actions)?,
-            encoding,
+            estimator,
+            loader,
         })
     }
 
@@ -162,60 +160,41 @@ impl Sac {
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
-        Replayed { obs, next_obs, steps }: &Replayed,
+        batch: &Replayed<'_>,
         [draws, next_draws]: [Tensor<2>; 2],
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
-        let Networks { actor, critics, temperature, .. } = networks;
+        let Networks { actor, critics, target_critics, temperature, estimator, .. } = networks;
         let learning_rate = self.learning_rate.at(progress);
+        let critic_rate =
+            self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress));
         means.add("train/learning_rate", learning_rate);
 
-        let (actions, log_probs) = actor.forward(obs, &draws);
+        let (actions, log_probs) = actor.forward(batch, &draws);
         let alpha = temperature.value();
         means.add("train/ent_coef", alpha);
         temperature.adapt(&log_probs, learning_rate, means)?;
 
         // The bonus is part of the future, so the discount covers it.
-        let (next_actions, next_log_probs) = actor.infer(next_obs, &next_draws);
-        let next_values = critics.judge_by_targets(next_obs, next_actions);
-        let targets = steps.bootstrap(self.pessimistic(next_values, next_log_probs, alpha));
+        let (next_actions, next_log_probs) = actor.infer_next(batch, &next_draws);
+        let next_values = target_critics.judge_next(batch, next_actions);
+        let targets = batch.bootstrap(estimator.soft_targets(next_values, next_log_probs, alpha));
 
-        let losses = self.critic_losses(critics.forward(obs, &steps.actions), &targets);
-        let critic_loss = ops::weighted_mean(losses.clone(), &steps.weights);
-        add_to_mean(means, "train/critic_loss", &critic_loss);
-        critics.descend(
-            critic_loss,
-            self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress)),
-        )?;
+        let losses = estimator.losses(critics.forward(batch), &targets);
+        let critic_loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
+        log_loss(means, "train/critic_loss", &critic_loss);
+        critics.descend(critic_loss, critic_rate, f64::INFINITY)?;
 
-        let values = critics.judge(self.policy.n_critics, obs, actions);
-        let values = if self.policy.n_quantiles.is_some() { values.mean_dim(1) } else { values };
-        let actor_loss = ops::mean(ops::Mean::Negated(ops::soft_minimum(values, log_probs, alpha)));
-        add_to_mean(means, "train/actor_loss", &actor_loss);
-        actor.descend(actor_loss, learning_rate)?;
+        let values = critics.judge(self.policy.n_critics, batch, actions);
+        let actor_loss = -Rowwise::new(estimator.soft_values(values, log_probs, alpha)).mean();
+        log_loss(means, "train/actor_loss", &actor_loss);
+        actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
 
-        if (critics.updates() - 1).is_multiple_of(self.target_update_interval) {
-            critics.update_targets(self.tau);
+        if (critics.steps() - 1).is_multiple_of(self.target_update_interval) {
+            target_critics.follow(critics, self.tau);
         }
         Ok(losses)
-    }
-
-    /// Soft values that counter overestimation: SAC takes the least, and TQC drops the highest quantiles.
-    fn pessimistic(&self, values: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2> {
-        let Some(quantiles) = self.policy.n_quantiles else {
-            return ops::soft_minimum(values, log_probs, alpha);
-        };
-        let kept = (quantiles - self.top_quantiles_to_drop_per_net) * self.policy.n_critics;
-        values.sort(1).narrow(1, 0, kept) - log_probs * alpha
-    }
-
-    fn critic_losses(&self, predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<2> {
-        let Some(quantiles) = self.policy.n_quantiles else {
-            return ops::huber(predictions, targets, f32::INFINITY);
-        };
-        let fractions = quantile_fractions(quantiles).repeat(self.policy.n_critics);
-        ops::quantile_huber(predictions, &fractions, targets) / fractions.len() as f32
     }
 }
 
@@ -245,65 +224,42 @@ impl Algorithm for Sac {
 
 impl OffPolicyUpdate<Networks> for Sac {
     fn update(&self, networks: &mut Networks, update: ReplayUpdate<'_>) -> Result<()> {
-        let batch = Replayed::new(update.batch, &networks.encoding);
-        let draws = networks.actor.draws(self.batch_size, update.rng, &networks.encoding.device);
+        let batch = Replayed::new(update.batch, update.traces, &networks.loader);
+        let draws = networks.actor.draws(batch.actions.dims()[0], update.rng);
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;
         networks.actor.report(update.means);
         if let Some(errors) = update.errors {
-            let size = |&loss| {
-                if self.policy.n_quantiles.is_some() {
-                    loss
-                } else {
-                    networks.critics.error_size(loss)
-                }
-            };
-            errors.extend(read(&losses).iter().map(size));
+            errors.extend(read(&losses).iter().map(|&loss| networks.estimator.priority(loss)));
         }
         Ok(())
     }
 }
 
 pub(crate) struct Networks {
-    pub actor: SoftActor,
-    pub critics: Critics,
+    actor: Optimized<SoftActor>,
+    critics: Optimized<Critics>,
+    target_critics: Target<Critics>,
     temperature: Temperature,
-    pub encoding: Encoding,
+    estimator: Box<dyn Estimator>,
+    loader: Loader,
 }
+state!(Networks { actor: "", critics: "critic", target_critics: "critic_target", temperature: "" });
 
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {
-        self.actor.network_spec(self.encoding.scale_images)
+        self.actor.network_spec(self.loader.scale_images)
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
-        self.actor.weights(weights);
+        self.actor.append_weights(weights);
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
-        let obs = self.encoding.observations(prepared);
-        self.critics.mean_values(&obs, self.actor.mode(&obs), values);
+        let obs = self.loader.observations(prepared);
+        values.extend_from_slice(&read(&self.critics.mean_values(&obs, self.actor.mode(&obs))));
     }
 
     fn device(&self) -> DeviceKind {
-        self.encoding.kind
-    }
-
-    fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
-        self.actor.network.visit("actor", visit);
-        self.actor.log_std.iter_mut().for_each(|log_std| log_std.visit("log_std", visit));
-        self.critics.visit(visit);
-        self.temperature.visit(visit);
-    }
-
-    fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        self.actor.write(file)?;
-        self.critics.write(file)?;
-        self.temperature.write(file)
-    }
-
-    fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
-        self.actor.read(file)?;
-        self.critics.read(file)?;
-        self.temperature.read(file)
+        self.loader.kind
     }
 }

@@ -1,8 +1,6 @@
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{Optimizer, OptimizerSpec, Parameter, read};
-use tolman_policy::Visitor;
-use tolman_store::{Reader, Writer};
+use tolman_nn::{Optimized, OptimizerSpec, Parameter, read, state};
 use tolman_train::{Means, Result, check};
 
 use crate::optimizer::TORCH_EPSILON;
@@ -87,16 +85,13 @@ impl From<TargetEntropy> for NumberOrWord {
     }
 }
 
-pub(super) enum Temperature {
-    Fixed(f32),
-    Learned(Box<Learned>),
+pub(super) struct Temperature {
+    start: f32,
+    /// Its logarithm, if it is learned.
+    log: Option<Optimized<Parameter>>,
+    target_entropy: f32,
 }
-
-pub(super) struct Learned {
-    log: Parameter,
-    optimizer: Optimizer,
-    target_entropy: f64,
-}
+state!(Temperature { log: "log_ent_coef" });
 
 impl Temperature {
     pub fn new(
@@ -104,29 +99,25 @@ impl Temperature {
         target: TargetEntropy,
         action_elements: usize,
     ) -> Result<Self> {
-        let (EntCoef::Fixed(value) | EntCoef::Auto(value)) = coefficient;
-        check::non_negative("ent_coef", value)?;
-        if let EntCoef::Fixed(_) = coefficient {
-            return Ok(Self::Fixed(value as f32));
-        }
-        check::positive("the start of ent_coef", value)?;
-        let target_entropy = if let TargetEntropy::Fixed(entropy) = target {
-            entropy
-        } else {
-            -(action_elements as f64)
+        let (EntCoef::Fixed(start) | EntCoef::Auto(start)) = coefficient;
+        check::non_negative("ent_coef", start)?;
+        let target_entropy = match target {
+            TargetEntropy::Fixed(entropy) => entropy,
+            TargetEntropy::Auto => -(action_elements as f64),
         };
-        check::finite("target_entropy", target_entropy)?;
-        // One number, which each update needs on the host.
-        let mut log = Parameter::new(vec![value.ln() as f32], &Device::flex());
-        let optimizer = Optimizer::new(OptimizerSpec::adam(TORCH_EPSILON), &[&mut log]);
-        Ok(Self::Learned(Box::new(Learned { log, optimizer, target_entropy })))
+        let mut log = None;
+        if let EntCoef::Auto(_) = coefficient {
+            check::positive("the start of ent_coef", start)?;
+            check::finite("target_entropy", target_entropy)?;
+            // One number, which each update needs on the host.
+            let first = Parameter::new(vec![start.ln() as f32], &Device::flex());
+            log = Some(Optimized::new(first, OptimizerSpec::adam(TORCH_EPSILON)));
+        }
+        Ok(Self { start: start as f32, log, target_entropy: target_entropy as f32 })
     }
 
     pub fn value(&self) -> f32 {
-        match self {
-            Self::Fixed(value) => *value,
-            Self::Learned(learned) => learned.log.values()[0].exp(),
-        }
+        self.log.as_ref().map_or(self.start, |log| log.values()[0].exp())
     }
 
     /// Cools if the policy's entropy is above its target, and warms if it is below.
@@ -136,32 +127,15 @@ impl Temperature {
         learning_rate: f64,
         means: &mut Means,
     ) -> Result<()> {
-        let Self::Learned(learned) = self else { return Ok(()) };
+        let Some(log) = &mut self.log else { return Ok(()) };
         let log_probs = read(log_probs);
         let entropy = -log_probs.iter().sum::<f32>() / log_probs.len() as f32;
         // The loss is the logarithm times this, which is therefore its gradient.
-        let surplus = entropy - learned.target_entropy as f32;
-        means.add("train/ent_coef_loss", learned.log.values()[0] * surplus);
-        let gradients = vec![Some(Tensor::from_floats([surplus], &Device::flex()))];
-        let log = &mut [&mut learned.log];
-        learned.optimizer.step_along(gradients, log, learning_rate, f64::INFINITY)
-    }
-
-    pub fn visit(&mut self, visit: &mut Visitor<'_>) {
-        if let Self::Learned(learned) = self {
-            learned.log.visit("log_ent_coef", visit);
-        }
-    }
-
-    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        let Self::Learned(learned) = self else { return Ok(()) };
-        learned.log.write(file)?;
-        learned.optimizer.write(file)
-    }
-
-    pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
-        let Self::Learned(learned) = self else { return Ok(()) };
-        learned.log.read(file)?;
-        learned.optimizer.read(file)
+        let surplus = entropy - self.target_entropy;
+        means.add("train/ent_coef_loss", log.values()[0] * surplus);
+        Ok(log.descend_along(
+            vec![Some(Tensor::from_floats([surplus], &Device::flex()))],
+            learning_rate,
+        )?)
     }
 }

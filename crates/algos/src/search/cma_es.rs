@@ -34,7 +34,8 @@ search_settings! {
 impl CmaEs {
     /// The search alone, from this point, for a fitness of your own.
     pub fn search(&self, mean: Vec<f64>) -> Result<Box<dyn Search>> {
-        let (n, (least, most)) = (mean.len(), SIGMA_LIMITS);
+        let n = mean.len();
+        let (least, most) = SIGMA_LIMITS;
         if n > MAX_FULL_WEIGHTS && !self.diagonal {
             return Err(Error::Setting(format!(
                 "cma-es with a full covariance takes at most {MAX_FULL_WEIGHTS} weights, but the \
@@ -82,7 +83,8 @@ impl Rates {
         let raw = DVector::from_fn(count, |rank, _| {
             ((count as f64 + 1.0) / 2.0).ln() - (rank as f64 + 1.0).ln()
         });
-        let (good, bad) = (raw.map(|w| w.max(0.0)), raw.map(|w| w.min(0.0)));
+        let good = raw.map(|w| w.max(0.0));
+        let bad = raw.map(|w| w.min(0.0));
         let [mu_eff, mu_eff_bad] = [&good, &bad].map(|w| w.sum().powi(2) / w.norm_squared());
 
         // A diagonal has fewer numbers to learn, and may learn them faster.
@@ -138,7 +140,8 @@ struct Full {
 impl Strategy {
     /// C ← keep · C + c₁ p pᵀ + c_μ Σ wᵢ yᵢ yᵢᵀ, for the path p and the steps y.
     fn adapt_covariance(&mut self, keep: f64, weights: &DVector<f64>) {
-        let (Rates { c_1, c_mu, period, .. }, path) = (&self.rates, &self.covariance_path);
+        let Rates { c_1, c_mu, period, .. } = &self.rates;
+        let path = &self.covariance_path;
         let Some(Full { covariance, axes }) = &mut self.full else {
             let variances = self.scales.map(|scale| keep * scale * scale)
                 + path.map(|x| c_1 * x * x)
@@ -202,14 +205,16 @@ impl Search for Strategy {
 
     fn tell(&mut self, fitness: &[f64], metrics: &mut Metrics) -> Result<()> {
         check_fitness(fitness, self.population_size())?;
-        let (rates, n) = (&self.rates, self.scales.len() as f64);
+        let rates = &self.rates;
+        let n = self.scales.len() as f64;
         let Rates { c_sigma, d_sigma, c_c, c_1, c_mu, chi, .. } = *rates;
         let mut weights = DVector::zeros(fitness.len());
         ranking(fitness).into_iter().zip(&rates.weights).for_each(|(own, w)| weights[own] = *w);
         self.generations = self.generations.saturating_add(1);
 
         let of_parents = weights.map(|weight| weight.max(0.0));
-        let (step, draw) = (&self.steps * &of_parents, &self.cloud.draws * &of_parents);
+        let step = &self.steps * &of_parents;
+        let draw = &self.cloud.draws * &of_parents;
         self.cloud.mean.axpy(self.sigma, &step, 1.0);
 
         // Steps that keep one direction call for a larger sigma, and steps that cancel a smaller.

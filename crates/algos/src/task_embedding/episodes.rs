@@ -2,6 +2,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tolman_buffers::Rollout;
 use tolman_env::{Normalize, Pipeline, PipelineState, VecStep};
 use tolman_log::Metrics;
 use tolman_policy::{Network, NetworkSpec, Visitor};
@@ -9,6 +10,7 @@ use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 use tolman_train::{Clock, DeviceKind, Interrupt, Learned, Learner, OnPolicy, Result, Setup};
 
+use super::shape::reading;
 use super::{Embedded, Rule, Shape};
 
 /// Gives each episode its draw, and runs the on-policy loop on [extended](Shape) observations. Its
@@ -36,7 +38,9 @@ impl LatentEpisodes {
         shape: Shape,
         setup: &Setup<'_>,
     ) -> Result<Self> {
-        let (layout, n_envs, mut inner_setup) = (shape.layout()?, setup.n_envs, *setup);
+        let layout = shape.layout()?;
+        let n_envs = setup.n_envs;
+        let mut inner_setup = *setup;
         let pipeline = Pipeline::new(&layout, n_envs, &Normalize::default(), 1)?;
         inner_setup.observations = pipeline.preparer();
         Ok(Self {
@@ -50,17 +54,19 @@ impl LatentEpisodes {
     }
 
     fn network_spec(&self) -> NetworkSpec {
-        let mut spec = self.inner.network().spec().clone();
-        spec.mlp.sizes[0] = self.shape.state + self.shape.task_columns.len();
-        spec
+        let width = self.shape.state + self.shape.task_columns.len();
+        reading(self.inner.network().spec().clone(), width)
+            .expect("it is a part of the network that acts")
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
-        let (acting, shape) = (self.inner.network(), &self.shape);
-        let (all, outputs) = (acting.weights(), acting.spec().mlp.sizes[1]);
+        let acting = self.inner.network();
+        let shape = &self.shape;
+        let all = acting.weights();
+        let outputs = acting.spec().graph.steps()[1].shape.width();
         let rows = |rows: Range<usize>| &all[rows.start * outputs..rows.end * outputs];
-        let (start, older_tasks) =
-            (shape.task_columns.start, shape.task_columns.len() - shape.tasks);
+        let start = shape.task_columns.start;
+        let older_tasks = shape.task_columns.len() - shape.tasks;
 
         weights.extend_from_slice(rows(0..start));
         weights.resize(weights.len() + older_tasks * outputs, 0.0);
@@ -110,7 +116,7 @@ impl Learner for LatentEpisodes {
             self.step.rewards[env] = pipeline.rewards()[env].into();
         }
         self.step.endings.clone_from(&step.endings);
-        self.step.void.clone_from(&step.void);
+        self.step.filler.clone_from(&step.filler);
         self.pipeline.advance(&self.step)?;
         self.inner.observe(&self.step, &self.pipeline, clock, metrics, interrupt)
     }
@@ -133,8 +139,13 @@ impl Learner for LatentEpisodes {
         self.inner.is_between_rounds()
     }
 
+    fn finished_rollout(&self) -> Option<&Rollout> {
+        self.inner.finished_rollout()
+    }
+
     fn network(&self) -> Arc<Network> {
-        let (acting, mut weights) = (self.inner.network(), Vec::new());
+        let acting = self.inner.network();
+        let mut weights = Vec::new();
         self.actor_weights(&mut weights);
         let network = Network::new(self.network_spec(), acting.distribution().layout(), &weights);
         Arc::new(network.expect("it is a part of the network that acts"))
@@ -165,8 +176,9 @@ impl Learner for LatentEpisodes {
         self.rng = Rng::stream(seed, Stream::Exploration, 0);
     }
 
-    fn write(&self, file: &mut Writer<'_>) -> Result<()> {
-        let (pipeline, draws) = (self.pipeline.state().clone(), self.draws.clone());
+    fn write(&mut self, file: &mut Writer<'_>) -> Result<()> {
+        let pipeline = self.pipeline.state().clone();
+        let draws = self.draws.clone();
         file.value("latents", &Saved { pipeline, draws, rng: self.rng.clone() })?;
         self.inner.write(file)
     }

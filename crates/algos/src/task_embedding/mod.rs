@@ -12,12 +12,13 @@ use episodes::LatentEpisodes;
 use model::Embedded;
 use shape::Shape;
 use tolman_buffers::Rollout;
-use tolman_nn::add_to_mean;
+use tolman_nn::{Input, Loss};
 use tolman_train::{
     Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate, Setup, check,
 };
 
 use crate::Ppo;
+use crate::parts::log_loss;
 use crate::settings::settings;
 
 settings! {
@@ -65,7 +66,8 @@ struct Rule {
 
 impl OnPolicyUpdate<Embedded> for Rule {
     fn add_bonuses(&self, model: &Embedded, rollout: &mut Rollout) {
-        let (guesses, weight) = (model.guess(rollout), self.embedding.inference_ce_coef as f32);
+        let guesses = model.guess(rollout);
+        let weight = self.embedding.inference_ce_coef as f32;
         for (row, log_likelihood) in guesses.log_likelihoods() {
             rollout.add_to_reward(row, weight * log_likelihood);
         }
@@ -81,20 +83,27 @@ impl OnPolicyUpdate<Embedded> for Rule {
         let shape = model.shape.clone();
         let update = RolloutUpdate::new(rollout, progress, rng, (metrics, means), interrupt);
         let updates = self.ppo.improve(&mut model.networks, update, |networks, batch, rows| {
-            let table = networks.extra.as_ref().expect("it holds the encoder").tracked();
+            let table =
+                networks.networks.embedding.as_ref().expect("it holds the encoder").tracked();
             let encoded = shape.encode(table, batch.obs.flat());
             let bonus = guesses.log_likelihood(rows, encoded.latents) * inference_ce_coef
                 + encoded.log_std.sum_dim(1) * encoder_ent_coef;
-            (networks.forward_from(encoded.features, batch), Some(-bonus.mean()))
+            let outputs = networks.forward_from(
+                encoded.features.map(Input::from),
+                batch,
+                self.ppo.ent_coef != 0.0,
+            );
+            (outputs, Some(-Loss::from(bonus.mean())))
         })?;
 
-        let (mut rows, learning_rate) = (guesses.rows.clone(), self.ppo.learning_rate.at(progress));
+        let mut rows = guesses.rows.clone();
+        let learning_rate = self.ppo.learning_rate.at(progress);
         for _ in (0..self.ppo.n_epochs).take_while(|_| !interrupt.is_raised()) {
             rng.shuffle(&mut rows);
             for rows in rows.chunks(self.ppo.batch_size) {
                 let loss = model.inference_loss(&guesses, rows);
-                add_to_mean(means, "train/inference_loss", &loss);
-                model.descend_inference(loss, learning_rate, self.ppo.max_grad_norm)?;
+                log_loss(means, "train/inference_loss", &loss);
+                model.inference.descend(loss, learning_rate, self.ppo.max_grad_norm)?;
             }
         }
         metrics.record("train/latent_std", model.latent_std());

@@ -2,28 +2,26 @@ use tolman_buffers::Rollout;
 use tolman_distributions::argmax;
 use tolman_distributions::tensor::gaussian_log_density;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Init, Mlp, Optimizer, Parameter, matrix, read, select_rows};
-use tolman_policy::{MlpSpec, NetworkSpec, Visitor};
-use tolman_spaces::transform::Preparer;
-use tolman_spaces::{Batch, Layout, Rng, Space, Stream, check_memory};
-use tolman_store::{Reader, Writer};
+use tolman_nn::{Init, Loss, Network, Optimized, Parameter, matrix, read, select_rows, state};
+use tolman_policy::{Graph, NetworkSpec};
+use tolman_spaces::{Batch, Rng, Stream, check_memory};
 use tolman_train::{DeviceKind, Model, Result, Setup};
 
+use super::shape::reading;
 use super::{Shape, TaskEmbedding};
 use crate::Ppo;
-use crate::on_policy::Networks;
+use crate::parts::{ActorCritic, Layers};
 
 /// The limits of the inference network's log standard deviations, which bound its bonus.
 const LOG_STD_LIMITS: (f32, f32) = (-2.0, 2.0);
 
-/// An actor-critic on extended observations, with the encoder's table as its extra parameter, and
-/// the inference network.
+/// An actor-critic on extended observations, with the encoder's table, and the inference network.
 pub(super) struct Embedded {
     pub shape: Shape,
-    pub networks: Networks,
-    inference: Mlp,
-    optimizer: Optimizer,
+    pub networks: ActorCritic,
+    pub inference: Optimized<Network>,
 }
+state!(Embedded { networks: "", inference: "inference" });
 
 /// What the inference network makes of each row of a rollout.
 pub(super) struct Guesses {
@@ -37,7 +35,8 @@ pub(super) struct Guesses {
 
 /// Each row's log-density of its latent under the inference network's outputs.
 fn log_likelihood(outputs: Tensor<2>, latents: Tensor<2>) -> Tensor<2> {
-    let (width, (least, most)) = (latents.dims()[1], LOG_STD_LIMITS);
+    let width = latents.dims()[1];
+    let (least, most) = LOG_STD_LIMITS;
     let free = outputs.clone().narrow(1, width, width);
     let log_std = free.tanh() * ((most - least) / 2.0) + (most + least) / 2.0;
     let z = (latents - outputs.narrow(1, 0, width)) * log_std.clone().neg().exp();
@@ -69,40 +68,42 @@ impl Embedded {
         let bytes = rows as u128 * (state * window * size_of::<f32>()) as u128;
         check_memory(bytes, "the inference network's windows")?;
 
-        // The dense layers are those of a task whose critic reads one more key than its actor.
-        let fields = [("actor", state + latent), ("task", tasks)];
-        let space = Space::dict(fields.map(|(key, width)| (key, Space::unbounded(&[width]))));
-        let (features, mut ppo, mut setup) =
-            (Preparer::new(&Layout::new(&space)?, 1)?, ppo.clone(), *setup);
-        (setup.observations, ppo.policy.critic_only_keys) = (&features, vec!["task".into()]);
-        let networks = ppo.networks(&setup)?;
+        let inputs = [Graph::input(state + latent)?, Graph::input(state + latent + tasks)?];
+        let head = ppo.policy.head(ppo.use_sde, ppo.sde_sample_freq)?;
+        let optimizer = ppo.policy.optimizer(None)?;
+        let mut networks =
+            ActorCritic::on_encoders(inputs, &ppo.policy, head, optimizer, ppo.rows(setup), setup)?;
 
-        let (rng, device) =
-            (&mut Rng::stream(setup.seed, Stream::Weights, 1), &networks.encoding.device);
+        let rng = &mut Rng::stream(setup.seed, Stream::Weights, 1);
+        let device = &networks.loader.device;
         setup.reserve_weights(tasks * 2 * latent)?;
         let entry = |index| match index / latent % 2 {
             0 => rng.normal() as f32,
             _ => embedding.latent_std_init.ln() as f32,
         };
         let table = Parameter::new((0..tasks * 2 * latent).map(entry).collect(), device);
-        let hidden = &embedding.inference_net_arch;
-        let spec = MlpSpec::new(state * window, hidden, 2 * latent, ppo.policy.activation);
-        setup.reserve(&spec)?;
-        spec.check_training_memory(rows)?;
-        let mut inference = Mlp::new(spec, Init::Uniform, rng, device)?;
-        let spec = ppo.policy.optimizer(None)?;
-        let optimizer = Optimizer::new(spec, &[&mut inference.parameter]);
-        Ok(Self { shape, networks: networks.with_extra(table, spec), inference, optimizer })
+        networks.networks.embedding = Some(table.with_axes(&[tasks, 2, latent]));
+        networks.networks = Optimized::new(networks.networks.clone(), optimizer);
+
+        let layers = Layers { activation: ppo.policy.activation, ..Layers::default() };
+        let graph = layers.dense(state * window, &embedding.inference_net_arch, 2 * latent)?;
+        setup.reserve_weights(graph.parameters())?;
+        graph.check_training_memory(rows)?;
+        let inference = Optimized::new(Network::new(graph, Init::Uniform, rng, device)?, optimizer);
+        // Refuses a first layer that is too large once the encoder is folded into it.
+        reading(networks.network_spec(), shape.width())?;
+        Ok(Self { shape, networks, inference })
     }
 
     fn table(&self) -> &Parameter {
-        self.networks.extra.as_ref().expect("it holds the encoder")
+        self.networks.networks.embedding.as_ref().expect("it holds the encoder")
     }
 
     pub fn guess(&self, rollout: &Rollout) -> Guesses {
-        let (Shape { state, window, .. }, width) = (self.shape.clone(), self.shape.width());
-        let (floats, rows) =
-            (rollout.obs().planes().floats, Vec::from_iter(rollout.real_rows_by_env()));
+        let Shape { state, window, .. } = self.shape.clone();
+        let width = self.shape.width();
+        let floats = rollout.obs().planes().floats;
+        let rows = Vec::from_iter(rollout.real_rows_by_env());
         let mut windows = vec![0.0; rollout.obs().rows() * state * window];
         // Oldest first. The first state of an episode or a rollout stands in for those before it.
         for run in rows.chunk_by(|&row, &next| rollout.continues(row, next)) {
@@ -113,9 +114,9 @@ impl Embedded {
                 }
             }
         }
-        let encoding = &self.networks.encoding;
-        let windows = matrix(windows, state * window, &encoding.device);
-        let extended = encoding.observations(rollout.obs()).flat();
+        let loader = &self.networks.loader;
+        let windows = matrix(windows, state * window, &loader.device);
+        let extended = loader.observations(rollout.obs()).flat();
         let latents = self.shape.encode(self.table().frozen(), extended).latents;
         Guesses { rows, outputs: self.inference.infer(windows.clone()), windows, latents }
     }
@@ -135,17 +136,14 @@ impl Embedded {
         guesses.rows.iter().filter(is_right).count() as f64 / guesses.rows.len() as f64
     }
 
-    pub fn inference_loss(&self, guesses: &Guesses, rows: &[usize]) -> Tensor<1> {
+    pub fn inference_loss(&mut self, guesses: &Guesses, rows: &[usize]) -> Loss {
         let outputs = self.inference.forward(select_rows(guesses.windows.clone(), rows));
-        -log_likelihood(outputs, select_rows(guesses.latents.clone(), rows)).mean()
-    }
-
-    pub fn descend_inference(&mut self, loss: Tensor<1>, rate: f64, max_norm: f64) -> Result<()> {
-        self.optimizer.step(loss, &mut [&mut self.inference.parameter], rate, max_norm)
+        (-log_likelihood(outputs, select_rows(guesses.latents.clone(), rows)).mean()).into()
     }
 
     pub fn latent_std(&self) -> f32 {
-        let (table, latent) = (self.table().values(), self.shape.latent);
+        let table = self.table().values();
+        let latent = self.shape.latent;
         let log_stds = table.chunks_exact(latent).skip(1).step_by(2).flatten();
         log_stds.map(|x| x.exp()).sum::<f32>() / (table.len() / 2) as f32
     }
@@ -153,17 +151,17 @@ impl Embedded {
 
 impl Model for Embedded {
     fn network_spec(&self) -> NetworkSpec {
-        let mut spec = self.networks.network_spec();
-        (spec.encoder, spec.mlp.sizes[0]) = (None, self.shape.width());
-        spec
+        reading(self.networks.network_spec(), self.shape.width()).expect("it was tried")
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
-        let (Shape { state, latent, .. }, mut own) = (self.shape.clone(), Vec::new());
+        let Shape { state, latent, .. } = self.shape.clone();
+        let mut own = Vec::new();
         self.networks.actor_weights(&mut own);
-        let outputs = self.networks.actor_critic.actor_spec().0.sizes[1];
+        let outputs = self.networks.networks.actor.graph().steps()[1].shape.width();
         let (of_state, rest) = own.split_at(state * outputs);
-        let ((of_latent, rest), table) = (rest.split_at(latent * outputs), self.table().values());
+        let (of_latent, rest) = rest.split_at(latent * outputs);
+        let table = self.table().values();
         let tasks = table.chunks_exact(2 * latent).map(|task| task.split_at(latent));
 
         weights.extend_from_slice(of_state);
@@ -182,34 +180,13 @@ impl Model for Embedded {
 
     fn values(&self, extended: &Batch, values: &mut Vec<f32>) {
         if extended.rows() > 0 {
-            let extended = self.networks.encoding.observations(extended).flat();
+            let extended = self.networks.loader.observations(extended).flat();
             let [_, features] = self.shape.encode(self.table().frozen(), extended).features;
-            values.extend_from_slice(&read(&self.networks.actor_critic.values(features)));
+            values.extend_from_slice(&read(&self.networks.networks.critic.infer(features)));
         }
     }
 
     fn device(&self) -> DeviceKind {
         self.networks.device()
-    }
-
-    fn visit_weights(&mut self, visit: &mut Visitor<'_>) {
-        self.networks.visit_weights(visit);
-        let shape = [self.shape.tasks, 2, self.shape.latent];
-        if let Some(table) = &mut self.networks.extra {
-            table.visit("embedding", &mut |name, _, values| visit(name, &shape, values));
-        }
-        self.inference.visit("inference", 0, visit);
-    }
-
-    fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        self.networks.write(file)?;
-        self.inference.parameter.write(file)?;
-        self.optimizer.write(file)
-    }
-
-    fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
-        self.networks.read(file)?;
-        self.inference.parameter.read(file)?;
-        self.optimizer.read(file)
     }
 }

@@ -1,12 +1,13 @@
 use std::ops::Range;
 
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{EncoderKind, ops};
+use tolman_nn::ops;
+use tolman_policy::{NetworkSpec, Op};
 use tolman_spaces::{ACTION_MASK, Batch, Layout, Plane, Space, TASK};
 use tolman_train::{Error, Result, Setup, check};
 
 use super::TaskEmbedding;
-use crate::Ppo;
+use crate::{EncoderKind, Ppo};
 
 const MAX_LATENT_LENGTH: usize = 256;
 const MAX_WINDOW: usize = 1024;
@@ -37,7 +38,8 @@ pub(super) struct Encoded {
 
 impl Shape {
     pub fn new(embedding: &TaskEmbedding, ppo: &Ppo, setup: &Setup<'_>) -> Result<Self> {
-        let (preparer, policy) = (setup.observations, &ppo.policy);
+        let preparer = setup.observations;
+        let policy = &ppo.policy;
         let mut leaves = preparer.raw_layout().leaves().iter().zip(preparer.layout().leaves());
         let task = leaves.find(|(raw, _)| raw.path == TASK && raw.shape.is_empty());
         let Some(((_, tasks), task)) = task.and_then(|(raw, own)| Some((raw.choices(0)?, own)))
@@ -58,20 +60,24 @@ impl Shape {
             (policy.memory.is_some(), "memory"),
             (!policy.critic_only_keys.is_empty(), "critic_only_keys"),
             (ppo.use_sde && is_linear, "use_sde without a hidden layer"),
+            (policy.residual_blocks > 0 && is_linear, "residual_blocks without a hidden layer"),
             (state == 0, "an observation that holds only the task"),
         ] {
             if is_refused {
                 return Err(Error::Setting(format!("te-ppo does not take {what}")));
             }
         }
-        let (latent, window) = (embedding.latent_length, embedding.inference_window);
+        let latent = embedding.latent_length;
+        let window = embedding.inference_window;
         for (name, value, most) in
             [("latent_length", latent, MAX_LATENT_LENGTH), ("inference_window", window, MAX_WINDOW)]
         {
-            let (name, allowed) = (format!("task_embedding.{name}"), format!("from 1 to {most}"));
+            let name = format!("task_embedding.{name}");
+            let allowed = format!("from 1 to {most}");
             check::that((1..=most).contains(&value), &name, value, &allowed)?;
         }
-        let (task_columns, mask) = (task.range.clone(), preparer.mask_width());
+        let task_columns = task.range.clone();
+        let mask = preparer.mask_width();
         Ok(Self { state, tasks, latent, window, task_columns, mask })
     }
 
@@ -89,7 +95,8 @@ impl Shape {
 
     /// Writes one row of prepared observations as a raw extended one.
     pub fn extend(&self, prepared: &Batch, row: usize, draw: &[f32], extended: &mut Batch) {
-        let (given, all) = (prepared.row(row).planes(), extended.planes_mut());
+        let given = prepared.row(row).planes();
+        let all = extended.planes_mut();
         let mask = &mut all.bytes[row * self.mask..][..self.mask];
         mask.iter_mut().zip(given.ints).for_each(|(to, &allowed)| *to = allowed as u8);
 
@@ -105,10 +112,12 @@ impl Shape {
     pub fn encode(&self, table: Tensor<1>, extended: Tensor<2>) -> Encoded {
         let Self { state, tasks, latent, .. } = *self;
         let columns = |first, count| extended.clone().narrow(1, first, count);
-        let (rows, task) = (extended.dims()[0], columns(state, tasks));
+        let rows = extended.dims()[0];
+        let task = columns(state, tasks);
         let draws = columns(state + tasks, tasks * latent).reshape([rows, tasks, latent]);
         let own = task.clone().matmul(table.reshape([tasks, 2 * latent]));
-        let (mean, log_std) = (own.clone().narrow(1, 0, latent), own.narrow(1, latent, latent));
+        let mean = own.clone().narrow(1, 0, latent);
+        let log_std = own.narrow(1, latent, latent);
         let latents = mean + log_std.clone().exp() * draws.sum_dim(1).reshape([rows, latent]);
         let of_actor = ops::side_by_side(columns(0, state), latents.clone());
         Encoded {
@@ -117,4 +126,10 @@ impl Shape {
             features: [of_actor.clone(), ops::side_by_side(of_actor, task)],
         }
     }
+}
+
+/// The same network, with a first layer that reads `width` numbers.
+pub(super) fn reading(mut spec: NetworkSpec, width: usize) -> Result<NetworkSpec> {
+    spec.graph = spec.graph.with_op(0, Op::Input(tolman_policy::Shape::Row(width)))?;
+    Ok(spec)
 }

@@ -9,12 +9,13 @@ pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 /// Approaches the x for which A x = `target`, from 0, given the product with a positive matrix A.
 pub(super) fn solve(
-    product: impl Fn(&[f64]) -> Vec<f64>,
+    mut product: impl FnMut(&[f64]) -> Vec<f64>,
     target: &[f64],
     steps: usize,
 ) -> Vec<f64> {
     let mut solution = vec![0.0; target.len()];
-    let (mut residual, mut direction) = (target.to_vec(), target.to_vec());
+    let mut residual = target.to_vec();
+    let mut direction = target.to_vec();
     let mut error = dot(&residual, &residual);
     for _ in 0..steps {
         if error < TOLERANCE {

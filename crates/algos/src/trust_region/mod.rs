@@ -7,14 +7,14 @@ mod local;
 use conjugate::{dot, solve};
 pub(crate) use local::LocalModel;
 use tolman_distributions::Distribution;
-use tolman_nn::{add_to_mean, ops};
+use tolman_nn::Rowwise;
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
 };
 
 use crate::ActorCriticPolicy;
-use crate::on_policy::{Minibatch, Networks, Objective};
+use crate::parts::{ActorCritic, Layers, Minibatch, log_loss};
 use crate::settings::settings;
 
 settings! {
@@ -94,22 +94,23 @@ impl Trpo {
         check::count("sub_sampling_factor", self.sub_sampling_factor as u64)
     }
 
-    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
+    pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<ActorCritic> {
         let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
-        let objective = Objective { ent_coef: 0.0, vf_coef: 1.0, max_grad_norm: f64::INFINITY };
+        let reason = "a trust region needs a policy that only its weights change";
+        Layers::from(&self.policy).check_deterministic(reason)?;
         let rows = self.n_steps.saturating_mul(setup.n_envs);
-        Networks::new(&self.policy, head, (self.policy.optimizer(None)?, objective), rows, setup)
+        ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, rows, setup)
     }
 
-    fn step_actor(&self, networks: &mut Networks, batch: &Minibatch) -> Result<Stepped> {
-        let model = LocalModel::new(networks, batch);
+    fn step_actor(&self, networks: &mut ActorCritic, batch: &Minibatch) -> Result<Stepped> {
+        let model = LocalModel::new(networks, batch)?;
         let (objective, gradient) = model.objective_and_gradient(networks)?;
-        let elements = averaged_elements(networks.actor_critic.distribution());
-        let damped = |direction: &[f64]| {
+        let elements = averaged_elements(networks.distribution());
+        let mut damped = |direction: &[f64]| {
             let pairs = model.fisher_product(networks, direction).into_iter().zip(direction);
             pairs.map(|(x, own)| x / f64::from(elements) + self.cg_damping * own).collect()
         };
-        let direction = solve(damped, &gradient, self.cg_max_steps);
+        let direction = solve(&mut damped, &gradient, self.cg_max_steps);
 
         // A step s moves the policy by about half of s · F s.
         let mut length = (2.0 * self.target_kl / dot(&direction, &damped(&direction))).sqrt();
@@ -156,8 +157,8 @@ impl Algorithm for Trpo {
     }
 }
 
-impl OnPolicyUpdate<Networks> for Trpo {
-    fn update(&self, networks: &mut Networks, update: RolloutUpdate<'_>) -> Result<u64> {
+impl OnPolicyUpdate<ActorCritic> for Trpo {
+    fn update(&self, networks: &mut ActorCritic, update: RolloutUpdate<'_>) -> Result<u64> {
         let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
         let batches = networks.minibatches(rollout);
         let mut rows = batches.rows();
@@ -172,7 +173,8 @@ impl OnPolicyUpdate<Networks> for Trpo {
             means.add("train/is_line_search_success", step.is_taken);
         }
 
-        let (learning_rate, mut updates) = (self.learning_rate.at(progress), 1);
+        let learning_rate = self.learning_rate.at(progress);
+        let mut updates = 1;
         'passes: for _ in 0..self.n_critic_updates {
             batches.shuffle(&mut rows, rng);
             for rows in rows.chunks(self.batch_size) {
@@ -180,9 +182,11 @@ impl OnPolicyUpdate<Networks> for Trpo {
                     break 'passes;
                 }
                 let batch = batches.gather(rows, false);
-                let loss = ops::mean_squared_error(networks.forward_critic(&batch), &batch.returns);
-                add_to_mean(means, "train/value_loss", &loss);
-                networks.descend(loss, learning_rate)?;
+                let loss = (Rowwise::new(networks.forward_critic(&batch)) - &batch.returns)
+                    .square()
+                    .mean();
+                log_loss(means, "train/value_loss", &loss);
+                networks.descend(loss, learning_rate, f64::INFINITY)?;
                 updates += 1;
             }
         }

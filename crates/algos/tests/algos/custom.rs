@@ -1,11 +1,10 @@
 //! A burn module from outside as an algorithm's encoder.
 
 use serde::{Deserialize, Serialize};
-use tolman_algos::Ppo;
+use tolman_algos::{CustomEncoder, Fields, Ppo, WithEncoder, attach_encoder};
 use tolman_env::Batch;
 use tolman_nn::burn::nn::{Linear, LinearConfig};
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{CustomEncoder, Fields, WithEncoder, attach_encoder};
 use tolman_policy::Policy;
 use tolman_spaces::Leaf;
 use tolman_train::{Algorithm, Result, Settings, Trainer};

@@ -3,10 +3,12 @@
 mod changes;
 mod custom;
 mod failures;
+mod layers;
 mod learning;
 mod masks;
 mod networks;
 mod off_policy;
+mod offline;
 mod resuming;
 mod search;
 mod task_embedding;

@@ -412,13 +412,13 @@ fn a_filler_step_is_never_stored_or_counted() {
             .unwrap();
     let mut step = agent.new_step();
     agent.start(&step.obs).unwrap();
-    for (obs, ending, void) in
+    for (obs, ending, filler) in
         [(2.0, Some(Ending::Truncated), false), (100.0, None, true), (101.0, None, false)]
     {
         assert_eq!(agent.clock().updates, 0);
         agent.act().unwrap();
         step.obs.row_mut(0).set(&[obs]).unwrap();
-        (step.final_obs, step.endings[0], step.void[0]) = (step.obs.clone(), ending, void);
+        (step.final_obs, step.endings[0], step.filler[0]) = (step.obs.clone(), ending, filler);
         agent.observe(&step).unwrap();
     }
     let mut buffer = agent.replay_buffer().unwrap().clone();

@@ -1,8 +1,8 @@
 //! Updates on wgpu against those on the CPU. Any Vulkan driver will do, a software one included.
 
-use tolman_algos::{EncoderKind, EntCoef, OptimizerKwargs};
+use tolman_algos::{EncoderKind, EntCoef, OptimizerClass, OptimizerKwargs};
 use tolman_env::VecEnv;
-use tolman_policy::CellKind;
+use tolman_policy::{Activation, CellKind};
 use tolman_train::{Algorithm, DeviceKind, Settings, TrainFreq, Trainer, Weights};
 
 use crate::custom::with_row_sums;
@@ -79,6 +79,11 @@ fn ppo_agrees() {
         (ppo.n_epochs, ppo.ent_coef, ppo.policy.optimizer_kwargs) = (2, 0.01, smooth());
     }
     assert_devices_agree(plain.clone(), || cart_poles(4), 64);
+    let mut deep = plain.clone();
+    (deep.policy.rms_norm, deep.policy.residual_blocks, deep.policy.dropout) = (true, 1, 0.1);
+    (deep.policy.activation, deep.policy.optimizer_class) =
+        (Activation::Gelu, Some(OptimizerClass::AdamW));
+    assert_devices_agree(deep, || cart_poles(4), 64);
     assert_devices_agree(with_row_sums(plain), || copies(Aim::default(), 4), 64);
     (rich.use_sde, rich.policy.encoder) = (true, EncoderKind::Impala);
     assert_devices_agree(rich, || copies(Riddle::new(true), 2), 32);
@@ -117,5 +122,6 @@ fn sac_tqc_and_td3_agree() {
     (td3.learning_rate, td3.policy.optimizer_kwargs, tqc.use_sde) = (3e-3.into(), smooth(), true);
     assert_devices_agree(sac, || pendulums(2), 32);
     assert_devices_agree(tqc, || copies(Aim::default(), 2), 32);
+    (td3.policy.batch_norm, td3.policy.activation) = (true, Activation::Mish);
     assert_devices_agree(td3, || pendulums(2), 32);
 }

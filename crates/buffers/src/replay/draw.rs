@@ -35,7 +35,9 @@ impl ReplayBuffer {
         if !self.can_sample() {
             return Err(Error::TooEarly(self.obstacle()));
         }
-        let (rings, rng, kind) = (&self.rings[..], &mut self.rng, self.config.kind);
+        let rings = &self.rings[..];
+        let rng = &mut self.rng;
+        let kind = self.config.kind;
         let Some(tree) = self.priorities.as_ref().map(|priorities| &priorities.tree) else {
             let mut total = 0;
             for (before, ring) in self.counts.iter_mut().zip(rings) {
@@ -57,8 +59,10 @@ impl ReplayBuffer {
         };
 
         // Each row draws from its own equal part of the total mass.
-        let (stratum, least) = (tree.total() / handles.len() as f64, tree.least());
-        let (mut prefixes, mut leaves) = ([0.0; LANES], [0; LANES]);
+        let stratum = tree.total() / handles.len() as f64;
+        let least = tree.least();
+        let mut prefixes = [0.0; LANES];
+        let mut leaves = [0; LANES];
         for first in (0..handles.len()).step_by(LANES) {
             let rows = first..handles.len().min(first + LANES);
             for (prefix, row) in prefixes.iter_mut().zip(rows.clone()) {
@@ -83,7 +87,9 @@ impl ReplayBuffer {
         if self.has_candidates() {
             return "every priority is 0".into();
         }
-        let (kind, len, share) = (self.config.kind, self.len(), self.rings[0].capacity);
+        let kind = self.config.kind;
+        let len = self.len();
+        let share = self.rings[0].capacity;
         let rule = format!("the {kind} buffer draws only from whole episodes");
         if self.rings.iter().all(|ring| ring.live().start == 0) {
             format!("{rule}, and none has ended in the {len} steps so far")

@@ -217,7 +217,8 @@ fn join_episodes(ring: &Ring, starts: &[u64], endings: &[u8]) -> Option<Vec<Epis
         return None;
     }
     let episodes = starts.iter().zip(endings).enumerate().map(|(index, (&start, &code))| {
-        let (next, ending) = (starts.get(index + 1), *ENDINGS.get(usize::from(code))?);
+        let next = starts.get(index + 1);
+        let ending = *ENDINGS.get(usize::from(code))?;
         let episode = Episode { start, end: *next.unwrap_or(&live.end), ending, tail: index };
         let sound = !ring.live_part(&episode).is_empty() && (ending.is_some() || next.is_none());
         sound.then_some(episode)

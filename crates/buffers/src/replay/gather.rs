@@ -119,7 +119,9 @@ impl<'a> Gather<'a> {
     ) -> Result<()> {
         let episode = ring.episode_of(step);
         let limit = summed_steps(self.config, episode, step).end;
-        let (mut next, mut sum, mut discount) = (step, 0.0, 1.0);
+        let mut next = step;
+        let mut sum = 0.0;
+        let mut discount = 1.0;
         while next < limit {
             let index = (next - step) as usize;
             let (reward, terminated) = match goal {

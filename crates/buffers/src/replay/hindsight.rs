@@ -62,7 +62,8 @@ impl Hindsight {
             let source = draw_source(config, ring, step, rng);
             self.sources.push(source);
             let Some(source) = source else { continue };
-            let (episode, desired) = (ring.episode_of(step), achieved_before(ring, step, source)?);
+            let episode = ring.episode_of(step);
+            let desired = achieved_before(ring, step, source)?;
             for next in summed_steps(config, episode, step) {
                 next_obs.resize(next_obs.rows().max(infos.len() + 1));
                 relabel(ring.obs_at(episode, next + 1), desired, next_obs, infos.len())?;
@@ -75,7 +76,8 @@ impl Hindsight {
         if !infos.is_empty() {
             self.rules.judge(&mut self.steps).map_err(Error::Goal)?;
         }
-        let (mut rewards, mut terminated) = (&self.steps.rewards[..], &self.steps.terminated[..]);
+        let mut rewards = &self.steps.rewards[..];
+        let mut terminated = &self.steps.terminated[..];
         if let Some(reward) = rewards.iter().find(|&&reward| !(reward as f32).is_finite()) {
             let fault = format!("its reward is {reward}, but must be a finite number");
             return Err(Error::Goal(fault.into()));
@@ -84,8 +86,8 @@ impl Hindsight {
         Ok(steps.zip(&self.sources).map(move |((ring, step), &source)| {
             let desired = achieved_before(ring, step, source?).ok()?;
             let count = summed_steps(config, ring.episode_of(step), step).count();
-            let (rewards, terminated) =
-                (rewards.split_off(..count)?, terminated.split_off(..count)?);
+            let rewards = rewards.split_off(..count)?;
+            let terminated = terminated.split_off(..count)?;
             Some(NewGoal { desired, rewards, terminated })
         }))
     }

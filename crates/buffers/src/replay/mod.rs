@@ -67,7 +67,8 @@ impl ReplayBuffer {
     pub fn new(obs: &Layout, actions: &Layout, config: &ReplayConfig) -> Result<Self> {
         config.check()?;
         let ReplayConfig { capacity, kind, n_envs, .. } = *config;
-        let (share, history) = (capacity.div_ceil(n_envs), config.frame_stack - 1);
+        let share = capacity.div_ceil(n_envs);
+        let history = config.frame_stack - 1;
         let leaves = if kind.is_prioritized() { capacity as u128 } else { 0 };
         let bytes = Ring::size_in_bytes(obs, actions, share, history)
             .saturating_mul(n_envs as u128)
@@ -82,7 +83,8 @@ impl ReplayBuffer {
             hindsight::check_fields(&mut relabelled)?;
         }
 
-        let (even, spare) = (capacity / n_envs, capacity % n_envs);
+        let even = capacity / n_envs;
+        let spare = capacity % n_envs;
         let rings = (0..n_envs).map(|env| {
             let share = even + usize::from(env < spare);
             Ring::new(obs, actions, share, history, env * even + env.min(spare))

@@ -20,12 +20,15 @@ impl ReplayBuffer {
     /// twice takes the later priority, and an episode takes the largest. An item of priority 0
     /// is never drawn again, unless α is 0. On an error nothing changes.
     pub fn update_priorities(&mut self, handles: &[u64], priorities: &[f32]) -> Result<()> {
-        let (rings, kind, alpha) = (&self.rings[..], self.config.kind, self.config.alpha);
+        let rings = &self.rings[..];
+        let kind = self.config.kind;
+        let alpha = self.config.alpha;
         let Some(Priorities { tree, largest }) = &mut self.priorities else {
             return Err(refuse("kind", kind, "prioritized or prioritized-episodic for priorities"));
         };
         if handles.len() != priorities.len() {
-            let (given, needed) = (priorities.len(), handles.len());
+            let given = priorities.len();
+            let needed = handles.len();
             return Err(Error::Setting(format!("{given} priorities given for {needed} handles")));
         }
         for (index, (&handle, &priority)) in handles.iter().zip(priorities).enumerate() {

@@ -69,7 +69,8 @@ impl Ring {
         history: usize,
         offset: usize,
     ) -> Self {
-        let (slots, tails) = (capacity + history, Self::reserved_tails(capacity));
+        let slots = capacity + history;
+        let tails = Self::reserved_tails(capacity);
         Self {
             capacity,
             offset,
@@ -224,7 +225,9 @@ impl Ring {
 
     /// Adds a step to the open episode and returns the step's number. The episode stays open.
     pub fn push(&mut self, transition: &Transition<'_>) -> u64 {
-        let (step, slot, index) = (self.added, self.slot(self.added), self.episodes.len() - 1);
+        let step = self.added;
+        let slot = self.slot(self.added);
+        let index = self.episodes.len() - 1;
         put(&mut self.obs, slot, transition.obs);
         put(&mut self.actions, slot, transition.action);
         put(&mut self.tails, self.episodes[index].tail, transition.next_obs);

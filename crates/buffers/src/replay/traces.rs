@@ -101,13 +101,15 @@ impl ReplayBuffer {
                 .extend((0..length as u64).map(|step| *first + handle(&self.rings, 0, step)));
             steps.weights.resize(steps.handles.len(), weight);
 
-            let (first, offset) = (start + skipped as u64, traces.obs.rows());
+            let first = start + skipped as u64;
+            let offset = traces.obs.rows();
             let row = |step: u64| offset + (step - first) as usize;
             let run = first..first + length as u64;
             let next = |step| summed_steps(&self.config, episode, step).end;
             traces.rows.extend(run.clone().map(row));
             traces.next_rows.extend(run.clone().map(next).map(row));
-            let (lead_in, end) = (skipped.min(traces.burn_in), row(next(run.end - 1)) + 1);
+            let lead_in = skipped.min(traces.burn_in);
+            let end = row(next(run.end - 1)) + 1;
             traces.lead_in_lengths.push(lead_in);
             traces.lead_in.resize(traces.lead_in.rows() + lead_in);
             traces.lengths.push(end - offset);
@@ -121,7 +123,8 @@ impl ReplayBuffer {
             let (ring, step) = locate(&self.rings, handle);
             gather.row(row, ring, step, None)?;
         }
-        let (mut lead_in_rows, mut rows) = (0.., 0..);
+        let mut lead_in_rows = 0..;
+        let mut rows = 0..;
         for (index, &handle) in traces.handles.iter().enumerate() {
             let (ring, first) = locate(&self.rings, handle);
             let episode = ring.episode_of(first);

@@ -56,7 +56,8 @@ pub(super) fn check_value(field: &str, value: Value<'_>, layout: &Layout) -> Res
 
 /// Whether two values of one layout are equal.
 pub(super) fn equal(a: Value<'_>, b: Value<'_>) -> bool {
-    let (a, b) = (a.planes(), b.planes());
+    let a = a.planes();
+    let b = b.planes();
     a.floats.iter().zip(b.floats).fold(true, |equal, (a, b)| equal & (a == b))
         && (a.bytes.is_empty() || a.bytes == b.bytes)
         && (a.ints.is_empty() || a.ints == b.ints)
@@ -74,7 +75,8 @@ pub(super) fn put(batch: &mut Batch, row: usize, value: Value<'_>) {
             _ => to.copy_from_slice(from),
         }
     }
-    let (to, from) = (batch.row_mut(row).into_planes(), value.planes());
+    let to = batch.row_mut(row).into_planes();
+    let from = value.planes();
     copy(to.floats, from.floats);
     copy(to.bytes, from.bytes);
     copy(to.ints, from.ints);

@@ -55,7 +55,8 @@ impl SumTree {
 
     /// Sets the masses of many leaves. Of two for one leaf, the later stays.
     pub fn set_all(&mut self, masses: impl Iterator<Item = (usize, f64)>) {
-        let (mut leaves, mut count) = ([0; LANES], 0);
+        let mut leaves = [0; LANES];
+        let mut count = 0;
         for (leaf, mass) in masses {
             self.sums[0].as_flattened_mut()[leaf] = mass;
             leaves[count] = leaf;
@@ -80,7 +81,8 @@ impl SumTree {
                     previous = *node;
                     let sums = &self.sums[level][*node];
                     let lows = if level == 0 { sums } else { &self.least[level - 1][*node] };
-                    let (sum, least) = (sum(sums), least_positive(lows));
+                    let sum = sum(sums);
+                    let least = least_positive(lows);
                     self.sums[level + 1].as_flattened_mut()[*node] = sum;
                     self.least[level].as_flattened_mut()[*node] = least;
                 }
@@ -116,7 +118,8 @@ fn least_positive(block: &Block) -> f64 {
 #[inline]
 fn choose(block: &Block, prefix: &mut f64) -> usize {
     // Counting avoids a branch that could never be predicted.
-    let (mut before, mut child) = ([0.0; FAN_OUT], 0);
+    let mut before = [0.0; FAN_OUT];
+    let mut child = 0;
     for index in 1..FAN_OUT {
         before[index] = before[index - 1] + block[index - 1];
         child += usize::from(before[index] <= *prefix);
@@ -149,7 +152,8 @@ mod tests {
 
     #[test]
     fn the_total_does_not_drift() {
-        let (mut tree, mut rng) = (SumTree::new(1000), Rng::new(0));
+        let mut tree = SumTree::new(1000);
+        let mut rng = Rng::new(0);
         tree.set_all((0..1_000_000).map(|_| (rng.below(1000), 10f64.powf(rng.uniform(-6.0, 6.0)))));
         (0..1000).for_each(|leaf| tree.set(leaf, 1.0));
         assert_eq!((tree.total(), tree.least()), (1000.0, 1.0));

@@ -3,19 +3,30 @@
 use tolman_spaces::Batch;
 use tolman_store::Reader;
 
-use super::{CONTINUES, Rollout, TERMINATED, VOID};
+use super::{CONTINUES, FILLER, Rollout, TERMINATED};
 use crate::{Error, Result};
 
 impl Rollout {
-    /// Computes values, generalised advantage estimates (Schulman and others, 2016) and returns.
-    ///
-    /// `next_obs` is what followed the last step. `critic` appends the value of each row of a batch.
-    /// [With memory](Self::with_memory) it is given each row's, and moves that one step on.
+    /// Computes [values](Self::evaluate), and from them [advantages and returns](Self::estimate_by_gae).
     pub fn estimate(
         &mut self,
         next_obs: &Batch,
         gamma: f32,
         gae_lambda: f32,
+        critic: impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
+    ) -> Result<()> {
+        self.evaluate(next_obs, critic)?;
+        self.estimate_by_gae(gamma, gae_lambda);
+        Ok(())
+    }
+
+    /// Computes the value of each row, and of what follows it.
+    ///
+    /// `next_obs` is what followed the last step. `critic` appends the value of each row of a batch.
+    /// [With memory](Self::with_memory) it is given each row's, and moves that one step on.
+    pub fn evaluate(
+        &mut self,
+        next_obs: &Batch,
         mut critic: impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
     ) -> Result<()> {
         self.check_rows(next_obs)?;
@@ -37,25 +48,44 @@ impl Rollout {
                 "estimates need a full rollout and one value per row".into(),
             ));
         }
-        for row in (0..self.len).rev() {
-            let next = row + self.n_envs;
-            let future = match self.sequels[row] {
-                CONTINUES => {
-                    self.values[next] + gae_lambda * self.advantages.get(next).unwrap_or(&0.0)
-                }
-                TERMINATED | VOID => 0.0,
-                index => self.values[truncated + index as usize],
-            };
-            self.returns[row] = self.rewards[row] + gamma * future;
-            self.advantages[row] = self.returns[row] - self.values[row];
-        }
-        self.values.truncate(self.len);
         Ok(())
+    }
+
+    /// Sets generalised advantage estimates (Schulman and others, 2016) and their returns. Panics
+    /// before [`evaluate`](Self::evaluate).
+    pub fn estimate_by_gae(&mut self, gamma: f32, gae_lambda: f32) {
+        for row in (0..self.len).rev() {
+            let later = self.next_row(row).map_or(0.0, |next| self.advantages[next]);
+            let own = self.rewards[row] + gamma * (self.next_value(row) + gae_lambda * later);
+            self.set_estimate(row, own, own - self.values[row]);
+        }
+    }
+
+    /// The next step of a row's episode, if the rollout holds it.
+    #[inline]
+    pub fn next_row(&self, row: usize) -> Option<usize> {
+        Some(row + self.n_envs).filter(|&next| next < self.len && self.continues(row, next))
+    }
+
+    /// The value of the observation that followed a row, or 0 if the task was over. Panics before
+    /// [`evaluate`](Self::evaluate).
+    #[inline]
+    pub fn next_value(&self, row: usize) -> f32 {
+        match self.sequels[row] {
+            CONTINUES => self.values[row + self.n_envs],
+            TERMINATED | FILLER => 0.0,
+            index => self.values[self.len + self.n_envs + index as usize],
+        }
+    }
+
+    /// Sets a row's value target and advantage, for an estimate of your own.
+    #[inline]
+    pub fn set_estimate(&mut self, row: usize, target: f32, advantage: f32) {
+        (self.returns[row], self.advantages[row]) = (target, advantage);
     }
 
     /// Starts empty, with the memory that follows the steps which a rollout of another length,
     /// `n_steps`, wrote. `critic` is as for [`estimate`](Self::estimate).
-    #[doc(hidden)]
     pub fn read_memories(
         &mut self,
         file: &mut Reader<'_>,
@@ -63,7 +93,8 @@ impl Rollout {
         mut critic: impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
     ) -> tolman_store::Result<()> {
         self.clear();
-        let (n_envs, width) = (self.n_envs, self.memory_width);
+        let n_envs = self.n_envs;
+        let width = self.memory_width;
         if width == 0 {
             return Ok(());
         }
@@ -85,7 +116,8 @@ impl Rollout {
         critic: &mut impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
         of_truncated: &mut [f32],
     ) {
-        let (n_envs, width) = (self.n_envs, self.memory_width);
+        let n_envs = self.n_envs;
+        let width = self.memory_width;
         let mut obs = Batch::new(self.obs.layout(), n_envs);
         for first in (0..self.len).step_by(n_envs) {
             obs.copy_rows(0, &self.obs, first..first + n_envs);
@@ -94,7 +126,7 @@ impl Rollout {
             after.copy_from_slice(before);
             critic(&obs, after, &mut self.values);
             for (memory, &sequel) in after.chunks_exact_mut(width).zip(&self.sequels[first..]) {
-                if sequel < VOID {
+                if sequel < FILLER {
                     of_truncated[sequel as usize * width..][..width].copy_from_slice(memory);
                 }
                 if sequel != CONTINUES {

@@ -18,13 +18,13 @@ pub enum Outcome {
         ending: Option<Ending>,
     },
     /// A filler step, on which the environment only restarted. Nothing is learned from it.
-    Void,
+    Filler,
 }
 
 // What follows a row. Any smaller number is the index of its truncated episode's last observation.
 const CONTINUES: u64 = u64::MAX;
 const TERMINATED: u64 = u64::MAX - 1;
-const VOID: u64 = u64::MAX - 2;
+const FILLER: u64 = u64::MAX - 2;
 
 /// The steps between two on-policy updates. Row `step · n_envs + env` is one environment's step.
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ impl Rollout {
             samples: vec![0.0; rows * sample_width],
             log_probs: vec![0.0; rows],
             rewards: vec![0.0; rows],
-            sequels: vec![VOID; rows],
+            sequels: vec![FILLER; rows],
             truncated_obs: Batch::new(observations, 0),
             values: Vec::new(),
             advantages: vec![0.0; rows],
@@ -109,7 +109,8 @@ impl Rollout {
     /// Forgets every step. Episodes that go on keep the memory that [`estimate`](Self::estimate)
     /// left them with.
     pub fn clear(&mut self) {
-        let (width, last) = (self.memory_width, self.len.saturating_sub(self.n_envs));
+        let width = self.memory_width;
+        let last = self.len.saturating_sub(self.n_envs);
         for (env, row) in (last..self.len).enumerate() {
             let next = (row + self.n_envs) * width;
             match self.sequels[row] {
@@ -129,7 +130,8 @@ impl Rollout {
         log_probs: impl IntoIterator<Item = f32>,
     ) -> Result<()> {
         self.check_step(obs)?;
-        let (rows, width) = (self.len..self.len + self.n_envs, self.sample_width);
+        let rows = self.len..self.len + self.n_envs;
+        let width = self.sample_width;
         let given =
             self.log_probs[rows.clone()].iter_mut().zip(log_probs).map(|(to, x)| *to = x).count();
         if given != self.n_envs || samples.len() != self.n_envs * width {
@@ -155,7 +157,7 @@ impl Rollout {
                 .next()
                 .ok_or_else(|| Error::Setting(format!("environment {env} has no outcome")))?;
             (self.rewards[self.len + env], self.sequels[self.len + env]) = match outcome {
-                Outcome::Void => (0.0, VOID),
+                Outcome::Filler => (0.0, FILLER),
                 Outcome::Step { reward, ending: None } => (reward, CONTINUES),
                 Outcome::Step { reward, ending: Some(Ending::Terminated) } => (reward, TERMINATED),
                 Outcome::Step { reward, ending: Some(Ending::Truncated) } => {
@@ -210,13 +212,13 @@ impl Rollout {
 
     /// The rows to learn from: all but filler steps.
     pub fn real_rows(&self) -> impl Iterator<Item = usize> + Clone {
-        (0..self.len).filter(|&row| self.sequels[row] != VOID)
+        (0..self.len).filter(|&row| self.sequels[row] != FILLER)
     }
 
     /// The same, environment by environment, so that the steps of an episode lie together.
     pub fn real_rows_by_env(&self) -> impl Iterator<Item = usize> {
         let rows = (0..self.n_envs).flat_map(|env| (env..self.len).step_by(self.n_envs));
-        rows.filter(|&row| self.sequels[row] != VOID)
+        rows.filter(|&row| self.sequels[row] != FILLER)
     }
 
     /// Whether `next` is the step after `row` in one episode.
@@ -230,7 +232,6 @@ impl Rollout {
     }
 
     /// Adds to a row's reward, for the next [`estimate`](Self::estimate).
-    #[doc(hidden)]
     pub fn add_to_reward(&mut self, row: usize, bonus: f32) {
         self.rewards[row] += bonus;
     }
@@ -255,9 +256,14 @@ impl Rollout {
         &self.log_probs
     }
 
+    /// What each action earned, after any normalisation and bonus.
+    pub fn rewards(&self) -> &[f32] {
+        &self.rewards
+    }
+
     /// The values from [`estimate`](Self::estimate).
     pub fn values(&self) -> &[f32] {
-        &self.values
+        &self.values[..self.values.len().min(self.obs.rows())]
     }
 
     /// The advantages from [`estimate`](Self::estimate).
@@ -299,7 +305,7 @@ impl Rollout {
         file.array_into("log_probs", &mut self.log_probs[..len])?;
         file.array_into("rewards", &mut self.rewards[..len])?;
         file.array_into("sequels", &mut self.sequels[..len])?;
-        if self.sequels[..len].iter().any(|sequel| (truncated as u64..VOID).contains(sequel)) {
+        if self.sequels[..len].iter().any(|sequel| (truncated as u64..FILLER).contains(sequel)) {
             return Err(file.damaged("its rollout lacks an episode's last observation"));
         }
         if self.memory_width > 0 {

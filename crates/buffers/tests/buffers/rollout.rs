@@ -66,7 +66,7 @@ fn a_cut_episode_never_merges_with_the_next() {
 fn a_filler_step_is_not_learned_from() {
     let mut rollout = two_steps();
     push(&mut rollout, 1.0, step(Some(Ending::Terminated)), 2.0);
-    push(&mut rollout, 2.0, Outcome::Void, 2.0);
+    push(&mut rollout, 2.0, Outcome::Filler, 2.0);
     assert_eq!(rollout.real_rows().collect::<Vec<_>>(), [0]);
 }
 

@@ -7,7 +7,8 @@ use super::report::{Kind, Report, field_name};
 
 pub(super) fn check_spaces(spaces: &Spaces, report: &mut Report) {
     for leaf in spaces.actions.leaves().iter().filter(|leaf| leaf.plane == Plane::Floats) {
-        let (name, space) = (field_name("action", &leaf.path), &leaf.space);
+        let name = field_name("action", &leaf.path);
+        let space = &leaf.space;
         if !leaf.is_bounded() {
             report.warn(Kind::UnboundedActions, || {
                 format!(

@@ -22,7 +22,8 @@ impl Masks {
         let Some(leaf) = mask.cloned() else { return Ok(None) };
         let distribution =
             Distribution::new(actions, false).map_err(|error| unusable(error.to_string()))?;
-        let (given, needed) = (leaf.range.len(), distribution.mask_width());
+        let given = leaf.range.len();
+        let needed = distribution.mask_width();
         if given != needed {
             let space = actions.space();
             return Err(unusable(format!("it has {given} entries, but {space} needs {needed}")));

@@ -110,7 +110,8 @@ impl<E: Env> Player<E> {
 
     /// Resets if an episode is due, and otherwise takes a random action.
     pub fn play(&mut self) -> Result<Event, Fatal> {
-        let (place, mut obs) = (self.cursor.next, self.blank.clone());
+        let place = self.cursor.next;
+        let mut obs = self.blank.clone();
         let step = if place.step == 0 {
             let reset = || self.env.reset(&mut self.cursor.dynamics, obs.row_mut(0));
             guard(place, reset).map(|()| Step::new(0.0))?

@@ -87,18 +87,21 @@ fn replay<E: Env>(player: &mut Player<E>, events: &[Event]) -> Result<(), String
 }
 
 fn difference(first: &Event, second: &Event) -> Option<String> {
-    let (a, b) = (first.obs.row(0), second.obs.row(0));
+    let a = first.obs.row(0);
+    let b = second.obs.row(0);
     // Whole planes compare much faster than their elements, but a NaN never equals itself.
     if a.planes() != b.planes() {
         for (leaf, index) in a.layout().elements() {
-            let (a, b) = (a.element(leaf, index), b.element(leaf, index));
+            let a = a.element(leaf, index);
+            let b = b.element(leaf, index);
             if !same(a, b) {
                 let name = field_name("observation", &leaf.path);
                 return Some(format!("element {index} of {name} was {a} and then {b}"));
             }
         }
     }
-    let (a, b) = (first.step, second.step);
+    let a = first.step;
+    let b = second.step;
     if !same(a.reward, b.reward) {
         return Some(format!("the reward was {} and then {}", a.reward, b.reward));
     }

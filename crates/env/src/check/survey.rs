@@ -24,7 +24,9 @@ pub(super) fn play<E: Env>(
 ) -> Result<Vec<Event>, Fatal> {
     let bytes = player.spaces().observations.widths().size_in_bytes();
     let recorded = (MAX_RECORDED_BYTES / bytes).clamp(MIN_EVENTS, MAX_RECORDED);
-    let (mut trace, mut episodes, mut last_step) = (Vec::new(), Vec::new(), 0);
+    let mut trace = Vec::new();
+    let mut episodes = Vec::new();
+    let mut last_step = 0;
     let start = Instant::now();
     for _ in (0..MAX_EVENTS).take_while(|&count| count < MIN_EVENTS || start.elapsed() < MAX_TIME) {
         let event = player.play()?;

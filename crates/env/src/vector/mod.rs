@@ -87,8 +87,8 @@ pub struct VecStep {
     /// Marks filler steps. Some vectors restart an environment only on the step after its episode
     /// ended, and ignore that step's action. Such a row has the new episode's first observation
     /// and nothing else; it is neither stored nor counted.
-    pub void: Vec<bool>,
-    /// Marks those void rows whose environment did not move at all, as when its worker has
+    pub filler: Vec<bool>,
+    /// Marks those filler rows whose environment did not move at all, as when its worker has
     /// nothing to report yet. Its episode goes on, and the row's observation means nothing.
     pub paused: Vec<bool>,
 }
@@ -102,7 +102,7 @@ impl VecStep {
             rewards: vec![0.0; n_envs],
             endings: vec![None; n_envs],
             infos: vec![Info::default(); n_envs],
-            void: vec![false; n_envs],
+            filler: vec![false; n_envs],
             paused: vec![false; n_envs],
         }
     }
@@ -110,13 +110,13 @@ impl VecStep {
     /// How an environment's episode ended. A filler step ends nothing.
     #[inline]
     pub fn ending(&self, env: usize) -> Option<Ending> {
-        self.endings[env].filter(|_| !self.void[env])
+        self.endings[env].filter(|_| !self.filler[env])
     }
 
     /// Whether an environment's row of [`obs`](Self::obs) is no part of the episode that it was in.
     #[inline]
     pub fn restarts(&self, env: usize) -> bool {
-        !self.paused[env] && (self.void[env] || self.endings[env].is_some())
+        !self.paused[env] && (self.filler[env] || self.endings[env].is_some())
     }
 
     /// The indices of the environments that are not [paused](Self::paused), in order.
@@ -132,7 +132,7 @@ impl VecStep {
             self.rewards.len(),
             self.endings.len(),
             self.infos.len(),
-            self.void.len(),
+            self.filler.len(),
             self.paused.len(),
         ];
         lengths.into_iter().try_for_each(|rows| check_rows(rows, n_envs, "outcomes"))

@@ -71,7 +71,7 @@ impl<E: Env> SerialVecEnv<E> {
 impl<E: Env> Member<E> {
     fn step(&mut self, row: usize, actions: &Batch, out: &mut VecStep) -> EnvResult {
         let step = self.env.step(actions.row(row), &mut self.rng, out.obs.row_mut(row))?;
-        (out.rewards[row], out.endings[row], out.void[row]) = (step.reward, step.ending, false);
+        (out.rewards[row], out.endings[row], out.filler[row]) = (step.reward, step.ending, false);
         out.infos[row].clear();
         if step.ending.is_some() {
             self.env.info(&mut out.infos[row]);

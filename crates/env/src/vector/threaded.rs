@@ -75,7 +75,8 @@ impl<E: Env + 'static> ThreadedVecEnv<E> {
             return Err(Error::Setting("threads is 0, but must be at least 1".into()));
         }
         let SerialVecEnv { members, observations, actions } = envs;
-        let (n_envs, mut members) = (members.len(), members.into_iter());
+        let n_envs = members.len();
+        let mut members = members.into_iter();
         let threads = threads.min(n_envs);
         let shard = |index| {
             let rows = n_envs * index / threads..n_envs * (index + 1) / threads;
@@ -153,7 +154,7 @@ impl<E: Env> VecEnv for ThreadedVecEnv<E> {
             }
             out.rewards[rows.clone()].copy_from_slice(&step.rewards);
             out.endings[rows.clone()].copy_from_slice(&step.endings);
-            out.void[rows.clone()].copy_from_slice(&step.void);
+            out.filler[rows.clone()].copy_from_slice(&step.filler);
             out.infos[rows.clone()].swap_with_slice(&mut step.infos);
         }
         Ok(())

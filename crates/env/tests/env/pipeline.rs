@@ -18,9 +18,9 @@ enum Row {
     /// The last observation, the reward, the ending and the next episode's first observation.
     End(f32, f64, Ending, f32),
     /// A filler step: the first observation, and rubbish in all else.
-    Void(f32),
+    Filler(f32),
 }
-use Row::{End, Go, Void};
+use Row::{End, Filler, Go};
 
 fn outcome(pipeline: &Pipeline, rows: &[Row]) -> VecStep {
     let mut step = VecStep::new(pipeline.preparer().raw_layout(), rows.len());
@@ -28,12 +28,12 @@ fn outcome(pipeline: &Pipeline, rows: &[Row]) -> VecStep {
         let (last, reward, ending, next) = match row {
             Go(next, reward) => (NAN, reward, None, next),
             End(last, reward, ending, next) => (last, reward, Some(ending), next),
-            Void(next) => (NAN, f64::NAN, Some(Terminated), next),
+            Filler(next) => (NAN, f64::NAN, Some(Terminated), next),
         };
         step.obs.planes_mut().floats[env] = next;
         step.final_obs.planes_mut().floats[env] = last;
         (step.rewards[env], step.endings[env]) = (reward, ending);
-        step.void[env] = matches!(row, Void(_));
+        step.filler[env] = matches!(row, Filler(_));
     }
     step
 }
@@ -208,11 +208,11 @@ fn a_filler_step_is_never_counted() {
     let mut pipeline = started(scalar(), 2, normalize(true, true), 1);
     // A vector that restarts late shows the last observation in place of a first one.
     advance(&mut pipeline, &[Go(1.0, 1.0), End(2.0, 4.0, Truncated, 2.0)]);
-    advance(&mut pipeline, &[Go(3.0, 1.0), Void(50.0)]);
+    advance(&mut pipeline, &[Go(3.0, 1.0), Filler(50.0)]);
     assert_eq!((finished(&pipeline), pipeline.rewards()[1]), (vec![], 0.0));
     advance(&mut pipeline, &[End(4.0, 1.0, Terminated, 4.0), End(5.0, 8.0, Terminated, 5.0)]);
     assert_eq!(finished(&pipeline), [(0, 3.0, 3), (1, 8.0, 1)]);
-    advance(&mut pipeline, &[Void(60.0), Void(70.0)]);
+    advance(&mut pipeline, &[Filler(60.0), Filler(70.0)]);
 
     assert_moments(obs_moments(&pipeline), &[0.0, 0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
     assert_moments(pipeline.return_moments().unwrap(), &[1.0, 4.0, 1.5, 1.75, 8.0]);
@@ -222,7 +222,7 @@ fn a_filler_step_is_never_counted() {
 fn a_filler_step_starts_the_stack() {
     let mut pipeline = started(scalar(), 1, Normalize::default(), 2);
     advance(&mut pipeline, &[End(3.0, 0.0, Terminated, 3.0)]);
-    advance(&mut pipeline, &[Void(7.0)]);
+    advance(&mut pipeline, &[Filler(7.0)]);
     assert_eq!(pipeline.obs().planes().floats, [0.0, 7.0]);
 }
 
@@ -237,7 +237,7 @@ fn a_nan_names_its_source_and_changes_nothing() {
         (Go(NAN, 0.0), ["`arm.angle`", "NaN"]),
         (Go(f32::INFINITY, 0.0), ["`arm.angle`", "inf"]),
         (End(NAN, 0.0, Terminated, 0.0), ["`arm.angle`", "NaN"]),
-        (Void(NAN), ["`arm.angle`", "NaN"]),
+        (Filler(NAN), ["`arm.angle`", "NaN"]),
         (Go(0.0, f64::NAN), ["reward", "NaN"]),
         (Go(0.0, 1e300), ["reward", "1e300"]),
     ] {

@@ -60,7 +60,8 @@ impl<'a> Machine<'a> {
                 self.pop_marked().and_then(|items| self.extend(items))
             }
             b'b' /* BUILD */ => {
-                let (state, target) = (self.pop()?, self.top()?);
+                let state = self.pop()?;
+                let target = self.top()?;
                 self.nodes[target].state = Some(state);
                 Ok(())
             }
@@ -108,7 +109,8 @@ impl<'a> Machine<'a> {
             0x8f /* EMPTY_SET */ => Kind::Opaque,
             b'c' /* GLOBAL */ => global(text(self.line()?), text(self.line()?))?,
             0x93 /* STACK_GLOBAL */ => {
-                let (name, module) = (self.pop()?, self.pop()?);
+                let name = self.pop()?;
+                let module = self.pop()?;
                 global(self.nodes[module].kind, self.nodes[name].kind)?
             }
             b'R' | 0x81 /* REDUCE, NEWOBJ */ => self.call()?,
@@ -122,7 +124,8 @@ impl<'a> Machine<'a> {
     }
 
     fn call(&mut self) -> Result<Kind<'a>> {
-        let (arguments, callee) = (self.pop()?, self.pop()?);
+        let arguments = self.pop()?;
+        let callee = self.pop()?;
         Ok(Kind::Call { callee, arguments })
     }
 

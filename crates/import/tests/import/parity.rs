@@ -7,7 +7,7 @@ use crate::files::{Unzipped, import};
 #[test]
 fn deterministic_actions_match_after_saving_and_loading() {
     let (folder, cases) = (tempfile::tempdir().unwrap(), cases::all());
-    assert_eq!(cases.len(), 28);
+    assert_eq!(cases.len(), 29);
     for (name, case) in cases {
         let path = folder.path().join(&name);
         import(&name).unwrap().policy.save(&path).unwrap();

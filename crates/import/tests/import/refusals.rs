@@ -12,7 +12,7 @@ fn what_cannot_be_converted_is_named() {
         ("dict_image", "features_extractor.extractors.eye.cnn"),
         ("policy", "policy class `OwnPolicy"),
         ("extractor", "feature extractor `OwnExtractor"),
-        ("activation", "activation `torch.nn.modules.activation.GELU`"),
+        ("activation", "activation `torch.nn.modules.activation.Softplus`"),
         ("recurrent", "recurrent policy `sb3_contrib.common.recurrent.policies."),
         ("tensor", "unknown tensor `mlp_extractor.policy_net.1."),
         ("squash", "`squash_output` without gSDE"),

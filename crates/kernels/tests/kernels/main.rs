@@ -79,11 +79,44 @@ fn sweep() -> Vec<f32> {
 fn formula(activation: Activation, x: f64) -> f64 {
     match activation {
         Activation::Tanh => x.tanh(),
+        Activation::Silu => x / (1.0 + (-x).exp()),
+        Activation::Gelu => x * normal_distribution(x),
+        Activation::Mish => x * x.exp().ln_1p().tanh(),
         _ if x > 0.0 => x,
         Activation::Relu => 0.0,
         Activation::LeakyRelu => 0.01 * x,
         Activation::Elu => x.exp_m1(),
-        other => unreachable!("{other:?} is new here"),
+    }
+}
+
+/// Φ(x) = ½ + φ(x) · (x + x³/3 + x⁵/(3·5) + …).
+fn normal_distribution(x: f64) -> f64 {
+    let (x, mut term, mut sum) = (x.clamp(-8.0, 8.0), 1.0, 1.0);
+    for odd in (3..400).step_by(2) {
+        term *= x * x / f64::from(odd);
+        sum += term;
+    }
+    0.5 + (-x * x / 2.0).exp() / std::f64::consts::TAU.sqrt() * x * sum
+}
+
+#[test]
+fn gated_activations_and_their_slopes_match_their_formulas() {
+    for activation in [Activation::Silu, Activation::Gelu, Activation::Mish] {
+        let (mut y, mut slopes) = (sweep(), vec![1.0; sweep().len()]);
+        activation.apply(&mut y);
+        activation.backward(&sweep(), &mut slopes);
+        for ((x, y), slope) in sweep().into_iter().map(f64::from).zip(y).zip(slopes) {
+            let f = |x| formula(activation, x);
+            // Each is x times a gate from 0 to 1, which is within a few roundings.
+            assert!((f64::from(y) - f(x)).abs() <= 4e-7 * x.abs(), "{activation:?}({x}) = {y}");
+            let expected = (f(x + 1e-5) - f(x - 1e-5)) / 2e-5;
+            assert!((f64::from(slope) - expected).abs() < 3e-6, "{activation:?}'({x}) = {slope}");
+        }
+        let (mut extremes, mut slopes) = ([f32::NAN, f32::MAX, f32::MIN], [1.0; 2]);
+        activation.backward(&extremes[1..], &mut slopes);
+        activation.apply(&mut extremes);
+        assert!(extremes[0].is_nan());
+        assert_eq!((&extremes[1..], slopes), (&[f32::MAX, 0.0][..], [1.0, 0.0]), "{activation:?}");
     }
 }
 

@@ -163,7 +163,8 @@ impl Sheet {
 
     /// The step and the number of each row that has one under `key`.
     pub fn series(&self, key: &str) -> io::Result<Vec<(f64, f64)>> {
-        let (steps, values) = (self.column(STEP_KEY)?, self.column(key)?);
+        let steps = self.column(STEP_KEY)?;
+        let values = self.column(key)?;
         let point = |row: io::Result<Row<'_>>| {
             let row = row?;
             Ok(row.number(steps)?.zip(row.number(values)?))

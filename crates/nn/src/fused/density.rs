@@ -2,11 +2,12 @@ use burn::tensor::Tensor;
 use tolman_distributions::tensor::Rows;
 use tolman_distributions::{Distribution, Row, Slopes};
 
-use super::graph::{Input, record, record_rows};
+use super::autodiff::{Input, record, record_rows};
 use crate::host::Host;
 
 pub(crate) fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2> {
-    let (samples, width) = (Host::of(samples), distribution.sample_width());
+    let samples = Host::of(samples);
+    let width = distribution.sample_width();
     if is_one_choice(distribution) {
         let samples = &*samples;
         return per_choice(rows, |index, log_probs, probs| {
@@ -42,7 +43,8 @@ fn is_one_choice(distribution: &Distribution) -> bool {
 /// For the commonest action, all exponentials are taken at once. `function` gets a row's
 /// log-probabilities and probabilities, and replaces the latter with its slopes by the logits.
 fn per_choice(rows: &Rows, function: impl Fn(usize, &[f32], &mut [f32]) -> f32) -> Tensor<2> {
-    let (width, logits) = (rows.head.dims()[1], Input::new(rows.head.clone()));
+    let width = rows.head.dims()[1];
+    let logits = Input::new(rows.head.clone());
     let mut shifted = logits.values.to_vec();
     for row in shifted.chunks_exact_mut(width) {
         let largest = row.iter().fold(f32::MIN, |most, &x| if x > most { x } else { most });
@@ -52,7 +54,8 @@ fn per_choice(rows: &Rows, function: impl Fn(usize, &[f32], &mut [f32]) -> f32) 
     tolman_kernels::exp(&mut slopes);
     let of_row = |(index, (logs, odds)): (usize, (&mut [f32], &mut [f32]))| {
         let total: f32 = odds.iter().sum();
-        let (log_total, share) = (total.ln(), total.recip());
+        let log_total = total.ln();
+        let share = total.recip();
         logs.iter_mut()
             .zip(&mut *odds)
             .for_each(|(log, p)| (*log, *p) = (*log - log_total, *p * share));
@@ -69,19 +72,20 @@ fn per_row(
     rows: &Rows,
     function: impl Fn(usize, Row<'_>, Option<Slopes<'_>>) -> f32,
 ) -> Tensor<2> {
-    let ([count, width], gaussians) = (rows.head.dims(), distribution.gaussians());
+    let [count, width] = rows.head.dims();
+    let gaussians = distribution.gaussians();
     let inputs: Vec<Input> =
         std::iter::once(&rows.head).chain(&rows.log_std).cloned().map(Input::new).collect();
-    let (heads, log_stds) =
-        (&*inputs[0].values, inputs.get(1).map_or(&[][..], |input| &input.values));
+    let heads = &*inputs[0].values;
+    let log_stds = inputs.get(1).map_or(&[][..], |input| &input.values);
     // One row of deviations may serve the whole batch.
-    let (log_std_len, log_std_stride) =
-        (log_stds.len(), if log_stds.len() == gaussians { 0 } else { gaussians });
+    let log_std_len = log_stds.len();
+    let log_std_stride = if log_stds.len() == gaussians { 0 } else { gaussians };
 
     let tracked = inputs.iter().any(Input::is_tracked);
     let slope_rows = if tracked { count } else { 0 };
-    let (mut by_head, mut by_log_std) =
-        (vec![0.0; slope_rows * width], vec![0.0; slope_rows * gaussians]);
+    let mut by_head = vec![0.0; slope_rows * width];
+    let mut by_log_std = vec![0.0; slope_rows * gaussians];
     let of_row = |index: usize| {
         let row = Row {
             head: &heads[index * width..][..width],

@@ -2,12 +2,14 @@ use std::ops::Range;
 
 use burn::tensor::Tensor;
 
-use super::graph::{Input, record};
+use super::autodiff::{Input, record};
 
 pub(crate) fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
-    let ([rows, left_width], [right_rows, right_width]) = (left.dims(), right.dims());
+    let [rows, left_width] = left.dims();
+    let [right_rows, right_width] = right.dims();
     assert_eq!(rows, right_rows);
-    let (width, inputs) = (left_width + right_width, vec![Input::new(left), Input::new(right)]);
+    let width = left_width + right_width;
+    let inputs = vec![Input::new(left), Input::new(right)];
     let joined = interleave([&inputs[0].values, &inputs[1].values], [left_width, right_width]);
     let tracked = [0, 1].map(|side| inputs[side].is_tracked());
     record(inputs, joined, [rows, width], move |gradient| {
@@ -22,7 +24,8 @@ pub(crate) fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
 
 /// The columns of one matrix, then those of another.
 pub(super) fn interleave(matrices: [&[f32]; 2], [left, right]: [usize; 2]) -> Vec<f32> {
-    let (mut joined, width) = (vec![0.0; matrices[0].len() + matrices[1].len()], left + right);
+    let mut joined = vec![0.0; matrices[0].len() + matrices[1].len()];
+    let width = left + right;
     for (matrix, place) in matrices.into_iter().zip([0..left, left..width]) {
         for (row, part) in joined.chunks_exact_mut(width).zip(matrix.chunks_exact(place.len())) {
             copy(part, &mut row[place.clone()]);

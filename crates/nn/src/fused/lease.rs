@@ -21,9 +21,3 @@ impl<T: Default> Drop for Lease<T> {
         let _ = self.1.try_with(|spares| spares.borrow_mut().push(std::mem::take(&mut self.0)));
     }
 }
-
-/// The first `len` elements, without the cost of zeroing ones that will be overwritten.
-pub(super) fn fit(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    buffer.resize(len.max(buffer.len()), 0.0);
-    &mut buffer[..len]
-}

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::graph::{Input, record_rows};
+use super::autodiff::{Input, record_rows};
 use crate::host::Host;
 
 /// A loss for each row. `loss` is given the row's predictions and targets, and fills their slopes.
@@ -11,8 +11,10 @@ fn per_row(
     targets: &Tensor<2>,
     mut loss: impl FnMut(&[f32], &[f32], &mut [f32]) -> f32,
 ) -> Tensor<2> {
-    let ([rows, width], target_width) = (predictions.dims(), targets.dims()[1]);
-    let (predictions, targets) = (Input::new(predictions), Host::of(targets));
+    let [rows, width] = predictions.dims();
+    let target_width = targets.dims()[1];
+    let predictions = Input::new(predictions);
+    let targets = Host::of(targets);
     let mut slopes = vec![0.0; rows * width];
     let pairs = predictions.values.chunks_exact(width).zip(targets.chunks_exact(target_width));
     let losses = pairs

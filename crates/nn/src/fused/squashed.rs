@@ -2,24 +2,28 @@ use burn::tensor::Tensor;
 use tolman_distributions::{LOG_STD_LIMITS, gaussian_log_density, log_tanh_slope};
 use tolman_kernels::{Activation, exp};
 
-use super::graph::{Input, record};
+use super::autodiff::{Input, record};
 use crate::host::Host;
 
 pub(crate) fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>) {
-    let ([rows, width], (low, high)) = (draws.dims(), LOG_STD_LIMITS);
-    let (head, draws) = (Input::new(head), Host::of(draws));
+    let [rows, width] = draws.dims();
+    let (low, high) = LOG_STD_LIMITS;
+    let head = Input::new(head);
+    let draws = Host::of(draws);
     let heads = || head.values.chunks_exact(2 * width).map(|row| row.split_at(width));
     let mut stds = Vec::with_capacity(rows * width);
     heads().for_each(|(_, free)| stds.extend(free.iter().map(|free| free.clamp(low, high))));
     exp(&mut stds);
 
-    let (mut actions, mut log_probs) = (Vec::with_capacity(rows * width), vec![0.0; rows]);
+    let mut actions = Vec::with_capacity(rows * width);
+    let mut log_probs = vec![0.0; rows];
     // For each element, its action and, unless its log deviation was limited, its offset σ · ε.
     let mut elements = Vec::with_capacity(rows * width);
     let mut noise = draws.iter().zip(stds);
     for ((means, free), log_prob) in heads().zip(&mut log_probs) {
         for ((mean, &free), (&draw, std)) in means.iter().zip(free).zip(&mut noise) {
-            let (log_std, offset) = (free.clamp(low, high), std * draw);
+            let log_std = free.clamp(low, high);
+            let offset = std * draw;
             *log_prob += gaussian_log_density(draw, log_std) - log_tanh_slope(mean + offset);
             actions.push(mean + offset);
             elements.push((0.0, (log_std == free).then_some(offset)));

@@ -10,7 +10,8 @@ const WORTH_HALVING: usize = 1 << 15;
 
 pub(crate) fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
     let of_array = |values: &&Tensor<1>| {
-        let (values, squares) = (&*Host::of(values), tolman_kernels::sum_of_squares);
+        let values = &*Host::of(values);
+        let squares = tolman_kernels::sum_of_squares;
         by_halves([], [values], |[], [half]| squares(half)).into_iter().sum::<f32>()
     };
     arrays.iter().map(of_array).sum()

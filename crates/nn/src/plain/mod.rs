@@ -1,18 +1,16 @@
 //! The [`ops`](crate::ops) in ordinary burn operations: what other devices run, and the reference
 //! that the fused ones are tested against.
 
-mod layers;
+mod network;
 
 use burn::tensor::Tensor;
-pub(crate) use layers::activate;
-pub use layers::{convolutions, mlp, mlp_pair, recur, unpack};
+pub use network::{network, unpack};
 use tolman_distributions::LOG_STD_LIMITS;
 pub use tolman_distributions::tensor::{entropy, log_prob};
 use tolman_distributions::tensor::{gaussian_log_density, log_tanh_slope};
 use tolman_kernels::{AdamStep, RmsPropStep};
 
 use crate::matrix;
-use crate::ops::Mean;
 
 /// See [`ops::side_by_side`](crate::ops::side_by_side).
 pub fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
@@ -56,28 +54,6 @@ pub fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -
     values.min_dim(1) - log_probs * temperature
 }
 
-/// See [`ops::mean`](crate::ops::mean).
-pub fn mean(mean: Mean<'_>) -> Tensor<1> {
-    match mean {
-        Mean::Negated(values) => -values.mean(),
-        Mean::Weighted(values, weights) => (values * weights.clone()).mean(),
-        Mean::SquaredError(predictions, targets) => (predictions - targets.clone()).square().mean(),
-        Mean::ClippedSurrogate { log_probs, old_log_probs, advantages, clip_range } => {
-            let ratio = (log_probs - old_log_probs.clone()).exp();
-            let clipped = ratio.clone().clamp(1.0 - clip_range, 1.0 + clip_range);
-            -(ratio * advantages.clone()).min_pair(clipped * advantages.clone()).mean()
-        }
-    }
-}
-
-/// See [`ops::weighted_sum`](crate::ops::weighted_sum).
-pub fn weighted_sum(terms: [(f32, Mean<'_>); 3]) -> (Tensor<1>, Tensor<1>) {
-    let terms = terms.map(|(weight, term)| (weight, mean(term)));
-    let means = terms.iter().map(|(_, mean)| mean.clone().without_autodiff()).collect();
-    let [a, b, c] = terms.map(|(weight, mean)| mean * weight);
-    (a + b + c, Tensor::cat(means, 0))
-}
-
 /// See [`ops::sum_of_squares`](crate::ops::sum_of_squares).
 pub fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
     let sums = arrays.iter().map(|&values| values.clone().square().sum());
@@ -90,7 +66,7 @@ pub fn adam(step: AdamStep, [parameters, mean, square]: [&mut Tensor<1>; 3], gra
     *mean = mean.clone() * (1.0 - step.mean_rate) + gradient.clone() * step.mean_rate;
     *square = square.clone() * (1.0 - step.square_rate) + gradient.square() * step.square_rate;
     let root = square.clone().sqrt() * step.root_correction + step.epsilon;
-    *parameters = parameters.clone() - mean.clone() / root * step.step_size;
+    *parameters = parameters.clone() * step.shrink - mean.clone() / root * step.step_size;
 }
 
 /// See [`ops::rms_prop`](crate::ops::rms_prop).

@@ -1,5 +1,7 @@
 //! Fused operations against their plain twins, and networks and optimizers against formulas.
 
+mod graphs;
+mod layers;
 mod networks;
-mod stacks;
+mod state;
 mod twins;

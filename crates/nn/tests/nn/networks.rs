@@ -1,11 +1,10 @@
 use tolman_nn::burn::tensor::Device;
 use tolman_nn::{
-    ActorCritic, ActorCriticSpec, Init, Mlp, Optimizer, OptimizerSpec, Packing, Parameter,
-    Recurrent, built_devices, choose_device, gather, matrix, read,
+    Error, Init, Input, Mlp, Network, Optimizer, OptimizerSpec, Packing, Parameter, built_devices,
+    choose_device, gather, matrix, read,
 };
-use tolman_policy::{Activation, CellKind, Head, MemorySpec, MlpSpec};
-use tolman_spaces::{Layout, Rng, Space};
-use tolman_train::DeviceKind;
+use tolman_policy::{Activation, CellKind, DeviceKind, MemorySpec, MlpSpec};
+use tolman_spaces::Rng;
 
 use crate::twins::{assert_close, random};
 
@@ -54,33 +53,27 @@ fn a_bad_loss_or_gradient_is_named_and_changes_nothing() {
     let mut optimizer = Optimizer::new(OptimizerSpec::adam(1e-8), &[&mut zero]);
     assert!(matches!(
         optimizer.step(zero.tracked().log(), &mut [&mut zero], 0.1, 1.0),
-        Err(tolman_train::Error::NotFinite("loss"))
+        Err(Error::NotFinite("loss"))
     ));
     assert!(matches!(
         optimizer.step(zero.tracked().sqrt(), &mut [&mut zero], 0.1, 1.0),
-        Err(tolman_train::Error::NotFinite("gradient"))
+        Err(Error::NotFinite("gradient"))
     ));
     assert_eq!((zero.values()[0], optimizer.steps()), (0.0, 0));
 }
 
 #[test]
-fn the_critic_trains_the_actors_layers_only_if_they_are_shared() {
-    for shared in [vec![], vec![5]] {
-        let spec = ActorCriticSpec {
-            shared: shared.clone(),
-            actor: vec![4],
-            critic: vec![6],
-            activation: Activation::Tanh,
-            head: Head::Independent { squash: false },
-            orthogonal: true,
-            log_std_init: 0.0,
-        };
-        let (actions, rng) = (Layout::new(&Space::discrete(2)).unwrap(), &mut Rng::new(0));
-        let networks = ActorCritic::new(&spec, [3, 3], &actions, rng, &Device::flex()).unwrap();
-        let gradients = networks.forward([(); 2].map(|()| random(rng, 2, 3))).1.sum().backward();
-        let reached =
-            networks.actor_parameters().filter(|block| block.tracked().grad(&gradients).is_some());
-        assert_eq!(reached.count(), shared.len());
+fn adamw_shrinks_weights_apart_from_their_gradient() {
+    // Adam's first step is the learning rate, against the gradient's sign.
+    let (betas, epsilon, weight_decay) = ([0.9, 0.999], 1e-8, 2.0);
+    for (spec, expected) in [
+        (OptimizerSpec::AdamW { betas, epsilon, weight_decay }, 5.0 * 0.8 + 0.1),
+        (OptimizerSpec::Adam { betas, epsilon, weight_decay }, 5.0 - 0.1),
+    ] {
+        let mut weight = Parameter::new(vec![5.0], &Device::flex());
+        let mut optimizer = Optimizer::new(spec, &[&mut weight]);
+        optimizer.step(-weight.tracked(), &mut [&mut weight], 0.1, f64::INFINITY).unwrap();
+        assert_close(&weight.values(), &[expected]);
     }
 }
 
@@ -88,17 +81,20 @@ fn the_critic_trains_the_actors_layers_only_if_they_are_shared() {
 fn sequences_come_out_together_as_they_do_alone_and_step_by_step() {
     let (lengths, rng) = ([2, 0, 5, 1, 5], &mut Rng::new(0));
     let spec = MemorySpec::new(CellKind::Lstm, 3, 17, 2);
-    let memory = Recurrent::new(spec, rng, &Device::flex()).unwrap();
-    let (input, first) = (random(rng, 13, 3), random(rng, 5, spec.memory_width()));
-    let (outputs, last) = memory.infer(input.clone(), &Packing::new(&lengths), &first);
+    let memory = Network::new(spec, Init::Uniform, rng, &Device::flex()).unwrap();
+    let (input, first) = (random(rng, 13, 3), random(rng, 5, memory.graph().memory_width()));
+    let (outputs, last) = memory
+        .remember(Input::from(input.clone()).in_sequences(&Packing::new(&lengths), first.clone()));
 
     let mut rows = 0..;
     for (sequence, length) in lengths.into_iter().enumerate() {
         let mut state = first.clone().narrow(0, sequence, 1);
         for row in (&mut rows).take(length) {
             let output;
-            (output, state) =
-                memory.infer(input.clone().narrow(0, row, 1), &Packing::new(&[1]), &state);
+            (output, state) = memory.remember(
+                Input::from(input.clone().narrow(0, row, 1))
+                    .in_sequences(&Packing::new(&[1]), state),
+            );
             assert_eq!(*read(&output), *read(&outputs.clone().narrow(0, row, 1)));
         }
         assert_eq!(*read(&state), *read(&last.clone().narrow(0, sequence, 1)));

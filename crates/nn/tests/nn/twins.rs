@@ -1,11 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tolman_distributions::{Distribution, Row};
-use tolman_kernels::Cell;
+use tolman_kernels::{AdamStep, RmsPropStep};
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::ops::Mean;
-use tolman_nn::{AdamStep, Pixels, RmsPropStep, Rows, matrix, ops, plain, read};
-use tolman_policy::{Activation, CellKind, CnnKind, CnnSpec, MlpSpec};
+use tolman_nn::{Loss, Rows, Rowwise, matrix, ops, plain, read};
 use tolman_spaces::{Layout, Rng, Space};
 
 pub fn random(rng: &mut Rng, rows: usize, columns: usize) -> Tensor<2> {
@@ -16,7 +14,7 @@ pub fn random(rng: &mut Rng, rows: usize, columns: usize) -> Tensor<2> {
     )
 }
 
-fn flat(tensor: Tensor<2>) -> Tensor<1> {
+pub fn flat(tensor: Tensor<2>) -> Tensor<1> {
     tensor.flatten(0, 1)
 }
 
@@ -31,7 +29,7 @@ pub fn assert_close(fused: &[f32], plain: &[f32]) {
 
 /// Compares two functions' outputs, and their gradients under a random weighting of the outputs.
 /// The inputs whose bits are set in `tracked` get gradients.
-fn assert_twins<const N: usize>(
+pub fn assert_twins<const N: usize>(
     inputs: [Tensor<2>; N],
     tracked: u8,
     fused: impl Fn([Tensor<2>; N]) -> Tensor<2>,
@@ -61,42 +59,7 @@ fn assert_twins<const N: usize>(
     assert!(fused[plain.len()..].iter().flatten().all(|&slope| slope == 0.0));
 }
 
-#[test]
-fn an_mlp_that_runs_in_halves_and_blocks() {
-    for (hidden, rows) in [([64, 64], 100), ([256, 256], 64), ([400, 304], 37), ([300, 200], 17)] {
-        for (activation, tracked) in
-            [(Activation::Relu, 3), (Activation::Tanh, 3), (Activation::Relu, 2)]
-        {
-            let (spec, rng) = (MlpSpec::new(5, &hidden, 2, activation), &mut Rng::new(0));
-            let inputs = [random(rng, 1, spec.parameters()) * 0.1, random(rng, rows, 5)];
-            assert_twins(
-                inputs,
-                tracked,
-                |[p, x]| ops::mlp(&spec, flat(p), x),
-                |[p, x]| plain::mlp(&spec, flat(p), x),
-            );
-        }
-    }
-}
-
-#[test]
-fn a_pair_of_mlps() {
-    for (hidden, outputs, rows) in [([64, 64], 1, 100), ([256, 256], 25, 17), ([7, 3], 2, 1)] {
-        for tracked in 0..8 {
-            let (spec, rng) =
-                (MlpSpec::new(5, &hidden, outputs, Activation::Relu), &mut Rng::new(0));
-            let [first, second] = [(); 2].map(|()| random(rng, 1, spec.parameters()) * 0.1);
-            assert_twins(
-                [first, second, random(rng, rows, 5)],
-                tracked,
-                |[a, b, x]| ops::mlp_pair(&spec, [flat(a), flat(b)], x),
-                |[a, b, x]| plain::mlp_pair(&spec, [flat(a), flat(b)], x),
-            );
-        }
-    }
-}
-
-fn awkward() -> impl Strategy<Value = usize> {
+pub fn awkward() -> impl Strategy<Value = usize> {
     prop_oneof![1usize..9, 15usize..19, 31usize..35, 63usize..67]
 }
 
@@ -112,41 +75,6 @@ fn action_space() -> impl Strategy<Value = Space> {
 
 proptest! {
     #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn mlp(
-        sizes in prop::collection::vec(awkward(), 2..5),
-        rows in awkward(),
-        activation in prop::sample::select(&[Activation::Tanh, Activation::Relu, Activation::LeakyRelu, Activation::Elu][..]),
-        activate_output: bool,
-        layer_norm: bool,
-        tracked in 0u8..4,
-        seed: u64,
-    ) {
-        let (mut spec, rng) = (MlpSpec::hidden(sizes[0], &sizes[1..], activation), &mut Rng::new(seed));
-        // A norm over very few numbers is too ill-conditioned to compare in `f32`.
-        (spec.activate_output, spec.layer_norm) = (activate_output, layer_norm && sizes[1..].iter().all(|&size| size > 3));
-        let inputs = [random(rng, 1, spec.parameters()) * 0.3, random(rng, rows, sizes[0])];
-        assert_twins(inputs, tracked, |[p, x]| ops::mlp(&spec, flat(p), x), |[p, x]| plain::mlp(&spec, flat(p), x));
-    }
-
-    #[test]
-    fn recur(
-        kind in prop::sample::select(&[CellKind::Lstm, CellKind::Gru][..]),
-        [inputs, size] in [awkward(), awkward()],
-        mut counts in prop::collection::vec(1usize..9, 1..6),
-        idle in 0usize..2,
-        tracked in 0u8..4,
-        seed: u64,
-    ) {
-        let (cell, rng) = (Cell { kind, inputs, size }, &mut Rng::new(seed));
-        counts.sort_by(|a, b| b.cmp(a));
-        let first = random(rng, counts[0] + idle, cell.memory_width());
-        let [p, x] = [random(rng, 1, cell.parameters()) * 0.3, random(rng, counts.iter().sum(), inputs)];
-        let states = [ops::recur, plain::recur].map(|recur| recur(cell, flat(p.clone()), x.clone(), &first, &counts).1);
-        assert_close(&read(&states[0]), &read(&states[1]));
-        assert_twins([p, x], tracked, |[p, x]| ops::recur(cell, flat(p), x, &first, &counts).0, |[p, x]| plain::recur(cell, flat(p), x, &first, &counts).0);
-    }
 
     #[test]
     fn log_prob_and_entropy(space in action_space(), rows in awkward(), squash: bool, shared_std: bool, tracked in 0u8..4, seed: u64) {
@@ -166,18 +94,21 @@ proptest! {
     }
 
     #[test]
-    fn losses(rows in awkward(), clip in 0.01f32..0.6, tracked in 0u8..8, seed: u64) {
+    fn losses(rows in awkward(), clip in 0.01f32..0.6, tracked in 0u8..16, seed: u64) {
         let rng = &mut Rng::new(seed);
         let [x, a, b] = [(); 3].map(|()| random(rng, rows, 1));
-        let surrogate = |log_probs| Mean::ClippedSurrogate { log_probs, old_log_probs: &a, advantages: &b, clip_range: clip };
-        assert_twins([x.clone()], 1, |[x]| ops::mean_squared_error(x, &a).unsqueeze(), |[x]| plain::mean(Mean::SquaredError(x, &a)).unsqueeze());
-        assert_twins([x.clone()], 1, |[x]| ops::weighted_mean(x, &a).unsqueeze(), |[x]| plain::mean(Mean::Weighted(x, &a)).unsqueeze());
-        assert_twins([x], 1, |[x]| ops::clipped_surrogate(x, &a, &b, clip).unsqueeze(), |[x]| plain::mean(surrogate(x)).unsqueeze());
+        assert_twins([x.clone()], 1, |[x]| ops::mean_squared_error(x, &a).unsqueeze(), |[x]| (x - a.clone()).square().mean().unsqueeze());
+        assert_twins([x], 1, |[x]| ops::weighted_mean(x, &a).unsqueeze(), |[x]| (x * a.clone()).mean().unsqueeze());
 
-        let terms = |[x, y, z]: [Tensor<2>; 3]| [(1.0, surrogate(x)), (-clip, Mean::Negated(y)), (3.0, Mean::SquaredError(z, &b))];
-        let inputs = [(); 3].map(|()| random(rng, rows, 1));
-        assert_twins(inputs.clone(), tracked, |x| ops::weighted_sum(terms(x)).0.unsqueeze(), |x| plain::weighted_sum(terms(x)).0.unsqueeze());
-        assert_twins(inputs, 0, |x| ops::weighted_sum(terms(x)).1.unsqueeze(), |x| plain::weighted_sum(terms(x)).1.unsqueeze());
+        let sum = |of: fn(Tensor<2>) -> Rowwise, [w, x, y, z]: [Tensor<2>; 4]| {
+            let ratio = (of(w) - &a).exp();
+            let surrogate = -(ratio.clone() * &b).min(ratio.clamp(1.0 - clip, 1.0 + clip) * &b).mean();
+            let error = ((of(y) - &a).clamp(-clip, clip) + &b).square().mean();
+            let loss = surrogate + of(x.clone()).mean() * f64::from(clip) + error * 3.0 + of(z).square().mean();
+            Tensor::from(loss + Loss::from(x.sum())).unsqueeze()
+        };
+        let inputs = [(); 4].map(|()| random(rng, rows, 1));
+        assert_twins(inputs, tracked, |x| sum(Rowwise::new, x), |x| sum(Rowwise::plain, x));
     }
 
     #[test]
@@ -194,7 +125,7 @@ proptest! {
         let rng = &mut Rng::new(seed);
         let inputs = [random(rng, rows, width), random(rng, rows, 1)];
         assert_twins(inputs.clone(), tracked, |[x, y]| ops::soft_minimum(x, y, 0.3), |[x, y]| plain::soft_minimum(x, y, 0.3));
-        assert_twins(inputs, tracked, |[x, _]| ops::mean(Mean::Negated(x)).unsqueeze(), |[x, _]| plain::mean(Mean::Negated(x)).unsqueeze());
+        assert_twins(inputs, tracked, |[x, _]| Tensor::from(-Rowwise::new(x).mean()).unsqueeze(), |[x, _]| -x.mean().unsqueeze());
     }
 
     #[test]
@@ -217,7 +148,7 @@ proptest! {
     fn optimizer_steps(len in awkward(), constants in prop::array::uniform7(0.01f32..0.9), seed: u64) {
         let rng = &mut Rng::new(seed);
         let [gradient_scale, weight_decay, mean_rate, square_rate, step_size, a, b] = constants;
-        let adam = AdamStep { gradient_scale, weight_decay, mean_rate, square_rate, step_size, root_correction: a, epsilon: b };
+        let adam = AdamStep { gradient_scale, weight_decay, shrink: 1.0 - a * b, mean_rate, square_rate, step_size, root_correction: a, epsilon: b };
         let rms_prop = RmsPropStep { gradient_scale, weight_decay, square_rate, step_size, inner_epsilon: a, outer_epsilon: b };
         let [p, m, v, gradient] = [(); 4].map(|()| flat(random(rng, 1, len)));
         let mut fused = [p, m, v.abs()];
@@ -231,33 +162,5 @@ proptest! {
         plain::blend(&mut twin[1], &gradient, a);
         fused.iter().zip(&twin).for_each(|(fused, twin)| assert_close(&read(fused), &read(twin)));
         assert_close(&[ops::sum_of_squares(&[&gradient, &twin[0]])], &[plain::sum_of_squares(&[&gradient, &twin[0]])]);
-    }
-}
-
-proptest! {
-    #![proptest_config(Config { cases: 30, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn images(
-        kind in prop::sample::select(&[CnnKind::Nature, CnnKind::Impala, CnnKind::Small][..]),
-        channels in 1usize..5,
-        extra in [0usize..14, 0usize..14],
-        rows in 1usize..4,
-        // Plain areas make ties in pooling.
-        is_plain: bool,
-        scaled: bool,
-        tracked in 0u8..2,
-        seed: u64,
-    ) {
-        let ([height, width], rng) = (extra.map(|extra| kind.least_side() + extra), &mut Rng::new(seed));
-        let spec = CnnSpec::new(kind, [channels, height, width], 1);
-        let bytes: Vec<u8> = (0..rows * spec.pixels()).map(|_| if is_plain { 200 } else { rng.below(256) as u8 }).collect();
-        let pixels = Pixels::new(bytes.chunks(spec.pixels()), spec.image, scaled, &Device::flex());
-        let numbers: Vec<f32> = bytes.iter().map(|&byte| f32::from(byte) / if scaled { 255.0 } else { 1.0 }).collect();
-        for unpack in [ops::unpack, plain::unpack] {
-            assert_close(&read(&unpack(&pixels)), &numbers);
-        }
-        let inputs = [random(rng, 1, spec.conv_parameters()) * 0.1];
-        assert_twins(inputs, tracked, |[p]| ops::convolutions(&spec, flat(p), &pixels), |[p]| plain::convolutions(&spec, flat(p), &pixels));
     }
 }

@@ -13,8 +13,8 @@ use prost::Message;
 use proto::{FLOAT, GraphProto, INT64, ModelProto, TensorProto, UINT8, ValueInfoProto};
 use tolman_onnx::{Error, save_onnx, to_onnx};
 use tolman_policy::{
-    Activation, CellKind, CnnKind, CnnSpec, CustomSpec, Encode, EncoderSpec, FieldSpec, Head,
-    MemorySpec, MlpSpec, Network, NetworkSpec, Origin, Policy,
+    Activation, CellKind, CnnKind, CnnSpec, CustomSpec, Encode, EncoderSpec, FieldSpec, Graph,
+    Head, MemorySpec, MlpSpec, Network, NetworkSpec, Origin, Policy,
 };
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{ACTION_MASK, Batch, Layout, Space};
@@ -36,19 +36,18 @@ fn policy_with(
     let preparer = preparer.clone().normalizing(10.0, 1e-8).unwrap_or(preparer);
     let (actions, head) = (Layout::new(actions).unwrap(), Head::Independent { squash: false });
     let distribution = head.distribution(&actions).unwrap();
-    let features = encoder.as_ref().map_or(preparer.features(), EncoderSpec::outputs);
-    let memory = memory.map(|kind| MemorySpec::new(kind, features, 5, 2));
-    let (inputs, outputs) =
-        (memory.map_or(features, |memory| memory.size), head.outputs(&distribution));
-    let mut mlp = MlpSpec::new(inputs, &[4], outputs, Activation::Tanh);
+    let mut graph = encoder.map_or(Graph::input(preparer.features()), Graph::try_from).unwrap();
+    if let Some(kind) = memory {
+        graph =
+            graph.then(&MemorySpec::new(kind, graph.outputs(), 5, 2).try_into().unwrap()).unwrap();
+    }
+    let mut mlp =
+        MlpSpec::new(graph.outputs(), &[4], head.outputs(&distribution), Activation::Tanh);
     mlp.layer_norm = true;
-    let count = encoder.as_ref().map_or(0, EncoderSpec::parameters)
-        + memory.map_or(0, |memory| memory.parameters())
-        + mlp.parameters()
-        + distribution.gaussians();
+    let graph = graph.then(&mlp.try_into().unwrap()).unwrap();
+    let count = graph.parameters() + distribution.gaussians();
     let weights: Vec<_> = (0..count).map(|index| index as f32).collect();
-    let mut spec = NetworkSpec::new(mlp, head, true);
-    (spec.encoder, spec.memory) = (encoder, memory);
+    let spec = NetworkSpec::new(graph, head, true);
     let network = Network::new(spec, &actions, &weights).unwrap();
     let mut origin = Origin::default();
     (origin.algo, origin.steps) = ("ppo".into(), 1234);

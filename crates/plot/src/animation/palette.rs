@@ -23,7 +23,9 @@ impl Indexed {
     }
 
     fn exact(pixels: &[Colour]) -> Option<Self> {
-        let (mut palette, mut indices, mut known) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut palette = Vec::new();
+        let mut indices = Vec::new();
+        let mut known = HashMap::new();
         for run in pixels.chunk_by(|a, b| a == b) {
             let index = *known.entry(run[0]).or_insert_with(|| {
                 palette.push(run[0]);

@@ -17,7 +17,8 @@ pub(super) fn between(before: Option<&Picture>, after: &Picture) -> Frame<'stati
         Some(before) => changed_area(before, after).unwrap_or((0..1, 0..1)),
         None => (0..after.width(), 0..after.height()),
     };
-    let (mut places, mut colours) = (Vec::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut colours = Vec::new();
     for (top, y) in rows.clone().enumerate() {
         let old = before.map(|before| &row(before, y)[columns.clone()]);
         for (left, &colour) in row(after, y)[columns.clone()].iter().enumerate() {

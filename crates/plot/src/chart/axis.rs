@@ -22,7 +22,8 @@ impl Axis {
     /// Covers the values, of which there must be one, and this share more at each end.
     pub(super) fn new(values: impl Iterator<Item = f64>, margin: f64) -> Self {
         let (low, high) = values.fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)));
-        let (size, half) = (low.abs().max(high.abs()), high / 2.0 - low / 2.0);
+        let size = low.abs().max(high.abs());
+        let half = high / 2.0 - low / 2.0;
         let room = if size < 1e-280 {
             1.0
         } else if half <= 1e-10 * size {
@@ -30,7 +31,8 @@ impl Axis {
         } else {
             2.0 * margin * half
         };
-        let (low, high) = ((low - room).max(f64::MIN), (high + room).min(f64::MAX));
+        let low = (low - room).max(f64::MIN);
+        let high = (high + room).min(f64::MAX);
 
         let least = high / MAX_INTERVALS - low / MAX_INTERVALS;
         let exponent = least.log10().floor() as i32;
@@ -43,8 +45,8 @@ impl Axis {
     }
 
     pub(super) fn ticks(&self) -> Vec<f64> {
-        let (first, last) =
-            ((self.low / self.interval).ceil(), (self.high / self.interval).floor());
+        let first = (self.low / self.interval).ceil();
+        let last = (self.high / self.interval).floor();
         (first as i64..=last as i64).map(|count| count as f64 * self.interval).collect()
     }
 

@@ -218,7 +218,8 @@ impl Entry {
 
     /// `y` is the middle of the first line.
     fn draw_legend<B: DrawingBackend>(&self, page: &Page<B>, y: i32) -> Drawn<B> {
-        let (left, right) = (LEGEND_LEFT, LEGEND_LEFT + SWATCH);
+        let left = LEGEND_LEFT;
+        let right = LEGEND_LEFT + SWATCH;
         if self.summary.runs > 1 {
             let corners = [(left, y - 6 * UNIT), (right, y + 6 * UNIT)];
             page.draw(&Rectangle::new(corners, self.colour.mix(BAND_OPACITY).filled()))?;

@@ -35,7 +35,8 @@ pub(super) fn width(text: &str, size: f64) -> f64 {
 /// Breaks a user's text into at most `max_lines` that fit `room`, with `…` if some is left over.
 pub(super) fn wrap(text: &str, size: i32, room: i32, max_lines: usize) -> Vec<String> {
     let text = printable(text);
-    let (mut rest, mut lines) = (text.trim(), Vec::new());
+    let mut rest = text.trim();
+    let mut lines = Vec::new();
     while !rest.is_empty() && lines.len() < max_lines {
         // Where the text overflows, after this many ems of something else.
         let overflow = |mut used: f64| {

@@ -45,7 +45,8 @@ pub fn plot(curves: &[Curve], options: &PlotOptions, path: impl AsRef<Path>) -> 
 }
 
 fn to_svg(figure: &Figure) -> Result<Vec<u8>> {
-    let (mut svg, (width, height)) = (String::new(), figure.size());
+    let mut svg = String::new();
+    let (width, height) = figure.size();
     let page = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
     figure.draw(page).map_err(Error::encode)?;
     // The backend takes a unit for a pixel, and would leave spikes at sharp corners.

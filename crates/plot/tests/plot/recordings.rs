@@ -42,7 +42,7 @@ impl VecEnv for Watched {
 
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> tolman_env::Result<()> {
         if std::mem::take(&mut self.filler) {
-            (step.void[0], step.rewards[0]) = (true, 1e6);
+            (step.filler[0], step.rewards[0]) = (true, 1e6);
             return Ok(());
         }
         self.envs.step(actions, step)
@@ -64,6 +64,7 @@ fn idle(envs: &dyn VecEnv) -> Policy {
     let preparer = Preparer::new(envs.observation_layout(), 1).unwrap();
     let (actions, head) = (envs.action_layout(), Head::Independent { squash: false });
     let mlp = MlpSpec::new(preparer.features(), &[], actions.features(), Activation::Tanh);
+    let mlp = tolman_policy::Graph::try_from(mlp).unwrap();
     let weights = vec![0.0; mlp.parameters() + actions.widths().floats];
     let network = Network::new(NetworkSpec::new(mlp, head, true), actions, &weights).unwrap();
     Policy::new(Origin::default(), preparer, Arc::new(network)).unwrap()

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tolman_policy::spaces::transform::{Preparer, RunningMoments};
 use tolman_policy::spaces::{Layout, Space};
 use tolman_policy::{
-    Activation, Batch, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Head, MemorySpec,
-    MlpSpec, Network, NetworkSpec, Origin, Policy, Predictor, Sde,
+    Activation, Batch, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Filters, Graph, Head,
+    MemorySpec, MlpSpec, Network, NetworkSpec, Op, Origin, Policy, Predictor, Sde, Shape,
 };
 
 const PLAIN: Head = Head::Independent { squash: false };
@@ -36,6 +36,7 @@ fn policy(
         head.outputs(&distribution),
         Activation::Tanh,
     );
+    let mlp = Graph::try_from(mlp).unwrap();
     let count = mlp.parameters() + head.parameters(mlp.latent(), distribution.gaussians());
     let weights: Vec<f32> = (0..count).map(weight).collect();
     let network = Network::new(NetworkSpec::new(mlp, head, true), &actions, &weights).unwrap();
@@ -258,10 +259,11 @@ fn a_network_with_an_encoder_and_memory_remembers_forgets_and_allocates_nothing(
     let cnn = CnnSpec::new(CnnKind::Impala, [3, 9, 7], 5);
     let (memory, mlp) =
         (MemorySpec::new(CellKind::Lstm, 7, 20, 2), MlpSpec::new(20, &[], 1, Activation::Tanh));
-    let count = cnn.parameters() + memory.parameters() + mlp.parameters() + 1;
-    let mut spec = NetworkSpec::new(mlp, PLAIN, true);
-    spec.encoder = Some(EncoderSpec::Fields(vec![FieldSpec::Cnn(cnn), FieldSpec::Flat(2)]));
-    spec.memory = Some(memory);
+    let encoder = EncoderSpec::Fields(vec![FieldSpec::Cnn(cnn), FieldSpec::Flat(2)]);
+    let parts = [encoder.try_into(), memory.try_into(), Graph::try_from(mlp)].map(Result::unwrap);
+    let graph = parts.into_iter().reduce(|graph, next| graph.then(&next).unwrap()).unwrap();
+    let count = graph.parameters() + 1;
+    let spec = NetworkSpec::new(graph, PLAIN, true);
     let weights: Vec<f32> = (0..count).map(|i| 0.3 * (i as f32).sin()).collect();
     let network = Arc::new(
         Network::new(spec, &Layout::new(&Space::unbounded(&[1])).unwrap(), &weights).unwrap(),
@@ -289,7 +291,11 @@ fn an_observation_that_is_refused_leaves_the_stack_alone() {
         Space::dict([("action_mask", Space::multi_binary(&[2])), ("x", Space::unbounded(&[1]))]);
     let (preparer, actions) = (preparer(&space, 2), Layout::new(&Space::discrete(2)).unwrap());
     // It takes choice 1 if the older frame is above 0.
-    let spec = NetworkSpec::new(MlpSpec::new(2, &[], 2, Activation::Tanh), PLAIN, true);
+    let spec = NetworkSpec::new(
+        MlpSpec::new(2, &[], 2, Activation::Tanh).try_into().unwrap(),
+        PLAIN,
+        true,
+    );
     let network = Network::new(spec, &actions, &[0.0, 1.0, 0.0, 0.0, 0.0, 0.0]).unwrap();
     let policy = Policy::new(Origin::default(), preparer, Arc::new(network)).unwrap();
     let (mut predictor, mut obs) = (policy.predictor(), Batch::new(policy.observation_layout(), 1));
@@ -300,4 +306,52 @@ fn an_observation_that_is_refused_leaves_the_stack_alone() {
     };
     let choices = [choose(1.0, 1), choose(-1.0, 0), choose(-1.0, 1), choose(1.0, 1)];
     assert_eq!(choices, [Some(0), None, Some(1), Some(0)]);
+}
+
+#[test]
+fn a_residual_block_with_an_rms_norm_acts_by_its_formula() {
+    let mut graph = Graph::input(2).unwrap();
+    graph.push("norm", Op::Norm(tolman_policy::RowNorm::Rms)).unwrap();
+    graph.push("", Op::Dropout { rate: 0.5 }).unwrap();
+    let branch = graph.push("", Op::Activation(Activation::Silu)).unwrap();
+    graph.add("", Op::Add, &[0, branch]).unwrap();
+    graph.push("0", Op::Dense { outputs: 1 }).unwrap();
+    let (spec, actions) =
+        (NetworkSpec::new(graph, PLAIN, true), Layout::new(&Space::unbounded(&[1])).unwrap());
+    let network = Network::new(spec, &actions, &[2.0, -1.0, 1.0, 10.0, 0.5, 0.0]).unwrap();
+    let policy =
+        Policy::new(Origin::default(), preparer(&Space::unbounded(&[2]), 1), Arc::new(network));
+    let mut predictor = Policy::from_bytes(&file_of(&policy.unwrap())).unwrap().predictor();
+
+    // The root mean square of 1 and 7 is 5.
+    let silu = |x: f32| x / (1.0 + (-x).exp());
+    let expected = (1.0 + silu(0.4)) + 10.0 * (7.0 + silu(-1.4)) + 0.5;
+    assert!((act(&mut predictor, &[1.0, 7.0]) - expected).abs() < 1e-4);
+}
+
+#[test]
+fn a_step_that_does_not_fit_is_refused_with_what_it_needs() {
+    let conv = |kernel, stride, padding| Op::Conv(Filters { count: 16, kernel, stride, padding });
+    let mut graph = Graph::input(3).unwrap();
+    graph.add("", Op::Field { index: 0, shape: Shape::image([1, 4, 4]) }, &[]).unwrap();
+    for (op, inputs, words) in [
+        (Op::Add, &[0, 1][..], "two inputs of one shape"),
+        (Op::Add, &[0, 2], "earlier steps"),
+        (Op::Concat, &[], "from 1 to"),
+        (Op::Input(Shape::Row(1)), &[], "to be the first"),
+        (Op::Dense { outputs: 0 }, &[0], "from 1 to"),
+        (Op::Dense { outputs: 1 << 27 }, &[0], "at most 268435456 weights"),
+        (Op::Dense { outputs: 1 }, &[0, 0], "one input"),
+        (Op::Dropout { rate: 1.0 }, &[0], "below 1"),
+        (Op::MaxPool, &[1], "a map"),
+        (conv(3, 1, 0), &[0], "an image or a map"),
+        (conv(5, 1, 0), &[1], "from 1 to"),
+        (conv(3, 0, 0), &[1], "a stride"),
+        (conv(3, 1, usize::MAX), &[1], "less padding"),
+        (Op::Memory { kind: CellKind::Gru, size: usize::MAX }, &[0], "from 1 to"),
+    ] {
+        let error = graph.add("", op, inputs).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+    assert_eq!(graph.steps().len(), 2);
 }

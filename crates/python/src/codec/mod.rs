@@ -34,7 +34,8 @@ enum Node {
 impl Codec {
     pub fn of_space(space: &Bound<'_, PyAny>) -> PyResult<Self> {
         let (ours, root) = spaces::from_gymnasium(space, &mut 0, 0)?;
-        let (layout, space) = (Layout::new(&ours).or_raise()?, space.clone().unbind());
+        let layout = Layout::new(&ours).or_raise()?;
+        let space = space.clone().unbind();
         Ok(Self { unshared: layout.clone(), layout, space, root, offsets: None })
     }
 

@@ -39,7 +39,8 @@ impl Offsets {
         let first = Spread { latest: number, least: number, most: number, changes: 0 };
         let seen = all.entry(leaf.path.clone()).or_default().entry(index).or_insert(first);
         if seen.changes < CHANGES && number != seen.latest {
-            let (least, most) = (seen.least.min(number), seen.most.max(number));
+            let least = seen.least.min(number);
+            let most = seen.most.max(number);
             *seen = Spread { latest: number, least, most, changes: seen.changes + 1 };
         }
         let size = seen.latest.abs() as f32;

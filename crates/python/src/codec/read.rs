@@ -57,7 +57,8 @@ impl Codec {
     ) -> PyResult<(Batch, Option<usize>)> {
         let mut rows = None;
         self.each_array(&self.root, values, what, &mut |array| {
-            let (shape, own) = (array.shape(), &array.leaf.shape[..]);
+            let shape = array.shape();
+            let own = &array.leaf.shape[..];
             let is_batch =
                 shape.get(1..) == Some(own) || (shape.len() > own.len() && !alike(shape, own));
             rows.get_or_insert(array.rows().filter(|_| is_batch));
@@ -80,7 +81,8 @@ impl Codec {
         visit: &mut dyn FnMut(&Array<'_, '_>) -> PyResult<()>,
     ) -> PyResult<()> {
         let misfit = |needed: &str, field: &Node| {
-            let (found, path) = (value.get_type().name()?, &self.first_leaf(field).path);
+            let found = value.get_type().name()?;
+            let path = &self.first_leaf(field).path;
             Err(PyValueError::new_err(format!(
                 "{what} has no `{path}`: found a {found}, but its space needs {needed}"
             )))
@@ -89,7 +91,8 @@ impl Codec {
             Node::Leaf(index, _) => {
                 let leaf = &self.layout.leaves()[*index];
                 let Some(numbers) = unless_refused(value.py(), Numbers::of(value))? else {
-                    let (name, found) = (name(what, leaf), value.get_type().name()?);
+                    let name = name(what, leaf);
+                    let found = value.get_type().name()?;
                     return Err(PyTypeError::new_err(format!(
                         "{name} is not an array of numbers (its type is {found})"
                     )));
@@ -237,7 +240,8 @@ impl Array<'_, '_> {
     }
 
     fn copy(&self, row: usize, out: ValueMut<'_>) -> PyResult<()> {
-        let (place, width) = (self.leaf.range.clone(), self.leaf.range.len());
+        let place = self.leaf.range.clone();
+        let width = self.leaf.range.len();
         let span = row * width..(row + 1) * width;
         match (&self.numbers, self.leaf.plane) {
             (Numbers::F32(array), Plane::Floats) => {
@@ -266,7 +270,8 @@ impl Array<'_, '_> {
         for (index, number) in numbers.enumerate() {
             out.set_element(self.leaf, index, number);
             if self.leaf.plane != Plane::Floats && out.view().element(self.leaf, index) != number {
-                let (name, space) = (name(self.what, self.leaf), &self.leaf.space);
+                let name = name(self.what, self.leaf);
+                let space = &self.leaf.space;
                 return Err(PyValueError::new_err(format!(
                     "{name} holds {number}, which {space} cannot"
                 )));

@@ -30,7 +30,8 @@ pub(super) fn from_gymnasium(
             fields.push((key.extract::<String>().map_err(not_text)?, field));
         }
         fields.sort_by(|a, b| a.0.cmp(&b.0));
-        let (mut ours, mut nodes) = (Vec::new(), Vec::new());
+        let mut ours = Vec::new();
+        let mut nodes = Vec::new();
         for (key, field) in fields {
             let (field, node) = from_gymnasium(&field, leaves, depth + 1)?;
             nodes.push((PyString::intern(space.py(), &key).unbind(), node));
@@ -61,7 +62,8 @@ pub(super) fn from_gymnasium(
     } else if is("Discrete")? {
         Space::discrete_from(space.getattr("start")?.extract()?, space.getattr("n")?.extract()?)
     } else if is("MultiDiscrete")? {
-        let (counts, starts) = (flat("nvec")?.extract()?, flat("start")?.extract()?);
+        let counts = flat("nvec")?.extract()?;
+        let starts = flat("start")?.extract()?;
         Space::MultiDiscrete { shape: shape()?, counts, starts }
     } else if is("MultiBinary")? {
         Space::multi_binary(&shape()?)
@@ -123,7 +125,8 @@ pub(super) fn to_gymnasium<'py>(py: Python<'py>, space: &Space) -> PyResult<Boun
                 Plane::Ints => PyArray1::from_iter(py, bounds.iter().map(|&x| x as i64)).into_any(),
             };
             let shaped = |bounds| array(bounds).call_method1("reshape", (&leaf.shape,));
-            let (low, high) = (shaped(low)?, shaped(high)?);
+            let low = shaped(low)?;
+            let high = shaped(high)?;
             spaces.call_method1("Box", (&low, high, py.None(), low.getattr("dtype")?))
         }
     }

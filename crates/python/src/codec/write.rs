@@ -58,7 +58,8 @@ impl Codec {
                 return Ok(PyTuple::new(py, fields)?.into_any());
             }
         };
-        let (planes, widths) = (batch.planes_of(rows), batch.layout().widths());
+        let planes = batch.planes_of(rows);
+        let widths = batch.layout().widths();
         if let (Space::Discrete { .. }, None) = (&leaf.space, axes) {
             return dtype.typeobj().call1((planes.ints[leaf.range.start],));
         }

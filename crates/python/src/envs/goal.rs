@@ -17,7 +17,8 @@ impl PythonGoal {
         let obs = self.shared.observations.write_batch(py, &steps.next_obs)?;
         let infos =
             steps.infos.iter().map(|info| PyBytes::new(py, info.as_deref().unwrap_or_default()));
-        let (achieved, desired) = (obs.get_item(ACHIEVED_GOAL)?, obs.get_item(DESIRED_GOAL)?);
+        let achieved = obs.get_item(ACHIEVED_GOAL)?;
+        let desired = obs.get_item(DESIRED_GOAL)?;
         let arguments = (achieved, desired, Vec::from_iter(infos), &steps.terminated);
         (steps.rewards, steps.terminated) =
             self.rules.bind(py).call_method1("judge", arguments)?.extract()?;

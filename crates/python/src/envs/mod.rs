@@ -10,7 +10,7 @@ pub(crate) use outcome::infos_of;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use tolman::env::VecEnv;
-use tolman::train::remote::StandIn;
+use tolman::train::remote::PlaceholderEnv;
 pub(crate) use vector::PythonEnvs;
 
 use crate::builtin::BuiltinEnvs;
@@ -22,7 +22,7 @@ pub(crate) fn vector(envs: &Bound<'_, PyAny>, infos: &Py<PyList>) -> PyResult<Bo
     }
     if let Ok(example) = envs.getattr("_example_for_workers") {
         let n_envs = envs.getattr("num_envs")?.extract()?;
-        return Ok(Box::new(StandIn::for_workers(&vector(&example, infos)?, n_envs)));
+        return Ok(Box::new(PlaceholderEnv::for_workers(&vector(&example, infos)?, n_envs)));
     }
     Ok(Box::new(PythonEnvs::new(envs, infos.clone_ref(envs.py()), false)?))
 }

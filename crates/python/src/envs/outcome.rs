@@ -29,7 +29,7 @@ pub(super) fn read_outcome(
     let flag = |key| info.get_item(key)?.map_or(Ok(false), |value| value.is_truthy());
 
     out.rewards[env] = Codec::number(reward, "the reward")?;
-    (out.void[env], out.endings[env]) = (flag(intern!(py, FILLER))?, None);
+    (out.filler[env], out.endings[env]) = (flag(intern!(py, FILLER))?, None);
     out.infos[env].clear();
     if !done.is_truthy()? {
         return Ok(());
@@ -88,11 +88,12 @@ pub(crate) fn infos_of<'py>(
     for (info, ending) in infos.iter().zip(&step.endings) {
         info.set_item(intern!(py, TRUNCATED), *ending == Some(Ending::Truncated))?;
     }
-    for (info, _) in infos.iter().zip(&step.void).filter(|(_, is_void)| **is_void) {
+    for (info, _) in infos.iter().zip(&step.filler).filter(|(_, is_filler)| **is_filler) {
         info.set_item(intern!(py, FILLER), true)?;
     }
     for &Episode { env, total_reward, length, .. } in finished {
-        let (info, totals) = (&infos[env], PyDict::new(py));
+        let info = &infos[env];
+        let totals = PyDict::new(py);
         step.infos[env].iter().try_for_each(|(name, number)| info.set_item(name, number))?;
         totals.set_item("r", total_reward)?;
         totals.set_item("l", length)?;

@@ -101,7 +101,8 @@ impl PythonEnvs {
         env: usize,
         out: &mut VecStep,
     ) -> PyResult<()> {
-        let ([_, done, info], py) = (row, row[0].py());
+        let [_, done, info] = row;
+        let py = row[0].py();
         read_outcome(row, &self.shared.observations, env, self.monitored[env], out)?;
         if let Some(goal) = &self.goal {
             let packed = goal.rules.bind(py).call_method1(intern!(py, "pack"), (info, done))?;
@@ -133,7 +134,8 @@ impl PythonEnvs {
         out: &mut VecStep,
         env: &mut usize,
     ) -> PyResult<()> {
-        let (py, observations) = (envs.py(), &self.shared.observations);
+        let py = envs.py();
+        let observations = &self.shared.observations;
         let actions = (0..self.n_envs).map(|env| self.actions.write(py, actions, env));
         let rows = envs
             .call_method1(intern!(py, "_step_rows"), (actions.collect::<PyResult<Vec<_>>>()?,))?;
@@ -153,7 +155,8 @@ impl PythonEnvs {
         out: &mut VecStep,
         env: &mut usize,
     ) -> PyResult<()> {
-        let (py, observations) = (envs.py(), &self.shared.observations);
+        let py = envs.py();
+        let observations = &self.shared.observations;
         let outcome =
             envs.call_method1(intern!(py, "step"), (self.actions.write_batch(py, actions)?,))?;
         let [obs, mut columns @ ..]: [Bound<'_, PyAny>; 4] = outcome.extract()?;
@@ -163,7 +166,8 @@ impl PythonEnvs {
         observations.read_batch(&obs, &mut out.obs, OBSERVATION)?;
         for (column, name) in columns.iter().zip(["rewards", "dones", "infos"]) {
             if column.len()? != self.n_envs {
-                let (found, n_envs) = (column.len()?, self.n_envs);
+                let found = column.len()?;
+                let n_envs = self.n_envs;
                 return Err(PyValueError::new_err(format!(
                     "there are {found} {name} for {n_envs} environments"
                 )));

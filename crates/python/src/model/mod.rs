@@ -111,7 +111,9 @@ impl Model {
         device: &str,
         schedules: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        let (py, mut config, device) = (envs.py(), resolve(settings)?, device.parse().or_raise()?);
+        let py = envs.py();
+        let mut config = resolve(settings)?;
+        let device = device.parse().or_raise()?;
         let raised = Raised::default();
         schedules::attach(&mut config, schedules, &raised)?;
         let infos = PyList::empty(py).unbind();
@@ -157,7 +159,8 @@ impl Model {
     /// Moves to other environments. With `keeps_state`, returns whether there is a saved state for
     /// `restore_episodes` to put them in.
     fn set_envs(&self, envs: &Bound<'_, PyAny>, keeps_state: bool) -> PyResult<bool> {
-        let (py, stepped) = (envs.py(), vector(envs, &self.infos)?);
+        let py = envs.py();
+        let stepped = vector(envs, &self.infos)?;
         let has_state = self.with(py, |trainer| match keeps_state {
             true => trainer.hand_over_to(stepped).or_raise(),
             false => trainer.set_envs(stepped).map(|()| false).or_raise(),
@@ -187,7 +190,8 @@ impl Model {
         settings: &Bound<'py, PyAny>,
         schedules: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, mut config) = (settings.py(), resolve(settings)?);
+        let py = settings.py();
+        let mut config = resolve(settings)?;
         schedules::attach(&mut config, schedules, &self.trainer.raised)?;
         self.trainer.change(py, |trainer| {
             let agent = trainer.agent_mut();
@@ -249,7 +253,8 @@ impl Model {
                 if trainer.agent().clock().episodes != episodes {
                     self.episodes.note(trainer, &self.infos);
                 }
-                let (has_stepped, agent) = (has_stepped?, trainer.agent());
+                let has_stepped = has_stepped?;
+                let agent = trainer.agent();
                 if once
                     || agent.is_finished()
                     || self.is_wanted.load(Ordering::Relaxed)
@@ -293,9 +298,11 @@ impl Model {
     /// What a callback's `locals` holds of the latest step.
     fn latest_step<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         self.with(py, |trainer| {
-            let (step, agent, [observations, actions]) =
-                (trainer.latest_step(), trainer.agent(), &*self.codecs);
-            let (locals, infos) = (PyDict::new(py), self.infos.bind(py));
+            let step = trainer.latest_step();
+            let agent = trainer.agent();
+            let [observations, actions] = &*self.codecs;
+            let locals = PyDict::new(py);
+            let infos = self.infos.bind(py);
             for (name, column) in
                 ["new_obs", "rewards", "dones"].into_iter().zip(columns(py, step, observations)?)
             {

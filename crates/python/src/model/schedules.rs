@@ -16,8 +16,8 @@ pub(super) fn attach(
         let name: String = name?.extract()?;
         let Some(schedule) = config.algo.schedule_mut(&name) else { continue };
         // A function may refer to its model, and Python's collector cannot see through Rust.
-        let (schedules, raised) =
-            (PyWeakrefProxy::new(schedules)?.into_any().unbind(), raised.clone());
+        let schedules = PyWeakrefProxy::new(schedules)?.into_any().unbind();
+        let raised = raised.clone();
         schedule.ask_first(move |progress| {
             let answer = Python::attach(|py| {
                 schedules.bind(py).call_method1("ask", (&name, 1.0 - progress))?.extract()

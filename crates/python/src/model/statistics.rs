@@ -42,7 +42,8 @@ impl Part<'_> {
         let py = home.py();
         let numbers = |name| {
             let array: PyArrayLikeDyn<'_, f64, AllowTypeChange> = kept.getattr(name)?.extract()?;
-            let (given, needed) = (array.as_array().len(), self.moments.len());
+            let given = array.as_array().len();
+            let needed = self.moments.len();
             if given != needed {
                 return Err(PyValueError::new_err(format!(
                     "a running {name} of the VecNormalize has {given} numbers, but needs {needed}"
@@ -69,7 +70,8 @@ impl Part<'_> {
 
 /// Moves the home's statistics into the model, and says whether they were news to it.
 pub(super) fn take(agent: &mut Agent, home: &Bound<'_, PyDict>) -> PyResult<bool> {
-    let (mut all, mut is_news) = (Vec::new(), false);
+    let mut all = Vec::new();
+    let mut is_news = false;
     for part in parts(agent) {
         let given = part.read(home)?.filter(|given| *given != part.moments);
         is_news |= given.is_some();

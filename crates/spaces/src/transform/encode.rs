@@ -6,7 +6,8 @@ use crate::{Layout, Leaf, Plane, Result, Space, Value, ValueMut};
 /// Whether an image is height × width × channels. Grey, RGB and RGBA are known by their channel
 /// count; otherwise the channels are the shorter of the first and last axis. Panics without three axes.
 pub fn is_channels_last(shape: &[usize]) -> bool {
-    let (first, last) = (shape[0], shape[2]);
+    let first = shape[0];
+    let last = shape[2];
     match ([1, 3, 4].contains(&first), [1, 3, 4].contains(&last)) {
         (false, true) => true,
         (true, false) => false,

@@ -21,6 +21,12 @@ impl Default for RunningMoments {
 }
 
 impl RunningMoments {
+    /// How many standard deviations `x` lies from the mean, with `epsilon` added to the variance.
+    #[inline]
+    pub fn standardize(&self, x: f64, epsilon: f64) -> f64 {
+        (x - self.mean) / (self.variance + epsilon).sqrt()
+    }
+
     /// Takes in some samples. None at all change nothing.
     pub fn update(&mut self, samples: impl Iterator<Item = f64> + Clone) {
         let (count, sum) =
@@ -32,7 +38,8 @@ impl RunningMoments {
         let squares: f64 = samples.map(|x| (x - mean) * (x - mean)).sum();
 
         // The pairwise update of Chan, Golub and LeVeque.
-        let (total, shift) = (self.count + count, mean - self.mean);
+        let total = self.count + count;
+        let shift = mean - self.mean;
         let between = shift * shift * self.count * count / total;
         self.variance = (self.variance * self.count + squares + between) / total;
         self.mean += shift * count / total;
@@ -84,8 +91,8 @@ impl Normalizer {
     #[inline]
     pub(crate) fn apply(&self, row: &mut [f32]) {
         for (x, moments) in row.iter_mut().zip(&self.columns) {
-            if let Some(RunningMoments { mean, variance, .. }) = moments {
-                let standard = (f64::from(*x) - mean) / (variance + self.epsilon).sqrt();
+            if let Some(moments) = moments {
+                let standard = moments.standardize((*x).into(), self.epsilon);
                 *x = standard.max(-self.clip).min(self.clip) as f32;
             }
         }

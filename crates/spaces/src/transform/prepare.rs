@@ -154,8 +154,8 @@ impl Preparer {
     /// Prepares each row of the last of some batches, which begin their episodes, oldest first.
     pub fn prepare(&self, batches: &[Batch]) -> Result<Batch> {
         let rows = batches.first().map_or(0, Batch::rows);
-        let (mut frame, mut prepared) =
-            (Batch::new(&self.frame, 1), Batch::try_new(&self.prepared, rows)?);
+        let mut frame = Batch::new(&self.frame, 1);
+        let mut prepared = Batch::try_new(&self.prepared, rows)?;
         for batch in batches {
             if batch.rows() != rows {
                 return Err(Error::Transform(format!(

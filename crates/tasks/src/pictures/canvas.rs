@@ -32,7 +32,9 @@ impl Canvas {
 
     /// A line with round ends and corners.
     pub(super) fn line(&mut self, points: &[Point], width: f64, colour: Colour) {
-        let (width, line_cap, line_join) = (width as f32, LineCap::Round, LineJoin::Round);
+        let width = width as f32;
+        let line_cap = LineCap::Round;
+        let line_join = LineJoin::Round;
         let stroke = Stroke { width, line_cap, line_join, ..Stroke::default() };
         self.fill(path(points).and_then(|path| path.stroke(&stroke, 1.0)), colour);
     }
@@ -43,8 +45,10 @@ impl Canvas {
 
     /// A rectangle between two opposite corners, rounded with this radius.
     pub(super) fn block(&mut self, from: Point, to: Point, radius: f64, colour: Colour) {
-        let (left, top, right, bottom) =
-            (from.0 + radius, from.1 + radius, to.0 - radius, to.1 - radius);
+        let left = from.0 + radius;
+        let top = from.1 + radius;
+        let right = to.0 - radius;
+        let bottom = to.1 - radius;
         let corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)];
         self.line(&corners, 2.0 * radius, colour);
         self.polygon(&corners, colour);

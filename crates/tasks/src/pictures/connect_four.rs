@@ -8,7 +8,8 @@ const CELL: f64 = 42.0;
 
 /// The agent's discs are blue, and the opponent's orange.
 pub(crate) fn draw(board: &Board, played: Option<usize>) -> EnvResult<Option<Picture>> {
-    let (left, top) = ((WIDTH - CELL * COLUMNS as f64) / 2.0, (HEIGHT - CELL * ROWS as f64) / 2.0);
+    let left = (WIDTH - CELL * COLUMNS as f64) / 2.0;
+    let top = (HEIGHT - CELL * ROWS as f64) / 2.0;
     Canvas::picture(|canvas| {
         canvas.block(
             (left - 4.0, top - 4.0),

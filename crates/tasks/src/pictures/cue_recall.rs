@@ -17,7 +17,8 @@ pub(crate) fn draw(
 ) -> EnvResult<Option<Picture>> {
     let size = ((WIDTH - 2.0 * MARGIN) / cues as f64).min(80.0);
     let tile_x = |index: usize| (WIDTH + size * (2.0 * index as f64 + 1.0 - cues as f64)) / 2.0;
-    let (half_width, half_height) = (0.44 * size, 35.0);
+    let half_width = 0.44 * size;
+    let half_height = 35.0;
     Canvas::picture(|canvas| {
         for index in 0..cues {
             // The viewer still sees the cue, paler, while the agent does not.
@@ -35,7 +36,8 @@ pub(crate) fn draw(
             canvas.polygon(&[(x, y), (x + 10.0, y + 15.0), (x - 10.0, y + 15.0)], ACTION);
         }
 
-        let (start, end) = (MARGIN + 10.0, WIDTH - MARGIN - 45.0);
+        let start = MARGIN + 10.0;
+        let end = WIDTH - MARGIN - 45.0;
         canvas.line(&[(start, TRACK_Y), (end, TRACK_Y)], 4.0, GUIDE);
         canvas.disc((start + (end - start) * waited.min(1.0), TRACK_Y), 9.0, BODY);
         question_mark(canvas, end + 32.0, waited == 1.0);

@@ -24,7 +24,8 @@ pub(crate) fn draw(
         canvas.block((LEFT - 4.0, TOP - 4.0), (WIDTH - LEFT + 4.0, BOTTOM + 4.0), 6.0, SCENERY);
         for (row, cells) in bricks.iter().enumerate() {
             for column in (0..SIDE).filter(|&column| cells[column]) {
-                let ((x, y), half) = (centre((row, column)), 0.5 * CELL - 1.0);
+                let (x, y) = centre((row, column));
+                let half = 0.5 * CELL - 1.0;
                 canvas.block((x - half, y - half), (x + half, y + half), 3.0, GOAL);
             }
         }

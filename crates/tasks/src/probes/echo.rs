@@ -66,7 +66,8 @@ impl Env for Echo {
         (self.values.row(ANSWER).check())
             .map_err(|error| format!("the action is outside its space: {error}"))?;
 
-        let (mut total, mut count) = (0.0, 0);
+        let mut total = 0.0;
+        let mut count = 0;
         for leaf in self.values.layout().leaves() {
             total += (0..leaf.range.len()).map(|index| self.score(leaf, index)).sum::<f64>();
             count += leaf.range.len();

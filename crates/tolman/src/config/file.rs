@@ -56,7 +56,8 @@ impl RunFile {
 
     /// Reads a TOML file of up to 1 MiB, in UTF-8 or, with a byte order mark, UTF-16.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
         let read =
             File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         let invalid = |reason: &dyn std::fmt::Display| {

@@ -151,7 +151,8 @@ impl RunConfig {
     /// The settings that a checkpoint was saved with. If it did not come from a `RunConfig`, the
     /// environment has no name.
     pub fn of_checkpoint(head: &CheckpointHead) -> Result<Self> {
-        let (algo, settings) = (Algo::of_checkpoint(head)?, head.settings());
+        let algo = Algo::of_checkpoint(head)?;
+        let settings = head.settings();
         let labelled = Self::of_policy(head.policy())?;
         let rest = labelled.unwrap_or_else(|| Self::new(algo.clone(), EnvConfig::new("")));
         let Settings { steps, seed, normalize, frame_stack, store_episodes, .. } = *settings;

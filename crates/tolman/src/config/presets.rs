@@ -28,14 +28,16 @@ pub fn presets() -> impl Iterator<Item = (&'static str, String)> {
 
 /// Whether a preset's name for environments, in which one `*` may stand for any text, covers `env`.
 fn covers(pattern: &str, env: &str) -> bool {
-    let (pattern, env) = (pattern.to_lowercase(), env.to_lowercase());
+    let pattern = pattern.to_lowercase();
+    let env = env.to_lowercase();
     let around =
         |(start, end)| env.strip_prefix(start).is_some_and(|rest: &str| rest.ends_with(end));
     pattern.split_once('*').map_or(pattern == env, around)
 }
 
 pub(super) fn find(algo: &str, env: &str) -> Option<&'static Table> {
-    let (algo, env) = (algo.trim(), bare(env.trim()));
+    let algo = algo.trim();
+    let env = bare(env.trim());
     let found =
         PRESETS.iter().find(|(name, envs, _)| name.eq_ignore_ascii_case(algo) && covers(envs, env));
     found.map(|(.., table)| table)

@@ -169,7 +169,8 @@ impl RunFile {
     pub fn sweep(mut self) -> Result<Sweep> {
         let mut tune: Table =
             self.0.remove(TUNE).map_or(Ok(Table::new()), |tune| decode(tune, TUNE))?;
-        let (space, mut ranges) = (tune.remove("space"), Vec::new());
+        let space = tune.remove("space");
+        let mut ranges = Vec::new();
         let settings: SweepSettings = decode(tune.into(), TUNE)?;
         settings.check()?;
         space

@@ -50,7 +50,8 @@ fn tidy_at(value: Value, depth: usize, is_ours: bool) -> Result<Value> {
 /// Whether the brackets of a text, or the dots of one of its keys, go past the limit. The text need
 /// not be valid TOML.
 pub(super) fn nests_too_deep(text: &str) -> bool {
-    let (mut brackets, mut dots) = (0usize, 0);
+    let mut brackets = 0usize;
+    let mut dots = 0;
     Source::new(text).lex().any(|token| {
         match token.kind() {
             TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => brackets += 1,

@@ -9,7 +9,8 @@ use crate::{Result, RunConfig};
 pub(super) fn log_to_folder(agent: &mut Agent, folder: &Folder, config: &RunConfig) -> Result<()> {
     // Format 1 has only the number of episodes that ended, of which the file holds all or fewer.
     let episodes = agent.logged_episodes().unwrap_or(agent.clock().episodes);
-    let (steps, episodes) = (Start::KeepUpTo(agent.steps()), Start::KeepUpTo(episodes));
+    let steps = Start::KeepUpTo(agent.steps());
+    let episodes = Start::KeepUpTo(episodes);
     agent.log_to(CsvWriter::open(folder.file(PROGRESS), steps)?);
     agent.log_episodes_to(MonitorWriter::open(
         folder.file(MONITOR),

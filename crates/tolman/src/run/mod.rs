@@ -78,12 +78,13 @@ impl Run {
         options: &RunOptions,
     ) -> Result<Self> {
         let folder = Folder::open(path.as_ref())?;
-        let (run_file, checkpoint) = (folder.file(RUN_FILE), folder.file(CHECKPOINT));
+        let run_file = folder.file(RUN_FILE);
+        let checkpoint = folder.file(CHECKPOINT);
         let (saved, written) = configs_in(&folder.path)?;
         let config = RunConfig { steps: steps.unwrap_or(written.steps), ..written.clone() };
         let config = config.with_workers(options.workers).seeded()?;
-        let (callbacks, envs) =
-            (Callbacks::new(&config, options)?, options.training_envs(&config)?);
+        let callbacks = Callbacks::new(&config, options)?;
+        let envs = options.training_envs(&config)?;
 
         let trainer = match saved {
             Some(saved) => load(&checkpoint, &saved, &config, envs, options.device)?,

@@ -2,7 +2,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use tolman_env::VecEnv;
-use tolman_train::remote::{StandIn, Transport, WorkerSettings};
+use tolman_train::remote::{PlaceholderEnv, Transport, WorkerSettings};
 use tolman_train::{DeviceKind, Evaluation, Trainer, check};
 
 use crate::{EnvConfig, EnvSource, Error, Result, RunConfig};
@@ -54,7 +54,7 @@ impl RunOptions {
         let make =
             |n_envs| config.env.vector_on(n_envs, self.threads(), self.env_source.as_deref());
         match config.workers {
-            Some(_) => Ok(Box::new(StandIn::for_workers(&make(1)?, config.n_envs))),
+            Some(_) => Ok(Box::new(PlaceholderEnv::for_workers(&make(1)?, config.n_envs))),
             None => make(config.n_envs),
         }
     }

@@ -11,7 +11,8 @@ use crate::{Error, Result, RunConfig, RunFile};
 
 /// The settings of a folder's checkpoint if it has one, and those of its run file or else the same.
 pub(super) fn configs_in(folder: &Path) -> Result<(Option<RunConfig>, RunConfig)> {
-    let (run_file, checkpoint) = (folder.join(RUN_FILE), folder.join(CHECKPOINT));
+    let run_file = folder.join(RUN_FILE);
+    let checkpoint = folder.join(CHECKPOINT);
     let saved = checkpoint.exists().then(|| config_of_checkpoint(&checkpoint)).transpose()?;
     let written = match &saved {
         Some(saved) if !run_file.exists() => saved.clone(),

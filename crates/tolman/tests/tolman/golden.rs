@@ -104,6 +104,34 @@ fn checkpoints_are_whole_and_learn_on() {
     }
 }
 
+/// `tests/golden/1/continued` holds checkpoints with every order of sections that format 1 has, and
+/// what 0.1.0 saved when it went on from each. A misplaced weight or moment would lead elsewhere.
+#[test]
+fn checkpoints_of_format_1_go_on_as_they_did() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden/1/continued");
+    let paths = fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    let starts: Vec<_> =
+        paths.filter(|path| path.to_str().unwrap().ends_with(".before.tolman")).collect();
+    assert!(starts.len() >= 10);
+    for path in starts {
+        let mut theirs =
+            load(Path::new(&path.to_str().unwrap().replace(".before.", ".after."))).unwrap();
+        let mut ours = load(&path).unwrap();
+        let first = ours.agent_mut().weights().unwrap();
+        while ours.agent().steps() < theirs.agent().steps() {
+            ours.step().unwrap();
+        }
+        let [ours, theirs] =
+            [&mut ours, &mut theirs].map(|trainer| trainer.agent_mut().weights().unwrap());
+        let distance = |other: &tolman::train::Weights| {
+            let pairs = theirs.values().flatten().zip(other.values().flatten());
+            pairs.fold(0f32, |most, (a, b)| most.max((a - b).abs()))
+        };
+        let (moved, apart) = (distance(&first), distance(&ours));
+        assert!(moved > 1e-3 && apart < 1e-5, "{path:?} moved by {moved} and is {apart} apart");
+    }
+}
+
 #[test]
 fn buffers_hold_their_episodes() {
     for path in files(BUFFER_FORMAT) {
@@ -125,7 +153,7 @@ fn buffers_hold_their_episodes() {
     }
 }
 
-/// A golden file with one of these would be large. The names are those of `docs/formats.md`.
+/// A golden file with one of these would be large. The names are those of format 1.
 #[test]
 fn large_encoders_keep_their_names() {
     let text = r#"fields = [

@@ -194,7 +194,7 @@ fn train_with_deaths(run: &str, most_open: usize) -> Trainer {
             controls.lock().unwrap().doomed = vec![0, 2, 2];
         }
         let step = trainer.step().unwrap();
-        for env in (0..N_ENVS).filter(|&env| !step.void[env]) {
+        for env in (0..N_ENVS).filter(|&env| !step.filler[env]) {
             let obs = if step.endings[env].is_some() { &step.final_obs } else { &step.obs };
             assert!(seen.insert([0, 1].map(|at| obs.planes().floats[2 * env + at].to_bits())));
         }
@@ -250,7 +250,7 @@ fn off_policy_workers_explore_at_their_own_rates() {
     while !trainer.agent().is_finished() {
         trainer.step().unwrap();
         let (actions, step) = (trainer.agent().latest_actions(), trainer.latest_step());
-        for env in (0..N_ENVS).filter(|&env| !step.void[env]) {
+        for env in (0..N_ENVS).filter(|&env| !step.filler[env]) {
             second[env / 2] += actions.row(env).element(&actions.layout().leaves()[0], 0);
             all[env / 2] += 1.0;
         }

@@ -44,7 +44,7 @@ impl Agent {
         let networks = [self.learner.network(), learner.network()];
         let [old, new] = networks.each_ref().map(|network| network.spec());
         let fits = A::NAMES.contains(&self.algo)
-            && (&old.encoder, old.memory, &old.mlp) == (&new.encoder, new.memory, &new.mlp)
+            && old.graph == new.graph
             && old.head.sde() == new.head.sde()
             && networks[0].distribution() == networks[1].distribution()
             && learner.read(&mut Reader::from_bytes(&state)?).is_ok();
@@ -66,7 +66,6 @@ impl Agent {
     }
 
     /// Replaces the running statistics, in the order of [`Pipeline::moments_mut`](tolman_env::Pipeline::moments_mut).
-    #[doc(hidden)]
     pub fn set_moments(&mut self, moments: &[RunningMoments]) -> Result<()> {
         let needed = self.pipeline.moments_mut().count();
         check::that(
@@ -81,7 +80,6 @@ impl Agent {
     }
 
     /// Stops the running statistics from moving, or lets them move again. Checkpoints do not keep this.
-    #[doc(hidden)]
     pub fn set_moments_frozen(&mut self, frozen: bool) {
         self.pipeline.set_frozen(frozen);
     }
@@ -114,7 +112,6 @@ impl Agent {
     }
 
     /// Counts steps and episodes from 0 again, so that schedules and warm-up start over.
-    #[doc(hidden)]
     pub fn set_clock_back(&mut self) {
         self.history.set_back();
         self.logs.stop_clock();
@@ -122,7 +119,6 @@ impl Agent {
 
     /// Replaces what the logged means of recent episodes cover: the return and length of each, and
     /// `is_success` of those that have it.
-    #[doc(hidden)]
     pub fn set_recent_episodes(&mut self, episodes: &[(f64, u64)], successes: &[f64]) {
         self.history.set_recent(episodes, successes);
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tolman_buffers::ReplayBuffer;
 use tolman_env::PipelineState;
 use tolman_log::Metrics;
-use tolman_policy::{CHECKPOINT_FORMAT, EncoderSpec, Policy};
+use tolman_policy::{CHECKPOINT_FORMAT, Policy};
 use tolman_store::Reader;
 
 use super::{Agent, History, Inheritance, Phase};
@@ -57,7 +57,8 @@ impl CheckpointHead {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let mut file = Reader::open(&path)?;
         file.check_format(&[CHECKPOINT_FORMAT])?;
-        let (policy, algorithm) = (Policy::read(&mut file)?, file.array("algorithm")?);
+        let policy = Policy::read(&mut file)?;
+        let algorithm = file.array("algorithm")?;
         let saved: Saved = file.value("agent")?;
         if saved.settings.frame_stack != policy.preparer().frame_stack()
             || !saved.history.is_sound()
@@ -93,15 +94,16 @@ impl CheckpointHead {
     /// The algorithm's settings, if it is an `A`.
     pub fn algorithm<A: Algorithm>(&self) -> Result<A> {
         if !A::NAMES.contains(&&*self.policy.origin().algo) {
-            let (path, found) = (self.path.display(), self.policy.origin().algo.escape_debug());
+            let path = self.path.display();
+            let found = self.policy.origin().algo.escape_debug();
             return Err(Error::Setting(format!(
                 "{path} was saved by {found}, and cannot be loaded as {}",
                 A::NAMES.join(" or ")
             )));
         }
         tolman_store::decode_value(&self.algorithm).map_err(|error| {
-            match &self.policy.network().spec().encoder {
-                Some(EncoderSpec::Custom(custom)) => Error::Setting(format!(
+            match self.policy.network().spec().graph.custom() {
+                Some(custom) => Error::Setting(format!(
                     "{} has the custom encoder {:?}, and loads only with that encoder's code",
                     self.path.display(),
                     custom.name
@@ -143,14 +145,13 @@ impl Agent {
     ) -> Result<()> {
         self.expect_whole()?;
         self.flush_logs()?;
-        let buffer = self.replay_buffer().filter(|_| with_replay_buffer);
         let saved = Saved {
             settings: self.settings.clone(),
             n_envs: self.n_envs(),
             started: self.is_started(),
             has_env_state: env_state.is_some(),
             is_remote: env_state.is_some_and(|state| state.is_remote),
-            has_replay_buffer: buffer.is_some(),
+            has_replay_buffer: with_replay_buffer && self.replay_buffer().is_some(),
             logged_episodes: self.logged_episodes(),
             history: self.history.clone(),
             row: self.logs.row.clone(),
@@ -162,6 +163,7 @@ impl Agent {
             file.value("agent", &saved)?;
             self.episodes.write(file)?;
             file.array("environments", env_state.map_or(&[][..], |state| &state.bytes))?;
+            let buffer = self.replay_buffer().filter(|_| with_replay_buffer);
             buffer.iter().try_for_each(|buffer| buffer.write(file))?;
             self.learner.write(file)
         })
@@ -177,7 +179,8 @@ impl Agent {
         let algorithm: A = head.algorithm()?;
         let CheckpointHead { mut file, policy, mut saved, .. } = head;
         saved.settings.device = device;
-        let (observations, actions) = (policy.observation_layout(), policy.action_layout());
+        let observations = policy.observation_layout();
+        let actions = policy.action_layout();
         let most_weights = Some(file.bytes_left() / size_of::<f32>() as u64);
         let mut agent = Self::new_within(
             &algorithm,

@@ -76,7 +76,8 @@ impl History {
 
     /// Whether its counts are far from overflowing, as those of any real run are.
     pub fn is_sound(&self) -> bool {
-        let (Clock { steps, episodes, updates, .. }, record) = (self.clock, &self.evaluations);
+        let Clock { steps, episodes, updates, .. } = self.clock;
+        let record = &self.evaluations;
         [steps, episodes, updates, self.earlier_steps, record.count, record.since_best]
             .iter()
             .all(|&count| count < 1 << 62)
@@ -84,7 +85,8 @@ impl History {
 
     /// Forgets everything but how much has been learned.
     pub fn set_back(&mut self) {
-        let (old, earlier_steps) = (self.clock, self.earlier_steps + self.clock.steps);
+        let old = self.clock;
+        let earlier_steps = self.earlier_steps + self.clock.steps;
         *self = Self { earlier_steps, ..Self::new(old.total_steps, self.returns.size) };
         self.clock.updates = old.updates;
     }
@@ -117,7 +119,7 @@ impl History {
     }
 
     pub fn record(&mut self, step: &VecStep, finished: &[Episode]) {
-        self.clock.latest_steps = step.void.iter().filter(|void| !**void).count() as u64;
+        self.clock.latest_steps = step.filler.iter().filter(|filler| !**filler).count() as u64;
         self.clock.steps += self.clock.latest_steps;
         self.clock.episodes += finished.len() as u64;
         for episode in finished.iter().filter(|episode| !episode.unscored) {

@@ -55,7 +55,6 @@ impl Agent {
     }
 
     /// How many episodes that file holds, or else held when the agent was saved.
-    #[doc(hidden)]
     pub fn logged_episodes(&self) -> Option<u64> {
         self.logs.monitor.as_ref().map(MonitorWriter::episodes).or(self.logs.saved_episodes)
     }
@@ -98,12 +97,14 @@ impl Agent {
     }
 
     pub(crate) fn write_due_row(&mut self) -> Result<()> {
-        let (steps, logs) = (self.steps(), &mut self.logs);
+        let steps = self.steps();
+        let logs = &mut self.logs;
         if !std::mem::take(&mut logs.row_due) {
             return Ok(());
         }
         self.history.report(&mut logs.row);
-        let (elapsed, first_step) = (logs.elapsed(), logs.started.map_or(steps, |(_, step)| step));
+        let elapsed = logs.elapsed();
+        let first_step = logs.started.map_or(steps, |(_, step)| step);
         logs.row.record("time/fps", rate(steps - first_step, elapsed) as u64);
         logs.row.record("time/time_elapsed", elapsed.as_secs());
         let written = logs.writers.iter_mut().try_for_each(|writer| writer.write(steps, &logs.row));

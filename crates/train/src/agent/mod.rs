@@ -16,7 +16,7 @@ pub use history::EvaluationRecord;
 use history::History;
 pub(crate) use history::SUCCESS;
 use logs::Logs;
-use tolman_buffers::ReplayBuffer;
+use tolman_buffers::{ReplayBuffer, Rollout};
 use tolman_env::{Normalize, Pipeline, VecStep};
 use tolman_kernels::Helper;
 use tolman_log::Metrics;
@@ -183,8 +183,41 @@ impl Agent {
         logged
     }
 
+    /// Learns from one minibatch of the [replay buffer](Self::replay_buffer_mut), with no environment.
+    ///
+    /// The update counts as one step of the run, so schedules, target networks, the log and
+    /// [`is_finished`](Self::is_finished) follow the updates. Normalisation stays as it is.
+    pub fn replay(&mut self) -> Result<()> {
+        self.catch_up()?;
+        if !self.replay_buffer().is_some_and(ReplayBuffer::can_sample) {
+            return Err(Error::Setting(
+                "`replay` needs a replay buffer with something to draw".into(),
+            ));
+        }
+        self.logs.start_clock(self.steps());
+        let phase = self.phase;
+        let clock = &mut self.history.clock;
+        (clock.steps, clock.latest_steps) = (clock.steps + 1, 1);
+        let learned =
+            self.learn(|learner, pipeline, clock, row, _| learner.replay(pipeline, clock, row));
+        if self.phase != Phase::Broken {
+            self.phase = phase;
+        }
+        learned.and_then(|()| self.write_due_row())
+    }
+
+    /// For an on-policy algorithm whose latest step completed a rollout, that rollout with its
+    /// values, advantages and returns. The next step or save empties it.
+    pub fn finished_rollout(&self) -> Option<&Rollout> {
+        self.learner.finished_rollout()
+    }
+
+    /// The same, with the open row of the log.
+    pub(crate) fn finished_rollout_and_row(&mut self) -> Option<(&Rollout, &mut Metrics)> {
+        Some((self.learner.finished_rollout()?, &mut self.logs.row))
+    }
+
     /// Whether an update was [paused](Interrupt::or_pause_when), and comes before the next step.
-    #[doc(hidden)]
     pub fn owes_update(&self) -> bool {
         self.learner.owes_update()
     }
@@ -211,7 +244,8 @@ impl Agent {
         ) -> Result<Learned>,
     ) -> Result<()> {
         self.phase = Phase::Broken;
-        let (clock, row) = (&self.history.clock, &mut self.logs.row);
+        let clock = &self.history.clock;
+        let row = &mut self.logs.row;
         let learn = || work(&mut *self.learner, &self.pipeline, clock, row, &self.interrupt);
         let learned = if self.threads > 1 { self.helper.lend(learn) } else { learn() };
         // A task's rules are asked while a batch is drawn, before it changes any network.
@@ -282,7 +316,6 @@ impl Agent {
     }
 
     /// The same for observations that have been normalised and stacked.
-    #[doc(hidden)]
     pub fn values_of_prepared(&self, prepared: &Batch) -> Result<Vec<f32>> {
         self.pipeline.preparer().layout().check_same(prepared.layout(), "prepared observations")?;
         let mut values = Vec::new();

@@ -54,7 +54,8 @@ impl Agent {
                 weights.get(name).filter(|&given| own.get(name).is_some_and(|own| own != given));
             array.map(to_moments).transpose()
         };
-        let (observations, returns) = (moments(OBSERVATIONS)?, moments(RETURNS)?);
+        let observations = moments(OBSERVATIONS)?;
+        let returns = moments(RETURNS)?;
 
         let mut put = |weights: &Weights| {
             self.learner.visit_weights(&mut |name, _, values| {
@@ -89,7 +90,8 @@ fn check_array(name: &str, array: &ArrayD<f32>, all: &Weights) -> Result<()> {
             refuse("the weights were learned with another clip_obs or epsilon than this model has")
         }
         Some(own) => {
-            let (what, shape) = (format!("the shape of {name}"), format!("{:?}", own.shape()));
+            let what = format!("the shape of {name}");
+            let shape = format!("{:?}", own.shape());
             check::that(array.shape() == own.shape(), &what, array.shape(), &shape)?;
             array.iter().try_for_each(|&weight| check::finite(name, weight.into()))
         }

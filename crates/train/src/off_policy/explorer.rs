@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use tolman_env::{Pipeline, VecStep};
-use tolman_policy::Actor;
+use tolman_policy::{Actor, Head};
 use tolman_spaces::transform::{from_unit, to_unit};
 use tolman_spaces::{Batch, Rng, Stream};
 
@@ -50,16 +50,21 @@ impl Explorer {
         let spec = actor.network().spec();
         if !is_warming_up {
             actor.act(pipeline.obs(), false, actions)?;
-        } else if pipeline.preparer().mask_width() > 0 || spec.memory.is_some() {
+        } else {
+            let epsilon = spec.head.epsilon();
+            let has_values = matches!(spec.head, Head::Values { .. });
             // The actor knows how to choose evenly among what a mask allows, and its memory must
             // follow the episode.
-            let epsilon = spec.head.epsilon();
-            actor.set_epsilon(1.0);
-            let acted = actor.act(pipeline.obs(), false, actions);
-            actor.set_epsilon(epsilon);
-            acted?;
-        } else {
-            self.randomize(actions);
+            let needs_actor = pipeline.preparer().mask_width() > 0 || spec.memory_width() > 0;
+            if needs_actor {
+                actor.set_epsilon(1.0);
+                let acted = actor.act(pipeline.obs(), false, actions);
+                actor.set_epsilon(epsilon);
+                acted?;
+            }
+            if pipeline.preparer().mask_width() == 0 && !(needs_actor && has_values) {
+                self.randomize(actions);
+            }
         }
         noise.into_iter().for_each(|noise| self.perturb(noise, actions));
         Ok(())

@@ -3,15 +3,17 @@
 mod explorer;
 mod noise;
 mod remote;
+mod replayer;
 mod settings;
 
 use std::sync::Arc;
 
 pub(crate) use explorer::{Exploration, Explorer};
 pub use noise::{ActionNoise, NoiseKind, PerElement};
+pub use replayer::{OffPolicyUpdate, ReplayUpdate, Replayer};
 use serde::{Deserialize, Serialize};
 pub use settings::{OffPolicySettings, ReplaySettings, TrainFreq};
-use tolman_buffers::{ReplayBuffer, ReplayConfig, ReplayKind, Samples, Traces, Transition, View};
+use tolman_buffers::{ReplayBuffer, ReplayConfig, ReplayKind, Transition};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
 use tolman_policy::{Actor, ActorState, Head, Network, Visitor};
@@ -20,53 +22,17 @@ use tolman_store::{Reader, Writer};
 
 use crate::learner::remember;
 use crate::remote::RemoteLearner;
-use crate::{Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup};
+use crate::{Clock, DeviceKind, Error, Interrupt, Learned, Learner, Model, Result, Setup};
 
-/// Keeps a transition whose error is 0 from never being drawn again.
-const LEAST_PRIORITY: f32 = 1e-6;
+/// With no episodes to count, the updates between rows of the log.
+const OFFLINE_LOG_INTERVAL: u64 = 1_000;
 /// The steps after which an episode may well be endless: twice the common time limit.
 pub(crate) const LONG_EPISODE: usize = 2_000;
 
-/// How an off-policy algorithm improves its [`Model`].
-pub trait OffPolicyUpdate<M>: Send {
-    /// Learns from one minibatch.
-    fn update(&self, model: &mut M, update: ReplayUpdate<'_>) -> Result<()>;
-
-    /// Called after each step of the environments, before any update.
-    fn after_step(&self, _model: &mut M, _clock: &Clock) {}
-
-    /// For a policy of action values, how often it explores when this share of the run is done.
-    fn epsilon(&self, _progress: f64) -> Option<f64> {
-        None
-    }
-
-    /// Appends weights to take the next step with, if exploring needs others than the model's own.
-    fn exploring_weights(&self, _model: &mut M, _rng: &mut Rng, _weights: &mut Vec<f32>) {}
-}
-
-/// What one update works with.
-#[non_exhaustive]
-pub struct ReplayUpdate<'a> {
-    /// The minibatch, with observations prepared and rewards normalised.
-    pub batch: &'a Samples,
-    /// For a network with memory, the observations in and around the minibatch's runs of steps.
-    pub traces: Option<&'a Traces>,
-    /// The share of the run that is done.
-    pub progress: f64,
-    /// The source of any noise.
-    pub rng: &'a mut Rng,
-    /// Where to log losses.
-    pub means: &'a mut Means,
-    /// If the buffer has priorities, where to append the size of each row's error.
-    pub errors: Option<&'a mut Vec<f32>>,
-}
-
-/// The [`Learner`] of every off-policy algorithm.
+/// The [`Learner`] of every off-policy algorithm: an explorer that fills the buffer of a [`Replayer`].
 pub struct OffPolicy<M, U> {
     settings: OffPolicySettings,
-    model: M,
-    rule: U,
-    buffer: ReplayBuffer,
+    replayer: Replayer<M, U>,
     /// The buffer's settings, which a placeholder for it does not have.
     buffer_config: ReplayConfig,
     state: State,
@@ -74,9 +40,6 @@ pub struct OffPolicy<M, U> {
     /// Holds the model's own weights while the actor has exploring ones.
     unperturbed: Option<Actor>,
     actions: Batch,
-    batch: Samples,
-    traces: Option<Traces>,
-    means: Means,
     scratch: Vec<f32>,
     /// Whether workers chose the latest actions.
     is_remote: bool,
@@ -84,6 +47,7 @@ pub struct OffPolicy<M, U> {
 
 #[derive(Serialize, Deserialize)]
 struct State {
+    /// The replayer's, as it was last saved.
     rng: Rng,
     explorer: Explorer,
     /// The raw observations that the next actions answer.
@@ -128,22 +92,14 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         setup: &Setup<'_>,
     ) -> Result<Self> {
         let Setup { observations, actions, n_envs, seed, .. } = *setup;
-        settings.check(setup)?;
+        let replayer = Replayer::new(model, rule, &mut settings, setup)?;
         let mut weights = Vec::new();
-        model.actor_weights(&mut weights);
-        let network = Arc::new(Network::new(model.network_spec(), actions, &weights)?);
-        let traces = network.spec().memory.map(|_| settings.traces(setup)).transpose()?;
-        let buffer_config = settings.buffer_config(setup);
-        let mut first_config = buffer_config.clone();
-        if setup.inherits_buffer {
-            first_config.capacity = n_envs;
-        }
+        replayer.model.actor_weights(&mut weights);
+        let network = Arc::new(Network::new(replayer.model.network_spec(), actions, &weights)?);
         Ok(Self {
-            traces,
-            buffer: ReplayBuffer::new(observations.raw_layout(), actions, &first_config)?,
-            buffer_config,
+            buffer_config: settings.buffer_config(setup),
             state: State {
-                rng: Rng::stream(seed, Stream::Updates, 0),
+                rng: replayer.rng.clone(),
                 explorer: Explorer::new(0..n_envs, seed),
                 obs: Batch::new(observations.raw_layout(), n_envs),
                 round: Round::default(),
@@ -152,18 +108,15 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
             actor: Actor::new(network, n_envs, seed),
             unperturbed: None,
             actions: Batch::new(actions, n_envs),
-            batch: Samples::new(observations.layout(), actions, settings.batch_size)?,
-            means: Means::default(),
             scratch: weights,
             is_remote: false,
             settings,
-            model,
-            rule,
+            replayer,
         })
     }
 
     fn store(&mut self, step: &VecStep) -> Result<()> {
-        for env in step.moved().filter(|&env| !step.void[env]) {
+        for env in step.moved().filter(|&env| !step.filler[env]) {
             let ending = step.endings[env];
             let next_obs = if ending.is_some() { &step.final_obs } else { &step.obs };
             let transition = Transition {
@@ -173,7 +126,11 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
                 next_obs: next_obs.row(env),
                 ending,
             };
-            self.buffer.add_with_info(env, transition, step.infos[env].for_goal.clone())?;
+            self.replayer.buffer.add_with_info(
+                env,
+                transition,
+                step.infos[env].for_goal.clone(),
+            )?;
         }
         step.moved().for_each(|env| self.state.obs.copy_row(env, &step.obs, env));
         Ok(())
@@ -208,7 +165,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     /// Says what was learned, and logs the losses if a row is due.
     fn report(&mut self, learned: Learned, clock: &Clock, metrics: &mut Metrics) -> Learned {
         if learned.log || clock.has_reached_total() {
-            self.means.fetch_into(metrics);
+            self.replayer.means.fetch_into(metrics);
         }
         learned
     }
@@ -218,13 +175,14 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         if clock.steps <= self.settings.learning_starts {
             return Ok(0);
         }
-        if self.buffer.can_sample() {
+        if self.replayer.buffer.can_sample() {
             return Ok(self.settings.gradient_steps.try_into().unwrap_or(steps));
         }
         // Some kinds wait for a whole episode. One that is full without any would stall for good.
         let OffPolicySettings { buffer_size, ref replay, .. } = self.settings;
-        if self.buffer.len() == buffer_size {
-            let (kind, share) = (replay.kind, buffer_size / self.actions.rows());
+        if self.replayer.buffer.len() == buffer_size {
+            let kind = replay.kind;
+            let share = buffer_size / self.actions.rows();
             return Err(Error::Setting(format!(
                 "{kind} replay needs whole episodes, and buffer_size {buffer_size} holds none: \
                  each environment's share ({share} steps) should fit at least two"
@@ -241,9 +199,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         progress: f64,
         interrupt: &Interrupt,
     ) -> Result<u64> {
-        let (mut updates, mut outcome) = (0, Ok(()));
+        let mut updates = 0;
+        let mut outcome = Ok(());
         while updates < due && outcome.is_ok() && !(updates > 0 && interrupt.is_raised()) {
-            outcome = self.update(pipeline, progress);
+            outcome = self.replayer.update(pipeline, progress);
             updates += 1;
         }
         // Also after a failure: one in drawing a batch leaves the networks fit to go on with.
@@ -251,49 +210,26 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         outcome.and(copied).map(|()| updates)
     }
 
-    fn update(&mut self, pipeline: &Pipeline, progress: f64) -> Result<()> {
-        let (replay, reward) =
-            (&self.settings.replay, |reward: f32| pipeline.normalize_reward(reward.into()));
-        let (beta, view) = (replay.beta.at(progress), View::new(pipeline.preparer(), &reward));
-        match &mut self.traces {
-            Some(traces) => self.buffer.sample_traces(beta, view, &mut self.batch, traces)?,
-            None => self.buffer.sample_with(beta, view, &mut self.batch)?,
-        }
-
-        self.scratch.clear();
-        let errors = replay.kind.is_prioritized().then_some(&mut self.scratch);
-        let update = ReplayUpdate {
-            batch: &self.batch,
-            traces: self.traces.as_ref(),
-            progress,
-            rng: &mut self.state.rng,
-            means: &mut self.means,
-            errors,
-        };
-        self.rule.update(&mut self.model, update)?;
-        if replay.kind.is_prioritized() {
-            self.scratch.iter_mut().for_each(|error| *error = error.abs() + LEAST_PRIORITY);
-            self.buffer.update_priorities(&self.batch.handles, &self.scratch)?;
-        }
-        Ok(())
-    }
-
     fn copy_weights_to_actor(&mut self) -> Result<()> {
         self.scratch.clear();
-        self.model.actor_weights(&mut self.scratch);
+        self.replayer.model.actor_weights(&mut self.scratch);
         Ok(self.unperturbed.as_mut().unwrap_or(&mut self.actor).set_weights(&self.scratch)?)
     }
 
     /// Makes the actor explore as it should by now, and returns whether this is still the warm-up.
     fn ready_actor(&mut self, clock: &Clock) -> Result<bool> {
-        if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
+        if let Some(epsilon) = self.replayer.rule.epsilon(clock.progress()) {
             self.set_epsilon(epsilon as f32);
         }
         if clock.steps < self.settings.learning_starts && !self.settings.policy_at_warmup {
             return Ok(true);
         }
         self.scratch.clear();
-        self.rule.exploring_weights(&mut self.model, &mut self.state.rng, &mut self.scratch);
+        self.replayer.rule.exploring_weights(
+            &mut self.replayer.model,
+            &mut self.replayer.rng,
+            &mut self.scratch,
+        );
         if !self.scratch.is_empty() {
             self.unperturbed.get_or_insert_with(|| self.actor.clone());
             self.actor.set_weights(&self.scratch)?;
@@ -315,8 +251,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     }
 
     fn act(&mut self, pipeline: &Pipeline, clock: &Clock, actions: &mut Batch) -> Result<()> {
-        let (is_warming_up, noise) =
-            (self.ready_actor(clock)?, self.settings.action_noise.as_ref());
+        let is_warming_up = self.ready_actor(clock)?;
+        let noise = self.settings.action_noise.as_ref();
         self.state.explorer.act(&mut self.actor, pipeline, is_warming_up, noise, actions)?;
         self.actions.copy_rows(0, actions, 0..actions.rows());
         self.is_remote = false;
@@ -334,8 +270,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         self.store(step)?;
         self.state.explorer.follow(step);
         remember(&mut self.actor, step);
-        self.rule.after_step(&mut self.model, clock);
-        if let Some(epsilon) = self.rule.epsilon(clock.progress()) {
+        self.replayer.rule.after_step(&mut self.replayer.model, clock);
+        if let Some(epsilon) = self.replayer.rule.epsilon(clock.progress()) {
             metrics.record("rollout/exploration_rate", epsilon);
         }
         let finished = pipeline.finished_episodes().len() as u64;
@@ -370,7 +306,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             return Ok(Learned { updates, log: false });
         }
         if updates > 0 {
-            self.means.end_round(metrics);
+            self.replayer.means.end_round(metrics);
             metrics.record("train/n_updates", clock.updates + updates);
         }
         if let Head::Sde { period: None, .. } = self.actor.network().spec().head {
@@ -379,15 +315,31 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         Ok(self.report(Learned { updates, log }, clock, metrics))
     }
 
+    fn replay(
+        &mut self,
+        pipeline: &Pipeline,
+        clock: &Clock,
+        metrics: &mut Metrics,
+    ) -> Result<Learned> {
+        // No steps are owed for, so that a run can end after any update.
+        self.state.round = Round::default();
+        self.replayer.rule.after_step(&mut self.replayer.model, clock);
+        let updates = self.update_often(1, pipeline, clock.progress(), &Interrupt::default())?;
+        self.replayer.means.end_round(metrics);
+        metrics.record("train/n_updates", clock.updates + updates);
+        let log = clock.passed_multiple_of(OFFLINE_LOG_INTERVAL);
+        Ok(self.report(Learned { updates, log }, clock, metrics))
+    }
+
     fn is_between_rounds(&self) -> bool {
         self.state.round.calls == 0 && !self.owes_update()
     }
 
     fn stall(&self, clock: &Clock) -> Option<String> {
-        let stored = self.buffer.len() / self.actions.rows();
+        let stored = self.replayer.buffer.len() / self.actions.rows();
         let is_overdue = clock.steps > self.settings.learning_starts
             && (stored >= LONG_EPISODE || (stored > 0 && clock.has_reached_total()));
-        (is_overdue && !self.buffer.can_sample()).then(|| {
+        (is_overdue && !self.replayer.buffer.can_sample()).then(|| {
             format!(
                 "nothing is being learned: {} replay draws only from whole episodes, and none has \
                  ended in {stored} steps of each environment. If they never end, add a time limit",
@@ -401,17 +353,17 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
-        self.model.values(prepared, values);
+        self.replayer.model.values(prepared, values);
     }
 
     fn device(&self) -> DeviceKind {
-        self.model.device()
+        self.replayer.model.device()
     }
 
     fn set_goal(&mut self, goal: Option<Arc<dyn Goal>>) -> Result<()> {
         match goal {
             _ if self.settings.replay.kind != ReplayKind::Hindsight => {}
-            Some(goal) => self.buffer.set_goal(goal),
+            Some(goal) => self.replayer.buffer.set_goal(goal),
             None => {
                 return Err(Error::Setting(
                     "hindsight replay needs an environment that implements `goal`, or in Python `compute_reward`".into(),
@@ -422,24 +374,28 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     }
 
     fn replay_buffer(&self) -> Option<&ReplayBuffer> {
-        Some(&self.buffer)
+        Some(&self.replayer.buffer)
     }
 
     fn replay_buffer_mut(&mut self) -> Option<&mut ReplayBuffer> {
-        Some(&mut self.buffer)
+        Some(&mut self.replayer.buffer)
     }
 
     fn swap_replay_buffer(&mut self, other: &mut ReplayBuffer) -> Result<()> {
-        self.buffer
+        self.replayer
+            .buffer
             .observation_layout()
             .check_same(other.observation_layout(), "buffer's observations")?;
-        self.buffer.action_layout().check_same(other.action_layout(), "buffer's actions")?;
+        self.replayer
+            .buffer
+            .action_layout()
+            .check_same(other.action_layout(), "buffer's actions")?;
         let mut wanted = self.buffer_config.clone();
         wanted.seed = other.config().seed;
         if wanted != *other.config() {
             *other = other.regrouped(&wanted)?;
         }
-        std::mem::swap(&mut self.buffer, other);
+        std::mem::swap(&mut self.replayer.buffer, other);
         Ok(())
     }
 
@@ -448,7 +404,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     }
 
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()> {
-        self.model.visit_weights(visit);
+        self.replayer.model.visit_weights(visit);
         self.copy_weights_to_actor()
     }
 
@@ -456,22 +412,23 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         let n_envs = self.actions.rows();
         self.actor.reseed(seed);
         self.state.explorer = Explorer::new(0..n_envs, seed);
-        self.state.rng = Rng::stream(seed, Stream::Updates, 0);
+        self.replayer.rng = Rng::stream(seed, Stream::Updates, 0);
     }
 
-    fn write(&self, file: &mut Writer<'_>) -> Result<()> {
+    fn write(&mut self, file: &mut Writer<'_>) -> Result<()> {
+        self.state.rng = self.replayer.rng.clone();
         let epsilon = self.network().spec().head.epsilon();
         file.value(
             "off_policy",
             &Saved { state: &self.state, actor: self.actor.state(), epsilon },
         )?;
-        Ok(self.model.write(file)?)
+        Ok(self.replayer.model.write(file)?)
     }
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
         let Saved::<State, ActorState> { state: mut saved, actor, epsilon } =
             file.value("off_policy")?;
-        self.model.read(file)?;
+        self.replayer.model.read(file)?;
         self.copy_weights_to_actor()?;
         self.set_epsilon(epsilon);
 
@@ -481,7 +438,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         }
         if saved_envs == self.actions.rows() {
             self.state.obs.copy_rows(0, &saved.obs, 0..saved_envs);
-            (self.state.rng, self.state.explorer, self.state.round) =
+            (self.replayer.rng, self.state.explorer, self.state.round) =
                 (saved.rng, saved.explorer, saved.round);
             self.state.owed = saved.owed;
             self.actor.set_state(actor)?;

@@ -75,7 +75,6 @@ impl ActionNoise {
     }
 
     /// Whether these settings work for an action of so many elements.
-    #[doc(hidden)]
     pub fn check(&self, elements: usize) -> Result<()> {
         self.sigma.check("action_noise.sigma", elements, check::non_negative)?;
         self.mean
@@ -96,7 +95,6 @@ impl ActionNoise {
     }
 
     /// Turns the latest noise into the next. Panics unless [`check`](Self::check) passes for its length.
-    #[doc(hidden)]
     pub fn advance(&self, noise: &mut [f64], rng: &mut Rng) {
         let (kept, scale) = self.recurrence();
         for (element, noise) in noise.iter_mut().enumerate() {
@@ -107,7 +105,8 @@ impl ActionNoise {
 
     /// The share of the noise that is left after a step, and the factor on `sigma`.
     fn recurrence(&self) -> (f64, f64) {
-        let (theta, dt) = (self.theta.unwrap_or(0.15), self.dt.unwrap_or(0.01));
+        let theta = self.theta.unwrap_or(0.15);
+        let dt = self.dt.unwrap_or(0.01);
         match self.kind {
             NoiseKind::Normal => (0.0, 1.0),
             NoiseKind::OrnsteinUhlenbeck => (1.0 - theta * dt, dt.sqrt()),

@@ -20,7 +20,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> RemoteLearner for OffPolicy<M, U> {
 
     fn start_some(&mut self, raw_obs: &Batch, _: &Pipeline, envs: &[usize]) -> Result<()> {
         for &env in envs {
-            self.buffer.end_episode(env)?;
+            self.replayer.buffer.end_episode(env)?;
             self.actor.forget(env);
             self.state.explorer.start_episode(env);
             self.state.obs.copy_row(env, raw_obs, env);

@@ -42,7 +42,8 @@ impl Collector {
 
     /// Carries out an order of the learner's, and returns the reply to it.
     pub fn collect(&mut self, policy: &[u8], order: &[u8]) -> Result<Vec<u8>> {
-        let (policy, order) = (Policy::from_bytes(policy)?, Order::from_bytes(order)?);
+        let policy = Policy::from_bytes(policy)?;
+        let order = Order::from_bytes(order)?;
         self.expect_fit(&policy, &order)?;
         let layouts = [self.envs.observation_layout(), self.envs.action_layout()];
         let mut segment = Segment::new(order.ticket, layouts, order.envs.len());
@@ -71,9 +72,11 @@ impl Collector {
     }
 
     fn expect_fit(&self, policy: &Policy, order: &Order) -> Result<()> {
-        let (observations, actions) = (policy.observation_layout(), policy.action_layout());
+        let observations = policy.observation_layout();
+        let actions = policy.action_layout();
         expect_spaces(observations, actions, &*self.envs)?;
-        let (own, asked) = (self.envs.n_envs(), order.envs.len());
+        let own = self.envs.n_envs();
+        let asked = order.envs.len();
         if own != asked {
             return Err(Error::Setting(format!("this worker has {own} environments, not {asked}")));
         }
@@ -89,7 +92,8 @@ impl Collector {
         order: &Order,
         first_obs: &mut Batch,
     ) -> Result<Acting> {
-        let (n_envs, frame_stack) = (order.envs.len(), policy.preparer().frame_stack());
+        let n_envs = order.envs.len();
+        let frame_stack = policy.preparer().frame_stack();
         let mut pipeline = Pipeline::new(
             self.envs.observation_layout(),
             n_envs,
@@ -125,9 +129,10 @@ impl Collector {
     }
 
     fn play(&mut self, acting: &mut Acting, order: &Order, segment: &mut Segment) -> Result<()> {
-        let (Acting { pipeline, actor, explorer }, n_envs) = (acting, order.envs.len());
-        let (is_warming_up, noise) =
-            (order.exploration.is_warming_up, order.exploration.noise.as_ref());
+        let Acting { pipeline, actor, explorer } = acting;
+        let n_envs = order.envs.len();
+        let is_warming_up = order.exploration.is_warming_up;
+        let noise = order.exploration.noise.as_ref();
         let actions = Batch::new(self.envs.action_layout(), n_envs);
         let mut acted = Acted { actions, samples: Vec::new(), log_probs: Vec::new() };
         let mut step = VecStep::new(self.envs.observation_layout(), n_envs);

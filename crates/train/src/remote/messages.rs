@@ -96,7 +96,8 @@ fn append(batch: &mut Batch, source: &Batch, rows: Range<usize>) {
 
 impl Segment {
     pub fn new(ticket: u64, [observations, actions]: [&Layout; 2], n_envs: usize) -> Self {
-        let (obs, actions) = (Batch::new(observations, 0), Batch::new(actions, 0));
+        let obs = Batch::new(observations, 0);
+        let actions = Batch::new(actions, 0);
         Self {
             ticket,
             n_envs,
@@ -117,7 +118,8 @@ impl Segment {
 
     pub fn push(&mut self, acted: &Acted, step: &VecStep) {
         for env in (0..self.n_envs).filter(|&env| step.restarts(env)) {
-            let (row, info) = (self.rewards.len() + env, step.infos[env].clone());
+            let row = self.rewards.len() + env;
+            let info = step.infos[env].clone();
             self.marks.push(Mark { row, ending: step.ending(env), info });
             append(&mut self.final_obs, &step.final_obs, env..env + 1);
         }
@@ -134,8 +136,8 @@ impl Segment {
     /// Writes one of its steps to the rows from `first` on. Samples and log-probabilities are
     /// appended, since on-policy every worker takes its turn.
     pub fn replay(&self, index: usize, first: usize, acted: &mut Acted, step: &mut VecStep) {
-        let (rows, envs) =
-            (index * self.n_envs..(index + 1) * self.n_envs, first..first + self.n_envs);
+        let rows = index * self.n_envs..(index + 1) * self.n_envs;
+        let envs = first..first + self.n_envs;
         acted.actions.copy_rows(first, &self.acted.actions, rows.clone());
         for (to, from) in [
             (&mut acted.samples, &self.acted.samples),
@@ -146,14 +148,14 @@ impl Segment {
         }
         step.obs.copy_rows(first, &self.obs, rows.clone());
         step.rewards[envs.clone()].copy_from_slice(&self.rewards[rows.clone()]);
-        step.void[envs.clone()].fill(false);
+        step.filler[envs.clone()].fill(false);
         step.paused[envs].fill(false);
 
         let [start, end] =
             [rows.start, rows.end].map(|row| self.marks.partition_point(|mark| mark.row < row));
         for (position, mark) in (start..end).zip(&self.marks[start..end]) {
             let env = first + mark.row - rows.start;
-            (step.endings[env], step.void[env]) = (mark.ending, mark.ending.is_none());
+            (step.endings[env], step.filler[env]) = (mark.ending, mark.ending.is_none());
             step.infos[env].clone_from(&mark.info);
             step.final_obs.copy_row(env, &self.final_obs, position);
         }
@@ -164,8 +166,10 @@ impl Segment {
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok(tolman_store::save_to_bytes(SEGMENT_FORMAT, |file| {
-            let (ticket, begins_anew) = (self.ticket, self.first_obs.rows() > 0);
-            let (marks, for_goal) = (&self.marks, self.for_goal.clone());
+            let ticket = self.ticket;
+            let begins_anew = self.first_obs.rows() > 0;
+            let marks = &self.marks;
+            let for_goal = self.for_goal.clone();
             file.value("segment", &Header { ticket, begins_anew, marks, for_goal })?;
             file.array("rewards", &self.rewards)?;
             for (name, batch) in [
@@ -203,7 +207,8 @@ impl Segment {
             Ok(batch)
         };
         let first_obs = read("first_obs", layouts[0], if begins_anew { n_envs } else { 0 })?;
-        let (actions, obs) = (read("actions", layouts[1], rows)?, read("obs", layouts[0], rows)?);
+        let actions = read("actions", layouts[1], rows)?;
+        let obs = read("obs", layouts[0], rows)?;
         let final_obs = read("final_obs", layouts[0], marks.len())?;
         let acted =
             Acted { actions, samples: file.array("samples")?, log_probs: file.array("log_probs")? };

@@ -9,16 +9,16 @@
 
 mod collector;
 mod messages;
+mod placeholder;
 mod settings;
-mod stand_in;
 mod workers;
 
 use std::ops::Range;
 
 pub use collector::Collector;
 pub(crate) use learner::{Acted, Plan, RemoteLearner};
+pub use placeholder::PlaceholderEnv;
 pub use settings::WorkerSettings;
-pub use stand_in::StandIn;
 use tolman_env::EnvResult;
 pub(crate) use workers::Workers;
 

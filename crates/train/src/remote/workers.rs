@@ -108,7 +108,7 @@ impl Workers {
         }
         self.start_episodes(agent, &mut step.obs)?;
 
-        step.void.fill(true);
+        step.filler.fill(true);
         step.paused.fill(true);
         step.endings.fill(None);
         step.rewards.fill(0.0);
@@ -158,7 +158,8 @@ impl Workers {
                     Some(plan) => plan,
                     None => plan.insert(publish(agent, &mut *self.transport)?),
                 };
-                let (mut exploration, greed) = (exploration.clone(), self.settings.greed_of(index));
+                let mut exploration = exploration.clone();
+                let greed = self.settings.greed_of(index);
                 exploration.noise.iter_mut().for_each(|noise| noise.scale(2.0 - greed));
                 let order = Order {
                     ticket: worker.ticket,
@@ -232,7 +233,8 @@ impl Workers {
     pub fn save_state(&self) -> Result<Vec<u8>> {
         let save = |worker: &Worker| -> Result<_> {
             let queue = worker.queue.iter().map(|segment| Ok(segment.to_bytes()?.into()));
-            let (taken, snapshot) = (worker.taken, worker.snapshot.clone().into());
+            let taken = worker.taken;
+            let snapshot = worker.snapshot.clone().into();
             Ok(SavedWorker { queue: queue.collect::<Result<_>>()?, taken, snapshot })
         };
         let workers = self.workers.iter().map(save).collect::<Result<_>>()?;

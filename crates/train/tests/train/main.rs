@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod evaluation;
+mod rollouts;
 mod stepping;
 
 use std::sync::{Arc, Mutex};
@@ -9,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use tolman_env::{Batch, Ending, SerialVecEnv, Space, VecEnv};
 use tolman_log::{Metrics, Writer};
-use tolman_policy::{Activation, Head, MlpSpec, NetworkSpec};
+use tolman_policy::{Activation, Graph, Head, MlpSpec, NetworkSpec};
 use tolman_store::Reader;
 use tolman_tasks::probes::Counter;
 use tolman_train::{
@@ -22,7 +23,7 @@ use tolman_train::{
 struct Idle;
 
 /// An actor of zeros, and a critic whose value is the observation's last number.
-struct Fixed(MlpSpec);
+struct Fixed(Graph);
 
 impl Algorithm for Idle {
     const NAMES: &'static [&'static str] = &["idle"];
@@ -38,7 +39,12 @@ impl Algorithm for Idle {
             setup.actions.features(),
             Activation::Tanh,
         );
-        Ok(Box::new(OnPolicy::new(Fixed(mlp), Idle, OnPolicySettings::new(4, 0.5, 0.0, 1), setup)?))
+        Ok(Box::new(OnPolicy::new(
+            Fixed(mlp.try_into()?),
+            Idle,
+            OnPolicySettings::new(4, 0.5, 0.0, 1),
+            setup,
+        )?))
     }
 }
 
@@ -62,12 +68,14 @@ impl Model for Fixed {
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         values
-            .extend(prepared.planes().floats.chunks(self.0.inputs()).map(|row| row[row.len() - 1]));
+            .extend(prepared.planes().floats.chunks(self.0.latent()).map(|row| row[row.len() - 1]));
     }
+}
 
+impl tolman_train::Stateful for Fixed {
     fn visit_weights(&mut self, _: &mut tolman_policy::Visitor<'_>) {}
 
-    fn write(&self, _: &mut tolman_store::Writer<'_>) -> tolman_store::Result<()> {
+    fn write(&mut self, _: &mut tolman_store::Writer<'_>) -> tolman_store::Result<()> {
         Ok(())
     }
 

@@ -52,7 +52,7 @@ impl VecEnv for Late {
 
     fn step(&mut self, actions: &Batch, step: &mut VecStep) -> tolman_env::Result<()> {
         if std::mem::take(&mut self.1) {
-            (step.void[0], step.rewards[0], step.endings[0]) = (true, 1e6, None);
+            (step.filler[0], step.rewards[0], step.endings[0]) = (true, 1e6, None);
             return self.0.reset(0, &mut step.obs);
         }
         self.0.step(actions, step)?;

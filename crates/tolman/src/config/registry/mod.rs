@@ -55,7 +55,8 @@ impl<N: AsRef<str> + Clone, T: Clone> Registry<N, T> {
     }
 
     fn refusal(&self, name: &str, reason: &str) -> Error {
-        let (kind, name) = (self.kind, name.escape_debug());
+        let kind = self.kind;
+        let name = name.escape_debug();
         Error::Setting(format!("cannot register the {kind} `{name}`: {reason}"))
     }
 

@@ -1,0 +1,199 @@
+//! The backward pass on slices.
+
+use std::ops::Range;
+
+use tolman_kernels::{add, scale, sized, transpose};
+use tolman_policy::{Call, Op, Pass, Stage};
+
+use super::join::columns;
+
+/// The results of a backward pass. Using one again reuses its memory.
+#[derive(Default)]
+pub(super) struct Gradients {
+    slots: Vec<Slot>,
+    of_parameters: Vec<f32>,
+    /// For a gradient that is to be added to one from another reader.
+    spare: Vec<f32>,
+}
+
+#[derive(Default)]
+struct Slot {
+    /// That of the stage's result.
+    gradient: Vec<f32>,
+    /// Whether anything that wants a gradient comes before the result.
+    is_needed: bool,
+    /// A convolution's weights, by filter.
+    transposed: Vec<f32>,
+}
+
+impl Gradients {
+    /// Room for the gradient that the pass starts from.
+    pub fn of_output(&mut self, call: &Call<'_>) -> &mut [f32] {
+        let count = call.plan.stages().len();
+        if self.slots.len() < count {
+            self.slots.resize_with(count, Slot::default);
+        }
+        sized(&mut self.slots[count - 1].gradient, call.rows.len() * call.plan.graph().outputs())
+    }
+
+    pub fn of_parameters(&self, len: usize) -> &[f32] {
+        &self.of_parameters[..len]
+    }
+
+    pub fn of_input(&self, len: usize) -> &[f32] {
+        &self.slots[0].gradient[..len]
+    }
+
+    pub fn backward(
+        &mut self,
+        call: &Call<'_>,
+        pass: &mut Pass,
+        wants_parameters: bool,
+        wants_input: bool,
+    ) {
+        let stages = call.plan.stages();
+        let of_parameters = sized(&mut self.of_parameters, call.weights.len());
+        for (index, Stage { step, .. }) in stages.iter().enumerate() {
+            let passes_on = step.inputs.iter().any(|&input| self.slots[input].is_needed);
+            let slot = &mut self.slots[index];
+            slot.is_needed = match step.op {
+                Op::Input(_) | Op::Custom(_) => wants_input,
+                _ => passes_on || (wants_parameters && !step.parameters.is_empty()),
+            };
+            if !matches!(step.op, Op::Dense { .. }) {
+                of_parameters[step.parameters.clone()].fill(0.0);
+            }
+            if let (Op::Conv(filters), true) = (&step.op, passes_on) {
+                let weights =
+                    &call.weights[step.parameters.start..step.parameters.end - filters.count];
+                slot.transposed.resize(weights.len(), 0.0);
+                transpose(weights, filters.count, &mut slot.transposed);
+            }
+        }
+        for (group, rows) in call.plan.schedule(call.rows.clone()).rev() {
+            for index in group.clone() {
+                // Images were not kept as numbers.
+                if stages[index].is_local && matches!(stages[index].step.op, Op::Field { .. }) {
+                    pass.run(call, index, &rows);
+                }
+            }
+            for index in group.rev() {
+                if self.slots[index].is_needed {
+                    self.step_back(call, pass, index, &rows, wants_parameters);
+                }
+            }
+        }
+    }
+
+    fn step_back(
+        &mut self,
+        call: &Call<'_>,
+        pass: &mut Pass,
+        index: usize,
+        rows: &Range<usize>,
+        wants_parameters: bool,
+    ) {
+        let stages = call.plan.stages();
+        let stage @ Stage { step, .. } = &stages[index];
+        let (earlier, later) = self.slots.split_at_mut(index);
+        let Slot { gradient, transposed, .. } = &mut later[0];
+        let dy = &mut gradient[call.place(stage, rows, !stage.is_local)];
+        let weights = &call.weights[step.parameters.clone()];
+        let dw = &mut self.of_parameters[step.parameters.clone()];
+        // A dense layer that alone reads a result goes back through its activation in the same pass.
+        let is_undone = |own: &Stage| matches!(own.readers[..], [only] if matches!(stages[only].step.op, Op::Dense { .. }));
+        if let Some(activation) = stage.then.filter(|_| !is_undone(stage)) {
+            activation.backward(call.value(&pass.slots, index, rows), dy);
+        }
+
+        let width = step.shape.width();
+        let mut column = 0;
+        for (which, &input) in step.inputs.iter().enumerate() {
+            let source = &stages[input];
+            let Slot { gradient: of_source, is_needed, .. } = &mut earlier[input];
+            let place = call.place(source, rows, !source.is_local);
+            let is_first =
+                source.readers.last() == Some(&index) && !step.inputs[..which].contains(&input);
+            let dx = match (*is_needed, is_first) {
+                (false, _) => &mut [],
+                (true, true) => &mut sized(of_source, place.end)[place.clone()],
+                (true, false) => sized(&mut self.spare, place.len()),
+            };
+            let pass_on = |dy: &[f32], dx: &mut [f32]| dx.copy_from_slice(&dy[..dx.len()]);
+            let Pass { slots, scratch, .. } = &mut *pass;
+            match step.op {
+                Op::Input(_) | Op::Custom(_) | Op::Field { .. } => {}
+                Op::Dense { .. } => {
+                    let x = call.value(slots, input, rows);
+                    if wants_parameters {
+                        step.dense().parameter_gradient(x, dy, dw, scratch);
+                    }
+                    if *is_needed {
+                        let activation =
+                            source.then.filter(|_| is_undone(source)).map(|own| (own, x));
+                        step.dense().input_gradient(activation, weights, dy, dx, scratch);
+                    }
+                }
+                Op::Conv(filters) => {
+                    let conv = step.conv(filters);
+                    let (before, own) = slots.split_at_mut(index);
+                    if wants_parameters {
+                        conv.add_parameter_gradient(
+                            call.value(before, input, rows),
+                            dy,
+                            dw,
+                            &mut own[0].conv,
+                        );
+                    }
+                    if *is_needed {
+                        dx.fill(0.0);
+                        conv.add_input_gradient(transposed, dy, dx, &mut own[0].conv);
+                    }
+                }
+                Op::MaxPool => {
+                    let [x, y] = [input, index].map(|stage| call.value(slots, stage, rows));
+                    dx.fill(0.0);
+                    step.pool().add_input_gradient(x, y, dy, dx);
+                }
+                Op::Activation(activation) => {
+                    let at = if activation.is_monotonic() { index } else { input };
+                    pass_on(dy, dx);
+                    activation.backward(call.value(slots, at, rows), dx);
+                }
+                Op::Norm(kind) => {
+                    kind.backward(width, weights, call.value(slots, input, rows), dy, dw);
+                    pass_on(dy, dx);
+                }
+                Op::BatchNorm => {
+                    let x = call.value(slots, input, rows);
+                    slots[index].norm.backward(call.masks.is_some(), weights, x, dy, dw);
+                    pass_on(dy, dx);
+                }
+                Op::Dropout { .. } => {
+                    pass_on(dy, dx);
+                    call.mask(stage, rows).into_iter().for_each(|mask| scale(dx, mask));
+                }
+                Op::Add => pass_on(dy, dx),
+                Op::Concat => {
+                    columns(dy, width, column..column + source.step.shape.width(), dx);
+                    column += source.step.shape.width();
+                }
+                Op::Memory { kind, .. } => {
+                    let (before, own) = slots.split_at_mut(index);
+                    let x = call.value(before, input, rows);
+                    step.cell(kind).backward(
+                        weights,
+                        x,
+                        call.counts,
+                        &mut own[0].cell,
+                        dy,
+                        [dw, dx],
+                    );
+                }
+            }
+            if *is_needed && !is_first {
+                add(&mut of_source[place.clone()], &self.spare[..place.len()]);
+            }
+        }
+    }
+}

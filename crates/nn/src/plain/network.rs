@@ -1,0 +1,199 @@
+use burn::tensor::module::{conv2d, max_pool2d};
+use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
+use burn::tensor::{Tensor, activation};
+use tolman_kernels::{Activation, Cell, CellKind, Dense, Grid, MaxPool, NORM_EPSILON, RowNorm};
+use tolman_policy::{Graph, Op, Shape};
+
+use crate::ops::{Ran, Weights};
+use crate::{Input, Pixels, matrix, select_rows};
+
+/// Hands out flat parameters, array by array.
+struct Arrays {
+    flat: Tensor<1>,
+    next: usize,
+}
+
+impl Arrays {
+    fn take<const D: usize>(&mut self, shape: [usize; D]) -> Tensor<D> {
+        let first = self.next;
+        let len = shape.iter().product();
+        self.next += len;
+        self.flat.clone().narrow(0, first, len).reshape(shape)
+    }
+
+    fn dense(
+        &mut self,
+        Dense { inputs, outputs }: Dense,
+    ) -> impl Fn(Tensor<2>) -> Tensor<2> + use<> {
+        let weights = self.take([inputs, outputs]);
+        let bias = self.take([1, outputs]);
+        move |x| x.matmul(weights.clone()) + bias.clone()
+    }
+}
+
+/// See [`ops::network`](crate::ops::network).
+pub fn network(graph: &Graph, weights: Vec<Weights>, input: Input<'_>, remembers: bool) -> Ran {
+    let each = weights.into_iter().map(|weights| run(graph, weights, &input, remembers));
+    let both = |first: Ran, second: Ran| Ran {
+        output: super::side_by_side(first.output, second.output),
+        moments: [first.moments, second.moments].concat(),
+        memory: first.memory,
+    };
+    each.reduce(both).expect("there are weights")
+}
+
+fn run(
+    graph: &Graph,
+    Weights { values, masks }: Weights,
+    input: &Input<'_>,
+    remembers: bool,
+) -> Ran {
+    let mut results = Vec::<Tensor<2>>::new();
+    let mut moments = Vec::new();
+    let mut memory = Vec::new();
+    for (number, step) in graph.steps().iter().enumerate() {
+        let mut arrays = Arrays { flat: values.clone(), next: step.parameters.start };
+        let x = || results[step.inputs[0]].clone();
+        let row = [1, step.shape.width()];
+        let result = match step.op {
+            Op::Input(_) | Op::Custom(_) => input.rows.clone().expect("the rows are given"),
+            Op::Field { index, .. } => input.observations().field(index),
+            Op::Dense { .. } => arrays.dense(step.dense())(x()),
+            Op::Conv(filters) => {
+                let conv = step.conv(filters);
+                let shape = [conv.kernel, conv.kernel, conv.input.channels, conv.filters];
+                let weights = arrays.take(shape).permute([3, 2, 0, 1]);
+                let bias = arrays.take([conv.filters]);
+                let options = ConvOptions::new([conv.stride; 2], [conv.padding; 2], [1; 2], 1);
+                on_grid(x(), step.reads, |x| conv2d(x, weights, Some(bias), options))
+            }
+            Op::MaxPool => {
+                let window =
+                    MaxPoolOptions::new([MaxPool::KERNEL; 2]).with_stride([MaxPool::STRIDE; 2]);
+                on_grid(x(), step.reads, |x| {
+                    max_pool2d(x, window.with_padding([MaxPool::PADDING; 2]))
+                })
+            }
+            Op::Activation(function) => activate(function, x()),
+            Op::Norm(kind) => {
+                let standard =
+                    |x: Tensor<2>| x.clone() / (x.square().mean_dim(1) + kind.epsilon()).sqrt();
+                match kind {
+                    RowNorm::Layer => {
+                        standard(x() - x().mean_dim(1)) * arrays.take(row) + arrays.take(row)
+                    }
+                    RowNorm::Rms => standard(x()) * arrays.take(row),
+                }
+            }
+            Op::BatchNorm => {
+                let mut x = x();
+                if masks.is_some() {
+                    let mean = x.clone().mean_dim(0);
+                    let centred = x - mean.clone();
+                    let variance = centred.clone().square().mean_dim(0);
+                    x = centred / (variance.clone() + NORM_EPSILON).sqrt();
+                    moments
+                        .extend([mean, variance].map(|one| one.without_autodiff().flatten(0, 1)));
+                }
+                x * arrays.take(row) + arrays.take(row)
+            }
+            Op::Dropout { .. } => {
+                let mask =
+                    |masks: &Vec<Vec<f32>>| matrix(masks[number].clone(), row[1], &x().device());
+                masks.iter().map(mask).fold(x(), Tensor::mul)
+            }
+            Op::Add => x() + results[step.inputs[1]].clone(),
+            Op::Concat => {
+                Tensor::cat(step.inputs.iter().map(|&input| results[input].clone()).collect(), 1)
+            }
+            Op::Memory { kind, .. } => {
+                let (packing, first) = input.sequences.clone().expect("the rows are in sequences");
+                let first = first.narrow(1, step.memory.start, step.memory.len());
+                let (outputs, states) =
+                    recur(step.cell(kind), arrays, x(), &first, &packing.counts);
+                memory.extend(remembers.then(|| select_rows(states, &packing.ends)));
+                outputs
+            }
+        };
+        results.push(result);
+    }
+    Ran {
+        output: results.pop().expect("a graph has a step"),
+        moments: Vec::from_iter((!moments.is_empty()).then(|| Tensor::cat(moments, 0))),
+        memory: (!memory.is_empty()).then(|| Tensor::cat(memory, 1)),
+    }
+}
+
+/// Applies one of burn's operations on images, which have the channels first, to rows.
+fn on_grid(
+    x: Tensor<2>,
+    shape: Shape,
+    operation: impl FnOnce(Tensor<4>) -> Tensor<4>,
+) -> Tensor<2> {
+    let rows = x.dims()[0];
+    let Grid { height, width, channels } = shape.grid();
+    let x = match shape {
+        Shape::Image(_) => x.reshape([rows, channels, height, width]),
+        Shape::Row(_) | Shape::Map(_) => {
+            x.reshape([rows, height, width, channels]).permute([0, 3, 1, 2])
+        }
+    };
+    operation(x).permute([0, 2, 3, 1]).flatten(1, 3)
+}
+
+fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
+    match function {
+        Activation::Tanh => x.tanh(),
+        Activation::Relu => activation::relu(x),
+        Activation::LeakyRelu => activation::leaky_relu(x, Activation::LEAK.into()),
+        Activation::Elu => activation::elu(x, 1.0),
+        Activation::Silu => activation::silu(x),
+        Activation::Gelu => activation::gelu(x),
+        Activation::Mish => activation::mish(x),
+    }
+}
+
+/// See [`ops::unpack`](crate::ops::unpack).
+pub fn unpack(pixels: &Pixels) -> Tensor<2> {
+    let byte = |place: i32| {
+        let shift = 8 * if cfg!(target_endian = "little") { place } else { 3 - place };
+        pixels.packed.clone().bitwise_right_shift_scalar(shift).bitwise_and_scalar(255).float()
+    };
+    let bytes = Tensor::stack::<3>((0..4).map(byte).collect(), 2);
+    bytes.flatten::<2>(1, 2).narrow(1, 0, pixels.len()) / pixels.divisor()
+}
+
+/// Each row's output, and as constants the `first` states followed by those after each row.
+fn recur(
+    cell: Cell,
+    mut arrays: Arrays,
+    input: Tensor<2>,
+    first: &Tensor<2>,
+    counts: &[usize],
+) -> (Tensor<2>, Tensor<2>) {
+    let from_input = arrays.dense(cell.input_layer())(input);
+    let hidden = arrays.dense(cell.hidden_layer());
+    let part = |all: &Tensor<2>, index: usize| all.clone().narrow(1, index * cell.size, cell.size);
+    let mut states = vec![first.clone()];
+    let mut row = 0;
+    for (step, &count) in counts.iter().enumerate() {
+        let before = states[step].clone().narrow(0, 0, count);
+        let seen = from_input.clone().narrow(0, row, count);
+        let recalled = hidden(part(&before, 0));
+        let sums = seen.clone() + recalled.clone();
+        let gate = |index| activation::sigmoid(part(&sums, index));
+        row += count;
+        states.push(match cell.kind {
+            CellKind::Lstm => {
+                let kept = gate(1) * part(&before, 1) + gate(0) * part(&sums, 2).tanh();
+                Tensor::cat(vec![gate(3) * kept.clone().tanh(), kept], 1)
+            }
+            CellKind::Gru => {
+                let new = (part(&seen, 2) + gate(0) * part(&recalled, 2)).tanh();
+                gate(1) * (before - new.clone()) + new
+            }
+        });
+    }
+    let states = Tensor::cat(states, 0);
+    (part(&states, 0).narrow(0, first.dims()[0], row), states.without_autodiff())
+}

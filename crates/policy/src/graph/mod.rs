@@ -1,0 +1,265 @@
+//! A network as a graph of steps: its description, and its forward pass on the CPU.
+
+mod pass;
+mod plan;
+mod step;
+
+pub use pass::{Call, Field, Pass, Slot};
+pub use plan::{Plan, Stage};
+use serde::{Deserialize, Serialize, Serializer};
+pub use step::{Array, Filters, Op, Shape, Start, Step};
+use tolman_spaces::{Layout, Leaf, Plane, check_memory};
+
+use crate::{CustomSpec, Error, Result, Visitor};
+
+/// The most parameters of a graph, and the most numbers in a row of any of its values.
+pub(crate) const MAX_PARAMETERS: usize = 1 << 28;
+const MAX_STEPS: usize = 1 << 16;
+
+/// The description of a network: steps that each read the results of earlier ones. The last step's
+/// result is the output. The parameters of all steps lie in one flat array, in their order.
+///
+/// It is its own builder, and checks each step as it is added.
+///
+/// ```
+/// use tolman_policy::{Activation, Graph, Op};
+///
+/// // A residual block: x + W · gelu(x).
+/// let mut graph = Graph::input(4)?;
+/// graph.push("", Op::Activation(Activation::Gelu))?;
+/// let branch = graph.push("0", Op::Dense { outputs: 4 })?;
+/// graph.add("", Op::Add, &[branch, 0])?;
+/// assert_eq!((graph.outputs(), graph.parameters()), (4, 20));
+/// # Ok::<(), tolman_policy::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<Step>")]
+pub struct Graph {
+    steps: Vec<Step>,
+}
+
+impl Graph {
+    /// A graph that so far only puts out the rows of `width` numbers that it is given.
+    pub fn input(width: usize) -> Result<Self> {
+        let mut graph = Self::default();
+        graph.add("", Op::Input(Shape::Row(width)), &[])?;
+        Ok(graph)
+    }
+
+    /// Adds a step that reads the results of the steps `inputs`, and returns its number.
+    pub fn add(&mut self, name: &str, op: Op, inputs: &[usize]) -> Result<usize> {
+        let number = self.steps.len();
+        let refuse = |op: &Op, needs: &str| {
+            Error::Setting(format!("step {number} of the network, {op:?}, needs {needs}"))
+        };
+        if number == MAX_STEPS {
+            return Err(Error::Setting(format!("a network may have at most {MAX_STEPS} steps")));
+        }
+        if number > 0 && matches!(op, Op::Input(_) | Op::Custom(_)) {
+            return Err(refuse(&op, "to be the first"));
+        }
+        let shapes = inputs.iter().map(|&input| Some(self.steps.get(input)?.shape));
+        let shapes: Vec<_> =
+            shapes.collect::<Option<_>>().ok_or_else(|| refuse(&op, "earlier steps to read"))?;
+        let parameters = self.parameters();
+        let memory = self.memory_width();
+        let mut step = Step {
+            name: name.into(),
+            op,
+            inputs: inputs.into(),
+            reads: shapes.first().copied().unwrap_or_default(),
+            shape: Shape::default(),
+            parameters: parameters..parameters,
+            memory: memory..memory,
+        };
+        step.shape = step.shape_from(&shapes).map_err(|needs| refuse(&step.op, needs))?;
+        if !(1..=MAX_PARAMETERS).contains(&step.shape.width()) {
+            return Err(refuse(
+                &step.op,
+                &format!("to put out from 1 to {MAX_PARAMETERS} numbers"),
+            ));
+        }
+        step.parameters.end =
+            step.arrays().iter().map(Array::elements).fold(parameters, usize::saturating_add);
+        if step.parameters.end > MAX_PARAMETERS {
+            return Err(Error::Setting(format!(
+                "a network may have at most {MAX_PARAMETERS} weights"
+            )));
+        }
+        if let Op::Memory { kind, .. } = step.op {
+            step.memory.end += step.cell(kind).memory_width();
+        }
+        self.steps.push(step);
+        Ok(number)
+    }
+
+    /// Adds a step that reads the latest result, and returns its number.
+    pub fn push(&mut self, name: &str, op: Op) -> Result<usize> {
+        self.add(name, op, &[self.last()])
+    }
+
+    /// This graph, and then `next` with the result for its [input](Op::Input).
+    pub fn then(&self, next: &Self) -> Result<Self> {
+        match next.steps.first().map(|first| &first.op) {
+            Some(Op::Input(shape)) if shape.width() == self.outputs() => {}
+            _ => return Err(Error::Setting("the network's parts do not fit each other".into())),
+        }
+        let mut both = self.clone();
+        let offset = self.last();
+        for Step { name, op, inputs, .. } in &next.steps[1..] {
+            both.add(name, op.clone(), &Vec::from_iter(inputs.iter().map(|input| input + offset)))?;
+        }
+        Ok(both)
+    }
+
+    /// The same, with `name` before the names of its steps.
+    #[must_use]
+    pub fn within(mut self, name: &str) -> Self {
+        let named = self.steps.iter_mut().filter(|step| !step.name.is_empty());
+        named.for_each(|step| step.name = format!("{name}.{}", step.name));
+        self
+    }
+
+    /// The same steps, with the kind of one replaced. The shapes after it follow.
+    pub fn with_op(&self, number: usize, op: Op) -> Result<Self> {
+        let mut steps = self.steps.clone();
+        let missing = || Error::Setting(format!("the network has no step {number}"));
+        steps.get_mut(number).ok_or_else(missing)?.op = op;
+        steps.try_into()
+    }
+
+    /// The steps, in the order in which they run.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// The number of the last step.
+    pub fn last(&self) -> usize {
+        self.steps.len().saturating_sub(1)
+    }
+
+    /// The width of the output.
+    #[inline]
+    pub fn outputs(&self) -> usize {
+        self.steps.last().map_or(0, |last| last.shape.width())
+    }
+
+    /// The last dense layer, whose input is called the latent.
+    pub fn last_layer(&self) -> Option<&Step> {
+        self.steps.iter().rfind(|step| matches!(step.op, Op::Dense { .. }))
+    }
+
+    /// The width of the latent.
+    pub fn latent(&self) -> usize {
+        self.last_layer().map_or(0, |layer| layer.reads.width())
+    }
+
+    /// The length of the flat parameters.
+    #[inline]
+    pub fn parameters(&self) -> usize {
+        self.steps.last().map_or(0, |last| last.parameters.end)
+    }
+
+    /// How many numbers it carries from one step of an episode to the next.
+    #[inline]
+    pub fn memory_width(&self) -> usize {
+        self.steps.last().map_or(0, |last| last.memory.end)
+    }
+
+    /// Whether any step is of a kind.
+    pub fn has(&self, is_of_kind: impl Fn(&Op) -> bool) -> bool {
+        self.steps.iter().any(|step| is_of_kind(&step.op))
+    }
+
+    /// Its custom encoder, if it has one.
+    pub fn custom(&self) -> Option<&CustomSpec> {
+        if let Op::Custom(custom) = &self.steps.first()?.op { Some(custom) } else { None }
+    }
+
+    /// About how many multiplications a row takes.
+    pub fn work(&self) -> u128 {
+        let places = |step: &Step| step.shape.width() / step.shape.grid().channels;
+        self.steps.iter().map(|step| places(step) as u128 * step.parameters.len() as u128).sum()
+    }
+
+    /// Refuses a network that this machine could not train on minibatches of `rows`.
+    pub fn check_training_memory(&self, rows: usize) -> Result<()> {
+        // Weights have a gradient, moments and copies. Results have gradients, and memory has gates.
+        let of_row = self.steps.iter().map(|step| match step.shape {
+            Shape::Row(width) => 4 * width as u128 + 16 * step.memory.len() as u128,
+            Shape::Image(grid) | Shape::Map(grid) => grid.elements() as u128,
+        });
+        let numbers = of_row.sum::<u128>() * rows as u128 + 8 * self.parameters() as u128;
+        let what = format!("training {} weights on {rows} rows at once", self.parameters());
+        Ok(check_memory(numbers * size_of::<f32>() as u128, &what)?)
+    }
+
+    /// Shows the arrays in flat `parameters` to a visitor, under names such as `0.weight`. If there
+    /// are too few parameters, they are those of the last steps.
+    pub fn visit(&self, mut parameters: &mut [f32], visit: &mut Visitor<'_>) {
+        let first = self.parameters().saturating_sub(parameters.len());
+        for step in self.steps.iter().filter(|step| step.parameters.start >= first) {
+            for array in step.arrays() {
+                let values = parameters.split_off_mut(..array.elements()).expect("they are enough");
+                visit(&format!("{}.{}", step.name, array.name), &array.shape, values);
+            }
+        }
+    }
+
+    /// An error unless it can read prepared observations of this layout.
+    pub(crate) fn expect(&self, prepared: &Layout) -> Result<()> {
+        for step in &self.steps {
+            match step.op {
+                Op::Input(shape) => {
+                    let given: usize = fields(prepared).map(|leaf| leaf.range.len()).sum();
+                    if given != shape.width() {
+                        let needed = shape.width();
+                        return Err(Error::Setting(format!(
+                            "the network reads {needed} features, not {given}"
+                        )));
+                    }
+                }
+                Op::Field { index, shape } => {
+                    let fits = |leaf: &Leaf| match shape {
+                        Shape::Row(width) => width == leaf.range.len(),
+                        Shape::Image(grid) => {
+                            leaf.shape == [grid.channels, grid.height, grid.width]
+                        }
+                        Shape::Map(_) => false,
+                    };
+                    if !fields(prepared).nth(index).is_some_and(fits) {
+                        let space = prepared.space();
+                        return Err(Error::Setting(format!(
+                            "the network's encoder cannot read {space}"
+                        )));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The fields of prepared observations that a network can read: all but an action mask.
+pub fn fields(prepared: &Layout) -> impl Iterator<Item = &Leaf> + Clone {
+    prepared.leaves().iter().filter(|leaf| leaf.plane != Plane::Ints)
+}
+
+impl TryFrom<Vec<Step>> for Graph {
+    type Error = Error;
+
+    fn try_from(steps: Vec<Step>) -> Result<Self> {
+        let mut graph = Self::default();
+        for Step { name, op, inputs, .. } in steps {
+            graph.add(&name, op, &inputs)?;
+        }
+        Ok(graph)
+    }
+}
+
+impl Serialize for Graph {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.steps.serialize(serializer)
+    }
+}
