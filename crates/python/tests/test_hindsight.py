@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from tolman import SAC, HerReplayBuffer
+from tolman._goals import ask
 from tolman.common.env_checker import check_env
 from tolman.common.vec_env import SubprocVecEnv
 
@@ -58,6 +59,7 @@ class Crashing(Walk):
 
 def learner(env):
     options = {"learning_starts": 10, "batch_size": 8, "policy_kwargs": {"net_arch": [4]}}
+    options["seed"] = 0
     return SAC("MultiInputPolicy", env, replay_buffer_class=HerReplayBuffer, gamma=0.5, **options)
 
 
@@ -74,6 +76,14 @@ def test_rewards_see_the_info_and_a_goal_that_is_reached_terminates(tmp_path, ta
     assert (batch.rewards == 100 * (place == goal) - place).all()
     assert ((batch.discounts == 0) == ((place == goal) | (task.crashes & (place == 5)))).all()
     model.get_env().close()
+
+
+@pytest.mark.parametrize("gap", [0, 3])
+def test_a_rule_for_single_steps_is_found_out_when_all_its_answers_agree(gap):
+    achieved = np.arange(4.0)[:, None]
+    rule = AxisForgotten().compute_terminated
+    answers, took_batch = ask("compute_terminated", rule, achieved, achieved + gap, [{}] * 4)
+    assert (answers.tolist(), took_batch) == ([gap == 0] * 4, False)
 
 
 def test_an_entry_that_was_too_large_to_keep_says_so():

@@ -108,8 +108,8 @@ def ask(
 ) -> Answers:
     """Asks a rule about some steps: in one call if it takes a batch, or else in one for each."""
 
-    def together() -> Answers:
-        answers = np.ravel(rule(achieved, desired, np.array(infos))).astype(np.float64)
+    def together(goals: Any = desired) -> Answers:
+        answers = np.ravel(rule(achieved, goals, np.array(infos))).astype(np.float64)
         if len(answers) != len(infos):
             raise ValueError(
                 f"{name} gave {len(answers)} answers for a batch of {len(infos)} goals, but must "
@@ -117,8 +117,8 @@ def ask(
             )
         return answers, True
 
-    def one_by_one() -> Answers:
-        rows = [rule(_row(achieved, i), _row(desired, i), info) for i, info in enumerate(infos)]
+    def one_by_one(goals: Any = desired) -> Answers:
+        rows = [rule(_row(achieved, i), _row(goals, i), info) for i, info in enumerate(infos)]
         return np.array(rows, np.float64).reshape(len(infos)), False
 
     if takes_batch is not None:
@@ -130,11 +130,23 @@ def ask(
             return one_by_one()
         except Exception as error:
             raise problem from error
-    # A rule for single steps can give as many answers by chance, as when it forgets an axis.
+    # A rule for single steps can give as many answers by chance, as when it forgets an axis. Those
+    # can even be right, if all of these goals are reached or none is.
     with suppress(Exception):
-        if not np.allclose((single := one_by_one())[0], batched[0], equal_nan=True):
-            return single
+        for goals in (desired, _half_reached(achieved)):
+            if not np.allclose(one_by_one(goals)[0], together(goals)[0], equal_nan=True):
+                return one_by_one()
     return batched
+
+
+def _half_reached(achieved: Any) -> Any:
+    """Goals of which every second one is missed."""
+    if isinstance(achieved, dict):
+        return {key: _half_reached(part) for key, part in achieved.items()}
+    goals = np.array(achieved)
+    # Each of these differs from what was achieved by at least a half.
+    goals[1::2] = goals[1::2] < 0.5
+    return goals
 
 
 def _row(goals: Any, index: int) -> Any:
