@@ -26,6 +26,7 @@ pub struct Replayed<'a> {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "an update has one, on its stack")]
 pub(crate) enum Seen<'a> {
     Steps {
         obs: Observations,

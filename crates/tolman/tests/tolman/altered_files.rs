@@ -162,8 +162,8 @@ fn networks_that_the_file_cannot_fill_are_never_built() {
         let mut parts = Parts::of(&fs::read(&path).unwrap());
         let place =
             parts.0[3].windows(10).position(|text| text == b"net_arch\x91\x06").unwrap() + 8;
-        // Two layers of 10,000.
-        parts.splice(3, place..place + 2, &[0x92, 0xcd, 0x27, 0x10, 0xcd, 0x27, 0x10]);
+        // Two layers of 4,096, which even with residual blocks are within the limit on weights.
+        parts.splice(3, place..place + 2, &[0x92, 0xcd, 0x10, 0x00, 0xcd, 0x10, 0x00]);
         let error = use_file("checkpoint", &parts.sealed()).unwrap_err().to_string();
         assert!(error.contains("larger than the file"), "{error}");
     }
