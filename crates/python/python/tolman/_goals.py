@@ -133,9 +133,10 @@ def ask(
     # A rule for single steps can give as many answers by chance, as when it forgets an axis. Those
     # can even be right, if all of these goals are reached or none is.
     with suppress(Exception):
-        for goals in (desired, _half_reached(achieved)):
-            if not np.allclose(one_by_one(goals)[0], together(goals)[0], equal_nan=True):
-                return one_by_one()
+        single, mixed = one_by_one(), _half_reached(achieved)
+        agree = partial(np.allclose, equal_nan=True)
+        if not (agree(single[0], batched[0]) and agree(one_by_one(mixed)[0], together(mixed)[0])):
+            return single
     return batched
 
 
