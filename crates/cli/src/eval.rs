@@ -54,7 +54,7 @@ pub(crate) fn env_for(
 ) -> Result<EnvConfig, Failure> {
     match (name, EnvConfig::of_policy(policy).map_err(Failure::refused)?) {
         // Importing runs code, which no file may ask for.
-        (None, Some(env)) if env.bare_name().contains(':') => Err(Failure::refused(format!(
+        (None, Some(env)) if imports_a_module(env.bare_name()) => Err(Failure::refused(format!(
             "the policy was trained in {name:?}, which imports a module; if you trust it, pass --env {name:?}",
             name = env.name()
         ))),
@@ -67,4 +67,9 @@ pub(crate) fn env_for(
             Err(Failure::refused("the policy does not name its environment; give one with --env"))
         }
     }
+}
+
+/// Whether a name is `module:Id`. The Python package answers for two prefixes itself.
+fn imports_a_module(name: &str) -> bool {
+    name.split_once(':').is_some_and(|(module, _)| !["ale", "envpool"].contains(&module))
 }

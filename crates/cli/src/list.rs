@@ -12,6 +12,7 @@ pub(crate) fn list() -> Outcome {
             "Devices:      {}",
             built_devices().map(DeviceKind::name).collect::<Vec<_>>().join(", ")
         ),
+        format!("Instructions: {}", tolman_kernels::instructions()),
         "Presets:".into(),
     ];
     for algo in Algo::names() {

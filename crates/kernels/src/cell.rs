@@ -2,8 +2,7 @@ use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Dense;
-use crate::left::Left;
-use crate::product::{Onto, multiply};
+use crate::product::{Left, Onto, Then, multiply_large};
 use crate::vector::{add, sigmoid, sized, tanh, with_simd, zip_lanes};
 
 /// The equations of a recurrent layer. They, and the order of the gates, are PyTorch's.
@@ -171,7 +170,7 @@ impl Cell {
             });
             let through_gates = sized(outputs, count * size);
             let left = Left::of(part(recalled, gated, row, count), gated);
-            multiply(left, by_gate, size, Onto::Zero, through_gates);
+            multiply_large(left, by_gate, size, (Onto::Zero, Then::Store), through_gates);
             for (carried, more) in
                 carried.chunks_exact_mut(width).zip(through_gates.chunks_exact(size))
             {

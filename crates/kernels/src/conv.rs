@@ -1,8 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Dense;
-use crate::left::{Left, Listed};
-use crate::product::{Onto, multiply};
+use crate::product::{Left, Listed, Onto, multiply};
 use crate::vector::{sized, with_simd, zip_lanes};
 
 /// The size of an image or of a map of features.

@@ -1,5 +1,4 @@
-use crate::left::Left;
-use crate::product::{Onto, Then, multiply, multiply_by_transpose, multiply_large};
+use crate::product::{Left, Onto, Then, multiply, multiply_by_transpose, multiply_large};
 use crate::vector::{LANES, sized};
 use crate::{Activation, transpose};
 

@@ -9,7 +9,15 @@ use burn::tensor::{Device, Int, Tensor, TensorData};
 /// A matrix of row-major values.
 pub fn matrix(values: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
     let shape = [values.len() / columns, columns];
-    Tensor::from_data(TensorData::new(values, shape), device)
+    tensor(TensorData::new(values, shape), device)
+}
+
+fn tensor<const D: usize>(data: TensorData, device: &Device) -> Tensor<D> {
+    match device.as_dispatch() {
+        // The usual way looks up the device's settings, under a lock.
+        DispatchDevice::Flex(_) => Tensor::from_primitive::<Flex>(FlexTensor::from_data(data)),
+        _ => Tensor::from_data(data, device),
+    }
 }
 
 /// A matrix of one column.
@@ -19,7 +27,7 @@ pub fn column(values: Vec<f32>, device: &Device) -> Tensor<2> {
 
 pub(crate) fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
     let shape = [values.len()];
-    Tensor::from_data(TensorData::new(values, shape), device)
+    tensor(TensorData::new(values, shape), device)
 }
 
 /// A tensor's values in row-major order. On the CPU they are not copied.

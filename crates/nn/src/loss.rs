@@ -202,9 +202,9 @@ impl From<Loss> for Tensor<1> {
         };
         // A node takes three inputs at most. The first node carries the whole value.
         let nodes = means.chunks(3).map(|means| {
-            let inputs = means.iter().map(|(_, own)| Input::clone(&own.input));
+            let inputs = means.iter().map(|(_, own)| &*own.input);
             let means = means.to_vec();
-            record(inputs.collect(), vec![std::mem::take(&mut value)], [1], move |gradient| {
+            record(inputs, vec![std::mem::take(&mut value)], [1], move |gradient| {
                 let scaled = |(weight, own): (f32, Arc<Sloped>)| {
                     let factor = weight * gradient[0] / own.slopes.len() as f32;
                     own.slopes.iter().map(|slope| slope * factor).collect()

@@ -29,6 +29,6 @@ pub use predictor::Predictor;
 pub use runner::divisor;
 pub use stateful::{Stateful, Visitor};
 pub use tolman_distributions::{Distribution, Sde};
-pub use tolman_kernels::{Activation, CellKind, RowNorm};
+pub use tolman_kernels::{Activation, CellKind, Grid, RowNorm};
 pub use tolman_spaces::{self as spaces, Batch, Value};
 pub use tolman_store as store;

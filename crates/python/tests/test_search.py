@@ -1,5 +1,6 @@
 """ARS, CEM and CMA-ES."""
 
+import multiprocessing
 import os
 
 import numpy as np
@@ -58,21 +59,28 @@ def test_functions_are_schedules_of_the_spread():
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts threads as Linux does")
-def test_threads_start_and_change_no_result(tmp_path):
-    def started_by(work):
-        before = set(os.listdir("/proc/self/task"))
-        return work(), len(set(os.listdir("/proc/self/task")) - before)
+def test_threads_start_once_in_a_process_and_change_no_result(tmp_path):
+    def learn(model):
+        weights = model.learn(1).policy.weights_hash()
+        return weights, len(os.listdir("/proc/self/task")) - 1
 
-    def trained(threads):
+    def new(threads):
         envs = make_vec_env("tolman:Pendulum-v1", 4)
         return small(ARS, envs, threads=threads, policy_kwargs={"net_arch": [400, 400]})
 
-    (one, none), (many, three) = (started_by(lambda n=n: trained(n)) for n in (1, 3))
-    assert (none, three) == (0, 3)
-    assert one.learn(1).policy.weights_hash() == many.learn(1).policy.weights_hash()
+    def in_child():
+        loaded = ARS.load(tmp_path / "model", make_vec_env("tolman:Pendulum-v1", 4), threads=4)
+        results.put([*map(learn, [new(1), many, new(3), loaded]), loaded.threads])
+
+    many = new(3)
     many.save(tmp_path / "model")
-    loaded, count = started_by(lambda: ARS.load(tmp_path / "model", threads=4))
-    assert (loaded.threads, count, ARS.load(tmp_path / "model").threads) == (4, 4, None)
+    expected, _ = learn(new(3))
+    # A fork has only the thread that made it, so every other one there is a helper.
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    context.Process(target=in_child, daemon=True).start()
+    assert results.get(timeout=300) == [*((expected, helpers) for helpers in (0, 2, 2, 3)), 4]
+    assert ARS.load(tmp_path / "model").threads is None
 
 
 def test_async_eval_lends_its_processes_for_one_call():

@@ -92,11 +92,6 @@ pub trait Learner: Send {
         DeviceKind::Cpu
     }
 
-    /// Hears how many threads it may keep busy. Its results must not depend on that.
-    fn set_threads(&mut self, _threads: usize) -> Result<()> {
-        Ok(())
-    }
-
     /// Itself, if it can learn from steps that [workers](crate::remote) took.
     fn remote(&mut self) -> Option<&mut dyn RemoteLearner> {
         None

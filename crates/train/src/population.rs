@@ -6,10 +6,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 use tolman_env::{Pipeline, VecStep};
+use tolman_kernels::divide;
 use tolman_log::Metrics;
 use tolman_policy::{Actor, ActorState, Network, Visitor};
 use tolman_spaces::{Batch, Rng, Stream, check_memory};
@@ -18,8 +17,8 @@ use tolman_store::{Reader, Writer};
 use crate::off_policy::LONG_EPISODE;
 use crate::{Clock, Error, Interrupt, Learned, Learner, Result, Search, SearchSpace, Setup, check};
 
-/// Waking threads costs about as much as this many multiplications.
-const WORK_PER_THREAD: usize = 1 << 17;
+/// The weights that repay another thread, when each is used only once.
+const WORK_PER_THREAD: usize = 1 << 16;
 
 /// What [`Population`] needs to know of an algorithm's settings.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,8 +53,6 @@ pub struct Population {
     open: Option<Generation>,
     /// The episodes of the open generation that have neither a score nor a seat.
     waiting: BTreeSet<usize>,
-    /// With the process that its threads are in.
-    pool: Option<(ThreadPool, u32)>,
 }
 
 /// A generation that is being scored.
@@ -73,6 +70,8 @@ struct Seat {
     actor: Actor,
     obs: Batch,
     action: Batch,
+    /// Why there is no such action.
+    failure: Option<Error>,
     role: Role,
 }
 
@@ -128,6 +127,7 @@ impl Population {
             actor: Actor::new(mean.clone(), 1, 0),
             obs: Batch::new(setup.observations.layout(), 1),
             action: Batch::new(setup.actions, 1),
+            failure: None,
             role: Role::Free,
         };
         Ok(Self {
@@ -137,19 +137,11 @@ impl Population {
             unscored_steps: 0,
             open: None,
             waiting: BTreeSet::new(),
-            pool: None,
             settings,
             space,
             search,
             mean,
         })
-    }
-
-    /// A fork copies a pool without its threads. Gives up such a pool, and returns how many it had.
-    fn forget_pool_of_parent(&mut self) -> Option<usize> {
-        let (pool, _) = self.pool.take_if(|(_, process)| *process != std::process::id())?;
-        // Dropping it could wait for a lock that one of those threads held.
-        Some(std::mem::ManuallyDrop::new(pool).current_num_threads())
     }
 
     fn shape(&self) -> (usize, usize) {
@@ -247,20 +239,18 @@ impl Learner for Population {
             }
         }
 
-        if let Some(threads) = self.forget_pool_of_parent() {
-            self.set_threads(threads)?;
-        }
-        let act = |(env, seat): (usize, &mut Seat)| seat.act(env, pipeline.obs()).err();
-        let first_error = match &self.pool {
-            Some((pool, _)) => {
-                pool.install(|| self.seats.par_iter_mut().enumerate().find_map_first(act))
+        let count = self.seats.len();
+        let pieces = count.saturating_mul(self.mean.weights().len()) / WORK_PER_THREAD;
+        divide(&mut self.seats[..], count, 1, pieces, |first, seats| {
+            for (env, seat) in (first..).zip(seats) {
+                seat.failure = seat.act(env, pipeline.obs()).err();
             }
-            None => self.seats.iter_mut().enumerate().find_map(act),
-        };
-        for (env, seat) in self.seats.iter().enumerate() {
+        });
+        for (env, seat) in self.seats.iter_mut().enumerate() {
+            seat.failure.take().map_or(Ok(()), Err)?;
             actions.copy_row(env, &seat.action, 0);
         }
-        first_error.map_or(Ok(()), Err)
+        Ok(())
     }
 
     fn observe(
@@ -325,17 +315,6 @@ impl Learner for Population {
 
     fn reseed(&mut self, seed: u64) {
         self.rng = Rng::stream(seed, Stream::Updates, 0);
-    }
-
-    fn set_threads(&mut self, threads: usize) -> Result<()> {
-        let work = self.seats.len().saturating_mul(self.mean.weights().len());
-        let threads = threads.min(self.seats.len()).min(work / WORK_PER_THREAD);
-        let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build());
-        let pool = (pool.transpose())
-            .map_err(|error| Error::Setting(format!("cannot start a thread: {error}")))?;
-        self.forget_pool_of_parent();
-        self.pool = pool.map(|pool| (pool, std::process::id()));
-        Ok(())
     }
 
     fn write(&mut self, file: &mut Writer<'_>) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What PPO logs of each minibatch.
 
+use std::sync::Arc;
+
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Loss, read};
 use tolman_train::Means;
@@ -27,11 +29,11 @@ impl Losses {
 
 /// How far the policy has moved on a minibatch: its new and its old log-probabilities.
 #[derive(Clone)]
-pub(super) struct Drift([Tensor<2>; 2]);
+pub(super) struct Drift(Arc<[Tensor<2>; 2]>);
 
 impl Drift {
     pub fn new(log_probs: &Tensor<2>, batch: &Minibatch) -> Self {
-        Self([log_probs.clone().without_autodiff(), batch.old_log_probs.clone()])
+        Self([log_probs.clone().without_autodiff(), batch.old_log_probs.clone()].into())
     }
 
     pub fn log(&self, clip_range: f64, with_kl: bool, means: &mut Means) {
@@ -46,17 +48,15 @@ impl Drift {
     /// The share of the probability ratios that are clipped.
     fn clip_fraction(&self, clip_range: f64) -> f64 {
         let unclipped = (1.0 - clip_range).max(0.0).ln()..=clip_range.ln_1p();
-        self.mean(|log_ratio| f64::from(!unclipped.contains(&log_ratio)))
+        let [new, old] = self.0.each_ref().map(read);
+        let is_clipped = |(new, old): &(&f32, &f32)| !unclipped.contains(&f64::from(*new - *old));
+        new.iter().zip(old.iter()).filter(is_clipped).count() as f64 / new.len() as f64
     }
 
     /// The KL divergence by Schulman's estimator (r − 1) − ln r, which is unbiased and never negative.
     pub fn kl(&self) -> f64 {
-        self.mean(|log_ratio| log_ratio.exp() - 1.0 - log_ratio)
-    }
-
-    fn mean(&self, term: impl Fn(f64) -> f64) -> f64 {
         let [new, old] = self.0.each_ref().map(read);
-        let terms = new.iter().zip(old.iter()).map(|(new, old)| term(f64::from(new - old)));
-        terms.sum::<f64>() / new.len() as f64
+        let log_ratios = new.iter().zip(old.iter()).map(|(new, old)| f64::from(new - old));
+        log_ratios.map(|log| log.exp() - 1.0 - log).sum::<f64>() / new.len() as f64
     }
 }

@@ -67,6 +67,8 @@ fn list_shows_what_there_is() {
     assert!(
         ["ppo", "a2c", "Acrobot-v1", "cpu", "Presets"].iter().all(|name| listed.contains(name))
     );
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(listed.contains("Instructions: AVX-512"), is_x86_feature_detected!("avx512f"));
 }
 
 #[cfg(unix)]

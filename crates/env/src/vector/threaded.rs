@@ -1,9 +1,7 @@
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::thread::{self, JoinHandle};
 
+use tolman_kernels::{Helper, divide};
 use tolman_spaces::{Batch, Goal, Layout};
 
 use super::serial::{Member, load_members, render_member, save_members};
@@ -12,12 +10,10 @@ use crate::{Env, Error, Picture, Result};
 
 /// Steps its environments on several threads, with the same results as [`SerialVecEnv`].
 ///
-/// Waking a thread takes some microseconds, so this pays for slow environments or very many.
-/// Idle threads sleep.
+/// The threads are those of the process's one pool. This pays for slow environments or very many.
 pub struct ThreadedVecEnv<E> {
-    /// All are here between steps. During one, all but the first visit a worker.
     shards: Vec<Shard<E>>,
-    workers: Vec<Worker<E>>,
+    helper: Helper,
     n_envs: usize,
 }
 
@@ -33,42 +29,10 @@ struct Shard<E> {
     rows: Range<usize>,
     actions: Batch,
     step: VecStep,
-    /// The outer error is a panic, which is passed on to the caller's thread.
-    outcome: thread::Result<Result<()>>,
+    outcome: Result<()>,
 }
 
-impl<E: Env> Shard<E> {
-    fn run(&mut self) {
-        self.outcome =
-            catch_unwind(AssertUnwindSafe(|| self.envs.step(&self.actions, &mut self.step)));
-    }
-}
-
-struct Worker<E> {
-    work: SyncSender<Shard<E>>,
-    done: Receiver<Shard<E>>,
-    thread: JoinHandle<()>,
-}
-
-impl<E: Env + 'static> Worker<E> {
-    fn spawn() -> Result<Self> {
-        let (work, inbox) = sync_channel::<Shard<E>>(1);
-        let (outbox, done) = sync_channel(1);
-        let serve = move || {
-            for mut shard in inbox {
-                shard.run();
-                if outbox.send(shard).is_err() {
-                    break;
-                }
-            }
-        };
-        let thread = (thread::Builder::new().name("tolman-env".into()).spawn(serve))
-            .map_err(|error| Error::Setting(format!("cannot start a thread: {error}")))?;
-        Ok(Self { work, done, thread })
-    }
-}
-
-impl<E: Env + 'static> ThreadedVecEnv<E> {
+impl<E: Env> ThreadedVecEnv<E> {
     /// Divides environments among up to `threads` threads, the caller's included.
     pub fn new(envs: SerialVecEnv<E>, threads: usize) -> Result<Self> {
         if threads == 0 {
@@ -89,12 +53,11 @@ impl<E: Env + 'static> ThreadedVecEnv<E> {
                 actions: Batch::new(&actions, rows.len()),
                 step: VecStep::new(&observations, rows.len()),
                 rows,
-                outcome: Ok(Ok(())),
+                outcome: Ok(()),
             }
         };
         let shards = (0..threads).map(shard).collect();
-        let workers = (1..threads).map(|_| Worker::spawn()).collect::<Result<_>>()?;
-        Ok(Self { shards, workers, n_envs })
+        Ok(Self { shards, helper: Helper::new(threads), n_envs })
     }
 }
 
@@ -133,21 +96,20 @@ impl<E: Env> VecEnv for ThreadedVecEnv<E> {
     }
 
     fn step(&mut self, actions: &Batch, out: &mut VecStep) -> Result<()> {
-        const ALIVE: &str = "workers catch panics and live as long as the vector";
         check_batch(actions, self.action_layout(), self.n_envs, "actions")?;
         out.check(self.observation_layout(), self.n_envs)?;
 
-        for shard in &mut self.shards {
-            shard.actions.copy_rows(0, actions, shard.rows.clone());
-        }
-        for (shard, worker) in self.shards.drain(1..).zip(&self.workers) {
-            worker.work.send(shard).expect(ALIVE);
-        }
-        self.shards[0].run();
-        self.shards.extend(self.workers.iter().map(|worker| worker.done.recv().expect(ALIVE)));
+        let count = self.shards.len();
+        let step_each = |_, shards: &mut [Shard<E>]| {
+            for shard in shards {
+                shard.actions.copy_rows(0, actions, shard.rows.clone());
+                shard.outcome = shard.envs.step(&shard.actions, &mut shard.step);
+            }
+        };
+        self.helper.lend(|| divide(&mut self.shards[..], count, 1, count, step_each));
 
         for Shard { rows, step, outcome, .. } in &mut self.shards {
-            std::mem::replace(outcome, Ok(Ok(()))).unwrap_or_else(|panic| resume_unwind(panic))?;
+            std::mem::replace(outcome, Ok(()))?;
             out.obs.copy_rows(rows.start, &step.obs, 0..rows.len());
             for row in (0..rows.len()).filter(|&row| step.endings[row].is_some()) {
                 out.final_obs.copy_row(rows.start + row, &step.final_obs, row);
@@ -185,14 +147,5 @@ impl<E: Env> VecEnv for ThreadedVecEnv<E> {
             self.shards.iter_mut().flat_map(|shard| &mut shard.envs.members).collect(),
             state,
         )
-    }
-}
-
-impl<E> Drop for ThreadedVecEnv<E> {
-    fn drop(&mut self) {
-        for Worker { work, thread, .. } in self.workers.drain(..) {
-            drop(work);
-            let _ = thread.join();
-        }
     }
 }

@@ -13,7 +13,6 @@ use burn::tensor::{Shape, Tensor, TensorData};
 use crate::host::Host;
 
 /// An input that may need a gradient.
-#[derive(Clone)]
 pub(crate) struct Input {
     pub values: Host,
     /// Present if it does.
@@ -38,15 +37,18 @@ impl Input {
 ///
 /// `backward` is given the output's gradient, and returns one for each input, in order; those of
 /// untracked inputs are ignored and may be empty.
-pub(crate) fn record<const D: usize>(
-    inputs: Vec<Input>,
+pub(crate) fn record<'a, const D: usize>(
+    inputs: impl IntoIterator<Item = &'a Input>,
     output: Vec<f32>,
     shape: [usize; D],
     backward: impl FnOnce(&[f32]) -> Vec<Vec<f32>> + Send + 'static,
 ) -> Tensor<D> {
     let output = FlexTensor::from_data(TensorData::new(output, shape));
-    let parents: Vec<_> =
-        inputs.into_iter().enumerate().filter_map(|(i, input)| Some((i, input.tracked?))).collect();
+    let parents: Vec<_> = inputs
+        .into_iter()
+        .enumerate()
+        .filter_map(|(i, input)| Some((i, input.tracked.as_ref()?)))
+        .collect();
     let node = Node {
         parents: parents.iter().map(|(index, parent)| (*index, parent.shape())).collect(),
         backward: Box::new(backward),
@@ -69,7 +71,7 @@ pub(super) fn record_rows(
     width: usize,
 ) -> Tensor<2> {
     let shape = [output.len(), 1];
-    record(vec![input], output, shape, move |gradient| {
+    record([&input], output, shape, move |gradient| {
         for (slopes, weight) in slopes.chunks_exact_mut(width).zip(gradient) {
             slopes.iter_mut().for_each(|slope| *slope *= weight);
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tolman_kernels::{add, scale, sized, transpose};
+use tolman_kernels::{add, divide, scale, sized, transpose};
 use tolman_policy::{Call, Op, Pass, Stage};
 
 use super::join::columns;
@@ -14,6 +14,8 @@ pub(super) struct Gradients {
     of_parameters: Vec<f32>,
     /// For a gradient that is to be added to one from another reader.
     spare: Vec<f32>,
+    /// Those within each strip of the maps.
+    strips: Vec<Gradients>,
 }
 
 #[derive(Default)]
@@ -29,11 +31,14 @@ struct Slot {
 impl Gradients {
     /// Room for the gradient that the pass starts from.
     pub fn of_output(&mut self, call: &Call<'_>) -> &mut [f32] {
-        let count = call.plan.stages().len();
-        if self.slots.len() < count {
-            self.slots.resize_with(count, Slot::default);
-        }
-        sized(&mut self.slots[count - 1].gradient, call.rows.len() * call.plan.graph().outputs())
+        self.of_stage(call, call.plan.stages().len() - 1)
+    }
+
+    /// That of a stage's result, for all rows.
+    fn of_stage(&mut self, call: &Call<'_>, index: usize) -> &mut [f32] {
+        let stages = call.plan.stages();
+        self.slots.resize_with(self.slots.len().max(stages.len()), Slot::default);
+        sized(&mut self.slots[index].gradient, call.rows.len() * stages[index].step.shape.width())
     }
 
     pub fn of_parameters(&self, len: usize) -> &[f32] {
@@ -51,9 +56,8 @@ impl Gradients {
         wants_parameters: bool,
         wants_input: bool,
     ) {
-        let stages = call.plan.stages();
         let of_parameters = sized(&mut self.of_parameters, call.weights.len());
-        for (index, Stage { step, .. }) in stages.iter().enumerate() {
+        for (index, Stage { step, .. }) in call.plan.stages().iter().enumerate() {
             let passes_on = step.inputs.iter().any(|&input| self.slots[input].is_needed);
             let slot = &mut self.slots[index];
             slot.is_needed = match step.op {
@@ -70,17 +74,73 @@ impl Gradients {
                 transpose(weights, filters.count, &mut slot.transposed);
             }
         }
-        for (group, rows) in call.plan.schedule(call.rows.clone()).rev() {
-            for index in group.clone() {
-                // Images were not kept as numbers.
-                if stages[index].is_local && matches!(stages[index].step.op, Op::Field { .. }) {
-                    pass.run(call, index, &rows);
+        for &index in call.plan.others().iter().rev() {
+            self.step_back(call, pass, index, &call.rows, wants_parameters, &[]);
+        }
+        if call.plan.maps().iter().any(|&map| self.slots[map].is_needed) {
+            self.backward_maps(call, pass, wants_parameters);
+        }
+    }
+
+    fn backward_maps(&mut self, call: &Call<'_>, pass: &mut Pass, wants_parameters: bool) {
+        let stages = call.plan.stages();
+        let count = call.plan.strips(call.rows.len());
+        let mut strips = std::mem::take(&mut self.strips);
+        strips.resize_with(strips.len().max(count), Self::default);
+        let both = (&mut strips[..count], &mut pass.strips[..count]);
+        divide(both, count, 1, count, |first, (strips, passes)| {
+            for (index, (strip, pass)) in (first..).zip(strips.iter_mut().zip(passes)) {
+                strip.backward_strip(self, call, index, pass, wants_parameters);
+            }
+        });
+        for (index, strip) in strips[..count].iter_mut().enumerate() {
+            for &map in call.plan.maps() {
+                let own = stages[map].step.parameters.clone();
+                add(&mut self.of_parameters[own.clone()], &strip.of_parameters[own]);
+                if matches!(stages[map].step.op, Op::Input(_)) && self.slots[map].is_needed {
+                    let own = call.strip(index);
+                    let place = call.place(&stages[map], &own.rows, true);
+                    self.of_stage(call, map)[place].copy_from_slice(strip.of_stage(&own, map));
                 }
             }
-            for index in group.rev() {
-                if self.slots[index].is_needed {
-                    self.step_back(call, pass, index, &rows, wants_parameters);
+        }
+        self.strips = strips;
+    }
+
+    /// Goes on from the gradients that `whole` has for the maps, through one strip of them.
+    fn backward_strip(
+        &mut self,
+        whole: &Self,
+        call: &Call<'_>,
+        strip: usize,
+        pass: &mut Pass,
+        wants_parameters: bool,
+    ) {
+        let stages = call.plan.stages();
+        let maps = call.plan.maps();
+        let own = call.strip(strip);
+        self.slots.resize_with(self.slots.len().max(stages.len()), Slot::default);
+        for &map in maps {
+            let stage @ Stage { step, readers, .. } = &stages[map];
+            let Slot { gradient, is_needed, .. } = &whole.slots[map];
+            sized(&mut self.of_parameters, step.parameters.end)[step.parameters.clone()].fill(0.0);
+            self.slots[map].is_needed = *is_needed;
+            if *is_needed && readers.last().is_none_or(|&reader| !stages[reader].by_image) {
+                self.of_stage(&own, map)
+                    .copy_from_slice(&gradient[call.place(stage, &own.rows, true)]);
+            }
+        }
+        for row in own.rows.clone().rev() {
+            let rows = row..row + 1;
+            // Images were not kept as numbers.
+            for &map in maps {
+                if stages[map].is_local && matches!(stages[map].step.op, Op::Field { .. }) {
+                    pass.run(&own, map, &rows);
                 }
+            }
+            for &map in maps.iter().rev() {
+                let transposed = &whole.slots[map].transposed;
+                self.step_back(&own, pass, map, &rows, wants_parameters, transposed);
             }
         }
     }
@@ -92,12 +152,15 @@ impl Gradients {
         index: usize,
         rows: &Range<usize>,
         wants_parameters: bool,
+        transposed: &[f32],
     ) {
+        if !self.slots[index].is_needed {
+            return;
+        }
         let stages = call.plan.stages();
         let stage @ Stage { step, .. } = &stages[index];
         let (earlier, later) = self.slots.split_at_mut(index);
-        let Slot { gradient, transposed, .. } = &mut later[0];
-        let dy = &mut gradient[call.place(stage, rows, !stage.is_local)];
+        let dy = &mut later[0].gradient[call.place(stage, rows, !stage.is_local)];
         let weights = &call.weights[step.parameters.clone()];
         let dw = &mut self.of_parameters[step.parameters.clone()];
         // A dense layer that alone reads a result goes back through its activation in the same pass.

@@ -1,9 +1,9 @@
-use burn::tensor::Tensor;
+use burn::tensor::{Device, Tensor};
 use tolman_distributions::tensor::Rows;
 use tolman_distributions::{Distribution, Row, Slopes};
 
 use super::autodiff::{Input, record, record_rows};
-use crate::host::Host;
+use crate::host::{Host, column};
 
 pub(crate) fn log_prob(distribution: &Distribution, rows: &Rows, samples: &Tensor<2>) -> Tensor<2> {
     let samples = Host::of(samples);
@@ -29,6 +29,18 @@ pub(crate) fn entropy(distribution: &Distribution, rows: &Rows) -> Option<Tensor
             probs.iter_mut().zip(log_probs).for_each(|(p, log)| *p *= -(log + entropy));
             entropy
         }));
+    }
+    // Gaussians that share their deviations share their entropy.
+    if let Some(log_std) =
+        rows.log_std.as_ref().filter(|all| all.dims()[0] == 1 && !all.is_tracked())
+        && !rows.head.is_tracked()
+        && let [count, width] = rows.head.dims()
+        && width == distribution.gaussians()
+        && !distribution.is_squashed()
+    {
+        let row = Row { head: &vec![0.0; width], log_std: &Host::of(log_std) };
+        let entropy = distribution.unsquashed_entropy_with(row, None);
+        return Some(column(vec![entropy; count], &Device::flex()));
     }
     let of_row = |_, row: Row<'_>, slopes: Option<Slopes<'_>>| {
         distribution.unsquashed_entropy_with(row, slopes)
@@ -99,7 +111,7 @@ fn per_row(
     };
     let output = (0..count).map(of_row).collect();
 
-    record(inputs, output, [count, 1], move |gradient| {
+    record(&inputs, output, [count, 1], move |gradient| {
         let mut of_log_std = vec![0.0; log_std_len];
         for (index, (slopes, weight)) in by_head.chunks_exact_mut(width).zip(gradient).enumerate() {
             slopes.iter_mut().for_each(|slope| *slope *= weight);

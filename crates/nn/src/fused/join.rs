@@ -12,7 +12,7 @@ pub(crate) fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
     let inputs = vec![Input::new(left), Input::new(right)];
     let joined = interleave([&inputs[0].values, &inputs[1].values], [left_width, right_width]);
     let tracked = [0, 1].map(|side| inputs[side].is_tracked());
-    record(inputs, joined, [rows, width], move |gradient| {
+    record(&inputs, joined, [rows, width], move |gradient| {
         let part = |(place, is_tracked): (Range<usize>, bool)| {
             let mut part = vec![0.0; if is_tracked { rows * place.len() } else { 0 }];
             columns(gradient, width, place, &mut part);

@@ -1,5 +1,5 @@
-//! A whole graph as one operation. A pass may have two parts, which a second thread can share: two
-//! networks, or the halves of one network's batch.
+//! A whole graph as one operation. A pass may have two parts, each of which gets half of the
+//! threads: two networks, or the halves of one network's batch.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -191,7 +191,7 @@ pub(crate) fn network(
         first: first.as_ref().map(Host::of),
     };
     tracked.extend(given);
-    let has_maps = plan.stages().iter().any(|stage| stage.by_image);
+    let has_maps = !plan.maps().is_empty();
     let mut both = Parts {
         batch,
         parts,
@@ -215,7 +215,7 @@ pub(crate) fn network(
         matrix(memory, graph.memory_width(), &Device::flex())
     });
     let shape = [rows, output.len() / rows];
-    let output = record(tracked, output, shape, move |gradient| both.backward(gradient, is_pair));
+    let output = record(&tracked, output, shape, move |gradient| both.backward(gradient, is_pair));
     Ran { output, moments, memory }
 }
 

@@ -14,7 +14,7 @@ pub(crate) fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature:
     let least = |row: usize| (row * width + 1..(row + 1) * width).fold(row * width, lesser);
     let places: Vec<_> = (0..rows).map(least).collect();
     let soft = places.iter().zip(bonuses).map(|(&place, x)| all[place] - temperature * x).collect();
-    record(vec![values, log_probs], soft, [rows, 1], move |gradient| {
+    record([&values, &log_probs], soft, [rows, 1], move |gradient| {
         let mut of_values = vec![0.0; rows * width];
         places.iter().zip(gradient).for_each(|(&place, &slope)| of_values[place] = slope);
         vec![of_values, gradient.iter().map(|slope| -temperature * slope).collect()]

@@ -49,10 +49,10 @@ pub(crate) fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2
             vec![gradient]
         };
     let copy = elements.clone();
-    let actions = record(vec![head.clone()], actions, [rows, width], move |g| {
+    let actions = record([&head], actions, [rows, width], move |g| {
         gradient_of_head(&copy, &|index, action| (g[index] * (1.0 - action * action), 0.0))
     });
-    let log_probs = record(vec![head], log_probs, [rows, 1], move |g| {
+    let log_probs = record([&head], log_probs, [rows, 1], move |g| {
         gradient_of_head(&elements, &|index, action| {
             (2.0 * action * g[index / width], -g[index / width])
         })

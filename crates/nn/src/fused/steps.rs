@@ -1,18 +1,24 @@
 use std::mem;
 
 use burn::tensor::Tensor;
-use tolman_kernels::{AdamStep, RmsPropStep, join};
+use tolman_kernels::{AdamStep, RmsPropStep, divide, join};
 
 use crate::host::Host;
 
-/// A shorter array would gain nothing from a second thread.
-const WORTH_HALVING: usize = 1 << 15;
+/// A shorter piece of an array would not repay a thread.
+const WORTH_A_THREAD: usize = 1 << 14;
 
 pub(crate) fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
     let of_array = |values: &&Tensor<1>| {
         let values = &*Host::of(values);
         let squares = tolman_kernels::sum_of_squares;
-        by_halves([], [values], |[], [half]| squares(half)).into_iter().sum::<f32>()
+        if values.len() < 2 * WORTH_A_THREAD {
+            return squares(values);
+        }
+        // The cut sets the order of the sum, so it must not depend on the threads.
+        let (first, second) = values.split_at(values.len() / 2);
+        let (first, second) = join(|| squares(first), || squares(second));
+        first + second
     };
     arrays.iter().map(of_array).sum()
 }
@@ -20,8 +26,9 @@ pub(crate) fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
 /// Adds two arrays of one length.
 pub(super) fn sum(terms: [&[f32]; 2]) -> Vec<f32> {
     let mut sums = vec![0.0; terms[0].len()];
-    by_halves([&mut sums], terms, |[sums], [first, second]| {
-        sums.iter_mut().zip(first.iter().zip(second)).for_each(|(sum, (a, b))| *sum = a + b);
+    in_pieces([&mut sums], terms, |[sums], [first, second]| {
+        sums.copy_from_slice(first);
+        tolman_kernels::add(sums, second);
     });
     sums
 }
@@ -50,25 +57,21 @@ fn in_place<const N: usize>(
     let mut hosts =
         tensors.each_mut().map(|tensor| Host::take(mem::replace(tensor, given.clone())));
     let values = hosts.each_mut().map(Host::as_mut_slice);
-    by_halves(values, [&Host::of(given)], |values, [given]| change(values, given));
+    in_pieces(values, [&Host::of(given)], |values, [given]| change(values, given));
     for (tensor, host) in tensors.into_iter().zip(hosts) {
         *tensor = host.into_tensor();
     }
 }
 
-/// Works on arrays of one length: whole, or if they are long, on each half with its own thread.
-/// A half then stays in its core's cache from the gradient's sum to the optimizer's step.
-fn by_halves<const N: usize, const M: usize, R: Default + Send>(
-    mut changed: [&mut [f32]; N],
-    mut given: [&[f32]; M],
-    work: impl Fn([&mut [f32]; N], [&[f32]; M]) -> R + Sync,
-) -> [R; 2] {
+/// Works element by element on arrays of one length, in a piece for each thread if they are long.
+/// A piece then stays in its core's cache from the gradient's sum to the optimizer's step.
+fn in_pieces<const N: usize, const M: usize>(
+    changed: [&mut [f32]; N],
+    given: [&[f32]; M],
+    work: impl Fn([&mut [f32]; N], [&[f32]; M]) + Sync,
+) {
     let len = given[0].len();
-    if len < WORTH_HALVING {
-        return [work(changed, given), R::default()];
-    }
-    let first_changed =
-        changed.each_mut().map(|all| all.split_off_mut(..len / 2).expect("as long"));
-    let first_given = given.each_mut().map(|all| all.split_off(..len / 2).expect("as long"));
-    join(|| work(first_changed, first_given), || work(changed, given)).into()
+    divide((changed, given), len, 32, len / WORTH_A_THREAD, |_, (changed, given)| {
+        work(changed, given);
+    });
 }

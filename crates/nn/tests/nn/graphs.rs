@@ -11,8 +11,8 @@ use tolman_nn::{
     Init, Input, Linearized, Network, Observations, Packing, Pixels, ops, plain, read, scalar,
 };
 use tolman_policy::{
-    Activation, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Graph, MlpSpec, Op, Plan,
-    RowNorm,
+    Activation, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Filters, Graph, Grid, MlpSpec,
+    Op, Plan, RowNorm, Shape,
 };
 use tolman_spaces::{Batch, Layout, Rng, Space};
 
@@ -244,6 +244,34 @@ fn images_in_halves() {
         run(is_fused, &graph, &weights, &None, (&obs).into()).output
     };
     assert_twins([random(rng, 1, graph.parameters()) * 0.1], 1, |p| of(true, p), |p| of(false, p));
+}
+
+/// The input and the first map are each read by a dense layer, and then by a convolution.
+#[test]
+fn maps_in_strips() {
+    let rng = &mut Rng::new(0);
+    let shape = Shape::Map(Grid { height: 14, width: 14, channels: 16 });
+    let conv = Op::Conv(Filters { count: 32, kernel: 3, stride: 1, padding: 1 });
+    let mut graph = Graph::default();
+    for (op, inputs) in [
+        (Op::Input(shape), &[][..]),
+        (Op::Dense { outputs: 2 }, &[0]),
+        (conv.clone(), &[0]),
+        (Op::Activation(Activation::Tanh), &[2]),
+        (Op::Dense { outputs: 2 }, &[3]),
+        (conv, &[3]),
+        (Op::Dense { outputs: 2 }, &[5]),
+        (Op::Concat, &[1, 4, 6]),
+    ] {
+        graph.add("", op, inputs).unwrap();
+    }
+    for (rows, strips) in [(5, 5), (37, 16)] {
+        assert_eq!(Plan::new(graph.clone()).strips(rows), strips);
+        for tracked in 1..4 {
+            let weights = random(rng, 1, graph.parameters()) * 0.05;
+            assert_rows_agree(&graph, &None, [weights, random(rng, rows, shape.width())], tracked);
+        }
+    }
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use tolman_kernels::{BatchNorm, CellPass, ConvScratch, add, bytes_to_floats, scale, sized};
+use tolman_kernels::{
+    BatchNorm, CellPass, ConvScratch, add, bytes_to_floats, divide, scale, sized,
+};
 
 use super::{Op, Plan, Stage};
 
@@ -16,6 +18,7 @@ pub enum Field<'a> {
 }
 
 /// What a [`Pass`] works on. Slices of the wrong length make it panic.
+#[derive(Clone)]
 pub struct Call<'a> {
     /// The graph.
     pub plan: &'a Plan,
@@ -38,6 +41,13 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The same on one of its [strips](Plan::strips).
+    pub fn strip(&self, index: usize) -> Self {
+        let strips = self.plan.strips(self.rows.len());
+        let start = |strip| self.rows.start + self.rows.len() * strip / strips;
+        Self { rows: start(index)..start(index + 1), ..self.clone() }
+    }
+
     /// Where some rows of a stage's result lie in its slot, if that holds all of them.
     #[inline]
     pub fn place(&self, stage: &Stage, rows: &Range<usize>, is_whole: bool) -> Range<usize> {
@@ -53,7 +63,7 @@ impl Call<'_> {
     }
 
     /// Some rows of a stage's result.
-    #[inline]
+    #[inline(always)]
     pub fn value<'b>(&'b self, slots: &'b [Slot], index: usize, rows: &Range<usize>) -> &'b [f32] {
         let stage = &self.plan.stages()[index];
         match stage.step.op {
@@ -82,6 +92,8 @@ pub struct Pass {
     pub slots: Vec<Slot>,
     /// Working memory for the kernels.
     pub scratch: Vec<f32>,
+    /// The maps of each [strip](Plan::strips). Those that other stages read are also in `slots`.
+    pub strips: Vec<Pass>,
 }
 
 /// What one stage of a [`Pass`] left.
@@ -100,11 +112,46 @@ pub struct Slot {
 impl Pass {
     /// Runs every stage.
     pub fn forward(&mut self, call: &Call<'_>) {
-        if self.slots.len() < call.plan.stages().len() {
-            self.slots.resize_with(call.plan.stages().len(), Slot::default);
+        self.make_room(call.plan);
+        if !call.plan.maps().is_empty() {
+            self.forward_maps(call);
         }
-        for (stages, rows) in call.plan.schedule(call.rows.clone()) {
-            stages.for_each(|index| self.run(call, index, &rows));
+        call.plan.others().iter().for_each(|&index| self.run(call, index, &call.rows));
+    }
+
+    fn make_room(&mut self, plan: &Plan) {
+        if self.slots.len() < plan.stages().len() {
+            self.slots.resize_with(plan.stages().len(), Slot::default);
+        }
+    }
+
+    #[inline(never)]
+    fn forward_maps(&mut self, call: &Call<'_>) {
+        let count = call.plan.strips(call.rows.len());
+        self.strips.resize_with(self.strips.len().max(count), Self::default);
+        divide(&mut self.strips[..count], count, 1, count, |first, strips| {
+            for (index, strip) in (first..).zip(strips) {
+                let call = call.strip(index);
+                strip.make_room(call.plan);
+                for row in call.rows.clone() {
+                    call.plan.maps().iter().for_each(|&map| strip.run(&call, map, &(row..row + 1)));
+                }
+            }
+        });
+        for &map in call.plan.maps() {
+            let stage = &call.plan.stages()[map];
+            if stage.is_local || matches!(stage.step.op, Op::Input(_)) {
+                continue;
+            }
+            let whole = sized(&mut self.slots[map].value, call.place(stage, &call.rows, true).end);
+            for (index, strip) in self.strips[..count].iter().enumerate() {
+                let own = call.strip(index);
+                whole[call.place(stage, &own.rows, true)].copy_from_slice(own.value(
+                    &strip.slots,
+                    map,
+                    &own.rows,
+                ));
+            }
         }
     }
 

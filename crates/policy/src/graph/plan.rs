@@ -1,7 +1,5 @@
 //! What is worked out once for a graph, so that each pass on the CPU only follows it.
 
-use std::ops::Range;
-
 use tolman_kernels::Activation;
 
 use super::{Graph, Op, Shape, Step};
@@ -11,8 +9,15 @@ use super::{Graph, Op, Shape, Step};
 pub struct Plan {
     graph: Graph,
     stages: Vec<Stage>,
-    groups: Vec<Range<usize>>,
+    maps: Vec<usize>,
+    others: Vec<usize>,
+    /// The multiplications in the maps of one row.
+    map_work: usize,
 }
+
+/// A strip has at least this many multiplications.
+const STRIP_WORK: usize = 1 << 21;
+const MOST_STRIPS: usize = 16;
 
 /// One step of a [`Plan`], perhaps with the activation that follows it.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +29,7 @@ pub struct Stage {
     pub number: usize,
     /// An activation that is applied to its result in place.
     pub then: Option<Activation>,
-    /// The stages that read its result, in order, once for each time that they do.
+    /// The stages that read its result, in the order in which they run, once for each time that they do.
     pub readers: Vec<usize>,
     /// Whether it runs on one image at a time, so that the maps stay in the cache.
     pub by_image: bool,
@@ -54,24 +59,27 @@ impl Plan {
                     *input = stage_of[*input];
                     stages[*input].readers.push(index);
                 }
-                let by_image =
-                    !matches!((step.shape, &step.op), (Shape::Row(_), _) | (_, Op::Input(_)));
+                let by_image = !matches!(step.shape, Shape::Row(_));
                 let readers = Vec::new();
                 stages.push(Stage { step, number, then: None, readers, by_image, is_local: false });
             }
             stage_of.push(stages.len() - 1);
         }
 
-        let mut groups = Vec::new();
-        let mut end = 0;
-        for group in stages.chunk_by_mut(|a, b| a.by_image == b.by_image) {
-            groups.push(end..end + group.len());
-            end += group.len();
-            for stage in group.iter_mut().filter(|stage| stage.by_image) {
-                stage.is_local = stage.readers.last().is_some_and(|&reader| reader < end);
-            }
+        // A map is made of maps alone, so they can all run first.
+        let (maps, others): (Vec<_>, Vec<_>) =
+            (0..stages.len()).partition(|&index| stages[index].by_image);
+        let mut map_work = 0usize;
+        for &index in &maps {
+            let Stage { step, readers, is_local, .. } = &mut stages[index];
+            readers.sort_by_key(|reader| !maps.contains(reader));
+            *is_local = readers.last().is_some_and(|reader| maps.contains(reader))
+                && !matches!(step.op, Op::Input(_));
+            let grid = step.shape.grid();
+            let work = step.parameters.len().saturating_mul(grid.height * grid.width);
+            map_work = map_work.saturating_add(work);
         }
-        Self { graph, stages, groups }
+        Self { graph, stages, maps, others, map_work }
     }
 
     /// What it runs.
@@ -80,23 +88,28 @@ impl Plan {
         &self.graph
     }
 
-    /// The stages, in the order in which they run.
+    /// The stages. Each reads only earlier ones.
     #[inline]
     pub fn stages(&self) -> &[Stage] {
         &self.stages
     }
 
-    /// The order of work on some rows: groups of stages, each with the rows that it takes at once.
+    /// The stages that run [by image](Stage::by_image), before any other.
     #[inline]
-    pub fn schedule(
-        &self,
-        rows: Range<usize>,
-    ) -> impl DoubleEndedIterator<Item = (Range<usize>, Range<usize>)> {
-        self.groups.iter().flat_map(move |group| {
-            let by_image = self.stages[group.start].by_image;
-            let Range { start, end } = rows.clone();
-            let (turns, each) = if by_image { (end - start, 1) } else { (1, end - start) };
-            (start..start + turns).map(move |first| (group.clone(), first..first + each))
-        })
+    pub fn maps(&self) -> &[usize] {
+        &self.maps
+    }
+
+    /// The stages that take all rows at once.
+    #[inline]
+    pub fn others(&self) -> &[usize] {
+        &self.others
+    }
+
+    /// Into how many strips, which threads can share, the maps of so many rows are cut. That
+    /// depends on sizes alone, since it sets the order in which gradients add up.
+    pub fn strips(&self, rows: usize) -> usize {
+        let repaid = (rows.saturating_mul(self.map_work) / STRIP_WORK).clamp(1, MOST_STRIPS);
+        if self.maps.is_empty() { 0 } else { repaid.min(rows) }
     }
 }

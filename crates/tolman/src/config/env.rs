@@ -26,6 +26,11 @@ pub(super) const KWARGS: &str = "env_kwargs";
 pub trait EnvSource: Debug + Send + Sync {
     /// Makes `n_envs` of them.
     fn vector(&self, env: &EnvConfig, n_envs: usize) -> Result<Box<dyn VecEnv>>;
+
+    /// The same, stepped on as many of `cores` cores as help.
+    fn vector_on(&self, env: &EnvConfig, n_envs: usize, _cores: usize) -> Result<Box<dyn VecEnv>> {
+        self.vector(env, n_envs)
+    }
 }
 
 /// An environment by name: a run file's `env` and `env_kwargs`.
@@ -142,7 +147,7 @@ impl EnvConfig {
         let mut message = unknown("environment", name, known.iter().map(String::as_str));
         match source {
             _ if self.name.starts_with(BUILT_IN) => {}
-            Some(source) => return source.vector(self, n_envs),
+            Some(source) => return source.vector_on(self, n_envs, threads),
             None => {
                 message +=
                     ". Gymnasium's need the `tolman` command that the Python package installs"

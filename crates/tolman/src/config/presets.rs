@@ -37,7 +37,8 @@ fn covers(pattern: &str, env: &str) -> bool {
 
 pub(super) fn find(algo: &str, env: &str) -> Option<&'static Table> {
     let algo = algo.trim();
-    let env = bare(env.trim());
+    // EnvPool's tasks are Gymnasium's, and so are their presets.
+    let env = bare(env.trim()).trim_start_matches("envpool:");
     let found =
         PRESETS.iter().find(|(name, envs, _)| name.eq_ignore_ascii_case(algo) && covers(envs, env));
     found.map(|(.., table)| table)

@@ -50,6 +50,13 @@ impl RunConfig {
         if get("policy.memory.kind").is_none() {
             warn_of(&["replay.sequence_length", "replay.burn_in"], "without policy.memory");
         }
+        if get("policy.net_arch").and_then(Value::as_array).is_some_and(Vec::is_empty)
+            && get("policy.residual_blocks").and_then(Value::as_integer).unwrap_or(0) == 0
+        {
+            let keys =
+                ["policy.dropout", "policy.layer_norm", "policy.rms_norm", "policy.batch_norm"];
+            warn_of(&keys, "without hidden layers, which policy.net_arch gives");
+        }
         if self.algo.name() == "npg" {
             warn_of(&["params.line_search_shrinking_factor"], "without a line search");
         }

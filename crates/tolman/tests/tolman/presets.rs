@@ -23,22 +23,25 @@ fn every_preset_builds_and_survives_its_run_file() {
 
 #[test]
 fn weights_are_the_same_on_any_number_of_threads() {
-    for (algo, env, steps) in [
-        ("ppo", "CartPole-v1", 1000),
-        ("trpo", "Pendulum-v1", 2000),
-        ("dqn", "CartPole-v1", 1100),
-        ("sac", "Pendulum-v1", 130),
+    let rollouts = "n_envs = 8\nparams = { n_steps = 32, batch_size = 256, n_epochs = 2 }";
+    for (algo, env, steps, more) in [
+        ("ppo", "CartPole-v1", 1000, ""),
+        ("trpo", "Pendulum-v1", 2000, ""),
+        ("dqn", "CartPole-v1", 1100, ""),
+        ("sac", "Pendulum-v1", 130, ""),
+        ("ppo", "MiniBreakout-v0", 512, rollouts),
+        ("ppo-lstm", "CartPoleNoVel-v1", 512, &format!("{rollouts}\npolicy.memory.size = 256")),
     ] {
-        let [one, two, many] = [1, 2, 7].map(|threads| {
-            let mut config = RunConfig::preset(algo, env).unwrap();
-            (config.steps, config.seed) = (steps, Some(0));
+        let file = format!("algo = {algo:?}\nenv = {env:?}\nsteps = {steps}\nseed = 0\n{more}");
+        let config = tolman::RunFile::parse(&file).unwrap().resolve().unwrap();
+        let [one, others @ ..] = [1, 2, 3, 8].map(|threads| {
             let mut trainer = config.trainer().unwrap();
             trainer.agent_mut().set_threads(threads).unwrap();
             trainer.learn(&mut []).unwrap();
-            assert!(trainer.agent().clock().updates > 20);
+            assert!(trainer.agent().clock().updates >= if more.is_empty() { 21 } else { 4 });
             trainer.agent_mut().weights().unwrap()
         });
-        assert!(one == two && one == many, "{algo}");
+        assert!(others.iter().all(|weights| *weights == one), "{algo} on {env}");
     }
 }
 

@@ -187,6 +187,17 @@ fn settings_that_do_nothing_get_a_warning() {
 }
 
 #[test]
+fn a_hidden_layers_setting_warns_if_there_is_none() {
+    for (more, count) in
+        [("net_arch = []", 1), ("net_arch = [4]", 0), ("net_arch = []\nresidual_blocks = 1", 0)]
+    {
+        let text = format!("algo = 'a2c'\nenv = 'CartPole-v1'\n[policy]\ndropout = 0.5\n{more}");
+        let warnings = RunFile::parse(&text).unwrap().resolve().unwrap().warnings().unwrap();
+        assert_eq!(warnings.len(), count, "{warnings:?}");
+    }
+}
+
+#[test]
 fn searches_and_npg_warn_of_what_they_ignore() {
     for (algo, key, value, expected) in [
         ("ars", "normalize", "true", Some("normalize.reward has no effect on a search")),

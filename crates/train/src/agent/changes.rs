@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tolman_buffers::ReplayBuffer;
 use tolman_env::Normalize;
+use tolman_kernels::Helper;
 use tolman_policy::CHECKPOINT_FORMAT;
 use tolman_spaces::Goal;
 use tolman_spaces::transform::RunningMoments;
@@ -53,7 +54,6 @@ impl Agent {
                 "these settings need other networks than the model has".into(),
             ));
         }
-        learner.set_threads(self.threads)?;
         learner.set_goal(self.goal.clone())?;
         if let Some(buffer) = self.learner.replay_buffer_mut() {
             learner.swap_replay_buffer(buffer)?;
@@ -139,8 +139,9 @@ impl Agent {
     /// no result depends on it.
     pub fn set_threads(&mut self, threads: usize) -> Result<()> {
         check::count("threads", threads as u64)?;
-        self.threads = threads;
-        self.learner.set_threads(threads)
+        self.for_acting = Helper::new(threads);
+        self.for_updates = Helper::new(threads);
+        Ok(())
     }
 
     /// Lets something end a long update early.

@@ -50,9 +50,9 @@ pub struct Agent {
     /// Kept for when the replay buffer is replaced.
     goal: Option<Arc<dyn Goal>>,
     interrupt: Interrupt,
-    threads: usize,
-    /// Takes half of each large pass of an update, if there may be two threads.
-    helper: Helper,
+    /// Threads may pay for one of these and not for the other.
+    for_acting: Helper,
+    for_updates: Helper,
 }
 
 impl std::fmt::Debug for Agent {
@@ -124,8 +124,8 @@ impl Agent {
             logs: Logs::default(),
             goal: None,
             interrupt: Interrupt::default(),
-            threads: 1,
-            helper: Helper::default(),
+            for_acting: Helper::new(1),
+            for_updates: Helper::new(1),
         })
     }
 
@@ -155,8 +155,8 @@ impl Agent {
         }
         self.logs.start_clock(self.steps());
         self.pipeline.release_statistics();
-        let acted = self.learner.act(&self.pipeline, &self.history.clock, &mut self.actions);
-        acted.map_err(|cause| Error::during(self.steps(), cause))?;
+        let act = || self.learner.act(&self.pipeline, &self.history.clock, &mut self.actions);
+        self.for_acting.lend(act).map_err(|cause| Error::during(self.steps(), cause))?;
         self.phase = Phase::Acted;
         Ok(&self.actions)
     }
@@ -247,7 +247,7 @@ impl Agent {
         let clock = &self.history.clock;
         let row = &mut self.logs.row;
         let learn = || work(&mut *self.learner, &self.pipeline, clock, row, &self.interrupt);
-        let learned = if self.threads > 1 { self.helper.lend(learn) } else { learn() };
+        let learned = self.for_updates.lend(learn);
         // A task's rules are asked while a batch is drawn, before it changes any network.
         if let Ok(_) | Err(Error::Buffer(tolman_buffers::Error::Goal(_))) = learned {
             self.phase = Phase::Ready;

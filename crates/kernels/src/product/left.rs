@@ -1,6 +1,9 @@
 //! The left factor of a product, which need not lie in rows.
 
+use std::ops::Range;
 use std::{iter, mem};
+
+use crate::sized;
 
 /// Where the rows, or the columns, of a [`Left`] lie in its data.
 pub(crate) trait Axis: Copy {
@@ -100,11 +103,26 @@ impl<'a> Left<'a, Strided> {
         Self { data: &[1.0], rows: repeated(1), depth: repeated(depth) }
     }
 
-    /// The `len` columns from `first` on.
-    pub fn within_depth(self, first: usize, len: usize) -> Self {
-        assert!(first.saturating_add(len) <= self.depth.len);
-        let depth = Strided { len, ..self.depth };
-        Self { data: &self.data[first * depth.stride..], depth, ..self }
+    /// Some of its rows and columns. There must be at least one row.
+    pub fn within(self, rows: Range<usize>, depth: Range<usize>) -> Self {
+        assert!(rows.end <= self.rows.len && depth.end <= self.depth.len);
+        Self {
+            data: &self.data[self.rows.offset(rows.start) + self.depth.offset(depth.start)..],
+            rows: Strided { len: rows.len(), ..self.rows },
+            depth: Strided { len: depth.len(), ..self.depth },
+        }
+    }
+
+    /// The same matrix, copied if it is a transpose whose columns would share few sets of a cache.
+    pub fn packed(self, scratch: &'a mut Vec<f32>) -> Self {
+        if self.rows.stride != 1 || !self.depth.stride.is_multiple_of(512) {
+            return self;
+        }
+        let copy = sized(scratch, self.rows.len * self.depth.len);
+        for (column, start) in copy.chunks_exact_mut(self.rows.len).zip(self.depth.offsets()) {
+            column.copy_from_slice(&self.data[start..][..column.len()]);
+        }
+        Self::of(copy, self.rows.len).transposed()
     }
 }
 
