@@ -22,8 +22,13 @@ pub(crate) struct Gymnasium;
 
 impl EnvSource for Gymnasium {
     fn vector(&self, env: &EnvConfig, n_envs: usize) -> Result<Box<dyn VecEnv>> {
+        self.vector_on(env, n_envs, 1)
+    }
+
+    fn vector_on(&self, env: &EnvConfig, n_envs: usize, cores: usize) -> Result<Box<dyn VecEnv>> {
         let made = Python::attach(|py| {
-            let arguments = (env.bare_name(), n_envs, toml_to_dict(py, &env.options_toml())?);
+            let options = toml_to_dict(py, &env.options_toml())?;
+            let arguments = (env.bare_name(), n_envs, options, cores);
             let envs = py.import("tolman._command")?.call_method1("make_envs", arguments)?;
             PythonEnvs::new(&envs, PyList::empty(py).unbind(), true)
         });

@@ -1,7 +1,6 @@
 """The `tolman` command, which here also takes Gymnasium's environments, and can use Ray."""
 
 import dataclasses
-import inspect
 import json
 import signal
 import sys
@@ -9,42 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-
 from . import _native, _ray, _sweep
-from ._atari import names_game
-from .common.atari_wrappers import AtariWrapper
-from .common.monitor import Monitor
-from .common.vec_env import DummyVecEnv, VecEnv
-from .common.vec_env._core import has_mask
+from ._named_envs import make_envs
+from .common.vec_env import VecEnv
 from .common.vec_env._workers import Transport
 from .common.vec_env.ray_vec_env import built_in
-from .common.vec_env.vec_action_masks import VecActionMasks
-
-
-def make_envs(env_id: str, n_envs: int, kwargs: dict[str, Any]) -> VecEnv:
-    """What the command calls for a name that is not built in."""
-    # As with `python -m`, the module of `module:Id` may lie in the working directory.
-    if ":" in env_id and "" not in sys.path:
-        sys.path.append("")
-    make = _make_game if names_game(env_id) else gymnasium.make
-    use_masks = kwargs.pop("use_masks", False)
-    envs = DummyVecEnv([lambda: make(env_id, **kwargs)] * n_envs)
-    return VecActionMasks(envs) if use_masks and not has_mask(envs.observation_space) else envs
-
-
-def _make_game(env_id: str, /, **kwargs: Any) -> gymnasium.Env[Any, Any]:
-    """An Atari game in `AtariWrapper`, which gets those of `kwargs` that it has a name for."""
-    if not kwargs.pop("preprocess", kwargs.get("obs_type", "rgb") == "rgb"):
-        return gymnasium.make(env_id, **kwargs)
-    if kwargs.setdefault("frameskip", 1) != 1:
-        raise ValueError(
-            "frameskip would skip frames twice: set frame_skip instead, or preprocess = false"
-        )
-    names = inspect.signature(AtariWrapper).parameters.keys() & kwargs.keys()
-    options = {"terminal_on_life_loss": False} | {name: kwargs.pop(name) for name in names}
-    # The monitor keeps the score from before clipping.
-    return AtariWrapper(Monitor(gymnasium.make(env_id, **kwargs)), **options)
 
 
 def _make_share(env_id: str, kwargs: dict[str, Any], first: int, last: int) -> VecEnv:

@@ -28,6 +28,7 @@ from .common.vec_env._namesakes import either, layers
 from .common.vec_env._sb3_wrappers import SharedVecNormalize
 from .common.vec_env.base_vec_env import vec_wrappers
 from .common.vec_env.builtin import native
+from .common.vec_env.pools import Pool, pool_settings
 from .common.vec_env.vec_action_masks import VecActionMasks
 from .common.vec_env.vec_monitor import has_monitor
 from .common.vec_env.vec_normalize import by_path
@@ -55,6 +56,8 @@ def has_time_limit(env: VecEnv) -> bool:
     innermost = env.unwrapped
     if isinstance(innermost, BuiltinVecEnv):
         return innermost._envs.has_time_limit()
+    if isinstance(innermost, Pool):
+        return innermost.has_time_limit
     try:
         return all(env.env_is_wrapped(TimeLimit)) or env.has_attr("ale")
     except (NotImplementedError, TypeError):
@@ -149,6 +152,8 @@ class Environments:
         if type(inner) is BuiltinVecEnv:
             return {"env": inner.name, "env_kwargs": inner.kwargs}
         unnamed: Settings = {"env": "", "env_kwargs": {}}
+        if (pooled := pool_settings(inner)) is not None:
+            return {**pooled, "env_kwargs": plain("", pooled["env_kwargs"])}
         vector = inner.venv if type(inner) is VecActionMasks else inner
         if type(vector) is not DummyVecEnv:
             return unnamed

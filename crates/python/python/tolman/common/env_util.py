@@ -14,6 +14,7 @@ from .vec_env import BuiltinVecEnv, DummyVecEnv, RayVecEnv, VecEnv, VecMonitor
 from .vec_env._convert import BUILTIN, make_env
 from .vec_env._core import is_wrapped, unwrap_wrapper
 from .vec_env.dummy_vec_env import Env
+from .vec_env.pools import make_pool, names_pool
 
 __all__ = ["is_wrapped", "make_atari_env", "make_vec_env", "unwrap_wrapper"]
 
@@ -31,7 +32,7 @@ def make_vec_env(
     monitor_kwargs: dict[str, Any] | None = None,
     wrapper_kwargs: dict[str, Any] | None = None,
 ) -> VecEnv:
-    """Makes `n_envs` environments from a Gymnasium id, "tolman:NAME" or a function.
+    """Makes `n_envs` environments from a function, a Gymnasium id, "tolman:NAME", "envpool:ID" or "ale:ID".
 
     Each gets a `Monitor`, and then `wrapper_class`. They are numbered from `start_index`. The
     number names the file in `monitor_dir`, and is added to `seed`. `vec_env_cls` is
@@ -77,6 +78,14 @@ def make_vec_env(
             vec_env = RayVecEnv(built_in, **(vec_env_kwargs or {}))
         if monitor_dir is not None or monitor_kwargs:
             vec_env = VecMonitor(vec_env, monitor_file(start_index), **(monitor_kwargs or {}))
+    elif isinstance(env_id, str) and names_pool(env_id):
+        if wrapper_class or vec_env_cls or vec_env_kwargs:
+            raise ValueError(
+                f"{env_id} is a vector by itself, so it takes no wrapper_class and no vec_env_cls"
+            )
+        monitor = {"filename": monitor_file(start_index), **(monitor_kwargs or {})}
+        is_asked = monitor_dir is not None or monitor_kwargs
+        vec_env = make_pool(env_id, n_envs, env_kwargs or {}, monitor=monitor if is_asked else None)
     else:
         factories = [partial(make, start_index + index) for index in range(n_envs)]
         vec_env = (vec_env_cls or DummyVecEnv)(factories, **(vec_env_kwargs or {}))
@@ -102,6 +111,8 @@ def make_atari_env(
     The `Monitor` lies under the wrapper, so it reports whole games: their scores before clipping,
     and their lengths in frames.
     """
+    if names_pool(env_id):
+        raise ValueError(f"{env_id} preprocesses its frames itself; use make_vec_env")
     if isinstance(env_id, str):
         register_games(env_id, expected=True)
     return make_vec_env(

@@ -1,6 +1,6 @@
 """Vector environments and their wrappers, with Stable-Baselines3's API."""
 
-from . import _sb3_wrappers  # noqa: F401 (it enters its translations)
+from . import _sb3_wrappers, pools  # noqa: F401 (they enter their translations and prefixes)
 from ._convert import as_vec_env as as_vec_env
 from .async_eval import AsyncEval
 from .base_vec_env import VecEnv, VecEnvWrapper, is_vecenv_wrapped, unwrap_vec_wrapper

@@ -76,12 +76,19 @@ def snapshot(value: Any) -> Any:
 def _as_array(path: str, leaf: Space, value: Any, batch: tuple[int, ...] = ()) -> Any:
     if leaf.shape is None:
         raise TypeError(f"{leaf} has no fixed shape, so it cannot be batched")
-    array, shape = np.array(value, dtype=leaf.dtype, order="C"), batch + leaf.shape
+    name, shape = f"the value of {path!r}" if path else "the value", batch + leaf.shape
+    given = np.asarray(value)
+    if given.dtype == leaf.dtype or np.dtype(leaf.dtype).kind == "f":
+        array = np.array(given, dtype=leaf.dtype, order="C")
+    else:
+        with np.errstate(invalid="ignore"):
+            array = np.array(given, dtype=leaf.dtype, order="C")
+        if (lost := given[array != given]).size:
+            raise ValueError(f"{name} holds {lost[0]}, which its space's {leaf.dtype} cannot")
     if array.shape == shape:
         return array
     # Only axes of length 1 may differ: any other reshape could hide swapped axes.
     if array.squeeze().shape != tuple(length for length in shape if length != 1):
-        name = f"the value of {path!r}" if path else "the value"
         raise ValueError(f"{name} has shape {array.shape}, but its space needs {shape}")
     return array.reshape(shape)
 

@@ -16,6 +16,8 @@ from .gymnasium_vec_env import GymnasiumVecEnv
 
 #: What the id of a built-in environment starts with.
 BUILTIN = "tolman:"
+#: What makes one environment of an id with each other prefix. `pools` enters its own.
+MAKERS: dict[str, Callable[[str], VecEnv]] = {}
 
 
 def as_vec_env(env: Any, monitor: bool = True) -> VecEnv:
@@ -28,6 +30,9 @@ def as_vec_env(env: Any, monitor: bool = True) -> VecEnv:
     if isinstance(env, str):
         if env.startswith(BUILTIN):
             return BuiltinVecEnv(env.removeprefix(BUILTIN))
+        for prefix, make in MAKERS.items():
+            if env.startswith(prefix):
+                return make(env)
         return DummyVecEnv([lambda: Monitor(make_env(env, {}))])
     if isinstance(env, gymnasium.vector.VectorEnv):
         return GymnasiumVecEnv(env)

@@ -34,14 +34,21 @@ def is_simulator(env: Env) -> bool:
     for layer in layers(env):
         if (vouched := getattr(layer, "is_simulator", None)) is not None:
             return bool(vouched)
-        # Such a wrapper switches between environments.
-        if hasattr(layer, "tasks") and isinstance(layer, gymnasium.Wrapper):
+        if not _is_stock_layer(layer):
             return False
-        if isinstance(layer, gymnasium.Wrapper) and not type(layer).__module__.startswith(
-            _HARMLESS
-        ):
-            return False
-    return type(env.unwrapped).__module__.startswith("gymnasium.envs.") or is_game(env)
+    return True
+
+
+def is_stock(env: Env) -> bool:
+    """Whether it is one of Gymnasium's own simulators or an Atari game, in harmless wrappers."""
+    return all(map(_is_stock_layer, layers(env)))
+
+
+def _is_stock_layer(layer: Any) -> bool:
+    if isinstance(layer, gymnasium.Wrapper):
+        # One with tasks switches between environments.
+        return type(layer).__module__.startswith(_HARMLESS) and not hasattr(layer, "tasks")
+    return type(layer).__module__.startswith("gymnasium.envs.") or is_game(layer)
 
 
 class Tape:

@@ -28,6 +28,9 @@ Row = tuple[Any, Any, bool, Info]
 class DummyVecEnv(VecEnv):
     """Steps the environments that `env_fns` make, in turn. They are in `envs`."""
 
+    #: The number by which errors name the first.
+    _first = 0
+
     def __init__(self, env_fns: Iterable[Callable[[], Env]]) -> None:
         self.envs = [make() for make in check_factories(env_fns)]
         for env in self.envs:
@@ -44,13 +47,13 @@ class DummyVecEnv(VecEnv):
     def reset(self) -> VecEnvObs:
         """Starts an episode in every environment, and returns the first observations."""
         self._take_over(env.unwrapped for env in self.envs)
-        return gather_obs(self, self._reset_rows())
+        return _gather_obs(self, self._reset_rows())
 
     def step_wait(self) -> VecEnvStepReturn:
         """Takes the actions given to `step_async`."""
         actions = split_actions(self.action_space, self._actions, self.num_envs)
         self._moves += 1
-        return gather_step(self, self._step_rows(actions))
+        return _gather_step(self, self._step_rows(actions))
 
     def close(self) -> None:
         """Closes every environment."""
@@ -146,18 +149,18 @@ def common_spaces(pairs: Sequence[tuple[Space, Space]]) -> tuple[Space, Space]:
     return pairs[0]
 
 
-def gather_obs(env: VecEnv, rows: Iterable[Any]) -> VecEnvObs:
+def _gather_obs(env: DummyVecEnv, rows: Iterable[Any]) -> VecEnvObs:
     """A batch of observations, each copied before the next is asked for."""
     batch = empty_batch(env.observation_space, env.num_envs)
     for index, obs in enumerate(rows):
         try:
             set_row(env.observation_space, batch, index, obs)
         except ValueError as error:
-            raise ValueError(f"observation of environment {index}: {error}") from None
+            raise ValueError(f"observation of environment {env._first + index}: {error}") from None
     return batch
 
 
-def gather_step(env: VecEnv, rows: Iterable[Row]) -> VecEnvStepReturn:
+def _gather_step(env: DummyVecEnv, rows: Iterable[Row]) -> VecEnvStepReturn:
     """One step's rows as batches."""
     rewards, dones, infos = np.zeros(env.num_envs), np.zeros(env.num_envs, dtype=bool), []
 
@@ -167,8 +170,9 @@ def gather_step(env: VecEnv, rows: Iterable[Row]) -> VecEnvStepReturn:
             try:
                 rewards[index] = float(np.asarray(reward).item())
             except (TypeError, ValueError):
-                raise TypeError(f"environment {index}'s reward {reward!r} is no number") from None
+                name = f"environment {env._first + index}"
+                raise TypeError(f"{name}'s reward {reward!r} is no number") from None
             infos.append(snapshot(info))
             yield obs
 
-    return gather_obs(env, observations()), rewards, dones, infos
+    return _gather_obs(env, observations()), rewards, dones, infos

@@ -1,91 +1,114 @@
-"""Environments that each run in a process of their own."""
+"""Environments that run in other processes."""
 
-import multiprocessing
-import pickle
-import signal
-import threading
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import gymnasium
-from gymnasium.vector import AsyncVectorEnv
-from gymnasium.vector.utils import CloudpickleWrapper
+import numpy as np
 
-from ._batches import split_actions
+from ... import _native
+from ._batches import Space, split_actions
 from ._core import Info, VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
-from .dummy_vec_env import (
-    DummyVecEnv,
-    Env,
-    Row,
-    check_factories,
-    common_spaces,
-    gather_obs,
-    gather_step,
-)
-
-
-class WorkerError(RuntimeError):
-    """A failure in a worker. As the cause of another error, it holds that one's traceback."""
+from ._episode import is_stock
+from ._processes import Processes, Request, WorkerDied, WorkerError
+from ._shared_batch import SharedBatch
+from .dummy_vec_env import DummyVecEnv, Env, check_factories, common_spaces
 
 
 class SubprocVecEnv(VecEnv):
     """Steps the environments that `env_fns` make, in parallel.
+
+    Gymnasium's own simulators and Atari games share a process for each core. Any other environment
+    may wait for something, or keep global state, so it gets a process of its own. With `processes`,
+    all are divided among that many. With `with_main`, the calling process is the first of them,
+    which is faster, and its environments step in `step_wait`.
 
     `start_method` is one of `multiprocessing`'s: by default "forkserver" where there is one, else
     "spawn". Both need the script's work to be under `if __name__ == "__main__":`.
     """
 
     def __init__(
-        self, env_fns: Iterable[Callable[[], Env]], start_method: str | None = None
+        self,
+        env_fns: Iterable[Callable[[], Env]],
+        start_method: str | None = None,
+        *,
+        processes: int | None = None,
+        with_main: bool = False,
     ) -> None:
-        workers = [partial(_Worker, make) for make in check_factories(env_fns)]
-        if start_method is None:
-            # A plain fork would copy the learner's locks without their threads.
-            has_server = "forkserver" in multiprocessing.get_all_start_methods()
-            start_method = "forkserver" if has_server else "spawn"
+        factories = check_factories(env_fns)
+        if processes is not None and not (isinstance(processes, int) and processes >= 1):
+            raise ValueError(f"processes must be a whole number from 1, but is {processes!r}")
+        self._processes = Processes(start_method)
+        #: The environments that each worker has, in their order.
+        self._shares: dict[int, slice] = {}
+        SharedBatch.prepare()
         try:
-            self._vector = AsyncVectorEnv(
-                workers, shared_memory=False, copy=False, context=start_method
-            )
-        except (EOFError, ConnectionError) as error:
-            raise WorkerError(
-                "a worker process did not start; is the script's work under "
-                '`if __name__ == "__main__":`?'
-            ) from error
-        self.num_envs, self._waiting = len(workers), False
-        try:
-            pairs = self._ask({index: ("start",) for index in range(self.num_envs)})
-            super().__init__(self.num_envs, *common_spaces(pairs))
-        except BaseException:
+            super().__init__(len(factories), *self._start(factories, processes, with_main))
+            self._obs = SharedBatch(self.observation_space, self.num_envs)
+            try:
+                self._ask_all(lambda _: ("attach", self.num_envs, self._obs.name))
+            finally:
+                self._obs.unlink()
+        except BaseException as error:
             self.close()
+            if isinstance(error, WorkerDied):
+                raise WorkerError(
+                    "a worker process did not start; is the script's work under "
+                    '`if __name__ == "__main__":`?'
+                ) from error
             raise
+
+    def _start(
+        self, factories: list[Callable[[], Env]], processes: int | None, with_main: bool
+    ) -> tuple[Space, Space]:
+        count = min(processes or _native.cores(), len(factories))
+        shares = list(pairwise(len(factories) * part // count for part in range(count + 1)))
+        started: list[tuple[int, int, int, tuple[Space, Space]]] = []
+        while shares:
+            targets = [_Share(first, factories[first:end]) for first, end in shares]
+            workers = [self._processes.keep(targets.pop(0))] if with_main and not started else []
+            workers += self._processes.start(targets, not started and count <= _native.cores())
+            replies = self._processes.ask(dict.fromkeys(workers, ("start", processes is None)))
+            left: list[int] = []
+            for worker, (first, end), (made, spaces) in zip(workers, shares, replies, strict=True):
+                started.append((first, made, worker, spaces))
+                left += range(first + made, end)
+            shares = [(index, index + 1) for index in left]
+        pairs = []
+        for first, made, worker, spaces in sorted(started):
+            self._shares[worker] = slice(first, first + made)
+            pairs += [spaces] * made
+        return common_spaces(pairs)
 
     def reset(self) -> VecEnvObs:
         """Starts an episode in every environment, and returns the first observations."""
         self._moves += 1
-        if self._waiting:
-            self._receive()  # the step that Ctrl-C cut off
-        starts = enumerate(zip(*self._take_starts(), strict=True))
-        replies = self._ask({index: ("restart", *start) for index, start in starts})
-        self.reset_infos = [info for _, info in replies]
-        return gather_obs(self, (obs for obs, _ in replies))
+        if self._processes.asked:
+            self._processes.receive()  # the step that Ctrl-C cut off
+        seeds, options = self._take_starts()
+        self.reset_infos = self._ask_all(lambda own: ("restart", seeds[own], options[own]))
+        return self._obs.read()
 
     def step_async(self, actions: Any) -> None:
-        """Sends each worker its action."""
+        """Sends each worker its actions."""
         each = split_actions(self.action_space, actions, self.num_envs)
-        self._send({index: ("advance", action) for index, action in enumerate(each)})
+        # One array is quicker to send than its rows.
+        rows = actions if isinstance(actions, np.ndarray) else each
+        self._processes.send({one: ("advance", rows[own]) for one, own in self._shares.items()})
 
     def step_wait(self) -> VecEnvStepReturn:
         """Waits for every worker's step."""
+        if not self._processes.asked:
+            raise WorkerError("no step is under way; call step_async first")
         self._moves += 1
-        replies = self._receive()
-        for index, (_, info) in enumerate(replies):
-            if info is not None:
-                self.reset_infos[index] = info
-        return gather_step(self, (row for row, _ in replies))
+        rows = [row for reply in self._processes.receive() for row in reply]
+        rewards, dones, infos, reset_infos = zip(*rows, strict=True)
+        for index, done in enumerate(dones):
+            if done:
+                self.reset_infos[index] = reset_infos[index]
+        return self._obs.read(), np.array(rewards), np.array(dones), list(infos)
 
     def has_attr(self, attr_name: str) -> bool:
         """Whether every environment has an attribute, which itself stays in the worker."""
@@ -93,155 +116,86 @@ class SubprocVecEnv(VecEnv):
 
     def close(self) -> None:
         """Closes the environments and ends their processes."""
-        if self._waiting:
-            self._abandon()
-        self._vector.close()
+        self._processes.close()
 
     def _apply(self, function: Callable[[Any], Any], indices: VecEnvIndices) -> list[Any]:
         chosen = self._get_indices(indices)
-        replies = self._ask({index: ("apply", function) for index in chosen})
-        return [replies[index] for index in chosen]
+        asked = {
+            worker: among
+            for worker, own in self._shares.items()
+            if (
+                among := [index for index in dict.fromkeys(chosen) if own.start <= index < own.stop]
+            )
+        }
+        replies = self._processes.ask({one: ("apply", function, asked[one]) for one in asked})
+        results = {index: result for reply in replies for index, result in reply}
+        return [results[index] for index in chosen]
 
     def _save_episodes(self) -> list[Any]:
-        return self._ask({index: ("save",) for index in range(self.num_envs)})
+        return self._ask_all(lambda _: ("save",))
 
     def _restore_episodes(self, saved: list[Any]) -> None:
         self._moves += 1
-        self._ask({index: ("restore", saved[index]) for index in range(self.num_envs)})
+        self._ask_all(lambda own: ("restore", saved[own]))
         self._take_starts()
 
-    def _ask(self, requests: Mapping[int, tuple[Any, ...]]) -> list[Any]:
-        self._send(requests)
-        return self._receive()
-
-    def _send(self, requests: Mapping[int, tuple[Any, ...]]) -> None:
-        """Sends some workers the name of one of their methods, and its arguments."""
-        if self._vector.closed:
-            raise WorkerError("this SubprocVecEnv's workers have ended; make a new one")
-        if self._waiting:
-            raise WorkerError("a step is under way; call step_wait first")
-        packed = [_pack(requests[i]) if i in requests else None for i in range(self.num_envs)]
-        with _deferring_ctrl_c():
-            self._talk(self._vector.step_async, packed)
-            self._waiting = True
-
-    def _receive(self) -> list[Any]:
-        if not self._waiting:
-            raise WorkerError("no step is under way; call step_async first")
-        with _deferring_ctrl_c():
-            packed = self._talk(self._vector.step_wait)[-1]["reply"]
-            self._waiting = False
-        replies = [_unpack(reply) if reply else (None, None) for reply in packed]
-        for index, (result, trace) in enumerate(replies):
-            if trace is not None:
-                cause = WorkerError(f"environment {index} failed in its process:\n{trace}")
-                if result is None:
-                    raise cause
-                raise result from cause
-        return [result for result, _ in replies]
-
-    def _talk(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return method(*arguments)
-        except BaseException as error:
-            # Half an exchange leaves requests and replies out of step for good.
-            self._abandon()
-            if isinstance(error, EOFError | ConnectionError):
-                raise WorkerError("an environment's process died") from error
-            raise
-
-    def _abandon(self) -> None:
-        for process in self._vector.processes:
-            process.kill()
-            process.join()
-        self._vector.closed, self._waiting = True, False
+    def _ask_all(self, request: Callable[[slice], Request]) -> list[Any]:
+        """Joins the lists with which the workers answer for their environments."""
+        replies = self._processes.ask({one: request(own) for one, own in self._shares.items()})
+        return [item for reply in replies for item in reply or ()]
 
 
-@contextmanager
-def _deferring_ctrl_c() -> Iterator[None]:
-    """Lets an exchange with the workers finish, unless Ctrl-C comes a second time."""
-    handler, caught = signal.getsignal(signal.SIGINT), []
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
+class _Share:
+    """Neighbouring environments, in their worker's process."""
 
-    def defer(*arguments: Any) -> None:
-        caught.append(arguments)
-        signal.signal(signal.SIGINT, handler)
+    def __init__(self, first: int, factories: list[Callable[[], Env]]) -> None:
+        self._first, self._factories = first, factories
+        self._made: list[Env] = []
 
-    signal.signal(signal.SIGINT, defer)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    for arguments in caught:
-        handler(*arguments)
+    def __str__(self) -> str:
+        last = self._first + len(self._factories) - 1
+        is_alone = last == self._first
+        return f"environment {last}" if is_alone else f"one of environments {self._first} to {last}"
 
+    def start(self, only_stock_shares: bool) -> tuple[int, tuple[Space, Space]]:
+        """Makes as many as may share the process."""
+        for make in self._factories:
+            self._made.append(env := make())
+            if only_stock_shares and not (isinstance(env, gymnasium.Env) and is_stock(env)):
+                break
+        del self._factories[len(self._made) :]
+        self._envs = DummyVecEnv([partial(_same, env) for env in self._made])
+        self._envs._first = self._first
+        return len(self._made), (self._envs.observation_space, self._envs.action_space)
 
-def _pack(value: Any) -> bytes:
-    # Steps take the fast way. Functions and local classes need the slow one.
-    try:
-        return pickle.dumps(value)
-    except (pickle.PicklingError, AttributeError, TypeError):
-        return pickle.dumps(CloudpickleWrapper(value))
+    def attach(self, rows: int, name: str) -> None:
+        self._obs = SharedBatch(self._envs.observation_space, rows, name)
 
+    def restart(self, seeds: list[int | None], options: list[Info]) -> list[Info]:
+        self._envs._seeds, self._envs._options = seeds, options
+        self._obs.write(self._first, self._envs.reset())
+        return self._envs.reset_infos
 
-def _unpack(packed: bytes) -> Any:
-    value = pickle.loads(packed)
-    return value.fn if isinstance(value, CloudpickleWrapper) else value
+    def advance(self, actions: Any) -> list[tuple[float, bool, Info, Info | None]]:
+        obs, rewards, dones, infos = self._envs.step(actions)
+        self._obs.write(self._first, obs)
+        rows = zip(rewards.tolist(), dones.tolist(), infos, self._envs.reset_infos, strict=True)
+        return [(reward, done, info, new if done else None) for reward, done, info, new in rows]
 
+    def apply(self, function: Callable[[Env], Any], indices: list[int]) -> list[tuple[int, Any]]:
+        return [(index, function(self._made[index - self._first])) for index in indices]
 
-class _Worker(Env):
-    """What Gymnasium runs in each process: its action is a request, and its info the reply.
+    def save(self) -> list[Any]:
+        return self._envs._save_episodes()
 
-    Gymnasium would otherwise merge the infos into arrays, end a worker at its first exception, send
-    every call to all workers, and make one environment too many to read its spaces.
-    """
-
-    observation_space = action_space = gymnasium.spaces.Discrete(1)
-
-    def __init__(self, make: Callable[[], Env]) -> None:
-        self.make = make
-        self.metadata = {}
-
-    def step(self, action: bytes | None) -> tuple[int, float, bool, bool, Info]:
-        reply = None
-        try:
-            if action:
-                name, *arguments = _unpack(action)
-                reply = _pack((getattr(self, name)(*arguments), None))
-        except Exception as error:  # noqa: BLE001 (the main process raises it)
-            trace = traceback.format_exc()
-            try:
-                reply = _pack((error, trace))
-                _unpack(reply)
-            except Exception:  # noqa: BLE001 (pickling an exception can fail in any way)
-                reply = _pack((None, trace))
-        return 0, 0.0, False, False, {"reply": reply}
+    def restore(self, saved: list[Any]) -> None:
+        self._envs._restore_episodes(saved)
 
     def close(self) -> None:
-        if hasattr(self, "one"):
-            self.one.close()
+        for env in self._made:
+            if isinstance(env, gymnasium.Env):
+                env.close()
 
-    def start(self) -> tuple[Any, Any]:
-        # Ctrl-C reaches every process, and is the main one's to handle.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        self.one = DummyVecEnv([self.make])
-        return self.one.observation_space, self.one.action_space
 
-    def restart(self, seed: int | None, options: Info) -> tuple[Any, Info]:
-        self.one._seeds, self.one._options = [seed], [options]
-        return next(self.one._reset_rows()), self.one.reset_infos[0]
-
-    def advance(self, action: Any) -> tuple[Row, Info | None]:
-        row = next(self.one._step_rows([action]))
-        return row, self.one.reset_infos[0] if row[2] else None
-
-    def apply(self, function: Callable[[Env], Any]) -> Any:
-        return function(self.one.envs[0])
-
-    def save(self) -> Any:
-        return self.one._save_episodes()[0]
-
-    def restore(self, saved: Any) -> None:
-        self.one._restore_episodes([saved])
+def _same(env: Env) -> Env:
+    return env
