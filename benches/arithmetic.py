@@ -6,7 +6,15 @@ from typing import Any
 from harness import run
 
 # The numbers in an observation, in the actor's output and in an action.
-WIDTHS = {"CartPole-v1": (4, 2, 1), "Pendulum-v1": (3, 1, 1)}
+WIDTHS = {
+    "CartPole-v1": (4, 2, 1),
+    "HalfCheetah-v5": (17, 6, 6),
+    "Hopper-v5": (11, 3, 3),
+    "LunarLander-v3": (8, 4, 1),
+    "Pendulum-v1": (3, 1, 1),
+}
+# The multiplications in each layer of the Nature encoder: places, filters and a patch's numbers.
+NATURE = [400 * 32 * 256, 81 * 64 * 512, 49 * 64 * 576, 512 * 3136]
 
 
 def peak_flops() -> float:
@@ -38,3 +46,15 @@ def flops(workload: dict[str, Any], steps: int, updates: int) -> float:
     critic = training(obs + action, 1) + 3 * forward(obs + action, 1)
     actor = forward(obs, 2 * head)
     return steps * actor + rows * (training(obs, 2 * head) + actor + 2 * critic)
+
+
+def flops_of_a_step(workload: dict[str, Any]) -> float:
+    """The same for one step of an environment, with its share of PPO's or SAC's updates."""
+    params = workload.get("params", {})
+    epochs: int = params.get("n_epochs", 10)
+    if "frame_stack" in workload:
+        return 2 * (sum(NATURE) + epochs * (3 * sum(NATURE) - NATURE[0]))
+    if workload["algo"] == "sac":
+        return flops(workload, 1, 1)
+    rows: int = params.get("batch_size", 64)
+    return flops(workload, rows, epochs) / rows

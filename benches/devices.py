@@ -6,6 +6,7 @@ Stable-Baselines3 runs it, on one thread of the CPU and on CUDA if it has that.
 
 import argparse
 import time
+from collections.abc import Iterable
 from statistics import median
 from typing import Any
 
@@ -50,6 +51,12 @@ def time_pytorch(case: str, device: str, rounds: int) -> float:
     return median(times)
 
 
+def time_tolman(rounds: int, threads: int, *more: str, cargo: Iterable[str] = ()) -> dict[str, Any]:
+    """The milliseconds of a minibatch, under each case's name and device."""
+    bench = ["--manifest-path", ROOT / "benches/Cargo.toml", *cargo, "--bench", "update"]
+    return run("cargo", "bench", "--quiet", *bench, "--", rounds, threads, *more)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--features", default="", help="wgpu, cuda or both, with a comma")
@@ -58,9 +65,9 @@ def main() -> None:
     args = parser.parse_args()
 
     torch.set_num_threads(1)
-    build = ["--manifest-path", ROOT / "benches/Cargo.toml", "--profile", args.profile]
-    bench = ["--features", args.features, "--bench", "update", "--", args.rounds]
-    ours = run("cargo", "bench", "--quiet", *build, *bench)
+    ours = time_tolman(
+        args.rounds, 1, cargo=["--profile", args.profile, "--features", args.features]
+    )
     if torch.cuda.is_available():
         print(f"The GPU is a {torch.cuda.get_device_name()}.\n")
     print_row("Network", "Device", "Tolman (ms)", "PyTorch (ms)", "Ratio")

@@ -96,22 +96,20 @@ def print_shares(results: dict[Path, dict[str, Result]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="run files, such as 'ppo-*'")
-    parser.add_argument("--folder", choices=["workloads", "contrib", "atari"], default="workloads")
+    parser.add_argument("--folder", choices=["workloads", "contrib"], default="workloads")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--python", action="store_true", help="add SB3's script run on Tolman")
     parser.add_argument("--peers", action="store_true", help="add SBX and RLtools")
     args = parser.parse_args()
 
-    is_built_in = args.folder != "atari"
-    if args.python or not is_built_in:
+    if args.python:
         install_tolman()
+    tolman = build_tolman()
     sides: dict[str, Side] = {
         SB3: partial(script, "stable_baselines3"),
-        ONE: partial(script, "tolman"),
+        ONE: partial(command, tolman, 1),
+        TWO: partial(command, tolman, 2),
     }
-    if is_built_in:
-        tolman = build_tolman()
-        sides |= {ONE: partial(command, tolman, 1), TWO: partial(command, tolman, 2)}
     if args.python:
         sides |= {"In Python": partial(script, "tolman")}
     if args.peers:
