@@ -1,6 +1,10 @@
 use fearless_simd::prelude::*;
 
+use crate::divide;
 use crate::vector::{LANES, Vector, with_simd};
+
+/// The elements that repay another thread.
+const WORTH_A_THREAD: usize = 1 << 14;
 
 /// Writes the transpose of a row-major matrix that has `columns` columns.
 pub fn transpose(matrix: &[f32], columns: usize, out: &mut [f32]) {
@@ -10,7 +14,11 @@ pub fn transpose(matrix: &[f32], columns: usize, out: &mut [f32]) {
         return out.copy_from_slice(matrix);
     }
     if rows >= LANES && columns >= LANES {
-        return with_simd!(simd => by_blocks(simd, matrix, rows, columns, out));
+        // A piece must not be narrower than a block.
+        let pieces = if columns.is_multiple_of(LANES) { matrix.len() / WORTH_A_THREAD } else { 1 };
+        return divide(out, matrix.len(), LANES * rows, pieces, |first, out| {
+            with_simd!(simd => by_blocks(simd, &matrix[first / rows..], rows, columns, out));
+        });
     }
     for (column, line) in out.chunks_exact_mut(rows.max(1)).enumerate() {
         for (element, row) in line.iter_mut().zip(matrix.chunks_exact(columns)) {
@@ -19,12 +27,14 @@ pub fn transpose(matrix: &[f32], columns: usize, out: &mut [f32]) {
     }
 }
 
+/// Takes as many of the first columns as fill `out`.
 #[inline(always)]
 fn by_blocks<S: Simd>(simd: S, matrix: &[f32], rows: usize, columns: usize, out: &mut [f32]) {
+    let width = out.len() / rows;
     // The last block of a ragged edge overlaps the one before it.
     let starts = |size: usize| (0..size).step_by(LANES).map(move |start| start.min(size - LANES));
     for top in starts(rows) {
-        for left in starts(columns) {
+        for left in starts(width) {
             let mut block = [Vector::splat(simd, 0.0); LANES];
             for (i, line) in block.iter_mut().enumerate() {
                 *line = Vector::from_slice(simd, &matrix[(top + i) * columns + left..][..LANES]);

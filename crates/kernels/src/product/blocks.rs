@@ -20,6 +20,17 @@ thread_local! {
 }
 
 impl Product<'_, Strided> {
+    /// Whether `right` is large enough, and used by enough rows, to repay copying it.
+    #[inline]
+    pub fn repays_blocks(&self) -> bool {
+        // A wide panel uses each cache line of `right` longer, so a far cache is near enough.
+        let is_from =
+            |elements, rows| self.right.len() >= elements && self.left.rows().len() >= rows;
+        is_from(1 << 15, 12)
+            && (panel_vectors() == 1 || is_from(1 << 18, ROWS))
+            && self.columns.is_multiple_of(LANES)
+    }
+
     #[inline(never)]
     pub fn by_blocks(self) {
         COPIES.with_borrow_mut(|[of_left, of_right]| self.with_copies(of_left, of_right));

@@ -2,6 +2,8 @@
 
 use fearless_simd::prelude::*;
 
+use super::WORTH_A_THREAD;
+use crate::divide;
 use crate::vector::{LANES, Vector, with_simd};
 
 /// `out = left · rightᵀ + bias` for row-major factors of `depth` columns, as dot products.
@@ -15,6 +17,20 @@ pub(crate) fn multiply_by_transpose(
 ) {
     let columns = right.len() / depth;
     assert!(right.len() == columns * depth && left.len() * columns == out.len() * depth);
+    let len = out.len();
+    // These multiplications are several times as slow as a tile's.
+    let pieces = len.saturating_mul(depth) / (WORTH_A_THREAD / 4);
+    if pieces < 2 {
+        return by_rows(left, right, depth, bias, out);
+    }
+    divide(out, len, 4 * columns, pieces, |first, out| {
+        let rows = first / columns..(first + out.len()) / columns;
+        by_rows(&left[rows.start * depth..rows.end * depth], right, depth, bias, out);
+    });
+}
+
+fn by_rows(left: &[f32], right: &[f32], depth: usize, bias: Option<&[f32]>, out: &mut [f32]) {
+    let columns = right.len() / depth;
     with_simd!(simd => {
         for (column, line) in right.chunks_exact(depth).enumerate() {
             let bias = bias.map_or(0.0, |bias| bias[column]);

@@ -15,15 +15,10 @@ pub(crate) use left::{Left, Listed};
 use tiles::Product;
 pub use unit::instructions;
 
-use crate::vector::LANES;
 use crate::{Activation, divide};
 
-/// A right factor of this many elements is worth taking in blocks.
-const LARGE: usize = 1 << 15;
-/// Fewer rows than this do not repay copying it.
-const FEWEST_ROWS: usize = 12;
 /// The multiplications that repay another thread.
-const WORTH_A_THREAD: usize = 1 << 19;
+const WORTH_A_THREAD: usize = 1 << 18;
 
 /// What a product is added to.
 #[derive(Clone, Copy)]
@@ -96,11 +91,7 @@ pub(crate) fn multiply_large(
             false => left.within(first / columns..(first + out.len()) / columns, 0..depth),
         };
         let then = then.within(first..first + out.len());
-        let is_large = right.len() >= LARGE && left.rows().len() >= FEWEST_ROWS;
         let product = Product { left, right, columns, onto, then, out, out_stride: columns };
-        match is_large && columns.is_multiple_of(LANES) {
-            true => product.by_blocks(),
-            false => product.compute(),
-        }
+        if product.repays_blocks() { product.by_blocks() } else { product.compute() }
     });
 }

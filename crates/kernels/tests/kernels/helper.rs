@@ -120,7 +120,8 @@ fn a_rehearsal_counts_the_longest_chain() {
 #[test]
 fn a_wide_layer_has_the_same_bits_on_any_number_of_threads() {
     let wave = |len: usize| (0..len).map(|i| (i as f32).sin()).collect::<Vec<_>>();
-    for (inputs, outputs, rows) in [(512, 272, 101), (600, 75, 530), (1030, 512, 32)] {
+    for (inputs, outputs, rows) in [(512, 528, 530), (600, 75, 101), (1030, 512, 32), (304, 5, 401)]
+    {
         let layer = Dense { inputs, outputs };
         let [p, x, dy] = [layer.parameters(), rows * inputs, rows * outputs].map(wave);
         let results = |threads| {

@@ -154,9 +154,9 @@ fn exp_is_accurate_and_saturates() {
 
 #[test]
 fn a_layer_large_enough_for_blocks_equals_its_narrow_slices() {
-    let (layer, rows, scratch) = (Dense { inputs: 1000, outputs: 144 }, 13, &mut Vec::new());
+    let (layer, rows, scratch) = (Dense { inputs: 1900, outputs: 144 }, 53, &mut Vec::new());
     let wave = |len: usize| (0..len).map(|i| (i as f32).sin()).collect::<Vec<_>>();
-    let (p, x, mut y) = (wave(layer.parameters()), wave(rows * 1000), vec![9.0; rows * 144]);
+    let (p, x, mut y) = (wave(layer.parameters()), wave(rows * 1900), vec![9.0; rows * 144]);
     layer.forward(None, &p, &x, &mut y, scratch);
     for first in (0..144).step_by(24) {
         let slice = |all: &[f32]| {
@@ -185,8 +185,15 @@ fn tanh_never_leaves_its_bounds() {
 #[test]
 fn an_activation_within_a_product_equals_one_after_it() {
     let wave = |len: usize| (0..len).map(|i| (i as f32).sin()).collect::<Vec<_>>();
-    let shapes =
-        [(3, 5, 4), (40, 3, 7), (19, 35, 13), (256, 256, 32), (400, 496, 13), (496, 400, 1)];
+    let shapes = [
+        (3, 5, 4),
+        (40, 3, 7),
+        (19, 35, 13),
+        (256, 256, 32),
+        (400, 496, 13),
+        (496, 400, 1),
+        (528, 560, 50),
+    ];
     for ((inputs, outputs, rows), activation) in
         shapes.into_iter().flat_map(|shape| [(shape, Activation::Relu), (shape, Activation::Tanh)])
     {
