@@ -1,7 +1,4 @@
-"""Times one everyday script on a real simulator, with the library's own default threads.
-
-The library "none" only steps the environments, with random actions and no vector around them.
-"""
+"""Times one everyday script on a real simulator, with the library's own default threads."""
 
 import argparse
 import json
@@ -12,8 +9,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
 from script import SB3, common
 
 FOLDER = Path(__file__).parent / "everyday"
@@ -39,38 +34,40 @@ def make_envs(library: str, run: dict[str, Any], way: str) -> Any:
     return vec_env.VecNormalize(envs) if run.get("normalize") else envs
 
 
-def train(library: str, run: dict[str, Any], way: str) -> float:
+def time_calls(envs: Any, spent: list[float]) -> None:
+    """Adds the time of each step and reset of what `gymnasium.make` made, under any monitor."""
+
+    def timed(method: Any, *arguments: Any, **keywords: Any) -> Any:
+        started = time.perf_counter()
+        result = method(*arguments, **keywords)
+        spent[0] += time.perf_counter() - started
+        return result
+
+    for made in (monitor.env for monitor in envs.unwrapped.envs):
+        made.step, made.reset = partial(timed, made.step), partial(timed, made.reset)
+
+
+def train(library: str, run: dict[str, Any], way: str) -> dict[str, float]:
     algorithm = getattr(import_module(library), run["algo"].upper())
     policy = "CnnPolicy" if "frame_stack" in run else "MlpPolicy"
-    model = algorithm(policy, make_envs(library, run, way), seed=0, **run.get("params", {}))
+    envs = make_envs(library, run, way)
+    model = algorithm(policy, envs, seed=0, **run.get("params", {}))
     if run["algo"] == "sac":
         # Up to here it only collects. JAX then compiles, which is not timed.
         model.learn(model.learning_starts + 20)
+    in_envs = [0.0]
+    if library == "tolman" and way == "serial":
+        time_calls(envs, in_envs)
     started, before = time.perf_counter(), model.num_timesteps
     model.learn(run["steps"], reset_num_timesteps=False)
-    rate = (model.num_timesteps - before) / (time.perf_counter() - started)
-    model.get_env().close()
-    return float(rate)
-
-
-def step_alone(run: dict[str, Any]) -> float:
-    envs = [gym.make(run["env"]) for _ in range(run["n_envs"])]
-    for seed, env in enumerate(envs):
-        env.reset(seed=seed)
-    space = envs[0].action_space
-    space.seed(0)
-    actions = np.array([space.sample() for _ in range(run["steps"])])
-    started = time.perf_counter()
-    for step, action in enumerate(actions):
-        env = envs[step % len(envs)]
-        if any(env.step(action)[2:4]):
-            env.reset()
-    return len(actions) / (time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    envs.close()
+    return {"rate": (model.num_timesteps - before) / seconds, "in_envs": in_envs[0] / seconds}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", choices=[SB3, "sbx", "tolman", "none"])
+    parser.add_argument("library", choices=[SB3, "sbx", "tolman"])
     parser.add_argument("name", choices=[file.stem for file in FOLDER.glob("*.toml")])
     parser.add_argument("way", choices=WAYS, nargs="?", default=WAYS[0])
     args = parser.parse_args()
@@ -78,8 +75,7 @@ def main() -> None:
     run = tomllib.loads((FOLDER / f"{args.name}.toml").read_text())
     if "frame_stack" in run:
         import_module("ale_py")
-    rate = step_alone(run) if args.library == "none" else train(args.library, run, args.way)
-    print(json.dumps({"steps_per_second": rate}))
+    print(json.dumps(train(args.library, run, args.way)))
 
 
 if __name__ == "__main__":

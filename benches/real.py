@@ -33,30 +33,32 @@ def in_turns(sides: dict[str, Callable[[], float]], rounds: int) -> dict[str, fl
     return {name: median(turn[name] for turn in turns) for name in sides}
 
 
-def rate(library: str, name: str, way: str = WAYS[0]) -> float:
+def rate(library: str, name: str, way: str = WAYS[0], shares: list[float] | None = None) -> float:
+    """Steps a second. The share of the time that was the environments' is added to `shares`."""
     result = run(sys.executable, HERE / "everyday.py", library, name, way)
-    return float(result["steps_per_second"])
+    if shares is not None:
+        shares.append(result["in_envs"])
+    return float(result["rate"])
 
 
 def scripts(rounds: int, peak: float) -> None:
-    print_row("Script", "Tolman", "SB3", "Ratio", "Also", "Share of the peak")
-    print_row("---", "--:", "--:", "--:", "---", "--:")
-    for name, third in {
-        "ppo-pong": None,
-        "sac-halfcheetah": "sbx",
-        "ppo-hopper-16": "none",
-        "ppo-lunarlander": "none",
-    }.items():
-        libraries = filter(None, ("tolman", SB3, third))
-        rates = in_turns({one: partial(rate, one, name) for one in libraries}, rounds)
-        ours, also = rates["tolman"], ""
-        if third == "sbx":
-            also = f"{ours / rates[third]:.2f}× SBX"
-        elif third:
-            also = f"{ours / rates[third]:.0%} of the environments alone"
+    print_row(
+        "Script", "Tolman", "SB3", "Ratio", "Over SBX", "In the simulator", "Share of the peak"
+    )
+    print_row("---", *["--:"] * 6)
+    for name in ("ppo-pong", "sac-halfcheetah", "ppo-hopper-16", "ppo-lunarlander"):
+        shares: list[float] = []
+        sides: dict[str, Callable[[], float]] = {
+            "tolman": partial(rate, "tolman", name, shares=shares)
+        }
+        for peer in (SB3, "sbx") if name.startswith("sac") else (SB3,):
+            sides[peer] = partial(rate, peer, name)
+        rates = in_turns(sides, rounds)
+        ours = rates["tolman"]
+        ratios = [f"{ours / rates[peer]:.1f}×" if peer in rates else "" for peer in (SB3, "sbx")]
         work = flops_of_a_step(tomllib.loads((FOLDER / f"{name}.toml").read_text()))
-        cells = f"{ours:,.0f}", f"{rates[SB3]:,.0f}", f"{ours / rates[SB3]:.2f}×"
-        print_row(f"`{name}`", *cells, also, f"{ours * work / peak:.0%}")
+        cells = f"{ours:,.0f}", f"{rates[SB3]:,.0f}", *ratios, f"{median(shares):.0%}"
+        print_row(f"`{name}`", *cells, f"{ours * work / peak:.0%}")
 
 
 def ways(rounds: int, peak: float) -> None:
