@@ -148,7 +148,8 @@ fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
         Activation::LeakyRelu => activation::leaky_relu(x, Activation::LEAK.into()),
         Activation::Elu => activation::elu(x, 1.0),
         Activation::Silu => activation::silu(x),
-        Activation::Gelu => activation::gelu(x),
+        // On GPUs, burn's own has the slope of the approximation by tanh.
+        Activation::Gelu => ((x.clone() * std::f32::consts::FRAC_1_SQRT_2).erf() + 1.0) * x * 0.5,
         Activation::Mish => activation::mish(x),
     }
 }
