@@ -10,6 +10,10 @@ use tolman::nn::built_devices;
 use tolman::prelude::*;
 use tolman_kernels::rehearse;
 
+/// The command and the Python package use it too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const CASES: [&str; 3] = ["mlp", "nature", "sac"];
 const N_ENVS: usize = 64;
 

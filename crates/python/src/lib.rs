@@ -20,6 +20,10 @@ mod sweep;
 
 use pyo3::prelude::*;
 
+/// The system's allocator returns each update's gradients to the system, and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
