@@ -1,5 +1,5 @@
 use burn::tensor::Tensor;
-use tolman_distributions::{LOG_STD_LIMITS, gaussian_log_density, log_tanh_slope};
+use tolman_distributions::{LOG_STD_LIMITS, gaussian_log_density};
 use tolman_kernels::{Activation, exp};
 
 use super::autodiff::{Input, record};
@@ -24,10 +24,13 @@ pub(crate) fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2
         for ((mean, &free), (&draw, std)) in means.iter().zip(free).zip(&mut noise) {
             let log_std = free.clamp(low, high);
             let offset = std * draw;
-            *log_prob += gaussian_log_density(draw, log_std) - log_tanh_slope(mean + offset);
+            *log_prob += gaussian_log_density(draw, log_std);
             actions.push(mean + offset);
             elements.push((0.0, (log_std == free).then_some(offset)));
         }
+    }
+    for (log_prob, slope) in log_probs.iter_mut().zip(log_tanh_slopes(&actions, width)) {
+        *log_prob -= slope;
     }
     Activation::Tanh.apply(&mut actions);
     elements.iter_mut().zip(&actions).for_each(|(element, &action)| element.0 = action);
@@ -58,4 +61,18 @@ pub(crate) fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2
         })
     });
     (actions, log_probs)
+}
+
+/// Each row's sum of ln(1 − tanh² x), which is 2 (ln 2 − |x| − ln(1 + e^(−2|x|))). Logarithms are
+/// slow, so one is taken of many factors' product.
+fn log_tanh_slopes(values: &[f32], width: usize) -> Vec<f32> {
+    let mut tails: Vec<f32> = values.iter().map(|x| -2.0 * x.abs()).collect();
+    exp(&mut tails);
+    let of_row = |(values, tails): (&[f32], &[f32])| {
+        let product = |tails: &[f32]| tails.iter().map(|tail| 0.5 + 0.5 * tail).product::<f32>();
+        // No factor is below a half, so 64 of them cannot underflow.
+        let logs = tails.chunks(64).map(|tails| product(tails).ln());
+        -2.0 * values.iter().map(|x| x.abs()).chain(logs).sum::<f32>()
+    };
+    values.chunks_exact(width).zip(tails.chunks_exact(width)).map(of_row).collect()
 }
