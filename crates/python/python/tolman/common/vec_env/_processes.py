@@ -29,7 +29,7 @@ _AWAKE = 1e-3
 #: The number of a worker that is this process itself.
 HERE = -1
 #: A scheduler or a closed terminal sends these to every process of a job.
-_FOR_THE_JOB = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_FOR_THE_JOB = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
 
 
 class WorkerError(RuntimeError):
@@ -114,11 +114,15 @@ class Processes:
 
     def close(self) -> None:
         """Waits for the workers to close their targets, unless they are in mid-request."""
-        self._stop.cancel()
-        _stop(self._workers, 0 if self.asked else None)
-        here, self._here, self.asked = self._here, None, []
+        self._end(0 if self.asked else None)
+        here, self._here = self._here, None
         if here is not None:
             here.close()
+
+    def _end(self, patience: float | None) -> None:
+        self._stop.cancel()
+        _stop(self._workers, patience)
+        self.asked = []
 
     @contextmanager
     def _exchange(self) -> Iterator[None]:
@@ -126,9 +130,7 @@ class Processes:
             yield
         except BaseException as error:
             # Half an exchange leaves requests and replies out of step for good.
-            self._stop.cancel()
-            _stop(self._workers, 0)
-            self.asked = []
+            self._end(0)
             if isinstance(error, EOFError | ConnectionError):
                 raise WorkerDied("an environment's process died") from error
             raise
