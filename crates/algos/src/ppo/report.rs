@@ -48,15 +48,17 @@ impl Drift {
     /// The share of the probability ratios that are clipped.
     fn clip_fraction(&self, clip_range: f64) -> f64 {
         let unclipped = (1.0 - clip_range).max(0.0).ln()..=clip_range.ln_1p();
-        let [new, old] = self.0.each_ref().map(read);
-        let is_clipped = |(new, old): &(&f32, &f32)| !unclipped.contains(&f64::from(*new - *old));
-        new.iter().zip(old.iter()).filter(is_clipped).count() as f64 / new.len() as f64
+        self.mean(|log_ratio| f64::from(!unclipped.contains(&log_ratio)))
     }
 
     /// The KL divergence by Schulman's estimator (r − 1) − ln r, which is unbiased and never negative.
     pub fn kl(&self) -> f64 {
+        self.mean(|log_ratio| log_ratio.exp() - 1.0 - log_ratio)
+    }
+
+    fn mean(&self, of_log_ratio: impl Fn(f64) -> f64) -> f64 {
         let [new, old] = self.0.each_ref().map(read);
         let log_ratios = new.iter().zip(old.iter()).map(|(new, old)| f64::from(new - old));
-        log_ratios.map(|log| log.exp() - 1.0 - log).sum::<f64>() / new.len() as f64
+        log_ratios.map(of_log_ratio).sum::<f64>() / new.len() as f64
     }
 }

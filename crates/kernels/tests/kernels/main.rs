@@ -168,11 +168,11 @@ fn a_layer_large_enough_for_blocks_equals_its_narrow_slices() {
     }
 
     // Long batches are taken in blocks too.
-    let (layer, rows) = (Dense { inputs: 20, outputs: 144 }, 1000);
-    let (x, dy) = (wave(rows * 20), wave(rows * 144).iter().map(|x| x * 0.1).collect::<Vec<_>>());
+    let (layer, rows) = (Dense { inputs: 50, outputs: 272 }, 1000);
+    let (x, dy) = (wave(rows * 50), wave(rows * 272).iter().map(|x| x * 0.1).collect::<Vec<_>>());
     let mut dp = vec![9.0; layer.parameters()];
     layer.parameter_gradient(&x, &dy, &mut dp, scratch);
-    assert_sums(&dp[..20 * 144], rows, |at, row| x[row * 20 + at / 144] * dy[row * 144 + at % 144]);
+    assert_sums(&dp[..50 * 272], rows, |at, row| x[row * 50 + at / 272] * dy[row * 272 + at % 272]);
 }
 
 #[test]
