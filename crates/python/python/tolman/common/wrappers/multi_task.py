@@ -1,33 +1,18 @@
-"""Wrappers of single environments."""
+"""Several tasks as one environment."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from .monitor import Monitor
-from .vec_env._core import Info, is_wrapped
-from .vec_env.dummy_vec_env import Env, common_spaces, not_an_env
-from .vec_env.vec_action_masks import OBSERVATION
+from ..monitor import Monitor
+from ..vec_env._core import Info, is_wrapped
+from ..vec_env.dummy_vec_env import Env, common_spaces, not_an_env
+from ..vec_env.vec_action_masks import OBSERVATION
 
 _TASK = "task"
-
-
-class ActionMasker(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Gives `env` an `action_masks()` from a function of it, or from the name of its method."""
-
-    def __init__(self, env: Env, action_mask_fn: str | Callable[[Env], Any]) -> None:
-        super().__init__(env)
-        if isinstance(action_mask_fn, str):
-            self._masks = env.get_wrapper_attr(action_mask_fn)
-        else:
-            self._masks = lambda: action_mask_fn(env)
-
-    def action_masks(self) -> Any:
-        """Which actions are allowed now."""
-        return self._masks()
 
 
 class MultiTask(gymnasium.Wrapper[Any, Any, Any, Any]):
