@@ -12,3 +12,6 @@ class GoalSelectionStrategy(Enum):
     FINAL = 1
     #: Any step.
     EPISODE = 2
+
+
+KEY_TO_GOAL_STRATEGY = {one.name.lower(): one for one in GoalSelectionStrategy}

@@ -3,7 +3,13 @@
 from . import _sb3_wrappers, pools  # noqa: F401 (they enter their translations and prefixes)
 from ._convert import as_vec_env as as_vec_env
 from .async_eval import AsyncEval
-from .base_vec_env import VecEnv, VecEnvWrapper, is_vecenv_wrapped, unwrap_vec_wrapper
+from .base_vec_env import (
+    CloudpickleWrapper,
+    VecEnv,
+    VecEnvWrapper,
+    is_vecenv_wrapped,
+    unwrap_vec_wrapper,
+)
 from .builtin import BuiltinVecEnv
 from .dummy_vec_env import DummyVecEnv
 from .gymnasium_vec_env import GymnasiumVecEnv
@@ -20,6 +26,7 @@ from .vec_video_recorder import VecVideoRecorder
 __all__ = [
     "AsyncEval",
     "BuiltinVecEnv",
+    "CloudpickleWrapper",
     "DummyVecEnv",
     "GymnasiumVecEnv",
     "RayVecEnv",

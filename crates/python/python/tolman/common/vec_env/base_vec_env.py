@@ -1,5 +1,6 @@
 """The base classes of vector environments and of their wrappers."""
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -9,8 +10,17 @@ from ._batches import Space
 from ._convert import as_vec_env
 from ._core import TERMINAL, Info, VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from ._namesakes import either
+from ._rendering import tile_images
 
-__all__ = ["VecEnv", "VecEnvIndices", "VecEnvObs", "VecEnvStepReturn", "VecEnvWrapper"]
+__all__ = [
+    "CloudpickleWrapper",
+    "VecEnv",
+    "VecEnvIndices",
+    "VecEnvObs",
+    "VecEnvStepReturn",
+    "VecEnvWrapper",
+    "tile_images",
+]
 
 W = TypeVar("W")
 
@@ -82,6 +92,22 @@ class VecEnvWrapper(VecEnv):
     @property
     def unwrapped(self) -> VecEnv:
         return self.venv.unwrapped
+
+
+class CloudpickleWrapper:
+    """Holds `var`, which may be a lambda or a closure, so that it can go to another process."""
+
+    def __init__(self, var: Any) -> None:
+        self.var = var
+
+    def __reduce__(self) -> Any:
+        import cloudpickle  # Gymnasium depends on it.
+
+        return _unpickled, (cloudpickle.dumps(self.var),)
+
+
+def _unpickled(data: bytes) -> CloudpickleWrapper:
+    return CloudpickleWrapper(pickle.loads(data))
 
 
 def map_terminal(infos: Sequence[Info], function: Callable[[Any], Any]) -> list[Info]:
