@@ -1,5 +1,6 @@
 """Fast deep reinforcement learning, with the Python API of Stable-Baselines3."""
 
+from . import _names
 from ._native import __version__
 from ._sweep import SweepResult, tune
 from .a2c import A2C
@@ -48,3 +49,5 @@ __all__ = [
     "get_system_info",
     "tune",
 ]
+
+_names.install()
