@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tolman
 from gymnasium import spaces
-from tolman.common import envs, preprocessing, utils
+from tolman.common import buffers, envs, preprocessing, utils
 from tolman.common.buffers import DictReplayBuffer, ReplayBuffer
 from tolman.common.env_checker import check_env
 from tolman.common.type_aliases import TrainFreq, TrainFrequencyUnit
@@ -49,7 +49,8 @@ def test_sb3s_classes_serve_as_arguments():
     every = TrainFreq(2, TrainFrequencyUnit.EPISODE)
     for buffer in (ReplayBuffer, DictReplayBuffer):
         model = tolman.DQN(DQNPolicy, "CartPole-v1", replay_buffer_class=buffer, train_freq=every)
-        assert len(model.learn(1).replay_buffer.episode_lengths()) >= 1
+        assert tuple(model.train_freq) == (2, "episode")
+        assert len(model.learn(30).replay_buffer) == 30
 
 
 @pytest.mark.parametrize(
@@ -160,6 +161,13 @@ def test_a_lambda_can_be_pickled():
     assert pickle.loads(pickle.dumps(CloudpickleWrapper(lambda: 3))).var() == 3
 
 
+@pytest.fixture
+def arrays(monkeypatch):
+    """Leaves samples as arrays, so that their values are checked where PyTorch is absent too."""
+    monkeypatch.setattr(buffers, "get_device", lambda device: device)
+    monkeypatch.setattr(buffers, "obs_as_tensor", lambda array, _device: array)
+
+
 def filled(**options):
     """Two environments that go from 1 to 2 and from 3 to 4, the second into its time limit."""
     buffer = ReplayBuffer(10, LINE, spaces.Discrete(3), "cpu", n_envs=2, **options)
@@ -180,27 +188,29 @@ def test_a_buffer_counts_the_steps_of_one_environment():
 
 
 @pytest.mark.parametrize("handles", [True, False])
-def test_a_buffer_gives_columns_of_tensors(handles):
-    torch = pytest.importorskip("torch")
+def test_a_buffer_gives_columns(handles, arrays):
     batch = filled(handle_timeout_termination=handles).sample(64)
-    rows = set(map(tuple, torch.cat(batch[:5], 1).tolist()))
+    rows = set(map(tuple, np.hstack(batch[:5]).tolist()))
     assert rows == {(1, 1, 2, 1, 10), (3, 2, 4, 0 if handles else 1, 30)}
+
+
+def test_a_buffer_gives_tensors():
+    torch = pytest.importorskip("torch")
+    batch = filled().sample(1)
     assert (batch.actions.dtype, batch.dones.dtype) == (torch.int64, torch.float32)
 
 
-def test_a_buffer_follows_numpys_seed_and_a_normaliser():
-    pytest.importorskip("torch")
+def test_a_buffer_follows_numpys_seed_and_a_normaliser(arrays):
     env = VecNormalize(DummyVecEnv([lambda: envs.IdentityEnv(space=LINE)]))
     env.obs_rms.mean, env.obs_rms.var = np.array([1.0]), np.array([4.0])
     draws = []
     for normalizer in (None, env):
         np.random.seed(0)
-        draws.append(filled().sample(64, normalizer).observations.numpy())
+        draws.append(filled().sample(64, normalizer).observations)
     np.testing.assert_allclose(draws[1], (draws[0] - 1) / 2, atol=1e-6)
 
 
-def test_a_buffer_takes_dicts():
-    pytest.importorskip("torch")
+def test_a_buffer_takes_dicts(arrays):
     buffer = DictReplayBuffer(4, spaces.Dict(a=spaces.Discrete(4), b=image(1, 2, 2)), LINE, "cpu")
     obs = {"a": 3, "b": np.full((1, 2, 2), 7, np.uint8)}
     buffer.add(obs, obs, [0.5], 1.0, False, [{}])
