@@ -39,6 +39,16 @@ RUNS = {
     "lstm": f"ppo PendulumNoVel-v1 {ON_POLICY} --set policy.memory.size=3 --set policy.memory.layers=2",
     "pixels": f"dqn MiniBreakout-v0 {OFF_POLICY} --set policy.features_dim=3 --set policy.memory.size=4 "
     "--set policy.memory.kind=gru --set params.learning_rate=0.001",
+    "attention": f"ppo Pendulum-v1 {ON_POLICY} --set frame_stack=12 "
+    "--set policy.extractors=[{shape=[3,6,2],channels='last',layers=["
+    "{conv={filters=4,kernel=[1,2],stride=[1,2],padding=1,dilation=2}},"
+    "'sigmoid',{max_pool={kernel=2,stride=1}},{attention=2},{pool='sum'}]}]",
+    "steps": f"ppo Pendulum-v1 {ON_POLICY} --set policy.encoder_graph=["
+    "{op={field={index=0,shape={row=3}}},inputs=[]},{op={function={above=0.5}},inputs=[0]},"
+    "{name='encoder.0',op={embedding={count=2,width=2}},inputs=[1]},"
+    "{name='encoder.1',op={dense={outputs=2}},inputs=[2],frozen=['bias']},"
+    "{op={dense={outputs=2}},inputs=[3],tied=3},{name='encoder.2',op={weights=3},inputs=[]},"
+    "{op={constant=[1,-2,3]},inputs=[]},{op='mul',inputs=[0,6]},{op='concat',inputs=[4,5,7]}]",
     "workers": f"ppo CartPole-v1 {ON_POLICY} --workers 2",
     "trpo": f"trpo Pendulum-v1 {ON_POLICY}",
     "reps": f"reps CartPole-v1 {ON_POLICY}",

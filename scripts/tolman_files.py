@@ -13,6 +13,7 @@ TYPES = [None, "u1", "<f4", "<f8", "<i8", "<u4", "<u8"]
 ACTIVATIONS: dict[str, Any] = {
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "gelu": lambda x: x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2,
 }
 
@@ -62,12 +63,15 @@ def act(path: Path, episode: Any) -> list[list[float]]:
             frame = standard.clip(-normalizer["clip"], normalizer["clip"])
         stack = np.concatenate([stack[len(frame) :], frame])
         results: list[Any] = []
-        rest = weights
+        rest, starts = weights, []
         for number, step in enumerate(network["graph"]):
             op: Any = step["op"]
             [(kind, fields)] = (op if isinstance(op, dict) else {op: None}).items()
             inputs = [results[earlier] for earlier in step["inputs"]] or [stack]
-            if kind == "memory":
+            starts.append(rest)
+            if "tied" in step:
+                result, _ = apply(kind, fields, starts[step["tied"]], inputs)
+            elif kind == "memory":
                 states[number], rest = recur(fields, rest, inputs[0], states.get(number))
                 result = states[number][0]
             else:
@@ -84,6 +88,34 @@ def dense(weights: Any, x: Any, width: int) -> tuple[Any, Any]:
     return x @ matrix.reshape(inputs, width) + bias, rest
 
 
+class Items(np.ndarray[Any, Any]):
+    """A set, with a row for each item."""
+
+
+def shaped(numbers: Any, shape: dict[str, Any]) -> Any:
+    """A grid has its channels last here, so an image must go straight to a convolution."""
+    [(kind, sizes)] = shape.items()
+    if kind == "row":
+        return np.asarray(numbers).ravel()
+    if kind == "set":
+        return numbers.reshape(sizes["count"], sizes["width"]).view(Items)
+    if kind == "map":
+        return np.asarray(numbers).reshape(sizes["height"], sizes["width"], -1)
+    return np.moveaxis(numbers.reshape(-1, sizes["height"], sizes["width"]), 0, -1) / 255
+
+
+def windows(x: Any, window: dict[str, list[int]], padding: float) -> Any:
+    """The axes are a window's row and column in the grid, a place's in the window, and the channel."""
+    grid = np.asarray(x).reshape(-1, *x.shape[-2:])
+    grid = np.pad(
+        grid, [*((pad, pad) for pad in window["padding"]), (0, 0)], constant_values=padding
+    )
+    (down, right), (below, beside) = window["stride"], window["dilation"]
+    spans = (np.subtract(window["kernel"], 1) * window["dilation"] + 1).tolist()
+    every = np.lib.stride_tricks.sliding_window_view(grid, spans, axis=(0, 1))
+    return np.moveaxis(every[::down, ::right, :, ::below, ::beside], 2, -1)
+
+
 def apply(kind: str, fields: Any, weights: Any, inputs: list[Any]) -> tuple[Any, Any]:
     """The result of a step without memory, and the weights that are left."""
     x = inputs[0]
@@ -91,16 +123,40 @@ def apply(kind: str, fields: Any, weights: Any, inputs: list[Any]) -> tuple[Any,
         case "input" | "dropout":
             return x, weights
         case "field":
-            grid = fields["shape"]["image"]
-            return x.reshape(grid["channels"], grid["height"], grid["width"]) / 255, weights
+            return shaped(x, fields["shape"]), weights
+        case "weights":
+            return weights[:fields], weights[fields:]
+        case "constant":
+            return np.array(fields), weights
+        case "embedding":
+            table, weights = np.split(weights, [fields["count"] * fields["width"]])
+            return table.reshape(fields["count"], -1)[x.ravel().astype(int)].view(Items), weights
         case "conv":
-            assert (fields["stride"], fields["padding"]) == (1, 0)
-            side = fields["kernel"]
-            windows = np.lib.stride_tricks.sliding_window_view(x, (side, side), axis=(1, 2))
-            patches = windows.transpose(1, 2, 3, 4, 0).reshape(-1, side * side * len(x))
-            return dense(weights, patches, fields["count"])
+            patches = windows(x, fields["window"], 0)
+            return dense(weights, patches.reshape(*patches.shape[:2], -1), fields["count"])
+        case "pool" if fields["kind"] == "max":
+            return windows(x, fields["window"], -np.inf).max((2, 3)), weights
+        case "pool":
+            return windows(x, fields["window"], 0).mean((2, 3)), weights
         case "dense":
-            return dense(weights, x.ravel(), fields["outputs"])
+            return dense(weights, x if isinstance(x, Items) else x.ravel(), fields["outputs"])
+        case "gather":
+            places = np.add.outer(fields["places"]["starts"], fields["places"]["offsets"])
+            return shaped(x.ravel()[places.ravel()], fields["shape"]), weights
+        case "products":
+            rows, depth, columns = fields["rows"], fields["depth"], fields["columns"]
+            products = x.reshape(-1, rows, depth) @ inputs[1].reshape(-1, depth, columns)
+            return products.reshape(-1, columns).view(Items), weights
+        case "softmax":
+            return np.exp(x) / np.exp(x).sum(-1, keepdims=True), weights
+        case "function" if "affine" in fields:
+            return x * fields["affine"]["scale"] + fields["affine"]["shift"], weights
+        case "function" if "above" in fields:
+            return 1.0 * (x > fields["above"]), weights
+        case "concat":
+            return np.concatenate([np.asarray(one).ravel() for one in inputs]), weights
+        case "mul":
+            return x * np.asarray(inputs[1]).reshape(x.shape), weights
         case "activation":
             return ACTIVATIONS[fields](x), weights
         case "add":

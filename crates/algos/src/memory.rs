@@ -28,6 +28,8 @@ pub enum CriticMemory {
     Shared,
     /// Nothing.
     None,
+    /// Nothing, and a linear layer of the memory's size takes its place, as in sb3-contrib.
+    Linear,
 }
 
 impl Default for Memory {

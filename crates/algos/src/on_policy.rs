@@ -1,14 +1,14 @@
 //! The settings that on-policy algorithms have in common.
 
 use tolman_nn::OptimizerSpec;
-use tolman_policy::{Activation, Graph, Head, Sde};
+use tolman_policy::{Activation, Graph, Head, MlpSpec, Sde};
 use tolman_train::{Result, check};
 
 use crate::optimizer::TORCH_EPSILON;
 use crate::parts::Layers;
 use crate::parts::layers::network_settings;
 use crate::sde::noise_period;
-use crate::{CriticMemory, NetArch, OptimizerClass, OptimizerKwargs};
+use crate::{CriticMemory, Memory, NetArch, OptimizerClass, OptimizerKwargs};
 
 network_settings! {
     /// The networks of an on-policy algorithm: SB3's `policy_kwargs`, and a run file's `[policy]`.
@@ -54,7 +54,7 @@ impl ActorCriticPolicy {
         })
     }
 
-    /// The shared graph, the actor's and the critic's. With no weights in the first, the others read
+    /// The shared graph, the actor's and the critic's. With no steps in the first but its input, the others read
     /// the observation.
     pub(crate) fn graphs(&self, [seen, all]: [Graph; 2], outputs: usize) -> Result<[Graph; 3]> {
         let layers = Layers::from(self);
@@ -80,6 +80,13 @@ impl ActorCriticPolicy {
         }
         if of_critic == Some(CriticMemory::Own) {
             critic = layers.with_memory(critic)?;
+        }
+        if let Some(Memory { critic: CriticMemory::Linear, size, .. }) = self.memory {
+            critic = critic.then(
+                &MlpSpec::new(critic.outputs(), &[], size, self.activation)
+                    .try_into()
+                    .map(|graph: Graph| graph.within("linear"))?,
+            )?;
         }
         let actor = layers.onto(actor, &[copied, pi].concat(), outputs)?;
         if !is_apart {

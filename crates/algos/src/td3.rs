@@ -3,7 +3,7 @@
 
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Network, Optimized, Rowwise, Target, ops, read, state};
-use tolman_policy::{Head, NetworkSpec};
+use tolman_policy::{Critic, Head, NetworkSpec};
 use tolman_spaces::Batch;
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
@@ -181,6 +181,10 @@ impl Model for Networks {
         values.extend_from_slice(&read(
             &self.critics.mean_values(&obs, self.actor.infer(&obs).tanh()),
         ));
+    }
+
+    fn critic(&self) -> Result<Option<Critic>> {
+        self.critics.to_critic().map(Some)
     }
 
     fn device(&self) -> DeviceKind {

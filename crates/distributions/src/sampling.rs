@@ -1,11 +1,11 @@
 //! From parameters to samples, and between samples and actions.
 
-use tolman_spaces::transform::from_unit;
-use tolman_spaces::{Rng, Space, ValueMut};
+use tolman_spaces::transform::{from_unit, to_unit};
+use tolman_spaces::{Rng, Space, Value, ValueMut};
 
 use crate::density::{log_sum_exp, sigmoid};
 use crate::distribution::Kind;
-use crate::{Distribution, Row};
+use crate::{Distribution, MASK_PENALTY, Row};
 
 impl Distribution {
     /// The most likely choices and bits, and the Gaussians' means.
@@ -20,6 +20,65 @@ impl Distribution {
                 }
                 Kind::Gaussian => sample.copy_from_slice(head),
             }
+        }
+    }
+
+    /// The probability of each choice, and that of each bit being 1.
+    pub fn probabilities(&self, head: &[f32]) -> impl Iterator<Item = f32> {
+        self.parts.iter().filter(|part| part.kind != Kind::Gaussian).flat_map(|part| {
+            let logits = &head[part.head.clone()];
+            let total = (part.kind == Kind::Categorical).then(|| log_sum_exp(logits));
+            logits.iter().map(move |&logit| total.map_or(sigmoid(logit), |all| (logit - all).exp()))
+        })
+    }
+
+    /// The Gaussians' means.
+    pub fn means(&self, head: &[f32]) -> impl Iterator<Item = f32> {
+        let gaussians = self.parts.iter().filter(|part| part.kind == Kind::Gaussian);
+        gaussians.flat_map(|part| &head[part.head.clone()]).copied()
+    }
+
+    /// Changes the logits so that the most likely choices and bits are certain.
+    pub fn make_certain(&self, head: &mut [f32]) {
+        for part in &self.parts {
+            let logits = &mut head[part.head.clone()];
+            let best = argmax(logits);
+            for (index, logit) in logits.iter_mut().enumerate() {
+                *logit = match part.kind {
+                    Kind::Categorical => {
+                        if index == best {
+                            0.0
+                        } else {
+                            -MASK_PENALTY
+                        }
+                    }
+                    Kind::Bernoulli => {
+                        if *logit > 0.0 {
+                            MASK_PENALTY
+                        } else {
+                            -MASK_PENALTY
+                        }
+                    }
+                    Kind::Gaussian => *logit,
+                };
+            }
+        }
+    }
+
+    /// Writes the sample that stands for an action. A squashed element at a bound is taken to lie
+    /// just within it.
+    pub fn to_sample(&self, action: Value<'_>, sample: &mut [f32]) {
+        const NEARLY_ONE: f64 = 1.0 - f32::EPSILON as f64;
+        for ((leaf, index), x) in self.layout.elements().zip(sample) {
+            let value = action.element(leaf, index);
+            let bounds = leaf.bounds(index);
+            *x = match leaf.space {
+                Space::Box(_) if self.squash => {
+                    to_unit(value, bounds).clamp(-NEARLY_ONE, NEARLY_ONE).atanh()
+                }
+                Space::Box(_) => value,
+                _ => value - bounds.0,
+            } as f32;
         }
     }
 

@@ -28,6 +28,9 @@ impl Default for Sde {
 }
 
 impl Sde {
+    /// What is added to the noise's variance, so that it is never 0.
+    pub const EPSILON: f32 = EPSILON;
+
     /// How many log-spreads are learned.
     pub fn parameters(&self, features: usize, gaussians: usize) -> usize {
         features * if self.full_std { gaussians } else { 1 }

@@ -21,6 +21,8 @@ pub enum Activation {
     Gelu,
     /// x · tanh(ln(1 + eˣ)).
     Mish,
+    /// The logistic function σ.
+    Sigmoid,
 }
 
 impl Activation {
@@ -31,7 +33,7 @@ impl Activation {
     #[inline]
     pub fn is_monotonic(self) -> bool {
         match self {
-            Self::Tanh | Self::Relu | Self::LeakyRelu | Self::Elu => true,
+            Self::Tanh | Self::Relu | Self::LeakyRelu | Self::Elu | Self::Sigmoid => true,
             Self::Silu | Self::Gelu | Self::Mish => false,
         }
     }
@@ -52,6 +54,10 @@ impl Activation {
             Self::Silu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| [x * sigmoid(x)]),
             Self::Gelu => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| [x * normal(x).0]),
             Self::Mish => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| [x * mish_gate(x).0]),
+            // A gate's quicker form rounds small values to 0, of which a logarithm may be taken.
+            Self::Sigmoid => zip_lanes(simd, [values], [], #[inline(always)] |[x], []| {
+                [Vector::splat(simd, 1.0) / (exp_of(-x) + 1.0)]
+            }),
         });
     }
 
@@ -82,6 +88,9 @@ impl Activation {
             Self::Mish => zip_lanes(simd, [gradient], [at], #[inline(always)] |[g], [x]| {
                 let (gate, slope) = mish_gate(x);
                 [g * x.mul_add(slope, gate)]
+            }),
+            Self::Sigmoid => zip_lanes(simd, [gradient], [at], #[inline(always)] |[g], [y]| {
+                [g * y.mul_add(-y, y)]
             }),
         });
     }

@@ -1,36 +1,10 @@
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
-use crate::Dense;
-use crate::product::{Left, Listed, Onto, multiply};
-use crate::vector::{sized, with_simd, zip_lanes};
+use crate::product::{Axis, Left, Listed, Onto, multiply_any};
+use crate::vector::{add_short, sized, with_simd};
+use crate::{Dense, Grid, Window, add};
 
-/// The size of an image or of a map of features.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Grid {
-    /// The number of rows.
-    pub height: usize,
-    /// The number of columns.
-    pub width: usize,
-    /// The numbers at each place.
-    pub channels: usize,
-}
-
-impl Grid {
-    /// How many numbers it holds, or `usize::MAX` if that is more.
-    #[inline]
-    pub fn elements(self) -> usize {
-        self.height.saturating_mul(self.width).saturating_mul(self.channels)
-    }
-
-    /// The places of a square window that moves over it. There are none if it does not fit.
-    pub(crate) fn windows(self, size: usize, stride: usize, padding: usize) -> Self {
-        let count = |side: usize| (side + 2 * padding + stride).saturating_sub(size) / stride;
-        Self { height: count(self.height), width: count(self.width), ..self }
-    }
-}
-
-/// The shape of a convolution with a square kernel, which takes one image at a time.
+/// The shape of a convolution, which takes one image at a time. With one row, it is 1-D.
 ///
 /// It is a [`Dense`] layer on each patch, ordered by row, column and channel, and has that layer's
 /// parameters. Its output has the channels last.
@@ -38,16 +12,12 @@ impl Grid {
 pub struct Conv {
     /// The size of the input.
     pub input: Grid,
-    /// Whether the input has the channels first. It can then get no gradient.
+    /// Whether the input has the channels first.
     pub channels_first: bool,
-    /// The channels of the output. Training needs a multiple of 16.
+    /// The channels of the output. A multiple of 16 wastes no work.
     pub filters: usize,
-    /// The side of a patch.
-    pub kernel: usize,
-    /// The distance between patches.
-    pub stride: usize,
-    /// The zeros around the input, on each side.
-    pub padding: usize,
+    /// Its patches. The padding is zeros.
+    pub window: Window,
 }
 
 /// A convolution's working memory, which is worth keeping between calls.
@@ -60,27 +30,28 @@ pub struct ConvScratch {
     /// Where each of a patch's elements lies from there.
     elements: Listed,
     padded: Vec<f32>,
+    of_padded: Vec<f32>,
     patches: Vec<f32>,
+    spare: Vec<f32>,
 }
 
 impl Conv {
     /// The size of the output.
     pub fn output(self) -> Grid {
-        Grid {
-            channels: self.filters,
-            ..self.input.windows(self.kernel, self.stride, self.padding)
-        }
+        Grid { channels: self.filters, ..self.window.over(self.input) }
     }
 
     /// The layer that each patch goes through.
     pub fn dense(self) -> Dense {
-        Dense { inputs: self.kernel * self.kernel * self.input.channels, outputs: self.filters }
+        let inputs = self.window.area().saturating_mul(self.input.channels);
+        Dense { inputs, outputs: self.filters }
     }
 
     /// Computes the output `y` of the image `x`.
     pub fn forward(self, parameters: &[f32], x: &[f32], y: &mut [f32], scratch: &mut ConvScratch) {
         let (weights, bias) = parameters.split_at(self.dense().weights());
-        multiply(self.patches(x, scratch), weights, self.filters, Onto::Bias(bias), y);
+        let (patches, spare) = self.patches(x, scratch);
+        multiply_any(patches, weights, self.filters, Onto::Bias(bias), y, spare);
     }
 
     /// Adds to the gradient of the parameters, from `x` and the gradient of `y`.
@@ -92,8 +63,10 @@ impl Conv {
         scratch: &mut ConvScratch,
     ) {
         let (weights, bias) = gradient.split_at_mut(self.dense().weights());
-        multiply(self.patches(x, scratch).transposed(), dy, self.filters, Onto::Itself, weights);
-        multiply(Left::ones(dy.len() / self.filters), dy, self.filters, Onto::Itself, bias);
+        let (patches, spare) = self.patches(x, scratch);
+        multiply_any(patches.transposed(), dy, self.filters, Onto::Itself, weights, spare);
+        let ones = Left::ones(dy.len() / self.filters);
+        multiply_any(ones, dy, self.filters, Onto::Itself, bias, spare);
     }
 
     /// Adds to the gradient of `x`, from that of `y`. `by_filter` is the transposed weights, which
@@ -105,60 +78,79 @@ impl Conv {
         dx: &mut [f32],
         scratch: &mut ConvScratch,
     ) {
-        assert!(!self.channels_first && dx.len() == self.input.elements());
-        let Self { input, kernel, stride, padding, .. } = self;
-        let places = self.output().width;
+        assert!(dx.len() == self.input.elements() && dy.len() == self.output().elements());
+        self.prepare(scratch);
+        if !self.is_padded() {
+            return self.add_patches(by_filter, dy, dx, scratch);
+        }
+        let mut of_padded = std::mem::take(&mut scratch.of_padded);
+        of_padded.clear();
+        of_padded.resize(scratch.padded.len(), 0.0);
+        self.add_patches(by_filter, dy, &mut of_padded, scratch);
+        self.lines().for_each(|(own, padded)| add(&mut dx[own], &of_padded[padded]));
+        scratch.of_padded = of_padded;
+    }
+
+    /// Adds the gradient of each patch to that of the padded input.
+    fn add_patches(self, by_filter: &[f32], dy: &[f32], dx: &mut [f32], scratch: &mut ConvScratch) {
+        let ConvScratch { corners, elements, patches, spare, .. } = scratch;
         let patch = self.dense().inputs;
-        let line = kernel * input.channels;
-        // A few rows of places at a time, so that their patches stay in the cache.
-        let rows_at_once = 48usize.div_ceil(places);
-        for (group, dy) in dy.chunks(rows_at_once * places * self.filters).enumerate() {
-            let patches = sized(&mut scratch.patches, dy.len() / self.filters * patch);
-            multiply(Left::of(dy, self.filters), by_filter, patch, Onto::Zero, patches);
-            with_simd!(simd => for (index, patch) in patches.chunks_exact(patch).enumerate() {
-                let top = (group * rows_at_once + index / places) * stride;
-                let left = index % places * stride;
-                let first = left.max(padding);
-                let end = (left + kernel).min(input.width + padding);
-                let len = (end - first) * input.channels;
-                for row in top.max(padding)..(top + kernel).min(input.height + padding) {
-                    let from = &patch[(row - top) * line + (first - left) * input.channels..][..len];
-                    let at = ((row - padding) * input.width + first - padding) * input.channels;
-                    zip_lanes(simd, [&mut dx[at..at + len]], [from], #[inline(always)] |[a], [b]| [a + b]);
+        // How many of a patch's elements follow each other in the input too.
+        let run = match (self.channels_first, self.window.dilation[1]) {
+            (true, _) => 1,
+            (false, 1) => self.window.kernel[1] * self.input.channels,
+            (false, _) => self.input.channels,
+        };
+        // A few places at a time, so that their patches stay in the cache.
+        const PLACES: usize = 48;
+        for (group, dy) in dy.chunks(PLACES * self.filters).enumerate() {
+            let patches = sized(patches, dy.len() / self.filters * patch);
+            multiply_any(Left::of(dy, self.filters), by_filter, patch, Onto::Zero, patches, spare);
+            with_simd!(simd => for (place, own) in (group * PLACES..).zip(patches.chunks_exact(patch)) {
+                let corner = corners.offset(place);
+                for (index, part) in own.chunks_exact(run).enumerate() {
+                    add_short(simd, &mut dx[corner + elements.offset(index * run)..][..run], part);
                 }
             });
         }
     }
 
-    /// The matrix with a row for each patch of `x`.
-    fn patches<'a>(self, x: &'a [f32], scratch: &'a mut ConvScratch) -> Left<'a, &'a Listed> {
+    /// The matrix with a row for each patch of `x`, and the working memory of a product.
+    fn patches<'a>(
+        self,
+        x: &'a [f32],
+        scratch: &'a mut ConvScratch,
+    ) -> (Left<'a, &'a Listed>, &'a mut Vec<f32>) {
         assert_eq!(x.len(), self.input.elements());
-        if scratch.conv != Some(self) {
-            *scratch = self.new_scratch();
+        self.prepare(scratch);
+        let ConvScratch { corners, elements, padded, spare, .. } = scratch;
+        if !self.is_padded() {
+            return (Left::listed(x, corners, elements), spare);
         }
-        let ConvScratch { corners, elements, padded, .. } = scratch;
-        if self.padding == 0 {
-            return Left::listed(x, corners, elements);
-        }
-        let [row, column, _] = self.strides();
-        let lines = x.chunks_exact(self.input.width * column);
-        for (index, line) in lines.enumerate() {
-            // With the channels first, each has its own rows of zeros above and below.
-            let above = (2 * (index / self.input.height) + 1) * self.padding;
-            padded[(index + above) * row + self.padding * column..][..line.len()]
-                .copy_from_slice(line);
-        }
-        Left::listed(padded, corners, elements)
+        self.lines().for_each(|(own, place)| padded[place].copy_from_slice(&x[own]));
+        (Left::listed(padded, corners, elements), spare)
     }
 
-    fn padded(self) -> Grid {
-        let Grid { height, width, channels } = self.input;
-        Grid { height: height + 2 * self.padding, width: width + 2 * self.padding, channels }
+    fn is_padded(self) -> bool {
+        self.window.padding != [0; 2]
+    }
+
+    /// Where each row of the input lies in it, and in the padded input.
+    fn lines(self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        let [row, column, _] = self.strides();
+        let [above, beside] = self.window.padding;
+        let len = self.input.width * column;
+        (0..self.input.elements() / len).map(move |line| {
+            // With the channels first, each has its own rows of zeros above and below.
+            let zeros = (2 * (line / self.input.height) + 1) * above;
+            let start = (line + zeros) * row + beside * column;
+            (line * len..(line + 1) * len, start..start + len)
+        })
     }
 
     /// The distances between rows, columns and channels in the padded input.
     fn strides(self) -> [usize; 3] {
-        let Grid { height, width, channels } = self.padded();
+        let Grid { height, width, channels } = self.window.padded(self.input);
         if self.channels_first {
             [width, 1, height * width]
         } else {
@@ -166,19 +158,25 @@ impl Conv {
         }
     }
 
-    fn new_scratch(self) -> ConvScratch {
+    fn prepare(self, scratch: &mut ConvScratch) {
+        if scratch.conv == Some(self) {
+            return;
+        }
         let [row, column, channel] = self.strides();
+        let Window { kernel, stride, dilation, .. } = self.window;
         let output = self.output();
-        let places = |height, width| {
-            (0..height).flat_map(move |y| (0..width).map(move |x| y * row + x * column))
+        let places = |[height, width]: [usize; 2], [down, across]: [usize; 2]| {
+            let of_row = move |y| (0..width).map(move |x| y * down * row + x * across * column);
+            (0..height).flat_map(of_row)
         };
         let channels = |place| (0..self.input.channels).map(move |c| place + c * channel);
-        ConvScratch {
+        let padded = if self.is_padded() { self.window.padded(self.input).elements() } else { 0 };
+        *scratch = ConvScratch {
             conv: Some(self),
-            corners: Listed::new(places(output.height, output.width).map(|at| at * self.stride)),
-            elements: Listed::new(places(self.kernel, self.kernel).flat_map(channels)),
-            padded: vec![0.0; if self.padding > 0 { self.padded().elements() } else { 0 }],
-            patches: Vec::new(),
-        }
+            corners: Listed::new(places([output.height, output.width], stride)),
+            elements: Listed::new(places(kernel, dilation).flat_map(channels)),
+            padded: vec![0.0; padded],
+            ..ConvScratch::default()
+        };
     }
 }

@@ -1,9 +1,14 @@
 #![doc = include_str!("../README.md")]
 
 mod activation;
+mod attention;
 mod cell;
 mod conv;
 mod dense;
+mod embedding;
+mod function;
+mod gather;
+mod grid;
 mod norm;
 mod optimizer;
 mod pool;
@@ -14,12 +19,17 @@ mod transpose;
 mod vector;
 
 pub use activation::Activation;
+pub use attention::{Products, softmax, softmax_backward};
 pub use cell::{Cell, CellKind, CellPass};
-pub use conv::{Conv, ConvScratch, Grid};
+pub use conv::{Conv, ConvScratch};
 pub use dense::Dense;
+pub use embedding::Embedding;
+pub use function::Function;
+pub use gather::Places;
+pub use grid::{Grid, Window};
 pub use norm::{BatchNorm, NORM_EPSILON, RowNorm};
 pub use optimizer::{AdamStep, RmsPropStep, blend, sum_of_squares};
-pub use pool::MaxPool;
+pub use pool::{Pool, PoolKind};
 pub use product::instructions;
 pub use quantile::quantile_huber;
 pub use threads::{Divisible, Helper, divide, join, rehearse};

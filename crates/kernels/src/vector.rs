@@ -139,6 +139,22 @@ pub fn add(sums: &mut [f32], terms: &[f32]) {
     with_simd!(simd => zip_lanes(simd, [sums], [terms], #[inline(always)] |[sum], [term]| [sum + term]));
 }
 
+/// The same within a loop, for slices that may be too short to repay padding them to a vector.
+#[inline(always)]
+pub(crate) fn add_short<S: Simd>(simd: S, sums: &mut [f32], terms: &[f32]) {
+    let whole = sums.len() / LANES * LANES;
+    let (sums, last_sums) = sums.split_at_mut(whole);
+    let (terms, last_terms) = terms.split_at(whole);
+    zip_lanes(
+        simd,
+        [sums],
+        [terms],
+        #[inline(always)]
+        |[sum], [term]| [sum + term],
+    );
+    last_sums.iter_mut().zip(last_terms).for_each(|(sum, term)| *sum += term);
+}
+
 /// Multiplies `values` by `factors`, element by element.
 pub fn scale(values: &mut [f32], factors: &[f32]) {
     with_simd!(simd => zip_lanes(simd, [values], [factors], #[inline(always)] |[x], [by]| [x * by]));

@@ -1,5 +1,5 @@
 use tolman_kernels::Dense;
-use tolman_policy::{Graph, Op, Shape, Start};
+use tolman_policy::{Graph, Op, Start};
 use tolman_spaces::Rng;
 
 use crate::custom::module_of;
@@ -27,9 +27,9 @@ impl Init {
         for (number, sum) in steps.iter().enumerate().filter(|(_, step)| step.op == Op::Add) {
             // Among maps that goes for the convolutions between the blocks too.
             let first = sum.inputs[0].min(sum.inputs[1]) + 1;
-            match sum.shape {
-                Shape::Row(_) => is_residual[first..number].fill(true),
-                _ => (0..number)
+            match sum.shape.is_grid() {
+                false => is_residual[first..number].fill(true),
+                true => (0..number)
                     .for_each(|step| is_residual[step] |= matches!(steps[step].op, Op::Conv(_))),
             }
         }
@@ -47,6 +47,7 @@ impl Init {
                         parameters.extend(orthogonal(layer, rng).map(|x| (gain * x) as f32));
                     }
                     (Start::Bias(_), Some(_)) | (Start::Zeros, _) => parameters.resize(end, 0.0),
+                    (Start::Normal, _) => parameters.resize_with(end, || rng.normal() as f32),
                     (Start::Ones, _) => parameters.resize(end, 1.0),
                     (
                         Start::Weights(Dense { inputs, .. }) | Start::Bias(Dense { inputs, .. }),

@@ -39,6 +39,11 @@ impl<'a> Input<'a> {
         of_rows.or(self.observations.map(Observations::rows)).unwrap_or(0)
     }
 
+    pub(crate) fn device(&self) -> Device {
+        let of_rows = self.rows.as_ref().map(Tensor::device);
+        of_rows.unwrap_or_else(|| self.observations().device()).without_autodiff()
+    }
+
     pub(crate) fn observations(&self) -> &'a Observations {
         self.observations.expect("a network with an encoder runs on observations")
     }

@@ -1,10 +1,11 @@
 use burn::tensor::{Device, Tensor};
+use tolman_kernels::softmax_backward;
 use tolman_policy::{Graph, Op, Step};
 
 use crate::host::vector;
 use crate::observations::join;
 use crate::ops::Weights;
-use crate::{Input, Network, Result, matrix, read, scalar};
+use crate::{Input, Network, Result, matrix, plain, read, scalar};
 
 /// How far a step with no rule of its own is moved to see how its result changes. It is well above
 /// the rounding of an `f32`, and well below the size of weights and features.
@@ -13,7 +14,7 @@ const NUDGE: f32 = 1e-2;
 /// A graph on one batch, ready to say how a small change of its weights moves its output. This is
 /// differentiation in forward mode, which burn does not have.
 ///
-/// It is exact but for poolings, memory and custom encoders, which take central differences.
+/// It is exact but for memory and custom encoders, which take central differences.
 #[derive(Debug)]
 pub struct Linearized<'a> {
     steps: Vec<Local<'a>>,
@@ -29,7 +30,7 @@ struct Local<'a> {
     input: Input<'a>,
     weights: Vec<f32>,
     result: Tensor<2>,
-    /// An activation's, at each of its inputs.
+    /// An activation's or a function's, at each of its inputs.
     slopes: Option<Tensor<2>>,
 }
 
@@ -49,22 +50,32 @@ impl<'a> Linearized<'a> {
                 (own.rows, own.observations) = (Some(x), None);
                 alone.add("", Op::Input(step.reads), &[])?;
             }
-            if !matches!(step.op, Op::Add | Op::Concat) {
+            if step.inputs.len() < 2 {
                 alone.add("", step.op.clone(), &[0][..step.inputs.len()])?;
             }
             let alone = Network::without_weights(alone, device);
-            let weights = &weights[step.parameters.clone()];
+            let weights = &weights[step.weights.clone()];
+            let width = step.shape.width();
             let result = match step.op {
-                Op::Add => given().reduce(Tensor::add).expect("it has inputs"),
+                Op::Weights(_) => matrix(weights.repeat(input.len()), width, device),
+                Op::Constant(ref values) => matrix(values.repeat(input.len()), width, device),
+                Op::Add | Op::Mul | Op::Products(_) => {
+                    given().reduce(|a, b| combine(&step.op, a, b)).expect("it has inputs")
+                }
                 Op::Concat => join(given()),
                 _ => run(&alone, weights.into(), own.clone()),
             };
             let slopes = given().next().and_then(|x| {
-                let Op::Activation(activation) = step.op else { return None };
-                let at = read(if activation.is_monotonic() { &result } else { &x });
-                let mut slopes = vec![1.0; at.len()];
-                activation.backward(&at, &mut slopes);
-                Some(matrix(slopes, step.shape.width(), device))
+                let mut slopes = vec![1.0; input.len() * width];
+                match step.op {
+                    Op::Activation(own) if own.is_monotonic() => {
+                        own.backward(&read(&result), &mut slopes)
+                    }
+                    Op::Activation(own) => own.backward(&read(&x), &mut slopes),
+                    Op::Function(own) => own.backward(&read(&x), &mut slopes),
+                    _ => return None,
+                }
+                Some(matrix(slopes, width, device))
             });
             steps.push(Local {
                 step: step.clone(),
@@ -89,32 +100,67 @@ impl<'a> Linearized<'a> {
         // A result that depends on no weight has no change.
         let mut changes = Vec::<Option<Tensor<2>>>::new();
         for local @ Local { step, alone, input, weights, .. } in &self.steps {
-            let along = &direction[step.parameters.clone()];
+            let along = &direction[step.weights.clone()];
             let given = || step.inputs.iter().map(|&input| changes[input].clone());
             let passed = given().next().flatten();
             let direct = || run(alone, along.into(), input.clone());
+            let width = step.shape.width();
+            let x = |which: usize| self.steps[step.inputs[which]].result.clone();
+            let on_host = |change: Tensor<2>, work: &dyn Fn(&mut Vec<f32>)| {
+                let mut change = read(&change).to_vec();
+                work(&mut change);
+                matrix(change, width, &self.device)
+            };
             changes.push(match step.op {
-                Op::Input(_) | Op::Field { .. } => None,
+                Op::Input(_) | Op::Field { .. } | Op::Constant(_) => None,
+                Op::Weights(_) => Some(matrix(along.repeat(input.len()), width, &self.device)),
+                Op::Embedding(_) => Some(direct()),
                 Op::Dense { .. } | Op::Conv(_) | Op::BatchNorm => {
                     let mut unbiased = weights.clone();
-                    unbiased[weights.len() - step.shape.grid().channels..].fill(0.0);
+                    unbiased[weights.len() - step.channels()..].fill(0.0);
                     let passed = passed.map(|change| run(alone, unbiased, change.into()));
                     Some(passed.into_iter().fold(direct(), Tensor::add))
                 }
+                // Standardising and the softmax have symmetric Jacobians, so their backward passes
+                // serve here too.
                 Op::Norm(kind) => {
-                    // Standardising has a symmetric Jacobian, so its backward pass serves here too.
-                    let width = step.shape.width();
-                    let passed = passed.zip(input.rows.as_ref()).map(|(change, x)| {
-                        let mut change = read(&change).to_vec();
-                        let ones = vec![1.0; width];
-                        kind.backward(width, &ones, &read(x), &mut change, &mut vec![0.0; width]);
-                        matrix(change, width, &self.device)
-                            * matrix(weights[..width].into(), width, &self.device)
-                    });
+                    let item = step.channels();
+                    let through = |change: &mut Vec<f32>| {
+                        let ones = vec![1.0; item];
+                        kind.backward(item, &ones, &read(&x(0)), change, &mut vec![0.0; item]);
+                        change
+                            .iter_mut()
+                            .zip(weights[..item].iter().cycle())
+                            .for_each(|(x, by)| *x *= by);
+                    };
+                    let passed = passed.map(|change| on_host(change, &through));
                     Some(passed.into_iter().fold(direct(), Tensor::add))
                 }
-                Op::Activation(_) => {
+                Op::Softmax => passed.map(|change| {
+                    on_host(change, &|change| {
+                        softmax_backward(&read(&local.result), change, step.channels())
+                    })
+                }),
+                Op::Pool { kind, window } => passed.map(|change| {
+                    on_host(change, &|change| {
+                        let [x, y] = [&x(0), &local.result].map(read);
+                        let dx = std::mem::replace(change, vec![0.0; y.len()]);
+                        let read = step.reads.width();
+                        for (row, dy) in change.chunks_exact_mut(width).enumerate() {
+                            let [x, dx] = [&*x, &dx].map(|all| &all[row * read..][..read]);
+                            step.pool(kind, window).change(x, &y[row * width..][..width], dx, dy);
+                        }
+                    })
+                }),
+                Op::Activation(_) | Op::Function(_) => {
                     passed.zip(local.slopes.clone()).map(|(change, slopes)| change * slopes)
+                }
+                Op::Gather { .. } => passed.map(|change| run(alone, Vec::new(), change.into())),
+                Op::Mul | Op::Products(_) => {
+                    let of_first = passed.map(|change| combine(&step.op, change, x(1)));
+                    let of_second =
+                        given().nth(1).flatten().map(|change| combine(&step.op, x(0), change));
+                    of_first.into_iter().chain(of_second).reduce(Tensor::add)
                 }
                 Op::Dropout { .. } => passed,
                 Op::Add => given().flatten().reduce(Tensor::add),
@@ -124,9 +170,7 @@ impl<'a> Linearized<'a> {
                     };
                     Some(join(given().zip(&step.inputs).map(or_zeros)))
                 }
-                Op::MaxPool | Op::Memory { .. } | Op::Custom(_) => {
-                    local.central_difference(along, passed)
-                }
+                Op::Memory { .. } | Op::Custom(_) => local.central_difference(along, passed),
             });
         }
         changes.pop().flatten().unwrap_or_else(|| self.output().zeros_like())
@@ -148,6 +192,15 @@ impl Local<'_> {
             });
             (ahead - behind) / (2.0 * length)
         })
+    }
+}
+
+/// The result of a step that has two inputs.
+fn combine(op: &Op, a: Tensor<2>, b: Tensor<2>) -> Tensor<2> {
+    match op {
+        Op::Products(sizes) => plain::products(*sizes, a, b),
+        Op::Mul => a * b,
+        _ => a + b,
     }
 }
 

@@ -75,10 +75,6 @@ impl Network {
             let number = unread.number;
             return Err(Error::Setting(format!("nothing reads step {number} of the network")));
         }
-        if self.graph.has(|op| matches!(op, Op::Conv(filters) if !filters.count.is_multiple_of(16)))
-        {
-            return Err(Error::Setting("a convolution's filters must be a multiple of 16".into()));
-        }
         match self.graph.custom() {
             Some(custom) if module_of(custom).is_none() => {
                 Err(Error::CustomEncoder(custom.name.clone()))
@@ -98,9 +94,9 @@ impl Network {
 
     fn fill(&mut self, weights: Vec<f32>) {
         if !weights.is_empty() {
-            self.parameter = Parameter::new(weights, &self.device);
+            self.parameter = Parameter::new(weights, &self.device).holding(self.plan.frozen());
         }
-        let first = self.of_statistics([0.0, 1.0]);
+        let first = self.of_statistics(|_| [0.0, 1.0]);
         self.statistics = (!first.is_empty()).then(|| Parameter::new(first, &self.device));
     }
 
@@ -200,7 +196,10 @@ impl Network {
         let weights = networks.iter_mut().map(|network| network.training_weights(rows)).collect();
         let ran = networks[0].run(weights, input, false);
         for (network, moments) in networks.iter_mut().zip(ran.moments) {
-            let unbiased = network.of_statistics([1.0, rows as f32 / (rows as f32 - 1.0).max(1.0)]);
+            let unbiased = network.of_statistics(|step| {
+                let count = (rows * step.shape.width() / step.channels()) as f32;
+                [1.0, count / (count - 1.0).max(1.0)]
+            });
             let seen = moments * vector(unbiased, &network.device);
             network.statistics.iter_mut().for_each(|running| running.follow(&seen, MOMENTUM));
         }
@@ -259,8 +258,8 @@ impl Network {
         let mut values = self.noisy(Parameter::frozen);
         let mut taken = 0;
         if let Some(statistics) = &self.statistics {
-            for Step { parameters, shape, .. } in batch_norms(&self.graph) {
-                let width = shape.width();
+            for step @ Step { parameters, .. } in batch_norms(&self.graph) {
+                let width = step.channels();
                 let halves = |all: &Tensor<1>, first| {
                     [first, first + width].map(|at| all.clone().narrow(0, at, width))
                 };
@@ -276,8 +275,8 @@ impl Network {
     }
 
     /// One number for each running mean, and another for each running variance.
-    fn of_statistics(&self, numbers: [f32; 2]) -> Vec<f32> {
-        let of_norm = |step: &Step| numbers.map(|x| vec![x; step.shape.width()]).concat();
+    fn of_statistics(&self, numbers: impl Fn(&Step) -> [f32; 2]) -> Vec<f32> {
+        let of_norm = |step: &Step| numbers(step).map(|x| vec![x; step.channels()]).concat();
         batch_norms(&self.graph).flat_map(of_norm).collect()
     }
 

@@ -130,6 +130,10 @@ impl Observations {
         self.rows
     }
 
+    pub(crate) fn device(&self) -> Device {
+        self.floats.as_ref().map_or_else(|| self.images[0].packed.device(), Tensor::device)
+    }
+
     /// The layout of the batch that they came from.
     pub fn layout(&self) -> &Layout {
         &self.layout

@@ -45,6 +45,13 @@ impl OptimizerSpec {
     pub fn adam(epsilon: f64) -> Self {
         Self::Adam { betas: [0.9, 0.999], epsilon, weight_decay: 0.0 }
     }
+
+    fn decays(self) -> bool {
+        let (Self::Adam { weight_decay, .. }
+        | Self::AdamW { weight_decay, .. }
+        | Self::RmsProp { weight_decay, .. }) = self;
+        weight_decay != 0.0
+    }
 }
 
 /// Descends on a fixed list of parameters, clipping their gradients by the norm of all together.
@@ -108,7 +115,13 @@ impl Optimizer {
         {
             if let Some(gradient) = gradient {
                 let step = Step { number: self.steps, learning_rate, gradient_scale };
-                parameter.update(|values| step.apply(self.spec, values, moments, &gradient));
+                let apply = |values: &mut _| step.apply(self.spec, values, moments, &gradient);
+                // Frozen weights get no gradient, so only a decay would move them.
+                if self.spec.decays() {
+                    parameter.update_unheld(apply)
+                } else {
+                    parameter.update(apply)
+                }
             }
         }
         Ok(())

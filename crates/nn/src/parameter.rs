@@ -1,4 +1,4 @@
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::OnceLock;
 
 use burn::tensor::{Device, Tensor};
@@ -16,12 +16,29 @@ pub struct Parameter {
     leaf: OnceLock<Tensor<1>>,
     /// The axes that it is shown with, if it has several.
     axes: Vec<usize>,
+    /// Where the values lie that do not learn.
+    held: Vec<Range<usize>>,
 }
 
 impl Parameter {
     /// Puts values on a device.
     pub fn new(values: Vec<f32>, device: &Device) -> Self {
-        Self { values: vector(values, device), leaf: OnceLock::new(), axes: Vec::new() }
+        let values = vector(values, device);
+        Self { values, leaf: OnceLock::new(), axes: Vec::new(), held: Vec::new() }
+    }
+
+    pub(crate) fn holding(self, held: &[Range<usize>]) -> Self {
+        Self { held: held.into(), ..self }
+    }
+
+    /// Like [`update`](Self::update), but leaves the values alone that do not learn.
+    pub(crate) fn update_unheld(&mut self, change: impl FnOnce(&mut Tensor<1>)) {
+        let before = (!self.held.is_empty()).then(|| self.frozen());
+        self.update(change);
+        for (place, before) in self.held.iter().zip(before.iter().cycle()) {
+            let kept = before.clone().slice([place.clone()]);
+            self.values.inplace(|values| values.slice_assign([place.clone()], kept));
+        }
     }
 
     /// The same, to be shown as an array of these axes. Panics unless it fills them.
@@ -81,7 +98,8 @@ impl Parameter {
 
 impl Clone for Parameter {
     fn clone(&self) -> Self {
-        Self { values: self.frozen(), leaf: OnceLock::new(), axes: self.axes.clone() }
+        let (axes, held) = (self.axes.clone(), self.held.clone());
+        Self { values: self.frozen(), leaf: OnceLock::new(), axes, held }
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use tolman_policy::{Graph, Visitor};
+use tolman_policy::{Graph, MomentVisitor, Visitor};
 use tolman_spaces::Rng;
 use tolman_store::{Reader, Result, Writer};
 
+use crate::host::vector;
 use crate::network::batch_norms;
-use crate::{Optimizer, Parameter, format_1};
+use crate::{Optimizer, Parameter, format_1, read};
 
 /// Anything that learning changes. [`state!`](crate::state!) implements it for a struct.
 pub trait State {
@@ -41,6 +42,27 @@ pub trait State {
             if let Item::Weights(mut block) = item {
                 block.visit_arrays(name, visit);
             }
+        });
+    }
+
+    /// Shows the optimizers' state for every array to a visitor, and keeps what it makes of that.
+    fn visit_optimizers(&mut self, visit: &mut MomentVisitor<'_>) {
+        let mut latest = None;
+        self.visit(Name::default(), &mut |name, item| match (item, &mut latest) {
+            (Item::Optimizer(own), _) => latest = Some((&mut own.steps, own.moments.iter_mut())),
+            (Item::Weights(mut block), Some((steps, moments))) if block.is_learned() => {
+                let Some(moments) = moments.next() else { return };
+                let mut both = moments.each_ref().map(|moment| read(moment).to_vec());
+                let mut end = 0;
+                block.visit_arrays(name, &mut |name, _, values| {
+                    let place = end..end + values.len();
+                    end = place.end;
+                    visit(name, both.each_mut().map(|all| &mut all[place.clone()]), steps);
+                });
+                let device = moments[0].device();
+                *moments = both.map(|all| vector(all, &device));
+            }
+            _ => {}
         });
     }
 
@@ -112,6 +134,10 @@ macro_rules! state {
                 $crate::State::visit_arrays(self, visit);
             }
 
+            fn visit_moments(&mut self, visit: &mut $crate::policy::MomentVisitor<'_>) {
+                $crate::State::visit_optimizers(self, visit);
+            }
+
             fn write(&mut self, file: &mut $crate::policy::store::Writer<'_>) -> $crate::policy::store::Result<()> {
                 $crate::State::save(self, file)
             }
@@ -178,7 +204,7 @@ impl Block<'_> {
                 for step in batch_norms(graph) {
                     for array in ["mean", "var"] {
                         let own =
-                            values.split_off_mut(..step.shape.width()).expect("each has its own");
+                            values.split_off_mut(..step.channels()).expect("each has its own");
                         named(&format!("{}.{array}", step.name), &[own.len()], own);
                     }
                 }

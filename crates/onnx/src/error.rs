@@ -11,6 +11,9 @@ pub enum Error {
     /// A part of the policy has no form in ONNX.
     #[error("cannot export {0} to ONNX")]
     Unsupported(String),
+    /// No [`Output`](crate::Output) has this name. The second text lists those that there are.
+    #[error("there is no output {0:?}; the optional ones are {1}")]
+    UnknownOutput(String, String),
     /// The file could not be written.
     #[error(transparent)]
     File(#[from] tolman_store::Error),

@@ -2,36 +2,63 @@
 
 use std::path::Path;
 
-use tolman_policy::{Op, Policy};
+use tolman_policy::{Critic, Op, Policy};
 
 use crate::graph::{Graph, IR_VERSION, OPSET};
+use crate::opinions::Sources;
 use crate::proto::{ModelProto, OperatorSetIdProto, StringStringEntryProto};
-use crate::{Error, actions, network, observations};
+use crate::{Error, Output, actions, network, observations};
 
 /// The bytes of an ONNX model that takes the policy's most likely action for a raw observation.
 ///
 /// A policy with a custom encoder gives [`Error::Unsupported`].
 pub fn to_onnx(policy: &Policy) -> Result<Vec<u8>, Error> {
+    to_onnx_with(policy, &[])
+}
+
+/// The same with more outputs, which follow the action's. Values need a policy with its critic.
+pub fn to_onnx_with(policy: &Policy, outputs: &[Output]) -> Result<Vec<u8>, Error> {
     let mut graph = Graph::default();
     let network = policy.network();
     let spec = network.spec();
+    let critic = policy.critic().filter(|_| outputs.iter().any(|output| output.needs_critic()));
     let is_read = |field: usize| {
-        spec.graph.has(|op| match op {
+        let reads = |op: &Op| match op {
             Op::Field { index, .. } => *index == field,
             other => matches!(other, Op::Input(_) | Op::Custom(_)),
-        })
+        };
+        spec.graph.has(reads) || critic.is_some_and(|critic| critic.graph().has(reads))
     };
     let prepared = observations::prepare(&mut graph, policy.preparer(), is_read, spec.scale_images);
     let mut read = prepared.fields.into_iter();
     let fields = tolman_policy::fields(policy.preparer().layout()).enumerate();
     let fields: Vec<_> = fields.map(|(field, _)| is_read(field).then(|| read.next())?).collect();
-    let (output, next_memory) = network::forward(&mut graph, network, &fields)?;
-    let mut head = network::head(&mut graph, network, output)?;
+    let actor =
+        network::forward(&mut graph, (&spec.graph, network.weights()), &fields, None, "memory")?;
+    let mut head = network::head(&mut graph, network, actor.output)?;
     if let Some(mask) = prepared.mask {
         head = actions::apply_mask(&mut graph, network.distribution(), mask, head);
     }
     actions::put_out(&mut graph, network.distribution(), head)?;
-    for (port, next) in prepared.next_frames.into_iter().chain(next_memory) {
+
+    let judge = |critic: &Critic| {
+        let action = critic.reads_actions(policy.preparer().layout()).then(|| {
+            let means = graph.slice(head, 1, 0..network.distribution().sample_width());
+            graph.op("Tanh", &[means])
+        });
+        let steps = (critic.graph(), critic.weights());
+        network::forward(&mut graph, steps, &fields, action, "critic_memory")
+    };
+    let judged = critic.map(judge).transpose()?;
+    let sources =
+        Sources { policy, actor: &actor, head, judged: judged.as_ref().map(|own| own.output) };
+    for (index, &output) in outputs.iter().enumerate() {
+        if !outputs[..index].contains(&output) {
+            sources.put_out(&mut graph, output)?;
+        }
+    }
+    let memories = [Some(actor), judged].into_iter().filter_map(|results| results?.next_memory);
+    for (port, next) in prepared.next_frames.into_iter().chain(memories) {
         graph.output(&port, next);
     }
 

@@ -3,13 +3,16 @@
 mod actions;
 mod error;
 mod export;
+mod functions;
 mod graph;
 mod memory;
 mod network;
 mod observations;
+mod opinions;
 mod ports;
 mod proto;
 
 pub use error::Error;
-pub use export::{save_onnx, to_onnx};
+pub use export::{save_onnx, to_onnx, to_onnx_with};
+pub use opinions::Output;
 pub use tolman_policy as policy;

@@ -1,30 +1,69 @@
 //! The second stage: from the prepared fields to the logits, means or action values of a [`Network`].
 
-use tolman_kernels::{Activation, Conv, Dense, Grid, MaxPool, RowNorm};
+use tolman_kernels::{Conv, Dense, Grid, PoolKind, RowNorm, Window};
 use tolman_policy::{Head, Network, Op, Shape, Step, Support};
+use tolman_spaces::Plane;
 
+use crate::functions::{activate, apply};
 use crate::graph::{Attribute, Columns, Graph, Port, Tensor};
 use crate::{Error, memory};
 
-/// Runs the steps on the observation's `fields`, which are absent where they are not read.
-/// Returns the output, and any next memory with its port.
+/// What a run of some steps gives.
+pub struct Results {
+    pub output: Tensor,
+    /// The input of the last dense layer, if there is one.
+    pub latent: Option<(Tensor, Shape)>,
+    /// Any next memory, with its port.
+    pub next_memory: Option<(Port, Tensor)>,
+}
+
+/// Runs the steps on the observation's `fields`, which are absent where they are not read, and for a
+/// critic on the `action`. Any memory comes in through an input of the given name.
 pub fn forward(
     graph: &mut Graph,
-    network: &Network,
+    (steps, weights): (&tolman_policy::Graph, &[f32]),
     fields: &[Option<Tensor>],
-) -> Result<(Tensor, Option<(Port, Tensor)>), Error> {
-    let steps = network.spec().graph.steps();
-    let port = |name| Port::floats(name, network.spec().memory_width());
-    let has_memory = network.spec().memory_width() > 0;
-    let mut before = has_memory.then(|| Columns::of(graph.input(&port("memory"))));
-    // Grids have their own axes here, with the channels first.
+    action: Option<Tensor>,
+    memory: &str,
+) -> Result<Results, Error> {
+    let port = |name: &str| Port::floats(name, steps.memory_width());
+    let has_memory = steps.memory_width() > 0;
+    let mut before = has_memory.then(|| Columns::of(graph.input(&port(memory))));
+    let steps = steps.steps();
+    let any_field = || {
+        let field = fields.iter().flatten().next().copied();
+        field.ok_or_else(|| Error::Unsupported("a network that reads nothing".into()))
+    };
+    // Grids have their own axes here, with the channels first. All else is rows.
     let mut values = Vec::<Tensor>::new();
     let mut after = Vec::new();
+    let mut latent = None;
     for step @ Step { op, inputs, shape, .. } in steps {
-        let parameters = &network.weights()[step.parameters.clone()];
+        let parameters = &weights[step.weights.clone()];
         let given: Vec<_> = inputs.iter().map(|&input| values[input]).collect();
-        let row = |graph: &mut Graph, which: usize| {
-            as_row(graph, given[which], steps[inputs[which]].shape)
+        let shaped = |graph: &mut Graph, which: usize, wanted: Shape| {
+            let own = steps[inputs[which]].shape;
+            if own == wanted {
+                return given[which];
+            }
+            let row = as_row(graph, given[which], own);
+            from_row(graph, row, wanted)
+        };
+        let row = |graph: &mut Graph, which: usize| shaped(graph, which, Shape::Row(0));
+        let grid = |graph: &mut Graph| match step.reads {
+            Shape::Set { .. } => shaped(graph, 0, Shape::Map(step.reads.grid())),
+            _ => given[0],
+        };
+        // Gives `work` a row for each `width` numbers of the input.
+        let by_item = |graph: &mut Graph, width, work: &dyn Fn(&mut Graph, Tensor) -> Tensor| {
+            let x = row(graph, 0);
+            if width == step.reads.width() && matches!(shape, Shape::Row(_)) {
+                return work(graph, x);
+            }
+            let items = graph.reshape(x, &[width]);
+            let items = work(graph, items);
+            let y = graph.reshape(items, &[shape.width()]);
+            from_row(graph, y, *shape)
         };
         values.push(match *op {
             Op::Input(_) => {
@@ -34,33 +73,72 @@ pub fn forward(
             Op::Custom(ref custom) => {
                 return Err(Error::Unsupported(format!("the custom encoder {:?}", custom.name)));
             }
-            Op::Field { index, .. } => from_row(graph, fields[index].expect("it is read"), *shape),
+            Op::Field { index, .. } => {
+                let field = fields.get(index).copied().unwrap_or(action);
+                from_row(graph, field.expect("it is read"), *shape)
+            }
+            Op::Weights(_) => for_each_row(graph, parameters, any_field()?),
+            Op::Constant(ref values) => for_each_row(graph, values, any_field()?),
             Op::Dense { .. } => {
-                let x = row(graph, 0);
-                dense(graph, x, step.dense(), parameters)
+                latent = Some((given[0], step.reads));
+                by_item(graph, step.reads.item(), &|graph, x| {
+                    dense(graph, x, step.dense(), parameters)
+                })
             }
-            Op::Conv(filters) => convolve(graph, given[0], step.conv(filters), parameters),
-            Op::MaxPool => slide(
-                graph,
-                "MaxPool",
-                &given,
-                [MaxPool::KERNEL, MaxPool::STRIDE, MaxPool::PADDING],
-            ),
+            Op::Embedding(table) => by_item(graph, 1, &|graph, x| {
+                let rows = graph.cast(x, Plane::Ints);
+                let table = graph.constant(&[table.count, table.width], parameters);
+                graph.op("Gather", &[table, rows])
+            }),
+            Op::Conv(filters) => {
+                let x = grid(graph);
+                convolve(graph, x, step.conv(filters), parameters)
+            }
+            Op::Pool { kind, window } => {
+                let x = grid(graph);
+                match kind {
+                    PoolKind::Max => slide(graph, "MaxPool", &[x], window, None),
+                    PoolKind::Mean => {
+                        let with_zeros = ("count_include_pad", Attribute::Int(1));
+                        slide(graph, "AveragePool", &[x], window, Some(with_zeros))
+                    }
+                }
+            }
             Op::Activation(activation) => activate(graph, given[0], activation),
-            Op::Norm(kind) => {
-                let x = row(graph, 0);
+            Op::Function(function) => apply(graph, given[0], function),
+            Op::Softmax => by_item(graph, step.channels(), &|graph, x| graph.op("Softmax", &[x])),
+            Op::Norm(kind) => by_item(graph, step.channels(), &|graph, x| {
                 let x = standardize(graph, x, kind);
-                scale_and_shift(graph, x, parameters.split_at(shape.width()))
-            }
-            Op::BatchNorm => {
-                let x = row(graph, 0);
-                scale_and_shift(graph, x, parameters.split_at(shape.width()))
-            }
+                scale_and_shift(graph, x, parameters.split_at(step.channels()))
+            }),
+            Op::BatchNorm => by_item(graph, step.channels(), &|graph, x| {
+                scale_and_shift(graph, x, parameters.split_at(step.channels()))
+            }),
             Op::Dropout { .. } => given[0],
-            Op::Add => graph.op("Add", &given),
+            Op::Add | Op::Mul => {
+                let other = shaped(graph, 1, *shape);
+                graph.op(if *op == Op::Add { "Add" } else { "Mul" }, &[given[0], other])
+            }
+            Op::Products(sizes) => {
+                let [a, b] = [0, 1].map(|which| row(graph, which));
+                let a = graph.reshape(a, &[sizes.rows, sizes.depth]);
+                let b = graph.reshape(b, &[sizes.depth, sizes.columns]);
+                let products = graph.op("MatMul", &[a, b]);
+                graph.reshape(products, &[shape.width()])
+            }
             Op::Concat => {
                 let rows: Vec<_> = (0..given.len()).map(|which| row(graph, which)).collect();
                 graph.concat(&rows, 1)
+            }
+            Op::Gather { ref places, .. } => {
+                let [starts, offsets] =
+                    places.lines().map(|all| Vec::from_iter(all.iter().map(|&at| at as i64)));
+                let terms = [graph.constant(&[starts.len(), 1], &starts), graph.vector(&offsets)];
+                let places = graph.op("Add", &terms);
+                let x = row(graph, 0);
+                let lines = graph.op_with("Gather", &[x, places], &[("axis", Attribute::Int(1))]);
+                let y = graph.reshape(lines, &[shape.width()]);
+                from_row(graph, y, *shape)
             }
             Op::Memory { kind, .. } => {
                 let x = row(graph, 0);
@@ -71,8 +149,19 @@ pub fn forward(
             }
         });
     }
-    let output = as_row(graph, values[steps.len() - 1], steps[steps.len() - 1].shape);
-    Ok((output, has_memory.then(|| (port("next_memory"), graph.concat(&after, 1)))))
+    Ok(Results {
+        output: as_row(graph, values[steps.len() - 1], steps[steps.len() - 1].shape),
+        latent,
+        next_memory: has_memory.then(|| (port(&format!("next_{memory}")), graph.concat(&after, 1))),
+    })
+}
+
+/// The same numbers for each row of the matrix `like`.
+pub fn for_each_row(graph: &mut Graph, values: &[f32], like: Tensor) -> Tensor {
+    let column = graph.slice(like, 1, 0..1);
+    let zeros = graph.by_column("Mul", column, &[0f32]);
+    let values = graph.vector(values);
+    graph.op("Add", &[zeros, values])
 }
 
 /// Each row of the result begins with the distribution's parameters.
@@ -92,9 +181,9 @@ pub fn head(graph: &mut Graph, network: &Network, x: Tensor) -> Result<Tensor, E
     })
 }
 
-fn as_row(graph: &mut Graph, mut x: Tensor, shape: Shape) -> Tensor {
+pub fn as_row(graph: &mut Graph, mut x: Tensor, shape: Shape) -> Tensor {
     match shape {
-        Shape::Row(_) => return x,
+        Shape::Row(_) | Shape::Set { .. } => return x,
         Shape::Image(_) => {}
         Shape::Map(_) => {
             x = graph.op_with("Transpose", &[x], &[("perm", Attribute::Ints(&[0, 2, 3, 1]))])
@@ -106,7 +195,7 @@ fn as_row(graph: &mut Graph, mut x: Tensor, shape: Shape) -> Tensor {
 fn from_row(graph: &mut Graph, x: Tensor, shape: Shape) -> Tensor {
     let Grid { height, width, channels } = shape.grid();
     match shape {
-        Shape::Row(_) => x,
+        Shape::Row(_) | Shape::Set { .. } => x,
         Shape::Image(_) => graph.reshape(x, &[channels, height, width]),
         Shape::Map(_) => {
             let x = graph.reshape(x, &[height, width, channels]);
@@ -124,7 +213,8 @@ pub fn dense(graph: &mut Graph, x: Tensor, dense: Dense, parameters: &[f32]) -> 
 }
 
 fn convolve(graph: &mut Graph, x: Tensor, conv: Conv, parameters: &[f32]) -> Tensor {
-    let Conv { input, filters, kernel, stride, padding, .. } = conv;
+    let Conv { input, filters, window, .. } = conv;
+    let [rows, columns] = window.kernel;
     let (weights, bias) = parameters.split_at(conv.dense().inputs * filters);
     // Ours are by place, channel and filter. ONNX wants the reverse.
     let mut by_filter = Vec::with_capacity(weights.len());
@@ -134,19 +224,35 @@ fn convolve(graph: &mut Graph, x: Tensor, conv: Conv, parameters: &[f32]) -> Ten
             by_filter.extend(places.map(|place| place[channel * filters + filter]));
         }
     }
-    let weights = graph.constant(&[filters, input.channels, kernel, kernel], &by_filter);
+    let weights = graph.constant(&[filters, input.channels, rows, columns], &by_filter);
     let bias = graph.vector(bias);
-    slide(graph, "Conv", &[x, weights, bias], [kernel, stride, padding])
+    let dilations = window.dilation.map(|size| size as i64);
+    slide(
+        graph,
+        "Conv",
+        &[x, weights, bias],
+        window,
+        Some(("dilations", Attribute::Ints(&dilations))),
+    )
 }
 
-/// Applies an operator on square windows of this side, stride and padding.
-fn slide(graph: &mut Graph, op: &str, inputs: &[Tensor], window: [usize; 3]) -> Tensor {
-    let [side, stride, padding] = window.map(|size| size as i64);
-    let attributes = [
-        ("kernel_shape", Attribute::Ints(&[side; 2])),
-        ("strides", Attribute::Ints(&[stride; 2])),
-        ("pads", Attribute::Ints(&[padding; 4])),
+/// Applies an operator on windows, with any attribute of its own.
+fn slide(
+    graph: &mut Graph,
+    op: &str,
+    inputs: &[Tensor],
+    Window { kernel, stride, padding, .. }: Window,
+    own: Option<(&str, Attribute<'_>)>,
+) -> Tensor {
+    let [kernel, stride, padding] =
+        [kernel, stride, padding].map(|pair| pair.map(|size| size as i64));
+    let pads = padding.repeat(2);
+    let mut attributes = vec![
+        ("kernel_shape", Attribute::Ints(&kernel)),
+        ("strides", Attribute::Ints(&stride)),
+        ("pads", Attribute::Ints(&pads)),
     ];
+    attributes.extend(own);
     graph.op_with(op, inputs, &attributes)
 }
 
@@ -170,33 +276,6 @@ fn standardize(graph: &mut Graph, mut x: Tensor, kind: RowNorm) -> Tensor {
 fn scale_and_shift(graph: &mut Graph, x: Tensor, (scale, shift): (&[f32], &[f32])) -> Tensor {
     let scaled = graph.by_column("Mul", x, scale);
     if shift.is_empty() { scaled } else { graph.by_column("Add", scaled, shift) }
-}
-
-fn activate(graph: &mut Graph, x: Tensor, activation: Activation) -> Tensor {
-    match activation {
-        Activation::Tanh => graph.op("Tanh", &[x]),
-        Activation::Relu => graph.op("Relu", &[x]),
-        Activation::LeakyRelu => {
-            graph.op_with("LeakyRelu", &[x], &[("alpha", Attribute::Float(Activation::LEAK))])
-        }
-        Activation::Elu => graph.op("Elu", &[x]),
-        Activation::Silu => {
-            let gate = graph.op("Sigmoid", &[x]);
-            graph.op("Mul", &[x, gate])
-        }
-        Activation::Gelu => {
-            let scaled = graph.by_column("Mul", x, &[std::f32::consts::FRAC_1_SQRT_2]);
-            let erf = graph.op("Erf", &[scaled]);
-            let twice = graph.by_column("Add", erf, &[1f32]);
-            let gate = graph.by_column("Mul", twice, &[0.5f32]);
-            graph.op("Mul", &[x, gate])
-        }
-        Activation::Mish => {
-            let soft = graph.op("Softplus", &[x]);
-            let gate = graph.op("Tanh", &[soft]);
-            graph.op("Mul", &[x, gate])
-        }
-    }
 }
 
 /// The expected return of each choice, from its logits over the support.

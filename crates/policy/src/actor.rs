@@ -71,7 +71,7 @@ impl Actor {
     /// Takes now the memory that acting on such observations will need.
     pub(crate) fn prepare_for(&mut self, prepared: &Batch) {
         // Acting reports whatever is wrong.
-        let _ = self.runner.forward(&self.network, prepared, self.state.memories());
+        let _ = self.runner.forward(self.network.job(), prepared, self.state.memories());
     }
 
     /// The network that acts.
@@ -114,7 +114,8 @@ impl Actor {
                 distribution.mask_width()
             )));
         }
-        let [latents, outputs] = self.runner.forward(network, prepared, self.state.memories())?;
+        let [latents, outputs] =
+            self.runner.forward(network.job(), prepared, self.state.memories())?;
         let widths = [spec.graph.outputs(), spec.graph.latent()];
         for (row, noise) in self.state.0.iter_mut().enumerate() {
             let output = nth(outputs, widths[0], row);
@@ -146,6 +147,11 @@ impl Actor {
     /// The samples behind the latest actions, a row each.
     pub fn samples(&self) -> &[f32] {
         &self.samples
+    }
+
+    /// The logits, means or action values behind them, and the log standard deviations.
+    pub(crate) fn parameters(&self) -> [&[f32]; 2] {
+        [&self.heads, &self.log_std]
     }
 
     /// The log-probability of each of those samples, for a head that is a distribution.

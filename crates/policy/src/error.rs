@@ -22,6 +22,9 @@ pub enum Error {
         "the policy has the custom encoder {0:?}, and acts only in a program that has its code"
     )]
     CustomEncoder(String),
+    /// Values were asked of a policy that has no critic.
+    #[error("the policy has no critic: take it with one from a model or a checkpoint")]
+    NoCritic,
     /// A weight is NaN or infinite.
     #[error("the policy's weights are not finite")]
     Weights,

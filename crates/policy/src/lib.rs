@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod actor;
+mod assessment;
+mod critic;
 mod designs;
 mod device;
 mod error;
@@ -14,8 +16,11 @@ mod runner;
 mod stateful;
 
 pub use actor::{Actor, ActorState};
+pub use assessment::Assessment;
+pub use critic::Critic;
 pub use designs::{
-    CnnKind, CnnSpec, CustomSpec, Encode, EncoderSpec, FieldSpec, MemorySpec, MlpSpec,
+    Channels, CnnKind, CnnSpec, ConvLayer, CustomSpec, Encode, EncoderSpec, Extractor, FieldSpec,
+    Layer, MemorySpec, MlpSpec, PoolLayer, Reduction, Sides,
 };
 pub use device::DeviceKind;
 pub use error::{Error, Result};
@@ -27,8 +32,10 @@ pub use network::{Network, NetworkSpec};
 pub use policy::{CHECKPOINT_FORMAT, Origin, POLICY_FORMAT, Policy};
 pub use predictor::Predictor;
 pub use runner::divisor;
-pub use stateful::{Stateful, Visitor};
+pub use stateful::{MomentVisitor, Stateful, Visitor};
 pub use tolman_distributions::{Distribution, Sde};
-pub use tolman_kernels::{Activation, CellKind, Grid, RowNorm};
+pub use tolman_kernels::{
+    Activation, CellKind, Embedding, Function, Grid, Places, PoolKind, Products, RowNorm, Window,
+};
 pub use tolman_spaces::{self as spaces, Batch, Value};
 pub use tolman_store as store;

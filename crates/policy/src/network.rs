@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 use tolman_distributions::Distribution;
-use tolman_spaces::{Layout, check_memory};
+use tolman_spaces::{Batch, Layout};
 
-use crate::{CustomSpec, Error, Graph, Head, Op, Plan, Result};
+use crate::runner::{Job, Runner};
+use crate::{CustomSpec, Error, Graph, Head, Op, Plan, Result, Shape, Step};
 
 /// The description of an acting network, from which both the trained and the deployed one are built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,15 +46,17 @@ impl Network {
     pub fn new(spec: NetworkSpec, actions: &Layout, weights: &[f32]) -> Result<Self> {
         let graph = &spec.graph;
         let distribution = spec.head.distribution(actions)?;
-        if graph.last_layer().is_none() || graph.outputs() != spec.head.outputs(&distribution) {
+        let is_layer = |layer: &Step| matches!(layer.shape, Shape::Row(_));
+        if !graph.last_layer().is_some_and(is_layer)
+            || graph.outputs() != spec.head.outputs(&distribution)
+        {
             let outputs = graph.outputs();
             let space = actions.space();
             return Err(Error::Setting(format!(
                 "{outputs} outputs do not fit the action space {space}, or come of no dense layer"
             )));
         }
-        let numbers = graph.steps().iter().map(|step| step.shape.width() as u128).sum::<u128>();
-        check_memory(numbers * size_of::<f32>() as u128, "a pass through the network")?;
+        graph.check_acting_memory()?;
         let plan = Plan::new(graph.clone());
         let mut network =
             Self { spec, plan, distribution, weights: Vec::new(), spreads: Vec::new() };
@@ -119,8 +122,23 @@ impl Network {
         &self.weights
     }
 
-    pub(crate) fn plan(&self) -> &Plan {
-        &self.plan
+    /// What one step of its graph puts out for each of some prepared observations, taken as the
+    /// first of an episode.
+    pub fn result_of(&self, step: usize, prepared: &Batch) -> Result<Vec<f32>> {
+        let missing = || Error::Setting(format!("the network has no step {step}"));
+        let graph =
+            Graph::try_from(self.spec.graph.steps().get(..=step).ok_or_else(missing)?.to_vec())?;
+        let (weights, state) =
+            (&self.weights[..graph.parameters()], vec![0.0; graph.memory_width()]);
+        let job = Job { plan: &Plan::new(graph), weights, ..self.job() };
+        let states = std::iter::repeat_n(&state[..], prepared.rows());
+        Ok(Runner::default().forward(job, prepared, states)?[1].to_vec())
+    }
+
+    #[inline]
+    pub(crate) fn job(&self) -> Job<'_> {
+        let scale_images = self.spec.scale_images;
+        Job { plan: &self.plan, weights: &self.weights, scale_images, actions: &[] }
     }
 
     /// The Gaussians' log standard deviations, for a head without gSDE.

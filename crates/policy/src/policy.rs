@@ -9,7 +9,9 @@ use tolman_spaces::transform::Preparer;
 use tolman_spaces::{ACTION_MASK, Layout};
 use tolman_store::{Format, Reader, Writer};
 
-use crate::{CustomSpec, Error, Network, NetworkSpec, Predictor, Result, format_1};
+use crate::{
+    Critic, CustomSpec, Error, Graph, Network, NetworkSpec, Op, Predictor, Result, format_1,
+};
 
 /// The format of policy files.
 pub const POLICY_FORMAT: Format = Format::own("policy");
@@ -35,6 +37,7 @@ pub struct Policy {
     origin: Arc<Origin>,
     preparer: Arc<Preparer>,
     network: Arc<Network>,
+    critic: Option<Arc<Critic>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,12 +47,14 @@ struct Description<N = NetworkSpec> {
     observations: Preparer,
     actions: Layout,
     network: N,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    critic: Option<Graph>,
 }
 
 impl Policy {
     /// Joins the preparation of observations to a network that reads them.
     pub fn new(origin: Origin, preparer: Preparer, network: Arc<Network>) -> Result<Self> {
-        network.spec().graph.expect(preparer.layout())?;
+        network.spec().graph.expect(preparer.layout(), 0)?;
         let given = preparer.mask_width();
         let needed = network.distribution().mask_width();
         if given != 0 && given != needed {
@@ -59,7 +64,21 @@ impl Policy {
                 network.distribution().layout().space()
             )));
         }
-        Ok(Self { origin: Arc::new(origin), preparer: Arc::new(preparer), network })
+        Ok(Self { origin: Arc::new(origin), preparer: Arc::new(preparer), network, critic: None })
+    }
+
+    /// The same with a critic, so that it can be [asked](Predictor::assess) for values. Its files
+    /// then hold that too.
+    pub fn with_critic(self, critic: Critic) -> Result<Self> {
+        let action_width = self.network.distribution().sample_width();
+        critic.graph().expect(self.preparer.layout(), action_width)?;
+        Ok(Self { critic: Some(Arc::new(critic)), ..self })
+    }
+
+    /// The same for observations that have been normalised already.
+    #[must_use]
+    pub fn without_normalizer(&self) -> Self {
+        Self { preparer: Arc::new(self.preparer().clone().without_normalizer()), ..self.clone() }
     }
 
     /// Loads a policy file, or the policy in a checkpoint.
@@ -91,11 +110,17 @@ impl Policy {
     where
         N: DeserializeOwned + TryInto<NetworkSpec, Error: Into<Error>>,
     {
-        let Description::<N> { origin, observations, actions, network } = file.value("policy")?;
+        let Description::<N> { origin, observations, actions, network, critic } =
+            file.value("policy")?;
         let weights = file.array("weights")?;
+        let of_critic = critic.is_some().then(|| file.array("critic_weights")).transpose()?;
         (network.try_into().map_err(Into::into))
             .and_then(|network| Network::new(network, &actions, &weights))
             .and_then(|network| Self::new(origin, observations, Arc::new(network)))
+            .and_then(|policy| match critic.zip(of_critic) {
+                Some((graph, weights)) => policy.with_critic(Critic::new(graph, weights)?),
+                None => Ok(policy),
+            })
             .map_err(|error| file.damaged(error).into())
     }
 
@@ -111,14 +136,27 @@ impl Policy {
             observations: self.preparer().clone(),
             actions: self.action_layout().clone(),
             network: self.network.spec().clone(),
+            critic: self.critic().map(|critic| critic.graph().clone()),
         };
         file.value("policy", &description)?;
-        file.array("weights", self.network.weights())
+        file.array("weights", self.network.weights())?;
+        self.critic.iter().try_for_each(|critic| file.array("critic_weights", critic.weights()))
     }
 
     /// The same with the code of the custom encoder that its file names, so that it can act.
     pub fn with_encoder(mut self, encoder: &CustomSpec) -> Result<Self> {
         Arc::make_mut(&mut self.network).set_encoder(encoder)?;
+        if let Some(critic) = self.critic().filter(|critic| critic.graph().custom().is_some()) {
+            let saved = critic.graph().custom().expect("it has one");
+            let own = CustomSpec { code: encoder.code.clone(), ..saved.clone() };
+            if own != *encoder {
+                return Err(Error::Setting(
+                    "the critic's custom encoder reads other fields".into(),
+                ));
+            }
+            let graph = critic.graph().with_op(0, Op::Custom(own))?;
+            self.critic = Some(Arc::new(Critic::new(graph, critic.weights().into())?));
+        }
         Ok(self)
     }
 
@@ -150,6 +188,11 @@ impl Policy {
     /// Its network.
     pub fn network(&self) -> &Arc<Network> {
         &self.network
+    }
+
+    /// Its critic, if it was given one.
+    pub fn critic(&self) -> Option<&Critic> {
+        self.critic.as_deref()
     }
 
     /// The SHA-256, in hexadecimal, of the network's weights as little-endian `f32`.

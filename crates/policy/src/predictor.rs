@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use tolman_spaces::{Batch, Planes, Value};
 
-use crate::{Actor, Error, Policy, Result};
+use crate::{Actor, Assessment, Error, Policy, Result};
 
 /// A [`Policy`] at work in one environment or several, with what it remembers of their episodes:
 /// stacked frames, the state of recurrent layers and exploration noise.
@@ -17,6 +17,8 @@ pub struct Predictor {
     /// The same with the latest frames added. It counts only once acting on it has worked.
     staged: Batch,
     actions: Batch,
+    /// The state of a critic's recurrent layers in each environment.
+    critic_memories: Vec<f32>,
 }
 
 impl Predictor {
@@ -39,6 +41,7 @@ impl Predictor {
             staged: prepared.clone(),
             prepared,
             actions: Batch::new(policy.action_layout(), n_envs),
+            critic_memories: vec![0.0; n_envs * critic_memory_width(policy)],
         }
     }
 
@@ -55,6 +58,7 @@ impl Predictor {
         if !Arc::ptr_eq(policy.network(), self.policy.network()) {
             (0..self.starting.len()).for_each(|env| self.actor.expire_noise(env));
         }
+        self.critic_memories.resize(self.starting.len() * critic_memory_width(policy), 0.0);
         self.policy = policy.clone();
         Ok(())
     }
@@ -76,6 +80,8 @@ impl Predictor {
             *starting = true;
             self.actor.expire_noise(env);
             self.actor.forget(env);
+            let width = critic_memory_width(&self.policy);
+            self.critic_memories[env * width..][..width].fill(0.0);
         }
     }
 
@@ -102,20 +108,14 @@ impl Predictor {
 
     /// The action for one observation.
     pub fn predict(&mut self, obs: Value<'_>) -> Result<Value<'_>> {
-        self.expect_rows(1)?;
-        self.policy.preparer().encode(obs, self.frames.row_mut(0))?;
+        self.encode_one(obs)?;
         Ok(self.act()?.row(0))
     }
 
     /// The action for one observation that consists of `f32` alone, in row-major order and with a
     /// Dict's keys sorted.
     pub fn predict_floats(&mut self, obs: &[f32]) -> Result<Value<'_>> {
-        self.expect_rows(1)?;
-        let obs = Value::new(
-            self.policy.observation_layout(),
-            Planes { floats: obs, bytes: &[], ints: &[] },
-        )?;
-        self.policy.preparer().encode(obs, self.frames.row_mut(0))?;
+        self.encode_floats(obs)?;
         Ok(self.act()?.row(0))
     }
 
@@ -123,6 +123,55 @@ impl Predictor {
     pub fn predict_batch(&mut self, obs: &Batch) -> Result<&Batch> {
         self.encode(obs)?;
         self.act()
+    }
+
+    /// What the policy thinks of one observation, as the next of its episode. Nothing is remembered
+    /// of it, so [`predict`](Self::predict) can follow with the same.
+    pub fn assess(&mut self, obs: Value<'_>) -> Result<Assessment> {
+        self.encode_one(obs)?;
+        self.assess_frames()
+    }
+
+    /// The same for an observation as [`predict_floats`](Self::predict_floats) takes it.
+    pub fn assess_floats(&mut self, obs: &[f32]) -> Result<Assessment> {
+        self.encode_floats(obs)?;
+        self.assess_frames()
+    }
+
+    /// The same for one observation from each environment.
+    pub fn assess_batch(&mut self, obs: &Batch) -> Result<Assessment> {
+        self.encode(obs)?;
+        self.assess_frames()
+    }
+
+    fn assess_frames(&mut self) -> Result<Assessment> {
+        self.stage_frames();
+        self.actor.act(&self.staged, true, &mut self.actions)?;
+        Ok(self.assessment())
+    }
+
+    fn assessment(&self) -> Assessment {
+        let [heads, log_std] = self.actor.parameters().map(Vec::from);
+        Assessment {
+            policy: self.policy.clone(),
+            prepared: self.staged.clone(),
+            heads,
+            log_std,
+            actions: self.actions.clone(),
+            memories: self.critic_memories.clone(),
+        }
+    }
+
+    fn encode_one(&mut self, obs: Value<'_>) -> Result<()> {
+        self.expect_rows(1)?;
+        Ok(self.policy.preparer().encode(obs, self.frames.row_mut(0))?)
+    }
+
+    fn encode_floats(&mut self, floats: &[f32]) -> Result<()> {
+        self.expect_rows(1)?;
+        let obs =
+            Value::new(self.policy.observation_layout(), Planes { floats, bytes: &[], ints: &[] })?;
+        Ok(self.policy.preparer().encode(obs, self.frames.row_mut(0))?)
     }
 
     /// Adds an observation from each environment to the stacks of frames, without acting on it.
@@ -168,8 +217,15 @@ impl Predictor {
     fn act(&mut self) -> Result<&Batch> {
         self.stage_frames();
         self.actor.act(&self.staged, self.deterministic, &mut self.actions)?;
+        if !self.critic_memories.is_empty() {
+            self.assessment().judge(&self.actions, &mut self.critic_memories)?;
+        }
         self.actor.remember();
         self.keep_frames();
         Ok(&self.actions)
     }
+}
+
+fn critic_memory_width(policy: &Policy) -> usize {
+    policy.critic().map_or(0, |critic| critic.graph().memory_width())
 }

@@ -1,9 +1,9 @@
 use tolman_spaces::transform::features;
 use tolman_spaces::{Batch, Plane};
 
-use crate::{Call, Error, Field, Network, Op, Pass, Result, fields};
+use crate::{Call, Error, Field, Op, Pass, Plan, Result, fields};
 
-/// The working memory of passes through a [`Network`].
+/// The working memory of passes through a graph that reads observations.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Runner {
     input: Vec<f32>,
@@ -13,21 +13,31 @@ pub(crate) struct Runner {
     pass: Pass,
 }
 
+/// What a [`Runner`] runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub plan: &'a Plan,
+    pub weights: &'a [f32],
+    pub scale_images: bool,
+    /// For a critic that reads them, an action for each row.
+    pub actions: &'a [f32],
+}
+
 impl Runner {
     /// The latent and the output, given each row's recurrent state.
     #[inline]
     pub fn forward<'a, 'b>(
         &'a mut self,
-        network: &Network,
+        Job { plan, weights, scale_images, actions }: Job<'_>,
         prepared: &'a Batch,
         states: impl Iterator<Item = &'b [f32]>,
     ) -> Result<[&'a [f32]; 2]> {
-        let plan = network.plan();
-        let weights = network.weights();
         let rows = prepared.rows();
         let layout = prepared.layout();
-        let scale_images = network.spec().scale_images;
-        plan.graph().expect(layout)?;
+        if rows == 0 {
+            return Ok([&[], &[]]);
+        }
+        plan.graph().expect(layout, actions.len() / rows)?;
         let first = &plan.stages()[0].step;
         let input = match &first.op {
             Op::Input(_) => features(prepared, 0..rows, scale_images, &mut self.input),
@@ -41,7 +51,9 @@ impl Runner {
             _ => &[],
         };
         let field = |index| {
-            let leaf = fields(layout).nth(index).expect("the layout was checked");
+            let Some(leaf) = fields(layout).nth(index) else {
+                return Field::Floats(actions, actions.len() / rows);
+            };
             let all = prepared.planes();
             let widths = layout.widths();
             let start = leaf.range.start;
@@ -57,9 +69,6 @@ impl Runner {
             self.before.clear();
             states.for_each(|state| self.before.extend_from_slice(state));
         }
-        if rows == 0 {
-            return Ok([&[], &[]]);
-        }
         let call = Call {
             plan,
             weights,
@@ -72,13 +81,19 @@ impl Runner {
             keeps_all: false,
         };
         self.pass.forward(&call);
+        if let Some((index, count)) = self.pass.take_bad_index() {
+            return Err(Error::Setting(format!(
+                "an embedding has rows from 0 to {}, but the observation gives it the index {index}",
+                count - 1
+            )));
+        }
         if has_memory {
             self.after.resize(self.before.len(), 0.0);
             self.pass.memory(plan, rows.., &mut self.after);
         }
         let layer = plan.stages().iter().rfind(|stage| matches!(stage.step.op, Op::Dense { .. }));
-        let latent = layer.expect("an acting network has one").step.inputs[0];
-        Ok([latent, plan.stages().len() - 1]
+        let last = plan.stages().len() - 1;
+        Ok([layer.map_or(last, |layer| layer.step.inputs[0]), last]
             .map(|stage| self.pass.result(plan, input, stage, rows)))
     }
 

@@ -19,6 +19,13 @@ pub const ACTION_MASK: &str = "action_mask";
 /// The key under which a Dict observation says which of several tasks is played, as a Discrete.
 pub const TASK: &str = "task";
 
+/// The key under which a Dict holds the items of a sequence, padded to a greatest length. They are
+/// never normalised, since statistics for each place would make their order matter.
+pub const SEQUENCE_ITEMS: &str = "sequence_items";
+
+/// The key beside [`SEQUENCE_ITEMS`] with a MultiBinary that says which of them are present.
+pub const SEQUENCE_MASK: &str = "sequence_mask";
+
 /// A checked [`Space`], with the place of each of its fields in the flat planes. Cheap to clone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Space", into = "Space")]

@@ -17,7 +17,7 @@ pub use batch::Batch;
 pub use ending::Ending;
 pub use error::{EnvError, EnvResult, Error, Result};
 pub use goal::{ACHIEVED_GOAL, DESIRED_GOAL, Goal, GoalInfo, Relabelled};
-pub use layout::{ACTION_MASK, Layout, Leaf, TASK};
+pub use layout::{ACTION_MASK, Layout, Leaf, SEQUENCE_ITEMS, SEQUENCE_MASK, TASK};
 pub use memory::check_memory;
 pub use ndarray;
 pub use planes::{Element, Plane, Planes, Widths};

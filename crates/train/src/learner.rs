@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tolman_buffers::{ReplayBuffer, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Network, NetworkSpec, Stateful, Visitor};
+use tolman_policy::{Actor, Critic, MomentVisitor, Network, NetworkSpec, Stateful, Visitor};
 use tolman_spaces::{Batch, Goal};
 use tolman_store::{Reader, Writer};
 
@@ -73,6 +73,19 @@ pub trait Learner: Send {
         None
     }
 
+    /// Says whether the update of a full rollout waits for [`catch_up`](Self::catch_up).
+    fn hold_updates(&mut self, _holds: bool) {}
+
+    /// The latest rollout, if it has any. If it `evaluates`, the steps so far have their values
+    /// first, and a full rollout that awaits its update has its estimates.
+    fn rollout_mut(
+        &mut self,
+        _pipeline: &Pipeline,
+        _evaluates: bool,
+    ) -> Result<Option<&mut Rollout>> {
+        Ok(None)
+    }
+
     /// Whether it has learned from all that it collected, so that a run may end here.
     fn is_between_rounds(&self) -> bool;
 
@@ -87,6 +100,11 @@ pub trait Learner: Send {
     /// Appends what its critic, if it has one, makes of each prepared observation.
     fn values(&self, _prepared: &Batch, _values: &mut Vec<f32>) {}
 
+    /// Its critic as it is now, if it has one that a policy can carry.
+    fn critic(&self) -> Result<Option<Critic>> {
+        Ok(None)
+    }
+
     /// Where it learns.
     fn device(&self) -> DeviceKind {
         DeviceKind::Cpu
@@ -99,6 +117,12 @@ pub trait Learner: Send {
 
     /// Shows every array of weights to a visitor, and acts with what it makes of them.
     fn visit_weights(&mut self, visit: &mut Visitor<'_>) -> Result<()>;
+
+    /// Shows the state of its optimizers to a visitor.
+    fn visit_moments(&mut self, _visit: &mut MomentVisitor<'_>) {}
+
+    /// For a policy of action values, sets how often it explores until its next step.
+    fn set_epsilon(&mut self, _epsilon: f32) {}
 
     /// Starts its random streams anew.
     fn reseed(&mut self, seed: u64);
@@ -141,6 +165,11 @@ pub trait Model: Stateful + Send {
     /// Appends what the critic makes of each prepared observation, as the first of an episode.
     /// An on-policy model must.
     fn values(&self, _prepared: &Batch, _values: &mut Vec<f32>) {}
+
+    /// Its critic as it is now, if it has one that a policy can carry.
+    fn critic(&self) -> Result<Option<Critic>> {
+        Ok(None)
+    }
 
     /// How many numbers an on-policy model's recurrent layers carry from step to step.
     fn memory_width(&self) -> usize {

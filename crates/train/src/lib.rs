@@ -21,7 +21,7 @@ mod search;
 mod settings;
 mod trainer;
 
-pub use agent::{Agent, CheckpointHead, EvaluationRecord, Weights};
+pub use agent::{Agent, CheckpointHead, EvaluationRecord, Moments, Weights};
 pub use algorithm::{Algorithm, BindEncoder, Setup};
 pub use clock::Clock;
 pub use error::{Error, Result};

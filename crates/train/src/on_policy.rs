@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use tolman_buffers::{Outcome, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, ActorState, CHECKPOINT_FORMAT, Network, Visitor};
+use tolman_policy::{
+    Actor, ActorState, CHECKPOINT_FORMAT, Critic, MomentVisitor, Network, Visitor,
+};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
@@ -105,6 +107,7 @@ pub struct OnPolicy<M, U> {
     means: Means,
     /// Whether the latest update was [`QUICK`].
     is_quick: bool,
+    holds_updates: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -143,6 +146,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
             is_spent: false,
             iterations: 0,
             is_quick: false,
+            holds_updates: false,
             settings,
             model,
             rule,
@@ -186,10 +190,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         metrics: &mut Metrics,
         interrupt: &Interrupt,
     ) -> Result<u64> {
-        self.rollout.evaluate(next_obs, |obs, memory, values| {
-            self.model.values_with_memory(obs, memory, values)
-        })?;
-        self.rule.estimate(&self.model, &mut self.rollout, &self.settings);
+        self.estimate(next_obs)?;
         let update = RolloutUpdate::new(
             &self.rollout,
             clock.progress(),
@@ -202,6 +203,16 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
         metrics.record("train/explained_variance", explained_variance(&self.rollout));
         self.copy_weights_to_actor()?;
         Ok(updates)
+    }
+
+    fn estimate(&mut self, next_obs: &Batch) -> Result<()> {
+        self.rollout.evaluate(next_obs, |obs, memory, values| {
+            self.model.values_with_memory(obs, memory, values)
+        })?;
+        if !self.rollout.keeps_estimates() {
+            self.rule.estimate(&self.model, &mut self.rollout, &self.settings);
+        }
+        Ok(())
     }
 
     fn clear_if_spent(&mut self) {
@@ -256,7 +267,29 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         if self.rollout.real_rows().next().is_some() {
             self.rule.add_bonuses(&self.model, &mut self.rollout);
         }
-        self.catch_up(pipeline, clock, metrics, interrupt)
+        match self.holds_updates {
+            true => Ok(Learned::default()),
+            false => self.catch_up(pipeline, clock, metrics, interrupt),
+        }
+    }
+
+    fn hold_updates(&mut self, holds: bool) {
+        self.holds_updates = holds;
+    }
+
+    fn rollout_mut(
+        &mut self,
+        pipeline: &Pipeline,
+        evaluates: bool,
+    ) -> Result<Option<&mut Rollout>> {
+        match (evaluates, self.owes_update()) {
+            (true, true) => self.estimate(pipeline.obs())?,
+            (true, false) => self.rollout.evaluate_so_far(|obs, memory, values| {
+                self.model.values_with_memory(obs, memory, values)
+            }),
+            (false, _) => {}
+        }
+        Ok(Some(&mut self.rollout))
     }
 
     fn owes_update(&self) -> bool {
@@ -304,6 +337,14 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         self.model.values(prepared, values);
+    }
+
+    fn critic(&self) -> Result<Option<Critic>> {
+        self.model.critic()
+    }
+
+    fn visit_moments(&mut self, visit: &mut MomentVisitor<'_>) {
+        self.model.visit_moments(visit);
     }
 
     fn device(&self) -> DeviceKind {

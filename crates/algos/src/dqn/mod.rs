@@ -89,6 +89,21 @@ impl Dqn {
         dqn
     }
 
+    /// A last layer that acts as that of a policy does, in which dueling and quantiles are folded.
+    /// Both have a row for each input, and then one for the bias.
+    pub fn unfold(&self, last_layer: &[f32], actions: usize) -> Vec<f32> {
+        let DqnPolicy { dueling, head, n_atoms, n_quantiles, .. } = self.policy;
+        let atoms = if head == ValueHead::Categorical { n_atoms } else { 1 };
+        let copies = if head == ValueHead::Quantile { n_quantiles } else { 1 };
+        let mut unfolded = Vec::new();
+        for row in last_layer.chunks_exact(actions * atoms) {
+            let mean = |atom| row.iter().skip(atom).step_by(atoms).sum::<f32>() / actions as f32;
+            let values = (0..atoms).filter(|_| dueling).map(mean).chain(row.iter().copied());
+            unfolded.extend(values.flat_map(|value| std::iter::repeat_n(value, copies)));
+        }
+        unfolded
+    }
+
     fn check(&self) -> Result<()> {
         check::count("target_update_interval", self.target_update_interval)?;
         check::fraction("exploration_fraction", self.exploration_fraction)?;

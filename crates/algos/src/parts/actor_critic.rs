@@ -9,7 +9,7 @@ use tolman_nn::{
     Init, Input, Network, Observations, Optimized, OptimizerSpec, Packing, Parameter, Rows, State,
     matrix, ops, read, state,
 };
-use tolman_policy::{Graph, Head, NetworkSpec};
+use tolman_policy::{Critic, Graph, Head, NetworkSpec, Op};
 use tolman_spaces::Batch;
 use tolman_train::{DeviceKind, Model, Result, Setup, check};
 
@@ -113,7 +113,8 @@ impl ActorCritic {
                 if policy.ortho_init { Init::Orthogonal { output_gain } } else { Init::Uniform },
             )
         };
-        let shared = (shared.parameters() > 0).then(|| build(shared, 1.0)).transpose()?;
+        let is_trivial = shared.steps().iter().all(|step| matches!(step.op, Op::Input(_)));
+        let shared = (!is_trivial).then(|| build(shared, 1.0)).transpose()?;
         let mut actor = build(actor, 0.01)?;
         let critic = build(critic, 1.0)?;
         if head.sde().is_some() {
@@ -261,7 +262,7 @@ impl ActorCritic {
             .collect()
     }
 
-    /// The steps from an observation to the result of a graph that is the actor's.
+    /// The steps from an observation to the result of a graph that is the actor's or the critic's.
     pub(crate) fn up_to(&self, actor: &Graph) -> Graph {
         let shared = self.networks.shared.as_ref();
         shared
@@ -334,6 +335,13 @@ impl Model for ActorCritic {
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let memory = &mut vec![0.0; prepared.rows() * self.memory_width()];
         self.values_with_memory(prepared, memory, values);
+    }
+
+    fn critic(&self) -> Result<Option<Critic>> {
+        let Networks { shared, critic, .. } = &*self.networks;
+        let mut weights = Vec::new();
+        shared.iter().chain([critic]).for_each(|network| network.append_weights(&mut weights));
+        Ok(Some(Critic::new(self.up_to(critic.graph()), weights)?))
     }
 
     fn memory_width(&self) -> usize {

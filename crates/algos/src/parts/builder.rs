@@ -14,7 +14,7 @@ pub struct Builder<'a> {
     /// What their first weights are drawn from.
     pub rng: Rng,
     rows: usize,
-    setup: Setup<'a>,
+    pub(super) setup: Setup<'a>,
 }
 
 impl<'a> Builder<'a> {

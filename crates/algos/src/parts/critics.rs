@@ -1,6 +1,6 @@
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Init, Network, Observations, matrix, ops, state};
-use tolman_policy::Graph;
+use tolman_nn::{Init, Network, Observations, matrix, ops, read, state};
+use tolman_policy::{Critic, Graph, Op, Shape, fields};
 use tolman_spaces::{Layout, Space};
 use tolman_train::{Error, Result, Setup, check};
 
@@ -19,6 +19,8 @@ pub struct Critics {
     /// If some elements of an action have equal bounds, 0 for those and 1 for the others. Replayed
     /// actions are 0 there, so the critics know nothing of any other value that an actor gives.
     movable: Option<Tensor<2>>,
+    /// How many fields an observation has.
+    fields: usize,
 }
 state!(Critics { trunk: "", members: "qf" });
 
@@ -56,7 +58,8 @@ impl Critics {
         let width = movable.len();
         let movable =
             movable.contains(&0.0).then(|| matrix(movable, width, &builder.loader.device));
-        Ok(Self { trunk, members, movable })
+        let fields = fields(builder.setup.observations.layout()).count();
+        Ok(Self { trunk, members, movable, fields })
     }
 
     /// Their outputs in training, for the actions that were taken.
@@ -79,6 +82,31 @@ impl Critics {
     /// The mean of their outputs for each observation, taken as the first of an episode.
     pub fn mean_values(&self, obs: &Observations, actions: Tensor<2>) -> Tensor<2> {
         Network::infer_all(&self.members, &self.input(self.trunk.infer(obs), actions)).mean_dim(1)
+    }
+
+    /// All of them as one network that a policy can carry.
+    pub fn to_critic(&self) -> Result<Critic> {
+        let mut graph = self.trunk.graph().clone();
+        let mut input = graph.last();
+        let width = self.members[0].graph().steps()[0].shape.width() - graph.outputs();
+        if width > 0 {
+            let mut action =
+                graph.add("", Op::Field { index: self.fields, shape: Shape::Row(width) }, &[])?;
+            if let Some(movable) = &self.movable {
+                let movable = graph.add("", Op::Constant(read(movable).to_vec()), &[])?;
+                action = graph.add("", Op::Mul, &[action, movable])?;
+            }
+            input = graph.add("", Op::Concat, &[input, action])?;
+        }
+        let outputs = self.members.iter().map(|member| graph.append(member.graph(), input));
+        let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+        graph.add("", Op::Concat, &outputs)?;
+        let mut weights = Vec::new();
+        [&self.trunk]
+            .into_iter()
+            .chain(&self.members)
+            .for_each(|own| own.append_weights(&mut weights));
+        Ok(Critic::new(graph, weights)?)
     }
 
     fn input(&self, features: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {

@@ -1,7 +1,7 @@
 //! The settings that every algorithm's networks have, and the graphs that they stand for.
 
 use tolman_policy::{Activation, Graph, MemorySpec, MlpSpec, Op, RowNorm};
-use tolman_train::{Result, Setup, check};
+use tolman_train::{Error, Result, Setup, check};
 
 use crate::CriticMemory;
 
@@ -31,6 +31,12 @@ macro_rules! network_settings {
                 encoder: $crate::EncoderKind = $crate::EncoderKind::Auto,
                 /// How many features come of each image, if not the encoder's usual number.
                 features_dim: Option<usize> = None,
+                /// Layers of your own for some arrays of the observation. The others go to the `encoder`.
+                #[serde(skip_serializing_if = "Vec::is_empty")]
+                extractors: Vec<tolman_policy::Extractor> = Vec::new(),
+                /// Steps from the observation's fields to features, in place of `encoder` and `extractors`.
+                #[serde(skip_serializing_if = "Option::is_none")]
+                encoder_graph: Option<tolman_policy::Graph> = None,
                 /// Recurrent layers between the encoder and the hidden layers.
                 memory: Option<$crate::Memory> = None,
                 /// Divide pixels by 255.
@@ -49,7 +55,7 @@ macro_rules! network_settings {
 
         impl From<&$name> for $crate::parts::Layers {
             fn from(settings: &$name) -> Self {
-                Self { $($field: settings.$field,)* }
+                Self { $($field: Clone::clone(&settings.$field),)* }
             }
         }
     };
@@ -148,7 +154,12 @@ impl Layers {
     }
 
     /// Refuses the layers that make a network's output depend on more than its weights and a row.
-    pub(crate) fn check_deterministic(&self, reason: &str) -> Result<()> {
+    pub(crate) fn check_deterministic(&self, reason: &str, setup: &Setup<'_>) -> Result<()> {
+        if self.encoder(&[], setup)?.has(|op| matches!(op, Op::BatchNorm | Op::Dropout { .. })) {
+            return Err(Error::Setting(format!(
+                "the extractor must have no batch norm or dropout: {reason}"
+            )));
+        }
         check::that(!self.batch_norm, "batch_norm", true, &format!("false: {reason}"))?;
         check::that(self.dropout == 0.0, "dropout", self.dropout, &format!("0: {reason}"))
     }

@@ -11,7 +11,7 @@ use temperature::Temperature;
 pub use temperature::{EntCoef, TargetEntropy};
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Optimized, Rowwise, Target, read, state};
-use tolman_policy::{Head, NetworkSpec, Sde};
+use tolman_policy::{Critic, Head, NetworkSpec, Sde};
 use tolman_spaces::Batch;
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
@@ -257,6 +257,10 @@ impl Model for Networks {
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let obs = self.loader.observations(prepared);
         values.extend_from_slice(&read(&self.critics.mean_values(&obs, self.actor.mode(&obs))));
+    }
+
+    fn critic(&self) -> Result<Option<Critic>> {
+        self.critics.to_critic().map(Some)
     }
 
     fn device(&self) -> DeviceKind {

@@ -38,7 +38,12 @@ impl SearchPolicy {
         }
         let layers = Layers::from(self);
         let head = Head::Mode { squash: self.squash_output };
-        layers.check_deterministic("a search only acts, and has no minibatches")?;
+        layers.check_deterministic("a search only acts, and has no minibatches", setup)?;
+        if layers.encoder_graph.as_ref().is_some_and(|graph| !graph.frozen().is_empty()) {
+            return Err(Error::Setting(format!(
+                "{algo} moves every weight, so none can be frozen"
+            )));
+        }
         let trunk = layers.with_memory(layers.encoder(&[], setup)?)?;
         let outputs = head.outputs(&head.distribution(setup.actions)?);
         let graph = layers.onto(trunk, &self.net_arch, outputs)?.within("actor");

@@ -135,6 +135,14 @@ impl Learner for LatentEpisodes {
         self.inner.catch_up(&self.pipeline, clock, metrics, interrupt)
     }
 
+    fn hold_updates(&mut self, holds: bool) {
+        self.inner.hold_updates(holds);
+    }
+
+    fn rollout_mut(&mut self, _: &Pipeline, evaluates: bool) -> Result<Option<&mut Rollout>> {
+        self.inner.rollout_mut(&self.pipeline, evaluates)
+    }
+
     fn is_between_rounds(&self) -> bool {
         self.inner.is_between_rounds()
     }

@@ -52,6 +52,8 @@ impl Shape {
         };
         let has_image = preparer.layout().leaves().iter().any(|leaf| leaf.plane == Plane::Bytes);
         let has_encoder = setup.custom_encoder.is_some()
+            || policy.encoder_graph.is_some()
+            || !policy.extractors.is_empty()
             || !matches!(policy.encoder, EncoderKind::Auto | EncoderKind::Flatten);
         let is_linear = policy.net_arch.shared.is_empty() && policy.net_arch.pi.is_empty();
         let state = preparer.features() - task.range.len();

@@ -97,7 +97,7 @@ impl Trpo {
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<ActorCritic> {
         let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
         let reason = "a trust region needs a policy that only its weights change";
-        Layers::from(&self.policy).check_deterministic(reason)?;
+        Layers::from(&self.policy).check_deterministic(reason, setup)?;
         let rows = self.n_steps.saturating_mul(setup.n_envs);
         ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, rows, setup)
     }

@@ -137,6 +137,22 @@ impl ReplayBuffer {
         })
     }
 
+    /// What is held of an environment's steps, oldest first, each with its place in the
+    /// environment's share. Nothing if there is no such environment.
+    pub fn transitions(&self, env: usize) -> impl Iterator<Item = (usize, Transition<'_>)> {
+        self.rings.get(env).into_iter().flat_map(|ring| {
+            let held = |step| {
+                (ring.leaf(step) - ring.offset, ring.transition(ring.episode_of(step), step))
+            };
+            ring.live().map(held)
+        })
+    }
+
+    /// How many steps of an environment were ever added.
+    pub fn added(&self, env: usize) -> u64 {
+        self.rings.get(env).map_or(0, |ring| ring.added)
+    }
+
     /// Gives a hindsight buffer the rules of its task. Files do not hold them, so a loaded buffer
     /// needs them again. Other kinds ignore them.
     pub fn set_goal(&mut self, goal: Arc<dyn Goal>) {

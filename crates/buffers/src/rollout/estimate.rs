@@ -51,6 +51,28 @@ impl Rollout {
         Ok(())
     }
 
+    /// Computes the [values](Self::values) of the steps that have ended and have none yet.
+    pub fn evaluate_so_far(&mut self, mut critic: impl FnMut(&Batch, &mut [f32], &mut Vec<f32>)) {
+        let mut of_truncated = vec![0.0; self.truncated_obs.rows() * self.memory_width];
+        self.value_in_order(&mut critic, &mut of_truncated);
+    }
+
+    /// The values of what followed the last step. Empty before [`evaluate`](Self::evaluate).
+    pub fn last_values_mut(&mut self) -> &mut [f32] {
+        self.values.get_mut(self.len..self.len + self.n_envs).unwrap_or_default()
+    }
+
+    /// Says whether the advantages and returns are to stay as they are until it is cleared, since
+    /// they are a program's own.
+    pub fn keep_estimates(&mut self, keeps: bool) {
+        self.keeps_estimates = keeps;
+    }
+
+    /// What [`keep_estimates`](Self::keep_estimates) last said.
+    pub fn keeps_estimates(&self) -> bool {
+        self.keeps_estimates
+    }
+
     /// Sets generalised advantage estimates (Schulman and others, 2016) and their returns. Panics
     /// before [`evaluate`](Self::evaluate).
     pub fn estimate_by_gae(&mut self, gamma: f32, gae_lambda: f32) {
@@ -119,13 +141,15 @@ impl Rollout {
         let n_envs = self.n_envs;
         let width = self.memory_width;
         let mut obs = Batch::new(self.obs.layout(), n_envs);
-        for first in (0..self.len).step_by(n_envs) {
+        for first in (self.values.len()..self.len).step_by(n_envs) {
             obs.copy_rows(0, &self.obs, first..first + n_envs);
             let both = &mut self.memories[first * width..][..2 * n_envs * width];
             let (before, after) = both.split_at_mut(n_envs * width);
             after.copy_from_slice(before);
             critic(&obs, after, &mut self.values);
-            for (memory, &sequel) in after.chunks_exact_mut(width).zip(&self.sequels[first..]) {
+            for (memory, &sequel) in
+                after.chunks_exact_mut(width.max(1)).zip(&self.sequels[first..])
+            {
                 if sequel < FILLER {
                     of_truncated[sequel as usize * width..][..width].copy_from_slice(memory);
                 }

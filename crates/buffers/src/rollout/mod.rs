@@ -45,6 +45,9 @@ pub struct Rollout {
     memory_width: usize,
     /// What recurrent networks held before each row, and before the step after the last.
     memories: Vec<f32>,
+    /// For each environment, whether its first row goes on with an episode.
+    continued: Vec<bool>,
+    keeps_estimates: bool,
 }
 
 impl Rollout {
@@ -81,6 +84,8 @@ impl Rollout {
             returns: vec![0.0; rows],
             memory_width: 0,
             memories: Vec::new(),
+            continued: vec![false; n_envs],
+            keeps_estimates: false,
         })
     }
 
@@ -101,6 +106,16 @@ impl Rollout {
         self.len == self.obs.rows()
     }
 
+    /// How many environments it is for.
+    pub fn n_envs(&self) -> usize {
+        self.n_envs
+    }
+
+    /// How many rows the steps have that have ended.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     /// How many more steps of each environment it takes.
     pub fn steps_left(&self) -> usize {
         (self.obs.rows() - self.len) / self.n_envs
@@ -113,12 +128,14 @@ impl Rollout {
         let last = self.len.saturating_sub(self.n_envs);
         for (env, row) in (last..self.len).enumerate() {
             let next = (row + self.n_envs) * width;
+            self.continued[env] = self.sequels[row] == CONTINUES;
             match self.sequels[row] {
                 CONTINUES => self.memories.copy_within(next..next + width, env * width),
                 _ => self.memories[env * width..][..width].fill(0.0),
             }
         }
-        self.len = 0;
+        (self.len, self.keeps_estimates) = (0, false);
+        self.values.clear();
         self.truncated_obs.resize(0);
     }
 
@@ -175,9 +192,14 @@ impl Rollout {
         self.check_rows(obs)?;
         for &env in envs {
             match self.len.checked_sub(self.n_envs).map(|last| last + env) {
-                None => self.memories[env * self.memory_width..][..self.memory_width].fill(0.0),
+                None => {
+                    self.continued[env] = false;
+                    self.memories[env * self.memory_width..][..self.memory_width].fill(0.0);
+                }
                 Some(row) if self.sequels[row] == CONTINUES => {
                     self.sequels[row] = self.keep(obs, env);
+                    // Any memory that followed that step no longer does.
+                    self.values.clear();
                 }
                 Some(_) => {}
             }
@@ -226,6 +248,14 @@ impl Rollout {
         next == row + self.n_envs && self.sequels[row] == CONTINUES
     }
 
+    /// Whether a row is the first of its episode.
+    pub fn starts_episode(&self, row: usize) -> bool {
+        match row.checked_sub(self.n_envs) {
+            Some(before) => self.sequels[before] != CONTINUES,
+            None => !self.continued[row],
+        }
+    }
+
     /// Whether a row ended its episode because the task was over.
     pub fn terminates(&self, row: usize) -> bool {
         self.sequels[row] == TERMINATED
@@ -234,6 +264,11 @@ impl Rollout {
     /// Adds to a row's reward, for the next [`estimate`](Self::estimate).
     pub fn add_to_reward(&mut self, row: usize, bonus: f32) {
         self.rewards[row] += bonus;
+    }
+
+    /// The rewards, to change them for the next [`estimate`](Self::estimate).
+    pub fn rewards_mut(&mut self) -> &mut [f32] {
+        &mut self.rewards
     }
 
     /// What recurrent networks held before a row, from [`estimate`](Self::estimate).
@@ -278,13 +313,26 @@ impl Rollout {
 
     /// Adds the steps that have ended to a file.
     pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
-        file.value("rollout", &Header { rows: self.len, truncated: self.truncated_obs.rows() })?;
+        let (continued, has_estimates) = (self.continued.clone(), self.keeps_estimates);
+        file.value(
+            "rollout",
+            &Header {
+                rows: self.len,
+                truncated: self.truncated_obs.rows(),
+                continued,
+                has_estimates,
+            },
+        )?;
         write_rows(file, "obs", &self.obs, self.len)?;
         write_rows(file, "truncated_obs", &self.truncated_obs, self.truncated_obs.rows())?;
         file.array("samples", &self.samples[..self.len * self.sample_width])?;
         file.array("log_probs", &self.log_probs[..self.len])?;
         file.array("rewards", &self.rewards[..self.len])?;
         file.array("sequels", &self.sequels[..self.len])?;
+        if self.keeps_estimates {
+            file.array("advantages", &self.advantages)?;
+            file.array("returns", &self.returns)?;
+        }
         match self.memory_width {
             0 => Ok(()),
             width => file.array("memories", &self.memories[..self.n_envs * width]),
@@ -294,7 +342,8 @@ impl Rollout {
     /// Takes the steps that a rollout of the same shape wrote.
     pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
         self.clear();
-        let Header { rows: len, truncated } = file.value("rollout")?;
+        let Header { rows: len, truncated, mut continued, has_estimates } =
+            file.value("rollout")?;
         if len > self.obs.rows() || len % self.n_envs != 0 || truncated > len {
             return Err(file.damaged(format!("its rollout cannot have {len} rows")));
         }
@@ -308,6 +357,12 @@ impl Rollout {
         if self.sequels[..len].iter().any(|sequel| (truncated as u64..FILLER).contains(sequel)) {
             return Err(file.damaged("its rollout lacks an episode's last observation"));
         }
+        if has_estimates {
+            file.array_into("advantages", &mut self.advantages)?;
+            file.array_into("returns", &mut self.returns)?;
+        }
+        continued.resize(self.n_envs, false);
+        (self.continued, self.keeps_estimates) = (continued, has_estimates);
         if self.memory_width > 0 {
             file.array_into("memories", &mut self.memories[..self.n_envs * self.memory_width])?;
         }
@@ -320,4 +375,8 @@ impl Rollout {
 struct Header {
     rows: usize,
     truncated: usize,
+    #[serde(default)]
+    continued: Vec<bool>,
+    #[serde(default)]
+    has_estimates: bool,
 }

@@ -10,12 +10,13 @@ mod unit;
 use std::ops::Range;
 
 pub(crate) use dots::multiply_by_transpose;
-use left::{Axis, Strided};
-pub(crate) use left::{Left, Listed};
+use left::Strided;
+pub(crate) use left::{Axis, Left, Listed};
 use tiles::Product;
 pub use unit::instructions;
 
-use crate::{Activation, divide};
+use crate::vector::LANES;
+use crate::{Activation, divide, sized};
 
 /// The multiplications that repay another thread.
 const WORTH_A_THREAD: usize = 1 << 18;
@@ -70,7 +71,37 @@ pub(crate) fn multiply<A: Axis>(
     Product { left, right, columns, onto, then: Then::Store, out, out_stride: columns }.compute();
 }
 
-/// The same to the bit, and faster if `right` is too large to stay in the cache, or there are
+/// The same for any number of columns. Those that fill no whole vectors are padded in `scratch`.
+pub(crate) fn multiply_any<A: Axis>(
+    left: Left<A>,
+    right: &[f32],
+    columns: usize,
+    onto: Onto,
+    out: &mut [f32],
+    scratch: &mut Vec<f32>,
+) {
+    if columns.is_multiple_of(LANES) || (columns > LANES && !matches!(onto, Onto::Itself)) {
+        return multiply(left, right, columns, onto, out);
+    }
+    let wide = columns.next_multiple_of(LANES);
+    let [of_right, of_out] = [right.len(), out.len()].map(|len| len / columns * wide);
+    let (padded, product) = sized(scratch, of_right + of_out).split_at_mut(of_right);
+    padded.fill(0.0);
+    for (to, from) in padded.chunks_exact_mut(wide).zip(right.chunks_exact(columns)) {
+        to[..columns].copy_from_slice(from);
+    }
+    multiply(left, padded, wide, Onto::Zero, product);
+    for (out, own) in out.chunks_exact_mut(columns).zip(product.chunks_exact(wide)) {
+        match onto {
+            Onto::Zero => out.fill(0.0),
+            Onto::Bias(bias) => out.copy_from_slice(bias),
+            Onto::Itself => {}
+        }
+        out.iter_mut().zip(own).for_each(|(out, own)| *out += own);
+    }
+}
+
+/// The same as [`multiply`] to the bit, and faster if `right` is too large to stay in the cache, or there are
 /// threads to share the rows.
 #[inline]
 pub(crate) fn multiply_large(

@@ -82,6 +82,7 @@ fn formula(activation: Activation, x: f64) -> f64 {
         Activation::Silu => x / (1.0 + (-x).exp()),
         Activation::Gelu => x * normal_distribution(x),
         Activation::Mish => x * x.exp().ln_1p().tanh(),
+        Activation::Sigmoid => 1.0 / (1.0 + (-x).exp()),
         _ if x > 0.0 => x,
         Activation::Relu => 0.0,
         Activation::LeakyRelu => 0.01 * x,
@@ -122,7 +123,13 @@ fn gated_activations_and_their_slopes_match_their_formulas() {
 
 #[test]
 fn activations_and_their_slopes_match_their_formulas() {
-    for activation in [Activation::Tanh, Activation::Relu, Activation::LeakyRelu, Activation::Elu] {
+    for activation in [
+        Activation::Tanh,
+        Activation::Relu,
+        Activation::LeakyRelu,
+        Activation::Elu,
+        Activation::Sigmoid,
+    ] {
         let (mut y, mut slopes) = (sweep(), vec![1.0; sweep().len()]);
         activation.apply(&mut y);
         activation.backward(&y, &mut slopes);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tolman_kernels::{add, divide, scale, sized, transpose};
+use tolman_kernels::{add, divide, scale, sized, softmax_backward, transpose};
 use tolman_policy::{Call, Op, Pass, Stage};
 
 use super::join::columns;
@@ -56,30 +56,38 @@ impl Gradients {
         wants_parameters: bool,
         wants_input: bool,
     ) {
-        let of_parameters = sized(&mut self.of_parameters, call.weights.len());
-        for (index, Stage { step, .. }) in call.plan.stages().iter().enumerate() {
+        let of_parameters = sized(&mut self.of_parameters, call.plan.gradients());
+        for (index, Stage { step, learns, gradient, .. }) in call.plan.stages().iter().enumerate() {
             let passes_on = step.inputs.iter().any(|&input| self.slots[input].is_needed);
             let slot = &mut self.slots[index];
             slot.is_needed = match step.op {
                 Op::Input(_) | Op::Custom(_) => wants_input,
-                _ => passes_on || (wants_parameters && !step.parameters.is_empty()),
+                _ => passes_on || (wants_parameters && *learns),
             };
-            if !matches!(step.op, Op::Dense { .. }) {
-                of_parameters[step.parameters.clone()].fill(0.0);
+            if !(matches!(step.op, Op::Dense { .. }) && *learns) {
+                of_parameters[gradient.clone()].fill(0.0);
             }
             if let (Op::Conv(filters), true) = (&step.op, passes_on) {
-                let weights =
-                    &call.weights[step.parameters.start..step.parameters.end - filters.count];
+                let weights = &call.weights[step.weights.start..step.weights.end - filters.count];
                 slot.transposed.resize(weights.len(), 0.0);
                 transpose(weights, filters.count, &mut slot.transposed);
             }
         }
         for &index in call.plan.others().iter().rev() {
-            self.step_back(call, pass, index, &call.rows, wants_parameters, &[]);
+            let transposed = std::mem::take(&mut self.slots[index].transposed);
+            self.step_back(call, pass, index, &call.rows, wants_parameters, &transposed);
+            self.slots[index].transposed = transposed;
         }
         if call.plan.maps().iter().any(|&map| self.slots[map].is_needed) {
             self.backward_maps(call, pass, wants_parameters);
         }
+        let (own, of_tied) = self.of_parameters.split_at_mut(call.weights.len());
+        let tied = call.plan.stages().iter().filter(|stage| stage.step.tied.is_some());
+        for Stage { step, gradient, .. } in tied {
+            let first = gradient.start - own.len();
+            add(&mut own[step.weights.clone()], &of_tied[first..first + gradient.len()]);
+        }
+        call.plan.frozen().iter().for_each(|place| own[place.clone()].fill(0.0));
     }
 
     fn backward_maps(&mut self, call: &Call<'_>, pass: &mut Pass, wants_parameters: bool) {
@@ -95,7 +103,7 @@ impl Gradients {
         });
         for (index, strip) in strips[..count].iter_mut().enumerate() {
             for &map in call.plan.maps() {
-                let own = stages[map].step.parameters.clone();
+                let own = stages[map].gradient.clone();
                 add(&mut self.of_parameters[own.clone()], &strip.of_parameters[own]);
                 if matches!(stages[map].step.op, Op::Input(_)) && self.slots[map].is_needed {
                     let own = call.strip(index);
@@ -121,9 +129,9 @@ impl Gradients {
         let own = call.strip(strip);
         self.slots.resize_with(self.slots.len().max(stages.len()), Slot::default);
         for &map in maps {
-            let stage @ Stage { step, readers, .. } = &stages[map];
+            let stage @ Stage { readers, gradient: place, .. } = &stages[map];
             let Slot { gradient, is_needed, .. } = &whole.slots[map];
-            sized(&mut self.of_parameters, step.parameters.end)[step.parameters.clone()].fill(0.0);
+            sized(&mut self.of_parameters, place.end)[place.clone()].fill(0.0);
             self.slots[map].is_needed = *is_needed;
             if *is_needed && readers.last().is_none_or(|&reader| !stages[reader].by_image) {
                 self.of_stage(&own, map)
@@ -161,8 +169,9 @@ impl Gradients {
         let stage @ Stage { step, .. } = &stages[index];
         let (earlier, later) = self.slots.split_at_mut(index);
         let dy = &mut later[0].gradient[call.place(stage, rows, !stage.is_local)];
-        let weights = &call.weights[step.parameters.clone()];
-        let dw = &mut self.of_parameters[step.parameters.clone()];
+        let weights = &call.weights[step.weights.clone()];
+        let dw = &mut self.of_parameters[stage.gradient.clone()];
+        let wants_parameters = wants_parameters && stage.learns;
         // A dense layer that alone reads a result goes back through its activation in the same pass.
         let is_undone = |own: &Stage| matches!(own.readers[..], [only] if matches!(stages[only].step.op, Op::Dense { .. }));
         if let Some(activation) = stage.then.filter(|_| !is_undone(stage)) {
@@ -170,6 +179,10 @@ impl Gradients {
         }
 
         let width = step.shape.width();
+        let read = step.reads.width();
+        if let Op::Weights(_) = step.op {
+            dy.chunks_exact(width).for_each(|dy| add(dw, dy));
+        }
         let mut column = 0;
         for (which, &input) in step.inputs.iter().enumerate() {
             let source = &stages[input];
@@ -186,6 +199,8 @@ impl Gradients {
             let Pass { slots, scratch, .. } = &mut *pass;
             match step.op {
                 Op::Input(_) | Op::Custom(_) | Op::Field { .. } => {}
+                Op::Weights(_) | Op::Constant(_) => {}
+                Op::Mul | Op::Products(_) if !*is_needed => {}
                 Op::Dense { .. } => {
                     let x = call.value(slots, input, rows);
                     if wants_parameters {
@@ -197,26 +212,39 @@ impl Gradients {
                         step.dense().input_gradient(activation, weights, dy, dx, scratch);
                     }
                 }
+                Op::Embedding(table) => {
+                    table.add_parameter_gradient(call.value(slots, input, rows), dy, dw);
+                    dx.fill(0.0);
+                }
                 Op::Conv(filters) => {
                     let conv = step.conv(filters);
                     let (before, own) = slots.split_at_mut(index);
-                    if wants_parameters {
-                        conv.add_parameter_gradient(
-                            call.value(before, input, rows),
-                            dy,
-                            dw,
-                            &mut own[0].conv,
-                        );
+                    let scratch = &mut own[0].conv;
+                    let images = call.value(before, input, rows).chunks_exact(read);
+                    for (x, dy) in images.zip(dy.chunks_exact(width)).filter(|_| wants_parameters) {
+                        conv.add_parameter_gradient(x, dy, dw, scratch);
                     }
-                    if *is_needed {
-                        dx.fill(0.0);
-                        conv.add_input_gradient(transposed, dy, dx, &mut own[0].conv);
+                    dx.fill(0.0);
+                    for (dx, dy) in dx.chunks_exact_mut(read).zip(dy.chunks_exact(width)) {
+                        conv.add_input_gradient(transposed, dy, dx, scratch);
                     }
                 }
-                Op::MaxPool => {
+                Op::Pool { kind, window } => {
                     let [x, y] = [input, index].map(|stage| call.value(slots, stage, rows));
                     dx.fill(0.0);
-                    step.pool().add_input_gradient(x, y, dy, dx);
+                    let inputs = x.chunks_exact(read).zip(dx.chunks_exact_mut(read));
+                    let outputs = y.chunks_exact(width).zip(dy.chunks_exact_mut(width));
+                    for ((x, dx), (y, dy)) in inputs.zip(outputs) {
+                        step.pool(kind, window).add_input_gradient(x, y, dy, dx);
+                    }
+                }
+                Op::Function(function) => {
+                    pass_on(dy, dx);
+                    function.backward(call.value(slots, input, rows), dx);
+                }
+                Op::Softmax => {
+                    pass_on(dy, dx);
+                    softmax_backward(call.value(slots, index, rows), dx, step.channels());
                 }
                 Op::Activation(activation) => {
                     let at = if activation.is_monotonic() { index } else { input };
@@ -224,7 +252,7 @@ impl Gradients {
                     activation.backward(call.value(slots, at, rows), dx);
                 }
                 Op::Norm(kind) => {
-                    kind.backward(width, weights, call.value(slots, input, rows), dy, dw);
+                    kind.backward(step.channels(), weights, call.value(slots, input, rows), dy, dw);
                     pass_on(dy, dx);
                 }
                 Op::BatchNorm => {
@@ -237,6 +265,21 @@ impl Gradients {
                     call.mask(stage, rows).into_iter().for_each(|mask| scale(dx, mask));
                 }
                 Op::Add => pass_on(dy, dx),
+                Op::Mul => {
+                    pass_on(dy, dx);
+                    scale(dx, call.value(slots, step.inputs[1 - which], rows));
+                }
+                Op::Products(products) => {
+                    let other = call.value(slots, step.inputs[1 - which], rows);
+                    match which {
+                        0 => products.left_gradient(other, dy, dx, scratch),
+                        _ => products.right_gradient(other, dy, dx, scratch),
+                    }
+                }
+                Op::Gather { ref places, .. } => {
+                    dx.fill(0.0);
+                    places.scatter(dy, read, dx);
+                }
                 Op::Concat => {
                     columns(dy, width, column..column + source.step.shape.width(), dx);
                     column += source.step.shape.width();

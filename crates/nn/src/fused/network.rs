@@ -132,7 +132,7 @@ impl Parts {
 }
 
 fn is_worth_sharing(plan: &Plan, rows: usize) -> bool {
-    rows.saturating_mul(plan.graph().parameters()) >= WORTH_SHARING
+    rows.saturating_mul(plan.row_work()) >= WORTH_SHARING
 }
 
 pub(crate) fn network(

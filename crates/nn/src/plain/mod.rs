@@ -1,9 +1,11 @@
 //! The [`ops`](crate::ops) in ordinary burn operations: what other devices run, and the reference
 //! that the fused ones are tested against.
 
+mod functions;
 mod network;
 
 use burn::tensor::Tensor;
+pub(crate) use functions::products;
 pub use network::{network, unpack};
 use tolman_distributions::LOG_STD_LIMITS;
 pub use tolman_distributions::tensor::{entropy, log_prob};

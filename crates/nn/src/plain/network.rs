@@ -1,24 +1,30 @@
-use burn::tensor::module::{conv2d, max_pool2d};
-use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
+use std::ops::Range;
+
+use burn::tensor::module::{avg_pool2d, conv2d, max_pool2d};
+use burn::tensor::ops::{AvgPoolOptions, ConvOptions, MaxPoolOptions};
 use burn::tensor::{Tensor, activation};
-use tolman_kernels::{Activation, Cell, CellKind, Dense, Grid, MaxPool, NORM_EPSILON, RowNorm};
+use tolman_kernels::{Cell, CellKind, Dense, Grid, NORM_EPSILON, PoolKind, RowNorm, Window};
 use tolman_policy::{Graph, Op, Shape};
 
+use super::functions::{activate, apply, embed, products};
+use crate::host::indices;
 use crate::ops::{Ran, Weights};
 use crate::{Input, Pixels, matrix, select_rows};
 
 /// Hands out flat parameters, array by array.
-struct Arrays {
+struct Arrays<'a> {
     flat: Tensor<1>,
     next: usize,
+    frozen: &'a [Range<usize>],
 }
 
-impl Arrays {
+impl Arrays<'_> {
     fn take<const D: usize>(&mut self, shape: [usize; D]) -> Tensor<D> {
         let first = self.next;
         let len = shape.iter().product();
         self.next += len;
-        self.flat.clone().narrow(0, first, len).reshape(shape)
+        let array = self.flat.clone().narrow(0, first, len).reshape(shape);
+        if self.frozen.contains(&(first..self.next)) { array.without_autodiff() } else { array }
     }
 
     fn dense(
@@ -51,30 +57,43 @@ fn run(
     let mut results = Vec::<Tensor<2>>::new();
     let mut moments = Vec::new();
     let mut memory = Vec::new();
+    let frozen = &graph.frozen();
+    let rows = input.len();
+    let device = input.device();
     for (number, step) in graph.steps().iter().enumerate() {
-        let mut arrays = Arrays { flat: values.clone(), next: step.parameters.start };
-        let x = || results[step.inputs[0]].clone();
-        let row = [1, step.shape.width()];
+        let mut arrays = Arrays { flat: values.clone(), next: step.weights.start, frozen };
+        let width = step.shape.width();
+        let given = |which: usize| results[step.inputs[which]].clone();
+        // Steps that take each item, or each channel, by itself get a row for each.
+        let items = |width| given(0).reshape([rows * step.reads.width() / width, width]);
+        let x = || match step.op {
+            Op::Dense { .. } => items(step.reads.item()),
+            Op::Norm(_) | Op::BatchNorm | Op::Softmax => items(step.channels()),
+            _ => given(0),
+        };
+        let row = [1, step.channels()];
         let result = match step.op {
             Op::Input(_) | Op::Custom(_) => input.rows.clone().expect("the rows are given"),
             Op::Field { index, .. } => input.observations().field(index),
+            Op::Weights(_) => arrays.take(row).expand([rows, width]),
+            Op::Constant(ref values) => {
+                matrix(values.clone(), width, &device).expand([rows, width])
+            }
             Op::Dense { .. } => arrays.dense(step.dense())(x()),
+            Op::Embedding(table) => embed(arrays.take([table.count, table.width]), x()),
             Op::Conv(filters) => {
                 let conv = step.conv(filters);
-                let shape = [conv.kernel, conv.kernel, conv.input.channels, conv.filters];
+                let Window { kernel, stride, padding, dilation } = conv.window;
+                let shape = [kernel[0], kernel[1], conv.input.channels, conv.filters];
                 let weights = arrays.take(shape).permute([3, 2, 0, 1]);
                 let bias = arrays.take([conv.filters]);
-                let options = ConvOptions::new([conv.stride; 2], [conv.padding; 2], [1; 2], 1);
+                let options = ConvOptions::new(stride, padding, dilation, 1);
                 on_grid(x(), step.reads, |x| conv2d(x, weights, Some(bias), options))
             }
-            Op::MaxPool => {
-                let window =
-                    MaxPoolOptions::new([MaxPool::KERNEL; 2]).with_stride([MaxPool::STRIDE; 2]);
-                on_grid(x(), step.reads, |x| {
-                    max_pool2d(x, window.with_padding([MaxPool::PADDING; 2]))
-                })
-            }
+            Op::Pool { kind, window } => on_grid(x(), step.reads, |x| pool(kind, window, x)),
             Op::Activation(function) => activate(function, x()),
+            Op::Function(function) => apply(function, x()),
+            Op::Softmax => activation::softmax(x(), 1),
             Op::Norm(kind) => {
                 let standard =
                     |x: Tensor<2>| x.clone() / (x.square().mean_dim(1) + kind.epsilon()).sqrt();
@@ -98,13 +117,15 @@ fn run(
                 x * arrays.take(row) + arrays.take(row)
             }
             Op::Dropout { .. } => {
-                let mask =
-                    |masks: &Vec<Vec<f32>>| matrix(masks[number].clone(), row[1], &x().device());
+                let mask = |masks: &Vec<Vec<f32>>| matrix(masks[number].clone(), width, &device);
                 masks.iter().map(mask).fold(x(), Tensor::mul)
             }
-            Op::Add => x() + results[step.inputs[1]].clone(),
-            Op::Concat => {
-                Tensor::cat(step.inputs.iter().map(|&input| results[input].clone()).collect(), 1)
+            Op::Add => x() + given(1),
+            Op::Mul => x() * given(1),
+            Op::Products(sizes) => products(sizes, x(), given(1)),
+            Op::Concat => Tensor::cat((0..step.inputs.len()).map(given).collect(), 1),
+            Op::Gather { ref places, .. } => {
+                x().select(1, indices(&Vec::from_iter(places.iter()), &device))
             }
             Op::Memory { kind, .. } => {
                 let (packing, first) = input.sequences.clone().expect("the rows are in sequences");
@@ -115,7 +136,7 @@ fn run(
                 outputs
             }
         };
-        results.push(result);
+        results.push(result.reshape([rows, width]));
     }
     Ran {
         output: results.pop().expect("a graph has a step"),
@@ -134,23 +155,21 @@ fn on_grid(
     let Grid { height, width, channels } = shape.grid();
     let x = match shape {
         Shape::Image(_) => x.reshape([rows, channels, height, width]),
-        Shape::Row(_) | Shape::Map(_) => {
+        Shape::Row(_) | Shape::Set { .. } | Shape::Map(_) => {
             x.reshape([rows, height, width, channels]).permute([0, 3, 1, 2])
         }
     };
     operation(x).permute([0, 2, 3, 1]).flatten(1, 3)
 }
 
-fn activate(function: Activation, x: Tensor<2>) -> Tensor<2> {
-    match function {
-        Activation::Tanh => x.tanh(),
-        Activation::Relu => activation::relu(x),
-        Activation::LeakyRelu => activation::leaky_relu(x, Activation::LEAK.into()),
-        Activation::Elu => activation::elu(x, 1.0),
-        Activation::Silu => activation::silu(x),
-        // On GPUs, burn's own has the slope of the approximation by tanh.
-        Activation::Gelu => ((x.clone() * std::f32::consts::FRAC_1_SQRT_2).erf() + 1.0) * x * 0.5,
-        Activation::Mish => activation::mish(x),
+fn pool(kind: PoolKind, Window { kernel, stride, padding, .. }: Window, x: Tensor<4>) -> Tensor<4> {
+    match kind {
+        PoolKind::Max => {
+            max_pool2d(x, MaxPoolOptions::new(kernel).with_stride(stride).with_padding(padding))
+        }
+        PoolKind::Mean => {
+            avg_pool2d(x, AvgPoolOptions::new(kernel).with_stride(stride).with_padding(padding))
+        }
     }
 }
 
@@ -167,7 +186,7 @@ pub fn unpack(pixels: &Pixels) -> Tensor<2> {
 /// Each row's output, and as constants the `first` states followed by those after each row.
 fn recur(
     cell: Cell,
-    mut arrays: Arrays,
+    mut arrays: Arrays<'_>,
     input: Tensor<2>,
     first: &Tensor<2>,
     counts: &[usize],

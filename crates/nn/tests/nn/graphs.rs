@@ -11,8 +11,8 @@ use tolman_nn::{
     Init, Input, Linearized, Network, Observations, Packing, Pixels, ops, plain, read, scalar,
 };
 use tolman_policy::{
-    Activation, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Filters, Graph, Grid, MlpSpec,
-    Op, Plan, RowNorm, Shape,
+    Activation, CellKind, CnnKind, CnnSpec, Embedding, EncoderSpec, FieldSpec, Filters, Function,
+    Graph, Grid, MlpSpec, Op, Places, Plan, PoolKind, Products, RowNorm, Shape, Step, Window,
 };
 use tolman_spaces::{Batch, Layout, Rng, Space};
 
@@ -26,6 +26,7 @@ const ACTIVATIONS: &[Activation] = &[
     Activation::Silu,
     Activation::Gelu,
     Activation::Mish,
+    Activation::Sigmoid,
 ];
 
 type Masks = Option<Vec<Vec<f32>>>;
@@ -119,6 +120,93 @@ fn tangle(width: usize, rng: &mut Rng) -> Graph {
     graph
 }
 
+/// A graph of every kind of step on grids and sets, with random sizes.
+fn weave(rng: &mut Rng) -> Graph {
+    let mut size = |least: usize, most: usize| least + rng.below(most + 1 - least);
+    let grid = Grid { height: size(5, 8), width: size(5, 9), channels: size(1, 5) };
+    let (filters, width) = (size(1, 19), size(4, 9));
+    let mut pair = |least, most| [size(least, most), size(least, most)];
+    let window = Window {
+        kernel: pair(1, 3),
+        stride: pair(1, 2),
+        padding: pair(1, 2),
+        dilation: pair(1, 2),
+    };
+    let pooling =
+        Window { kernel: pair(2, 2), stride: pair(1, 2), padding: pair(0, 1), dilation: [1; 2] };
+    let kind = [PoolKind::Max, PoolKind::Mean][rng.below(2)];
+    let functions = [
+        Function::Abs,
+        Function::Exp,
+        Function::Softplus,
+        Function::Sin,
+        Function::Cos,
+        Function::Power(2.0),
+        Function::Clamp { low: -0.3, high: 0.4 },
+    ];
+
+    let mut graph = Graph::default();
+    graph.add("", Op::Input(Shape::Map(grid)), &[]).unwrap();
+    graph.push("", Op::Conv(Filters { count: filters, window })).unwrap();
+    graph.push("", Op::BatchNorm).unwrap();
+    graph.push("", Op::Pool { kind, window: pooling }).unwrap();
+    let count = graph.outputs() / filters;
+    let places = Places::strided(0, &[(count * filters, 1)]);
+    graph.push("", Op::Gather { shape: Shape::Set { count, width: filters }, places }).unwrap();
+    graph.push("", Op::Dense { outputs: width }).unwrap();
+    let items = graph.push("", Op::Function(functions[rng.below(functions.len())])).unwrap();
+    let owner = graph.push("", Op::Dense { outputs: width }).unwrap();
+    let mut tied = Step::new("", Op::Dense { outputs: width }, &[owner]);
+    tied.tied = Some(owner);
+    graph.add_step(tied).unwrap();
+    let places = Places::strided(0, &[(width, 1), (count, width)]);
+    let keys = graph.push("", Op::Gather { shape: Shape::Row(count * width), places }).unwrap();
+    graph
+        .add(
+            "",
+            Op::Products(Products { rows: count, depth: width, columns: count }),
+            &[items, keys],
+        )
+        .unwrap();
+    let shares = graph.push("", Op::Softmax).unwrap();
+    let mixed = graph
+        .add(
+            "",
+            Op::Products(Products { rows: count, depth: count, columns: width }),
+            &[shares, items],
+        )
+        .unwrap();
+
+    graph.add("", Op::Weights(1), &[]).unwrap();
+    let places = Places::strided(0, &[(count * width, 0)]);
+    let scale = graph.push("", Op::Gather { shape: Shape::Row(count * width), places }).unwrap();
+    let scaled = graph.add("", Op::Mul, &[mixed, scale]).unwrap();
+    graph.add("", Op::Constant(vec![0.5, 3.0]), &[]).unwrap();
+    let logs = graph.push("", Op::Function(Function::Log)).unwrap();
+    graph.add("", Op::Function(Function::Above(0.0)), &[0]).unwrap();
+    graph.push("", Op::Function(Function::Affine { scale: 2.0, shift: 0.5 })).unwrap();
+    graph.push("", Op::Function(Function::Truncate)).unwrap();
+    let embedded = graph.push("", Op::Embedding(Embedding { count: 3, width: 2 })).unwrap();
+    graph.add("", Op::Concat, &[scaled, logs, embedded]).unwrap();
+    graph
+}
+
+/// u · (J v) in forward mode is (Jᵀ u) · v in burn's reverse mode.
+fn assert_modes_agree(graph: &Graph, rows: usize, rng: &mut Rng) {
+    let [weights, v] = [(); 2].map(|()| random(rng, 1, graph.parameters()) * 0.5);
+    let (x, u) =
+        (random(rng, rows, graph.steps()[0].shape.width()), random(rng, rows, graph.outputs()));
+    let local = Linearized::new(graph, &read(&weights), x.clone().into(), &Device::flex()).unwrap();
+
+    let leaf = weights.autodiff().require_grad();
+    let output = run(false, graph, std::slice::from_ref(&leaf), &None, x.into()).output;
+    assert_close(&read(&local.output()), &read(&output));
+    let terms = leaf.grad(&(output * u.clone()).sum().backward()).unwrap() * v.clone();
+    let (ours, theirs) =
+        (scalar(&(local.change(&read(&v)) * u).sum()), scalar(&terms.clone().sum()));
+    assert!((ours - theirs).abs() <= 1e-5 * scalar(&terms.abs().sum()), "{ours} for {theirs}");
+}
+
 fn observations(
     space: &Space,
     rows: usize,
@@ -163,21 +251,10 @@ proptest! {
         assert_rows_agree(&graph, &masks, inputs, tracked);
     }
 
-    /// u · (J v) in forward mode is (Jᵀ u) · v in burn's reverse mode.
     #[test]
     fn forward_mode(width in 6usize..20, rows in 1usize..6, seed: u64) {
         let rng = &mut Rng::new(seed);
-        let graph = tangle(width, rng);
-        let [weights, v] = [(); 2].map(|()| random(rng, 1, graph.parameters()) * 0.5);
-        let (x, u) = (random(rng, rows, width), random(rng, rows, graph.outputs()));
-        let local = Linearized::new(&graph, &read(&weights), x.clone().into(), &Device::flex()).unwrap();
-
-        let leaf = weights.autodiff().require_grad();
-        let output = run(false, &graph, std::slice::from_ref(&leaf), &None, x.into()).output;
-        assert_close(&read(&local.output()), &read(&output));
-        let terms = leaf.grad(&(output * u.clone()).sum().backward()).unwrap() * v.clone();
-        let (ours, theirs) = (scalar(&(local.change(&read(&v)) * u).sum()), scalar(&terms.clone().sum()));
-        assert!((ours - theirs).abs() <= 1e-5 * scalar(&terms.abs().sum()), "{ours} for {theirs}");
+        assert_modes_agree(&tangle(width, rng), rows, rng);
     }
 
     #[test]
@@ -203,6 +280,15 @@ proptest! {
 
 proptest! {
     #![proptest_config(Config { cases: 30, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_graph_on_grids_and_sets(rows in select(&[1, 3, 18][..]), tracked in 1u8..4, seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let graph = weave(rng);
+        let inputs = [random(rng, 1, graph.parameters()) * 0.5, random(rng, rows, graph.steps()[0].shape.width())];
+        assert_rows_agree(&graph, &None, inputs, tracked);
+        assert_modes_agree(&graph, rows, rng);
+    }
 
     #[test]
     fn images(
@@ -251,7 +337,7 @@ fn images_in_halves() {
 fn maps_in_strips() {
     let rng = &mut Rng::new(0);
     let shape = Shape::Map(Grid { height: 14, width: 14, channels: 16 });
-    let conv = Op::Conv(Filters { count: 32, kernel: 3, stride: 1, padding: 1 });
+    let conv = Op::Conv(Filters { count: 32, window: Window::square(3, 1, 1) });
     let mut graph = Graph::default();
     for (op, inputs) in [
         (Op::Input(shape), &[][..]),

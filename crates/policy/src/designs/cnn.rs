@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use tolman_kernels::Activation;
+use tolman_kernels::{Activation, PoolKind, Window};
 
 use crate::{Error, Filters, Graph, Op, Result, Shape};
 
@@ -54,9 +54,7 @@ impl CnnKind {
         };
         let filters = |&[count, kernel, stride, padding]: &[usize; 4]| Filters {
             count,
-            kernel,
-            stride,
-            padding,
+            window: Window::square(kernel, stride, padding),
         };
         all.iter().map(filters).collect()
     }
@@ -105,7 +103,8 @@ impl CnnSpec {
                 graph.push("", RELU)?;
                 continue;
             }
-            let mut skipped = graph.push("", Op::MaxPool)?;
+            let halving = Op::Pool { kind: PoolKind::Max, window: Window::square(3, 2, 1) };
+            let mut skipped = graph.push("", halving)?;
             for _ in 0..2 {
                 for _ in 0..2 {
                     graph.push("", RELU)?;

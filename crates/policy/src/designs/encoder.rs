@@ -77,34 +77,38 @@ impl PartialEq for CustomSpec {
     }
 }
 
+impl FieldSpec {
+    /// Adds the steps for each field in turn. Then it puts the results of the steps `parts` and
+    /// theirs side by side.
+    pub fn add_all(fields: &[Self], graph: &mut Graph, mut parts: Vec<usize>) -> Result<()> {
+        let mut cnns = 0..;
+        for (index, field) in fields.iter().enumerate() {
+            parts.push(match *field {
+                Self::Flat(width) => {
+                    graph.add("", Op::Field { index, shape: Shape::Row(width) }, &[])?
+                }
+                Self::Cnn(cnn) => {
+                    let number = cnns.next().expect("they do not end");
+                    cnn.add_to(graph, &format!("encoder.cnn{number}"), index)?
+                }
+                Self::Unread => continue,
+            });
+        }
+        if parts != [graph.last()] {
+            graph.add("", Op::Concat, &parts)?;
+        }
+        Ok(())
+    }
+}
+
 impl TryFrom<EncoderSpec> for Graph {
     type Error = Error;
 
     fn try_from(encoder: EncoderSpec) -> Result<Self> {
         let mut graph = Self::default();
-        let mut parts = Vec::new();
-        let mut cnns = 0;
         match encoder {
-            EncoderSpec::Custom(custom) => {
-                parts.push(graph.add("encoder", Op::Custom(custom), &[])?)
-            }
-            EncoderSpec::Fields(fields) => {
-                for (index, field) in fields.into_iter().enumerate() {
-                    parts.push(match field {
-                        FieldSpec::Flat(width) => {
-                            graph.add("", Op::Field { index, shape: Shape::Row(width) }, &[])?
-                        }
-                        FieldSpec::Cnn(cnn) => {
-                            cnns += 1;
-                            cnn.add_to(&mut graph, &format!("encoder.cnn{}", cnns - 1), index)?
-                        }
-                        FieldSpec::Unread => continue,
-                    });
-                }
-            }
-        }
-        if parts.len() != 1 {
-            graph.add("", Op::Concat, &parts)?;
+            EncoderSpec::Custom(custom) => _ = graph.add("encoder", Op::Custom(custom), &[])?,
+            EncoderSpec::Fields(fields) => FieldSpec::add_all(&fields, &mut graph, Vec::new())?,
         }
         Ok(graph)
     }

@@ -1,13 +1,19 @@
 //! A network as a graph of steps: its description, and its forward pass on the CPU.
 
+mod op;
 mod pass;
 mod plan;
+mod shape;
 mod step;
 
+use std::ops::Range;
+
+pub use op::{Filters, Op};
 pub use pass::{Call, Field, Pass, Slot};
 pub use plan::{Plan, Stage};
 use serde::{Deserialize, Serialize, Serializer};
-pub use step::{Array, Filters, Op, Shape, Start, Step};
+pub use shape::Shape;
+pub use step::{Array, Start, Step};
 use tolman_spaces::{Layout, Leaf, Plane, check_memory};
 
 use crate::{CustomSpec, Error, Result, Visitor};
@@ -48,49 +54,68 @@ impl Graph {
 
     /// Adds a step that reads the results of the steps `inputs`, and returns its number.
     pub fn add(&mut self, name: &str, op: Op, inputs: &[usize]) -> Result<usize> {
+        self.add_step(Step::new(name, op, inputs))
+    }
+
+    /// The same for a step that may be [tied](Step::tied) or [frozen](Step::frozen).
+    pub fn add_step(&mut self, mut step: Step) -> Result<usize> {
         let number = self.steps.len();
-        let refuse = |op: &Op, needs: &str| {
-            Error::Setting(format!("step {number} of the network, {op:?}, needs {needs}"))
-        };
         if number == MAX_STEPS {
             return Err(Error::Setting(format!("a network may have at most {MAX_STEPS} steps")));
         }
-        if number > 0 && matches!(op, Op::Input(_) | Op::Custom(_)) {
-            return Err(refuse(&op, "to be the first"));
-        }
-        let shapes = inputs.iter().map(|&input| Some(self.steps.get(input)?.shape));
-        let shapes: Vec<_> =
-            shapes.collect::<Option<_>>().ok_or_else(|| refuse(&op, "earlier steps to read"))?;
-        let parameters = self.parameters();
-        let memory = self.memory_width();
-        let mut step = Step {
-            name: name.into(),
-            op,
-            inputs: inputs.into(),
-            reads: shapes.first().copied().unwrap_or_default(),
-            shape: Shape::default(),
-            parameters: parameters..parameters,
-            memory: memory..memory,
-        };
-        step.shape = step.shape_from(&shapes).map_err(|needs| refuse(&step.op, needs))?;
-        if !(1..=MAX_PARAMETERS).contains(&step.shape.width()) {
-            return Err(refuse(
-                &step.op,
-                &format!("to put out from 1 to {MAX_PARAMETERS} numbers"),
-            ));
-        }
-        step.parameters.end =
-            step.arrays().iter().map(Array::elements).fold(parameters, usize::saturating_add);
+        self.complete(&mut step).map_err(|needs| {
+            let op = format!("{:?}", step.op);
+            Error::Setting(format!("step {number} of the network, {op:.160}, needs {needs}"))
+        })?;
         if step.parameters.end > MAX_PARAMETERS {
             return Err(Error::Setting(format!(
                 "a network may have at most {MAX_PARAMETERS} weights"
             )));
         }
+        self.steps.push(step);
+        Ok(number)
+    }
+
+    /// Works out the shapes and places of the next step, or says what it needs.
+    fn complete(&self, step: &mut Step) -> Result<(), String> {
+        if !self.steps.is_empty() && matches!(step.op, Op::Input(_) | Op::Custom(_)) {
+            return Err("to be the first".into());
+        }
+        let shapes = step.inputs.iter().map(|&input| Some(self.steps.get(input)?.shape));
+        let shapes: Vec<_> = shapes.collect::<Option<_>>().ok_or("earlier steps to read")?;
+        step.reads = shapes.first().copied().unwrap_or_default();
+        step.shape = step.op.shape(&shapes)?;
+        if !(1..=MAX_PARAMETERS).contains(&step.shape.width()) {
+            let made = step.shape;
+            return Err(format!("to put out from 1 to {MAX_PARAMETERS} numbers, not {made}"));
+        }
+
+        let arrays = step.arrays();
+        if !step.frozen.iter().all(|name| arrays.iter().any(|array| array.name == name)) {
+            return Err("to have each array that is frozen".into());
+        }
+        let first = self.parameters();
+        step.parameters =
+            first..arrays.iter().map(Array::elements).fold(first, usize::saturating_add);
+        step.weights = match step.tied {
+            None => step.parameters.clone(),
+            Some(owner) => {
+                let shapes = |all: Vec<Array>| Vec::from_iter(all.into_iter().map(|one| one.shape));
+                // A batch norm's statistics are folded into its parameters.
+                let is_like = |owner: &&Step| {
+                    owner.op == step.op
+                        && owner.op != Op::BatchNorm
+                        && shapes(owner.arrays()) == shapes(step.used_arrays())
+                };
+                let owner = self.steps.get(owner).filter(is_like);
+                owner.ok_or("to be tied to a like layer that is no batch norm")?.parameters.clone()
+            }
+        };
+        step.memory = self.memory_width()..self.memory_width();
         if let Op::Memory { kind, .. } = step.op {
             step.memory.end += step.cell(kind).memory_width();
         }
-        self.steps.push(step);
-        Ok(number)
+        Ok(())
     }
 
     /// Adds a step that reads the latest result, and returns its number.
@@ -100,16 +125,30 @@ impl Graph {
 
     /// This graph, and then `next` with the result for its [input](Op::Input).
     pub fn then(&self, next: &Self) -> Result<Self> {
-        match next.steps.first().map(|first| &first.op) {
-            Some(Op::Input(shape)) if shape.width() == self.outputs() => {}
+        let mut both = self.clone();
+        both.append(next, self.last())?;
+        Ok(both)
+    }
+
+    /// Adds the steps of `next`, with the result of the step `input` for its [input](Op::Input),
+    /// and returns the last one's number.
+    pub fn append(&mut self, next: &Self, mut input: usize) -> Result<usize> {
+        let given = self.steps.get(input).map(|step| step.shape);
+        match (next.steps.first().map(|first| &first.op), given) {
+            (Some(Op::Input(shape)), Some(given)) if shape.width() == given.width() => {}
             _ => return Err(Error::Setting("the network's parts do not fit each other".into())),
         }
-        let mut both = self.clone();
-        let offset = self.last();
-        for Step { name, op, inputs, .. } in &next.steps[1..] {
-            both.add(name, op.clone(), &Vec::from_iter(inputs.iter().map(|input| input + offset)))?;
+        // Dense layers would take a set item by item.
+        if let Some(Shape::Set { .. }) = given {
+            input = self.add("", Op::Concat, &[input])?;
         }
-        Ok(both)
+        let offset = self.last();
+        let renumbered = |number| if number == 0 { input } else { number + offset };
+        for mut step in next.steps[1..].iter().cloned() {
+            step.inputs.iter_mut().chain(&mut step.tied).for_each(|own| *own = renumbered(*own));
+            self.add_step(step)?;
+        }
+        Ok(renumbered(next.last()))
     }
 
     /// The same, with `name` before the names of its steps.
@@ -154,6 +193,19 @@ impl Graph {
         self.last_layer().map_or(0, |layer| layer.reads.width())
     }
 
+    /// Where the [frozen](Step::frozen) arrays lie among the parameters.
+    pub fn frozen(&self) -> Vec<Range<usize>> {
+        let mut places = Vec::new();
+        for step in self.steps.iter().filter(|step| !step.frozen.is_empty()) {
+            let mut end = step.parameters.start;
+            for array in step.arrays() {
+                end += array.elements();
+                places.extend(array.is_frozen.then(|| end - array.elements()..end));
+            }
+        }
+        places
+    }
+
     /// The length of the flat parameters.
     #[inline]
     pub fn parameters(&self) -> usize {
@@ -178,16 +230,20 @@ impl Graph {
 
     /// About how many multiplications a row takes.
     pub fn work(&self) -> u128 {
-        let places = |step: &Step| step.shape.width() / step.shape.grid().channels;
-        self.steps.iter().map(|step| places(step) as u128 * step.parameters.len() as u128).sum()
+        self.steps.iter().map(|step| step.work() as u128).sum()
+    }
+
+    pub(crate) fn check_acting_memory(&self) -> Result<()> {
+        let numbers = self.steps.iter().map(|step| step.shape.width() as u128).sum::<u128>();
+        Ok(check_memory(numbers * size_of::<f32>() as u128, "a pass through the network")?)
     }
 
     /// Refuses a network that this machine could not train on minibatches of `rows`.
     pub fn check_training_memory(&self, rows: usize) -> Result<()> {
         // Weights have a gradient, moments and copies. Results have gradients, and memory has gates.
-        let of_row = self.steps.iter().map(|step| match step.shape {
-            Shape::Row(width) => 4 * width as u128 + 16 * step.memory.len() as u128,
-            Shape::Image(grid) | Shape::Map(grid) => grid.elements() as u128,
+        let of_row = self.steps.iter().map(|step| match step.shape.is_grid() {
+            true => step.shape.width() as u128,
+            false => 4 * step.shape.width() as u128 + 16 * step.memory.len() as u128,
         });
         let numbers = of_row.sum::<u128>() * rows as u128 + 8 * self.parameters() as u128;
         let what = format!("training {} weights on {rows} rows at once", self.parameters());
@@ -206,8 +262,9 @@ impl Graph {
         }
     }
 
-    /// An error unless it can read prepared observations of this layout.
-    pub(crate) fn expect(&self, prepared: &Layout) -> Result<()> {
+    /// An error unless it can read prepared observations of this layout. A field after their last
+    /// is an action of `action_width` numbers.
+    pub fn expect(&self, prepared: &Layout, action_width: usize) -> Result<()> {
         for step in &self.steps {
             match step.op {
                 Op::Input(shape) => {
@@ -221,13 +278,14 @@ impl Graph {
                 }
                 Op::Field { index, shape } => {
                     let fits = |leaf: &Leaf| match shape {
-                        Shape::Row(width) => width == leaf.range.len(),
-                        Shape::Image(grid) => {
+                        Shape::Image(grid) if leaf.plane == Plane::Bytes => {
                             leaf.shape == [grid.channels, grid.height, grid.width]
                         }
-                        Shape::Map(_) => false,
+                        _ => shape.width() == leaf.range.len(),
                     };
-                    if !fields(prepared).nth(index).is_some_and(fits) {
+                    let is_action =
+                        || index == fields(prepared).count() && shape.width() == action_width;
+                    if !fields(prepared).nth(index).map_or_else(is_action, fits) {
                         let space = prepared.space();
                         return Err(Error::Setting(format!(
                             "the network's encoder cannot read {space}"
@@ -251,8 +309,8 @@ impl TryFrom<Vec<Step>> for Graph {
 
     fn try_from(steps: Vec<Step>) -> Result<Self> {
         let mut graph = Self::default();
-        for Step { name, op, inputs, .. } in steps {
-            graph.add(&name, op, &inputs)?;
+        for step in steps {
+            graph.add_step(step)?;
         }
         Ok(graph)
     }

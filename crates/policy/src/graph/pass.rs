@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tolman_kernels::{
-    BatchNorm, CellPass, ConvScratch, add, bytes_to_floats, divide, scale, sized,
+    BatchNorm, CellPass, ConvScratch, add, bytes_to_floats, divide, scale, sized, softmax,
 };
 
 use super::{Op, Plan, Stage};
@@ -94,6 +94,7 @@ pub struct Pass {
     pub scratch: Vec<f32>,
     /// The maps of each [strip](Plan::strips). Those that other stages read are also in `slots`.
     pub strips: Vec<Pass>,
+    bad_index: Option<(f32, usize)>,
 }
 
 /// What one stage of a [`Pass`] left.
@@ -167,8 +168,9 @@ impl Pass {
         let place = call.place(stage, rows, call.keeps(stage));
         let y = &mut sized(value, place.end)[place];
         let input = |which: usize| call.value(earlier, step.inputs[which], rows);
-        let weights = &call.weights[step.parameters.clone()];
+        let weights = &call.weights[step.weights.clone()];
         let width = step.shape.width();
+        let read = step.reads.width();
 
         match step.op {
             Op::Input(_) | Op::Custom(_) => {}
@@ -185,21 +187,44 @@ impl Pass {
                     }
                 }
             }
+            Op::Weights(_) => y.chunks_exact_mut(width).for_each(|y| y.copy_from_slice(weights)),
+            Op::Constant(ref values) => {
+                y.chunks_exact_mut(width).for_each(|y| y.copy_from_slice(values));
+            }
             Op::Dense { .. } => step.dense().forward(*then, weights, input(0), y, scratch),
+            Op::Embedding(table) => {
+                let bad = input(0).iter().find(|&&index| table.row(index).is_none());
+                self.bad_index = self.bad_index.or(bad.map(|&index| (index, table.count)));
+                table.forward(weights, input(0), y);
+            }
             Op::Conv(filters) => {
-                step.conv(filters).forward(weights, input(0), y, conv);
+                for (x, y) in input(0).chunks_exact(read).zip(y.chunks_exact_mut(width)) {
+                    step.conv(filters).forward(weights, x, y, conv);
+                }
                 then.iter().for_each(|activation| activation.apply(y));
             }
-            Op::MaxPool => step.pool().forward(input(0), y),
+            Op::Pool { kind, window } => {
+                for (x, y) in input(0).chunks_exact(read).zip(y.chunks_exact_mut(width)) {
+                    step.pool(kind, window).forward(x, y);
+                }
+            }
             Op::Activation(activation) => {
                 y.copy_from_slice(input(0));
                 activation.apply(y);
             }
-            Op::Norm(kind) => kind.forward(width, weights, input(0), y),
+            Op::Function(function) => {
+                y.copy_from_slice(input(0));
+                function.apply(y);
+            }
+            Op::Softmax => {
+                y.copy_from_slice(input(0));
+                softmax(y, step.channels());
+            }
+            Op::Norm(kind) => kind.forward(step.channels(), weights, input(0), y),
             Op::BatchNorm => {
                 y.copy_from_slice(input(0));
                 if call.masks.is_some() {
-                    norm.standardize(width, y);
+                    norm.standardize(step.channels(), y);
                 }
                 BatchNorm::apply(weights, y);
             }
@@ -211,6 +236,12 @@ impl Pass {
                 y.copy_from_slice(input(0));
                 add(y, input(1));
             }
+            Op::Mul => {
+                y.copy_from_slice(input(0));
+                scale(y, input(1));
+            }
+            Op::Products(products) => products.forward(input(0), input(1), y, scratch),
+            Op::Gather { ref places, .. } => places.gather(input(0), read, y),
             Op::Concat => {
                 let mut first = 0;
                 for part in (0..step.inputs.len()).map(input) {
@@ -229,6 +260,12 @@ impl Pass {
                 y.copy_from_slice(cell.outputs());
             }
         }
+    }
+
+    /// Any index that has named no row since this was last called, and its embedding's number of rows.
+    #[inline]
+    pub(crate) fn take_bad_index(&mut self) -> Option<(f32, usize)> {
+        self.bad_index.take()
     }
 
     /// The result of a stage that is not [local](Stage::is_local), after a pass on `rows` of `input`.

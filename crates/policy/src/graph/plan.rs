@@ -1,8 +1,10 @@
 //! What is worked out once for a graph, so that each pass on the CPU only follows it.
 
+use std::ops::Range;
+
 use tolman_kernels::Activation;
 
-use super::{Graph, Op, Shape, Step};
+use super::{Graph, Op, Step};
 
 /// A [`Graph`] made ready to run on the CPU.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +15,9 @@ pub struct Plan {
     others: Vec<usize>,
     /// The multiplications in the maps of one row.
     map_work: usize,
+    row_work: usize,
+    frozen: Vec<Range<usize>>,
+    gradients: usize,
 }
 
 /// A strip has at least this many multiplications.
@@ -35,6 +40,10 @@ pub struct Stage {
     pub by_image: bool,
     /// Whether its result is used up before the next image begins.
     pub is_local: bool,
+    /// Whether any weights that it uses are not frozen.
+    pub learns: bool,
+    /// Where the gradient of those lies. A tied step has its own place, after all parameters.
+    pub gradient: Range<usize>,
 }
 
 impl Plan {
@@ -45,6 +54,7 @@ impl Plan {
 
         let mut stages = Vec::<Stage>::new();
         let mut stage_of = Vec::new();
+        let mut gradients = graph.parameters();
         for (number, step) in graph.steps.iter().enumerate() {
             if let (&Op::Activation(activation), Some(layer)) = (&step.op, stages.last_mut())
                 && matches!(layer.step.op, Op::Dense { .. } | Op::Conv(_))
@@ -59,27 +69,50 @@ impl Plan {
                     *input = stage_of[*input];
                     stages[*input].readers.push(index);
                 }
-                let by_image = !matches!(step.shape, Shape::Row(_));
-                let readers = Vec::new();
-                stages.push(Stage { step, number, then: None, readers, by_image, is_local: false });
+                let by_image = step.shape.is_grid()
+                    && step.op != Op::BatchNorm
+                    && step.inputs.iter().all(|&input| stages[input].by_image);
+                let owner = &graph.steps[step.tied.unwrap_or(number)];
+                let learns = owner.arrays().iter().any(|array| !array.is_frozen);
+                let mut gradient = step.parameters.clone();
+                if step.tied.is_some() {
+                    gradient = gradients..gradients.saturating_add(step.weights.len());
+                    gradients = gradient.end;
+                }
+                let (then, readers, is_local) = (None, Vec::new(), false);
+                stages.push(Stage {
+                    step,
+                    number,
+                    then,
+                    readers,
+                    by_image,
+                    is_local,
+                    learns,
+                    gradient,
+                });
             }
             stage_of.push(stages.len() - 1);
         }
 
-        // A map is made of maps alone, so they can all run first.
+        // What runs by image reads only what does too, so that can all run first.
         let (maps, others): (Vec<_>, Vec<_>) =
             (0..stages.len()).partition(|&index| stages[index].by_image);
         let mut map_work = 0usize;
         for &index in &maps {
             let Stage { step, readers, is_local, .. } = &mut stages[index];
-            readers.sort_by_key(|reader| !maps.contains(reader));
-            *is_local = readers.last().is_some_and(|reader| maps.contains(reader))
+            readers.sort_by_key(|reader| maps.binary_search(reader).is_err());
+            *is_local = readers.last().is_some_and(|reader| maps.binary_search(reader).is_ok())
                 && !matches!(step.op, Op::Input(_));
-            let grid = step.shape.grid();
-            let work = step.parameters.len().saturating_mul(grid.height * grid.width);
-            map_work = map_work.saturating_add(work);
+            map_work = map_work.saturating_add(step.work());
         }
-        Self { graph, stages, maps, others, map_work }
+        // Strips share out the work of the maps.
+        let work = |stage: &Stage| match stage.by_image {
+            true => stage.step.weights.len(),
+            false => stage.step.work(),
+        };
+        let row_work = stages.iter().map(work).fold(0, usize::saturating_add);
+        let frozen = graph.frozen();
+        Self { graph, stages, maps, others, map_work, row_work, frozen, gradients }
     }
 
     /// What it runs.
@@ -104,6 +137,24 @@ impl Plan {
     #[inline]
     pub fn others(&self) -> &[usize] {
         &self.others
+    }
+
+    /// About how many multiplications a row takes, but for those that strips share out.
+    #[inline]
+    pub fn row_work(&self) -> usize {
+        self.row_work
+    }
+
+    /// Where the frozen parameters lie.
+    #[inline]
+    pub fn frozen(&self) -> &[Range<usize>] {
+        &self.frozen
+    }
+
+    /// The room that the [gradients](Stage::gradient) of all stages take.
+    #[inline]
+    pub fn gradients(&self) -> usize {
+        self.gradients
     }
 
     /// Into how many strips, which threads can share, the maps of so many rows are cut. That

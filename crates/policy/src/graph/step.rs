@@ -1,123 +1,11 @@
-//! The kinds of step, with the shape and the parameters that each has.
+//! One step of a graph, with the parameters that it has.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tolman_kernels::{Activation, Cell, CellKind, Conv, Dense, Grid, MaxPool, RowNorm};
+use tolman_kernels::{Cell, CellKind, Conv, Dense, Pool, PoolKind, RowNorm, Window};
 
-use crate::CustomSpec;
-
-/// The longest side of a kernel, and the longest stride.
-const MAX_WINDOW: usize = 64;
-
-/// What a step does.
-///
-/// It is exhaustive on purpose: whatever runs or exports a graph matches on it with no wildcard,
-/// and so does not compile until it knows a new kind.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Op {
-    /// The rows that the caller gives. A policy gives its observation's fields, side by side.
-    Input(Shape),
-    /// What a program's own encoder makes of the observation.
-    Custom(CustomSpec),
-    /// One of the observation's [fields](crate::fields).
-    Field {
-        /// Its place among them.
-        index: usize,
-        /// A row of its numbers, or an image.
-        shape: Shape,
-    },
-    /// A fully connected layer.
-    Dense {
-        /// Its width.
-        outputs: usize,
-    },
-    /// A convolution of an image or a map.
-    Conv(Filters),
-    /// The greatest value in each 3×3 window of a map, with a stride of 2 and a padding of 1.
-    MaxPool,
-    /// A non-linearity.
-    Activation(Activation),
-    /// A layer norm or an RMS norm.
-    Norm(RowNorm),
-    /// Scales and shifts each column. In training, a minibatch's columns are standardised first;
-    /// for acting, the running statistics are folded into the scales and shifts.
-    BatchNorm,
-    /// In training, zeroes numbers at random and scales the others up to make good for them.
-    Dropout {
-        /// The share that is zeroed.
-        rate: f32,
-    },
-    /// The sum of two values of one shape.
-    Add,
-    /// Its inputs side by side.
-    Concat,
-    /// A recurrent layer, whose state is zeros when an episode starts.
-    Memory {
-        /// Its equations.
-        kind: CellKind,
-        /// Its width.
-        size: usize,
-    },
-}
-
-/// The filters of a convolution.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Filters {
-    /// How many there are. Training needs a multiple of 16.
-    pub count: usize,
-    /// The side of each.
-    pub kernel: usize,
-    /// The distance between the places that they read.
-    pub stride: usize,
-    /// The zeros around the input, on each side.
-    pub padding: usize,
-}
-
-/// What a step puts out for each row. A step that needs no grid takes the numbers in their order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Shape {
-    /// This many numbers.
-    Row(usize),
-    /// A grid with the channels first.
-    Image(Grid),
-    /// A grid with the channels last.
-    Map(Grid),
-}
-
-impl Default for Shape {
-    fn default() -> Self {
-        Self::Row(0)
-    }
-}
-
-impl Shape {
-    /// An image of these channels, height and width.
-    pub fn image([channels, height, width]: [usize; 3]) -> Self {
-        Self::Image(Grid { height, width, channels })
-    }
-
-    /// How many numbers it has.
-    #[inline]
-    pub fn width(self) -> usize {
-        match self {
-            Self::Row(width) => width,
-            Self::Image(grid) | Self::Map(grid) => grid.elements(),
-        }
-    }
-
-    /// Its grid. A row is one place with many channels.
-    #[inline]
-    pub fn grid(self) -> Grid {
-        match self {
-            Self::Row(channels) => Grid { height: 1, width: 1, channels },
-            Self::Image(grid) | Self::Map(grid) => grid,
-        }
-    }
-}
+use super::{Filters, Op, Shape};
 
 /// One step of a [`Graph`](crate::Graph).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,15 +19,25 @@ pub struct Step {
     pub op: Op,
     /// The numbers of the earlier steps whose results it reads.
     pub inputs: Vec<usize>,
-    /// The shape of the first of those.
+    /// The earlier step whose parameters it uses, if it has none of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tied: Option<usize>,
+    /// The names of those of its [arrays](Self::arrays) that do not learn. A frozen bias starts at
+    /// zero, which makes a layer without one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frozen: Vec<String>,
+    /// The shape of its first input.
     #[serde(skip)]
     pub reads: Shape,
     /// The shape of its result.
     #[serde(skip)]
     pub shape: Shape,
-    /// Where its parameters lie among the graph's.
+    /// Where its own parameters lie among the graph's.
     #[serde(skip)]
     pub parameters: Range<usize>,
+    /// Where those lie that it uses: its own, or those that it is tied to.
+    #[serde(skip)]
+    pub weights: Range<usize>,
     /// Where its state lies in the graph's memory.
     #[serde(skip)]
     pub memory: Range<usize>,
@@ -155,6 +53,8 @@ pub struct Array {
     pub shape: Vec<usize>,
     /// What its first values are.
     pub start: Start,
+    /// Whether it keeps them, unless it is given others.
+    pub is_frozen: bool,
 }
 
 /// What an array holds before any learning.
@@ -166,6 +66,8 @@ pub enum Start {
     Bias(Dense),
     /// Uniform draws within one over the root of this.
     Uniform(usize),
+    /// Standard normal draws.
+    Normal,
     /// Ones.
     Ones,
     /// Zeros.
@@ -182,22 +84,37 @@ impl Array {
 }
 
 impl Step {
+    /// A step that has yet to be [added](crate::Graph::add_step) to a graph.
+    pub fn new(name: &str, op: Op, inputs: &[usize]) -> Self {
+        Self {
+            name: name.into(),
+            op,
+            inputs: inputs.into(),
+            tied: None,
+            frozen: Vec::new(),
+            reads: Shape::default(),
+            shape: Shape::default(),
+            parameters: 0..0,
+            weights: 0..0,
+            memory: 0..0,
+        }
+    }
+
     /// The layer of a dense step.
     #[inline]
     pub fn dense(&self) -> Dense {
-        Dense { inputs: self.reads.width(), outputs: self.shape.width() }
+        Dense { inputs: self.reads.item(), outputs: self.shape.item() }
     }
 
     /// The layer of a convolution.
-    pub fn conv(&self, Filters { count, kernel, stride, padding }: Filters) -> Conv {
-        let input = self.reads.grid();
+    pub fn conv(&self, Filters { count, window }: Filters) -> Conv {
         let channels_first = matches!(self.reads, Shape::Image(_));
-        Conv { input, channels_first, filters: count, kernel, stride, padding }
+        Conv { input: self.reads.grid(), channels_first, filters: count, window }
     }
 
     /// The layer of a pooling.
-    pub fn pool(&self) -> MaxPool {
-        MaxPool { input: self.reads.grid() }
+    pub fn pool(&self, kind: PoolKind, window: Window) -> Pool {
+        Pool { kind, input: self.reads.grid(), window }
     }
 
     /// The layer of a memory.
@@ -205,64 +122,48 @@ impl Step {
         Cell { kind, inputs: self.reads.width(), size: self.shape.width() }
     }
 
-    /// The shape of its result, from those of its inputs, or what it needs that they are not.
-    pub(super) fn shape_from(&self, inputs: &[Shape]) -> Result<Shape, &'static str> {
-        Ok(match (&self.op, inputs) {
-            (&(Op::Input(shape) | Op::Field { shape, .. }), []) => shape,
-            (Op::Custom(custom), []) => Shape::Row(custom.outputs),
-            (Op::Input(_) | Op::Field { .. } | Op::Custom(_), _) => return Err("no input"),
-            (&(Op::Dense { outputs } | Op::Memory { size: outputs, .. }), [_]) => {
-                Shape::Row(outputs)
-            }
-            (&Op::Conv(filters), [Shape::Image(_) | Shape::Map(_)]) => {
-                let Filters { kernel, stride, padding, .. } = filters;
-                if padding >= kernel || stride == 0 || kernel.max(stride) > MAX_WINDOW {
-                    return Err(
-                        "a kernel and a stride from 1 to 64, and less padding than that kernel",
-                    );
-                }
-                Shape::Map(self.conv(filters).output())
-            }
-            (Op::Conv(_), _) => return Err("an image or a map"),
-            (Op::MaxPool, [Shape::Map(_)]) => Shape::Map(self.pool().output()),
-            (Op::MaxPool, _) => return Err("a map"),
-            (Op::Dropout { rate }, _) if !(0.0..1.0).contains(rate) => {
-                return Err("a rate of at least 0 and below 1");
-            }
-            (Op::Activation(_) | Op::Dropout { .. }, &[shape]) => shape,
-            (Op::Norm(_) | Op::BatchNorm, [shape]) => Shape::Row(shape.width()),
-            (
-                Op::Dense { .. }
-                | Op::Memory { .. }
-                | Op::Activation(_)
-                | Op::Dropout { .. }
-                | Op::Norm(_)
-                | Op::BatchNorm,
-                _,
-            ) => return Err("one input"),
-            (Op::Add, &[shape, other]) if shape == other => shape,
-            (Op::Add, _) => return Err("two inputs of one shape"),
-            (Op::Concat, _) => {
-                Shape::Row(inputs.iter().map(|shape| shape.width()).fold(0, usize::saturating_add))
-            }
-        })
+    /// How many channels it puts out at each place.
+    #[inline]
+    pub fn channels(&self) -> usize {
+        self.shape.grid().channels
     }
 
-    /// Its arrays of parameters, in the order in which they lie.
+    /// About how many multiplications a row takes.
+    pub fn work(&self) -> usize {
+        match self.op {
+            Op::Products(products) => self.shape.width().saturating_mul(products.depth),
+            Op::Embedding(_) => self.shape.width(),
+            _ => (self.shape.width() / self.channels()).saturating_mul(self.weights.len()),
+        }
+    }
+
+    /// Its own arrays of parameters, in the order in which they lie.
     pub fn arrays(&self) -> Vec<Array> {
-        let array = |name, shape: &[usize], start| Array { name, shape: shape.into(), start };
+        if self.tied.is_some() { Vec::new() } else { self.used_arrays() }
+    }
+
+    pub(super) fn used_arrays(&self) -> Vec<Array> {
+        let array = |name, shape: &[usize], start| {
+            let is_frozen = self.frozen.iter().any(|frozen| frozen == name);
+            let is_absent = is_frozen && matches!(start, Start::Bias(_));
+            let start = if is_absent { Start::Zeros } else { start };
+            Array { name, shape: shape.into(), start, is_frozen }
+        };
         let layer = |dense: Dense, shape: &[usize]| {
             let bias = array("bias", &[dense.outputs], Start::Bias(dense));
             vec![array("weight", shape, Start::Weights(dense)), bias]
         };
-        let width = self.shape.width();
+        let width = self.channels();
         let scale = array("weight", &[width], Start::Ones);
         match self.op {
             Op::Custom(ref custom) => vec![array("custom", &[custom.parameters], Start::Custom)],
-            Op::Dense { .. } => layer(self.dense(), &[self.reads.width(), width]),
+            Op::Weights(_) => vec![array("weight", &[width], Start::Zeros)],
+            Op::Dense { .. } => layer(self.dense(), &[self.reads.item(), width]),
+            Op::Embedding(table) => vec![array("weight", &[table.count, width], Start::Normal)],
             Op::Conv(filters) => {
                 let conv = self.conv(filters);
-                layer(conv.dense(), &[conv.kernel, conv.kernel, conv.input.channels, conv.filters])
+                let [rows, columns] = conv.window.kernel;
+                layer(conv.dense(), &[rows, columns, conv.input.channels, width])
             }
             Op::Norm(RowNorm::Rms) => vec![scale],
             Op::Norm(RowNorm::Layer) | Op::BatchNorm => {
@@ -280,11 +181,17 @@ impl Step {
             }
             Op::Input(_)
             | Op::Field { .. }
-            | Op::MaxPool
+            | Op::Constant(_)
+            | Op::Pool { .. }
             | Op::Activation(_)
+            | Op::Function(_)
+            | Op::Softmax
             | Op::Dropout { .. }
             | Op::Add
-            | Op::Concat => Vec::new(),
+            | Op::Mul
+            | Op::Products(_)
+            | Op::Concat
+            | Op::Gather { .. } => Vec::new(),
         }
     }
 }

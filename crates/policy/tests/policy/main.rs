@@ -7,7 +7,8 @@ use tolman_policy::spaces::transform::{Preparer, RunningMoments};
 use tolman_policy::spaces::{Layout, Space};
 use tolman_policy::{
     Activation, Batch, CellKind, CnnKind, CnnSpec, EncoderSpec, FieldSpec, Filters, Graph, Head,
-    MemorySpec, MlpSpec, Network, NetworkSpec, Op, Origin, Policy, Predictor, Sde, Shape,
+    MemorySpec, MlpSpec, Network, NetworkSpec, Op, Origin, Policy, PoolKind, Predictor, Sde, Shape,
+    Window,
 };
 
 const PLAIN: Head = Head::Independent { squash: false };
@@ -331,11 +332,13 @@ fn a_residual_block_with_an_rms_norm_acts_by_its_formula() {
 
 #[test]
 fn a_step_that_does_not_fit_is_refused_with_what_it_needs() {
-    let conv = |kernel, stride, padding| Op::Conv(Filters { count: 16, kernel, stride, padding });
+    let conv = |kernel, stride, padding| {
+        Op::Conv(Filters { count: 16, window: Window::square(kernel, stride, padding) })
+    };
     let mut graph = Graph::input(3).unwrap();
     graph.add("", Op::Field { index: 0, shape: Shape::image([1, 4, 4]) }, &[]).unwrap();
     for (op, inputs, words) in [
-        (Op::Add, &[0, 1][..], "two inputs of one shape"),
+        (Op::Add, &[0, 1][..], "two inputs of one width"),
         (Op::Add, &[0, 2], "earlier steps"),
         (Op::Concat, &[], "from 1 to"),
         (Op::Input(Shape::Row(1)), &[], "to be the first"),
@@ -343,11 +346,11 @@ fn a_step_that_does_not_fit_is_refused_with_what_it_needs() {
         (Op::Dense { outputs: 1 << 27 }, &[0], "at most 268435456 weights"),
         (Op::Dense { outputs: 1 }, &[0, 0], "one input"),
         (Op::Dropout { rate: 1.0 }, &[0], "below 1"),
-        (Op::MaxPool, &[1], "a map"),
-        (conv(3, 1, 0), &[0], "an image or a map"),
+        (Op::Pool { kind: PoolKind::Max, window: Window::square(2, 2, 0) }, &[1], "a map"),
+        (conv(3, 1, 0), &[0], "an image, a map or a set"),
         (conv(5, 1, 0), &[1], "from 1 to"),
         (conv(3, 0, 0), &[1], "a stride"),
-        (conv(3, 1, usize::MAX), &[1], "less padding"),
+        (conv(3, 1, usize::MAX), &[1], "no more padding"),
         (Op::Memory { kind: CellKind::Gru, size: usize::MAX }, &[0], "from 1 to"),
     ] {
         let error = graph.add("", op, inputs).unwrap_err().to_string();

@@ -3,7 +3,7 @@ use std::iter::repeat_n;
 use serde::{Deserialize, Serialize};
 
 use super::{Normalizer, RunningMoments, encode, stack};
-use crate::{Batch, Error, Layout, Leaf, Plane, Result, Space, Value, ValueMut};
+use crate::{Batch, Error, Layout, Leaf, Plane, Result, SEQUENCE_ITEMS, Space, Value, ValueMut};
 
 /// Turns an environment's observations into what a network reads.
 ///
@@ -41,12 +41,14 @@ impl Preparer {
         Ok(Self { raw: raw.clone(), frame, prepared, frame_stack, normalizer: None })
     }
 
-    /// Also normalises every Box that is no image or mask, keeping any statistics that it has.
+    /// Also normalises every Box that is no image, mask or sequence, keeping any statistics that it has.
     pub fn normalizing(mut self, clip: f64, epsilon: f64) -> Result<Self> {
         let mut columns = Vec::new();
         for (raw, encoded) in self.raw.leaves().iter().zip(self.frame.leaves()) {
             if encoded.plane == Plane::Floats {
-                let moments = matches!(raw.space, Space::Box(_)).then(RunningMoments::default);
+                let is_numbers =
+                    matches!(raw.space, Space::Box(_)) && !raw.path.ends_with(SEQUENCE_ITEMS);
+                let moments = is_numbers.then(RunningMoments::default);
                 columns.extend(repeat_n(moments, encoded.features));
             }
         }

@@ -1,13 +1,14 @@
 //! Turns TOML values into settings. Unlike `toml`'s own deserializer, this one takes `1e6` for a
 //! count, refuses unknown keys in any struct, and says in a run file's words what a value must be.
 
-use serde::de::value::{MapDeserializer, SeqDeserializer};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{
     DeserializeOwned, Deserializer, Error as _, IntoDeserializer, Unexpected, Visitor,
 };
 use toml::{Table, Value};
 
 use super::mistake::{Mistake, Problem};
+use super::tidy::into_table;
 use crate::Result;
 
 /// TOML has no null, so this or `false` turns an optional setting off.
@@ -161,6 +162,12 @@ impl<'de> Deserializer<'de> for Decoder {
         known: &[&str],
         visitor: V,
     ) -> Result<V::Value, Problem> {
+        if let Value::Table(table) = &self.0
+            && table.len() == 1
+        {
+            let entries = into_table(self.0).into_iter().map(|(key, value)| (key, Decoder(value)));
+            return visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(entries)));
+        }
         let Some(typed) = self.0.as_str() else { return self.refuse("a name in quotes") };
         let letters = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
         let meant = known.iter().find(|name| letters(name) == letters(typed));

@@ -58,6 +58,7 @@ impl Agent {
         if let Some(buffer) = self.learner.replay_buffer_mut() {
             learner.swap_replay_buffer(buffer)?;
         }
+        learner.hold_updates(self.holds_updates);
         self.learner = learner;
         if self.phase == Phase::Acted {
             self.phase = Phase::Ready;
@@ -109,6 +110,31 @@ impl Agent {
         (self.settings.steps, self.history.clock.total_steps) = (steps, steps);
         self.logs.stop_clock();
         Ok(())
+    }
+
+    /// Counts on from these steps, episodes and updates, as for a model that has learned elsewhere.
+    /// `epsilon` is how often a policy of action values explores until the next step.
+    pub fn set_past(&mut self, [steps, episodes, updates]: [u64; 3], epsilon: f32) -> Result<()> {
+        check::fraction("exploration_rate", epsilon.into())?;
+        let mut history = self.history.clone();
+        (history.clock.steps, history.clock.episodes, history.clock.updates) =
+            (steps, episodes, updates);
+        check::that(
+            history.is_sound(),
+            "the count of steps, episodes or updates",
+            steps.max(episodes).max(updates),
+            "below 2⁶²",
+        )?;
+        self.history = history;
+        self.learner.set_epsilon(epsilon);
+        Ok(())
+    }
+
+    /// Says whether an on-policy update waits when its [rollout](Self::rollout_mut) is full, until
+    /// the next step is asked for. Checkpoints do not keep this.
+    pub fn hold_updates(&mut self, holds: bool) {
+        self.holds_updates = holds;
+        self.learner.hold_updates(holds);
     }
 
     /// Counts steps and episodes from 0 again, so that schedules and warm-up start over.

@@ -20,10 +20,10 @@ use tolman_buffers::{ReplayBuffer, Rollout};
 use tolman_env::{Normalize, Pipeline, VecStep};
 use tolman_kernels::Helper;
 use tolman_log::Metrics;
-use tolman_policy::{Origin, Policy};
+use tolman_policy::{Head, Origin, Policy};
 use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
-pub use weights::Weights;
+pub use weights::{Moments, Weights};
 
 use crate::episodes::EpisodeLog;
 use crate::{
@@ -50,6 +50,7 @@ pub struct Agent {
     /// Kept for when the replay buffer is replaced.
     goal: Option<Arc<dyn Goal>>,
     interrupt: Interrupt,
+    holds_updates: bool,
     /// Threads may pay for one of these and not for the other.
     for_acting: Helper,
     for_updates: Helper,
@@ -124,6 +125,7 @@ impl Agent {
             logs: Logs::default(),
             goal: None,
             interrupt: Interrupt::default(),
+            holds_updates: false,
             for_acting: Helper::new(1),
             for_updates: Helper::new(1),
         })
@@ -217,7 +219,17 @@ impl Agent {
         Some((self.learner.finished_rollout()?, &mut self.logs.row))
     }
 
-    /// Whether an update was [paused](Interrupt::or_pause_when), and comes before the next step.
+    /// An on-policy algorithm's latest rollout, whether or not it is full. If it `evaluates`, the
+    /// steps so far have their values, and a full one has its advantages and returns.
+    ///
+    /// Changes to its rewards count until its update, which can be [held](Self::hold_updates).
+    pub fn rollout_mut(&mut self, evaluates: bool) -> Result<&mut Rollout> {
+        self.expect_whole()?;
+        let rollout = self.learner.rollout_mut(&self.pipeline, evaluates)?;
+        rollout.ok_or_else(|| Error::Setting(format!("{} has no rollout", self.algo)))
+    }
+
+    /// Whether an update was [paused](Interrupt::or_pause_when) or held, and comes before the next step.
     pub fn owes_update(&self) -> bool {
         self.learner.owes_update()
     }
@@ -307,6 +319,19 @@ impl Agent {
         origin.labels = self.settings.labels.clone();
         Policy::new(origin, self.pipeline.preparer().clone(), self.learner.network())
             .expect("`new` made one")
+    }
+
+    /// The same with the critic, so that it can be [asked](tolman_policy::Predictor::assess) for
+    /// values. A policy of action values needs none.
+    pub fn policy_with_critic(&self) -> Result<Policy> {
+        let policy = self.policy();
+        match self.learner.critic()? {
+            Some(critic) => Ok(policy.with_critic(critic)?),
+            None if matches!(policy.network().spec().head, Head::Values { .. }) => Ok(policy),
+            None => {
+                Err(Error::Setting(format!("{} has no critic that a policy can carry", self.algo)))
+            }
+        }
     }
 
     /// The critic's estimate for each observation, taken as the first of an episode. DQN gives

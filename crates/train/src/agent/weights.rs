@@ -14,6 +14,17 @@ use crate::{Error, Result, check};
 /// each array of them has a first axis of three, whose entries add up to the exact number.
 pub type Weights = BTreeMap<String, ArrayD<f32>>;
 
+/// An optimizer's state for one array of [`Weights`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moments {
+    /// The running mean of its gradient, in row-major order.
+    pub mean: Vec<f32>,
+    /// The running mean square.
+    pub square: Vec<f32>,
+    /// How many steps the optimizer has taken.
+    pub steps: u64,
+}
+
 /// The mean, the variance and the count of each normalised element of the observation.
 const OBSERVATIONS: &str = "normalizer.observations";
 /// `clip_obs` and `epsilon`.
@@ -72,6 +83,34 @@ impl Agent {
         if let Some(given) = returns {
             self.pipeline.moments_mut().last().into_iter().for_each(|own| *own = given[0]);
         }
+        Ok(())
+    }
+
+    /// Replaces the optimizers' state for some arrays of weights, by their names.
+    pub fn set_optimizer_state(&mut self, state: &BTreeMap<String, Moments>) -> Result<()> {
+        self.expect_whole()?;
+        let mut lengths = BTreeMap::new();
+        self.learner.visit_moments(&mut |name, [mean, _], _| {
+            _ = lengths.insert(name.to_owned(), mean.len())
+        });
+        for (name, Moments { mean, square, .. }) in state {
+            let is_sound =
+                lengths.get(name).is_some_and(|&len| [mean.len(), square.len()] == [len; 2])
+                    && mean.iter().chain(square).all(|x| x.is_finite())
+                    && square.iter().all(|&x| x >= 0.0);
+            if !is_sound {
+                return Err(Error::Setting(format!(
+                    "the optimizer's state for {name:?} is unsound, or fits no weights that learn"
+                )));
+            }
+        }
+        self.learner.visit_moments(&mut |name, [mean, square], steps| {
+            if let Some(given) = state.get(name) {
+                mean.copy_from_slice(&given.mean);
+                square.copy_from_slice(&given.square);
+                *steps = given.steps;
+            }
+        });
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ pub use settings::{OffPolicySettings, ReplaySettings, TrainFreq};
 use tolman_buffers::{ReplayBuffer, ReplayConfig, ReplayKind, Transition};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, ActorState, Head, Network, Visitor};
+use tolman_policy::{Actor, ActorState, Critic, Head, MomentVisitor, Network, Visitor};
 use tolman_spaces::{Batch, Goal, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
@@ -236,13 +236,6 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         }
         Ok(false)
     }
-
-    fn set_epsilon(&mut self, epsilon: f32) {
-        self.unperturbed
-            .iter_mut()
-            .chain([&mut self.actor])
-            .for_each(|actor| actor.set_epsilon(epsilon));
-    }
 }
 
 impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
@@ -354,6 +347,21 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         self.replayer.model.values(prepared, values);
+    }
+
+    fn critic(&self) -> Result<Option<Critic>> {
+        self.replayer.model.critic()
+    }
+
+    fn visit_moments(&mut self, visit: &mut MomentVisitor<'_>) {
+        self.replayer.model.visit_moments(visit);
+    }
+
+    fn set_epsilon(&mut self, epsilon: f32) {
+        self.unperturbed
+            .iter_mut()
+            .chain([&mut self.actor])
+            .for_each(|actor| actor.set_epsilon(epsilon));
     }
 
     fn device(&self) -> DeviceKind {
