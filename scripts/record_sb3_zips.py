@@ -244,24 +244,16 @@ def record_spaces_and_files() -> None:
     record("repacked", build(sb3.PPO), rewrite=strided_on_cuda, folder="agent/")
 
 
-def record_refused(contrib: Any) -> None:
+def record_refused() -> None:
     class OwnPolicy(ActorCriticPolicy):
         pass
 
     class OwnExtractor(FlattenExtractor):
         pass
 
-    def without_cnn_weights(tensors: Tensors) -> bytes:
-        return torch_file({name: torch.zeros(1) for name in tensors})
-
-    image = spaces.Box(0, 255, (1, 36, 36), np.uint8)
-    save("refused_cnn", build(sb3.PPO, image, policy="CnnPolicy"), without_cnn_weights)
-    save("refused_dict_image", build(sb3.PPO, spaces.Dict(eye=image)), without_cnn_weights)
     save("refused_policy", build(sb3.PPO, policy=OwnPolicy))
     save("refused_extractor", build(sb3.PPO, features_extractor_class=OwnExtractor))
     save("refused_activation", build(sb3.PPO, activation_fn=torch.nn.Softplus))
-    recurrent = build(contrib.RecurrentPPO, policy="MlpLstmPolicy", lstm_hidden_size=2)
-    save("refused_recurrent", recurrent)
     normed = build(sb3.PPO)
     normed.policy.mlp_extractor.policy_net[1] = torch.nn.LayerNorm(8)
     save("refused_tensor", normed)
@@ -285,7 +277,7 @@ def main() -> None:
 
         record_algorithms(sb3_contrib)
         record_spaces_and_files()
-        record_refused(sb3_contrib)
+        record_refused()
         run_old()
     write_fixture(str(FIXTURES / f"v{sb3.__version__[0]}"), cases)
 

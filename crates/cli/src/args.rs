@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 use tolman::train::DeviceKind;
+use tolman_onnx::Output;
 
 /// Deep reinforcement learning: fast on a CPU, and exact when resumed.
 #[derive(Parser)]
@@ -37,9 +38,15 @@ pub(crate) struct TrainArgs {
     /// The environment, such as CartPole-v1
     #[arg(required_unless_present = "config")]
     pub env: Option<String>,
-    /// Take the settings from a run file, not from a preset
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["algo", "env"])]
+    /// Take the settings from a run file, or from ENV's entry in a YAML file of the RL Zoo
+    #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Start from the networks and weights of a policy, a checkpoint or a Stable-Baselines3 zip
+    #[arg(long, value_name = "FILE")]
+    pub init: Option<PathBuf>,
+    /// The statistics of the VecNormalize that such a zip was trained with
+    #[arg(long, value_name = "FILE.pkl", requires = "init")]
+    pub vecnormalize: Option<PathBuf>,
     /// The source of all randomness [default: a fresh one]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -174,6 +181,9 @@ pub(crate) struct ExportArgs {
     /// Write the deterministic policy, from raw observation to action
     #[arg(long, value_name = "FILE", required_unless_present = "episodes")]
     pub onnx: Option<PathBuf>,
+    /// Further outputs of that model: probabilities, mean, std, log_prob, entropy, value, q_values
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "onnx")]
+    pub outputs: Vec<Output>,
     /// Write the episodes that the checkpoint stores to a file that any replay buffer loads
     #[arg(long, value_name = "FILE")]
     pub episodes: Option<PathBuf>,

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use tolman::buffers::BUFFER_FORMAT;
-use tolman::policy::{POLICY_FORMAT, Policy};
+use tolman::policy::{CHECKPOINT_FORMAT, POLICY_FORMAT, Policy};
 use tolman::policy_path;
+use tolman::store::Reader;
 use tolman::train::CheckpointHead;
 
 use crate::args::{ExportArgs, ImportArgs};
@@ -36,8 +37,13 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         ))?;
     }
     if let Some(output) = &args.onnx {
-        let policy = Policy::load(policy).map_err(Failure::refused)?;
-        let model = tolman_onnx::to_onnx(&policy).map_err(Failure::refused)?;
+        let mut policy = Policy::load(policy).map_err(Failure::refused)?;
+        let has_critic =
+            Reader::open(&checkpoint).is_ok_and(|file| file.kind() == CHECKPOINT_FORMAT.kind);
+        if has_critic && args.outputs.iter().any(|output| output.needs_critic()) {
+            policy = tolman::load_policy_with_critic(&checkpoint).map_err(Failure::refused)?;
+        }
+        let model = tolman_onnx::to_onnx_with(&policy, &args.outputs).map_err(Failure::refused)?;
         tolman::store::write_bytes(output, &model).map_err(Failure::failed)?;
         print(format_args!("Wrote {}", output.display()))?;
     }
@@ -49,11 +55,11 @@ pub(crate) fn import(args: &ImportArgs) -> Outcome {
     if args.vecnormalize.iter().any(|path| path.canonicalize().is_ok_and(|path| path == output)) {
         return Err(Failure::refused("the output would replace the normaliser that is being read"));
     }
-    if tolman::store::Reader::open(&args.model).is_ok() {
+    if Reader::open(&args.model).is_ok() {
         let path = args.model.display();
         return Err(Failure::refused(format!("{path} is Tolman's own, and needs no import")));
     }
-    let imported = tolman_import::import_sb3(&args.model, args.vecnormalize.as_deref());
+    let imported = tolman::import::import_sb3(&args.model, args.vecnormalize.as_deref());
     let imported = imported.map_err(Failure::refused)?;
     imported.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
     imported.policy.save(&args.output).map_err(Failure::failed)?;

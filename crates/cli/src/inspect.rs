@@ -85,6 +85,14 @@ fn describe_encoder(policy: &Policy) -> Option<String> {
     if let Some(custom) = graph.custom() {
         return Some(format!("custom {:?} {}", custom.name, custom.outputs));
     }
+    let is_own = |step: &Step| step.name.contains("encoder.") && !step.name.contains("encoder.cnn");
+    if graph.steps().iter().any(is_own) {
+        let learned = graph
+            .steps()
+            .iter()
+            .filter(|step| step.name.contains("encoder.") && step.tied.is_none());
+        return Some(learned.map(describe_layer).collect::<Vec<_>>().join(", "));
+    }
     let field = |field| {
         let is_read = |step: &&Step| matches!(step.op, Op::Field { index, .. } if index == field);
         let mut steps = graph.steps().iter().skip_while(|step| !is_read(step));
@@ -98,4 +106,15 @@ fn describe_encoder(policy: &Policy) -> Option<String> {
     };
     let all = (0..fields(policy.preparer().layout()).count()).map(field);
     graph.has(|op| matches!(op, Op::Field { .. })).then(|| all.collect::<Vec<_>>().join(", "))
+}
+
+fn describe_layer(step: &Step) -> String {
+    let kind = match step.op {
+        Op::Conv(_) => "conv",
+        Op::Dense { .. } => "dense",
+        Op::Embedding(_) => "embedding",
+        Op::Norm(_) | Op::BatchNorm => "norm",
+        _ => "weights",
+    };
+    format!("{kind} {}", step.channels())
 }

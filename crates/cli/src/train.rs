@@ -1,5 +1,7 @@
+use std::path::Path;
+
 use tolman::prelude::*;
-use tolman::{RunFile, Summary};
+use tolman::{Pretrained, RunFile, Summary};
 
 use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
 use crate::eval::note_on_cuts;
@@ -8,17 +10,42 @@ use crate::output::{Failure, Outcome, note, print, print_fields};
 use crate::signals::Signals;
 
 pub(crate) fn train(args: TrainArgs, mut options: RunOptions, host: Option<&dyn Host>) -> Outcome {
-    let mut file = match &args.config {
-        Some(path) => RunFile::read(path).map_err(Failure::refused)?,
-        None => RunFile::preset(&args.algo.unwrap_or_default(), &args.env.unwrap_or_default()),
-    };
+    let mut file = run_file(&args).map_err(Failure::refused)?;
+    let first = args.init.as_ref().map(|path| Pretrained::open(path, args.vecnormalize.as_deref()));
+    let first = first.transpose().map_err(Failure::refused)?;
+    if let Some(first) = &first {
+        first.shape(&mut file).map_err(Failure::refused)?;
+        let warnings = first.warnings().into_iter().filter(|_| !args.running.common.quiet);
+        warnings.for_each(|warning| note(format_args!("warning: {warning}")));
+    }
     args.set.iter().try_for_each(|(key, value)| file.set(key, value)).map_err(Failure::refused)?;
     let mut config = file.resolve().map_err(Failure::refused)?;
     config.steps = args.running.steps.unwrap_or(config.steps);
     config.seed = args.seed.or(config.seed);
     config.n_envs = args.n_envs.unwrap_or(config.n_envs);
     connect(config.clone(), &args.running, &mut options, host)?;
-    carry_out(&args.running, options, |options| Run::create(config, args.out.as_deref(), options))
+    carry_out(&args.running, options, |options| {
+        Run::create_from(first.as_ref(), config, args.out.as_deref(), options)
+    })
+}
+
+fn run_file(args: &TrainArgs) -> tolman::Result<RunFile> {
+    let is_yaml = |path: &Path| {
+        path.extension()
+            .is_some_and(|own| ["yml", "yaml"].iter().any(|yaml| own.eq_ignore_ascii_case(yaml)))
+    };
+    let refuse = |reason: &str| Err(tolman::Error::Setting(reason.into()));
+    match (args.config.as_deref(), &args.algo, &args.env) {
+        (None, Some(algo), Some(env)) => Ok(RunFile::preset(algo, env)),
+        (Some(path), Some(algo), Some(env)) if is_yaml(path) => RunFile::read_zoo(path, algo, env),
+        (Some(path), None, None) if !is_yaml(path) => RunFile::read(path),
+        (Some(path), ..) if !is_yaml(path) => refuse(
+            "a run file names its algorithm and environment, so ALGO and ENV cannot be used with it",
+        ),
+        _ => refuse(
+            "a file of the RL Zoo needs ALGO and ENV, as in: tolman train ppo CartPole-v1 --config ppo.yml",
+        ),
+    }
 }
 
 pub(crate) fn resume(

@@ -18,12 +18,15 @@ pub enum Error {
     /// The file is past one of the limits on size.
     #[error("{file} is too large to import: {reason}")]
     TooLarge { file: String, reason: String },
-    /// The normaliser is for other observations than the model's.
+    /// The file is for another model.
     #[error("{file} does not fit the model: {reason}")]
     Mismatch { file: String, reason: String },
+    /// Some tensors are not those of the model.
+    #[error("the weights do not fit the model: {0}")]
+    Weights(String),
 }
 
-pub(crate) type Result<T> = std::result::Result<T, Fault>;
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// An [`Error`] that does not know its file yet.
 #[derive(Debug)]
@@ -46,6 +49,24 @@ impl Fault {
             Self::Damaged(reason) => Self::Damaged(format!("in `{part}`, {reason}")),
             Self::TooLarge(reason) => Self::TooLarge(format!("in `{part}`, {reason}")),
             other => other,
+        }
+    }
+
+    /// For tensors that came of no file.
+    pub fn of_weights(self) -> Error {
+        Error::Weights(printable(&self.into_reason()))
+    }
+
+    /// For a file that is sound, and is being put into a model that may be another.
+    pub fn into_mismatch(self) -> Self {
+        Self::Mismatch(self.into_reason())
+    }
+
+    pub fn into_reason(self) -> String {
+        match self {
+            Self::Read(cause) => cause.to_string(),
+            Self::Unsupported(what) => format!("there is {what}"),
+            Self::Damaged(reason) | Self::TooLarge(reason) | Self::Mismatch(reason) => reason,
         }
     }
 

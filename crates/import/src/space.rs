@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tolman_spaces::transform::is_channels_last;
-use tolman_spaces::{Layout, Leaf, Plane, Space};
+use tolman_spaces::{ACTION_MASK, Layout, Leaf, Plane, Space};
 
 use crate::array::{Kind, element_count};
 use crate::error::{Fault, Result};
@@ -11,10 +11,13 @@ use crate::numpy::{self, Array, check_elements};
 use crate::pickle::Object;
 
 const MAX_FIELDS: usize = 1024;
+/// The key of the environment's own observation, beside its action mask.
+const OBSERVATION: &str = "observation";
 
+#[derive(Clone, Debug)]
 pub struct Observations {
     pub layout: Layout,
-    /// The layout's leaves, by index, in the order that SB3 joins their features in.
+    /// The layout's fields, by index, in the order that SB3 joins their features in.
     order: Vec<usize>,
 }
 
@@ -45,20 +48,79 @@ impl Observations {
         Ok(Self { layout: layout(&Space::dict(fields))?, order })
     }
 
-    /// For each of Tolman's features, its place among SB3's.
-    pub fn feature_places(&self) -> Vec<usize> {
-        let leaves = self.layout.leaves();
-        let mut starts = vec![0; leaves.len()];
-        let mut next = 0;
-        for &leaf in &self.order {
-            starts[leaf] = next;
-            next += leaves[leaf].features;
+    /// For a layout of ours, whose fields SB3 would join in the order of `keys`.
+    pub fn in_order(layout: Layout, keys: &[String]) -> Self {
+        let mut own = Self { layout, order: Vec::new() };
+        let mut order = Vec::from_iter(0..own.fields().len());
+        order.sort_by_key(|&field| keys.iter().position(|key| key == own.key(field)));
+        own.order = order;
+        own
+    }
+
+    /// All leaves but an action mask.
+    pub fn fields(&self) -> Vec<&Leaf> {
+        self.layout.leaves().iter().filter(|leaf| !leaf.is_action_mask()).collect()
+    }
+
+    /// A field's key in the environment's own observation, which lies beside any mask.
+    pub fn key(&self, field: usize) -> &str {
+        let path = &self.fields()[field].path;
+        let is_masked = self.layout.leaves().iter().any(Leaf::is_action_mask);
+        let inner = path.strip_prefix(OBSERVATION).filter(|_| is_masked);
+        inner.map_or(path, |inner| inner.trim_start_matches('.'))
+    }
+
+    /// The fields' keys, in SB3's order.
+    pub fn keys(&self) -> Vec<&str> {
+        self.order.iter().map(|&field| self.key(field)).collect()
+    }
+
+    /// The fields that a CNN would read: images, or without any, planes of numbers.
+    pub fn images(&self) -> Vec<usize> {
+        let fields = self.fields();
+        let has_image = fields.iter().any(|leaf| leaf.is_image());
+        let is_read = |leaf: &Leaf| match has_image {
+            true => leaf.is_image(),
+            false => {
+                leaf.shape.len() == 3 && leaf.choices(0).is_none() && !is_channels_last(&leaf.shape)
+            }
+        };
+        (0..fields.len()).filter(|&field| is_read(fields[field])).collect()
+    }
+
+    /// For each of Tolman's features, its place among SB3's. `encoded` gives the number of features
+    /// of a field that goes through a CNN.
+    pub fn feature_places(&self, encoded: impl Fn(usize) -> Option<usize>) -> Vec<usize> {
+        let fields = self.fields();
+        let mut places = vec![Vec::new(); fields.len()];
+        let mut start = 0;
+        for &field in &self.order {
+            let leaf = fields[field];
+            places[field] = match encoded(field) {
+                Some(features) => (start..start + features).collect(),
+                None => {
+                    (0..leaf.features).map(|feature| start + place_in_leaf(leaf, feature)).collect()
+                }
+            };
+            start += places[field].len();
         }
-        let mut places = Vec::new();
-        for (leaf, start) in leaves.iter().zip(starts) {
-            places.extend((0..leaf.features).map(|feature| start + place_in_leaf(leaf, feature)));
+        places.concat()
+    }
+
+    /// The layout of the environment's own observations.
+    pub fn without_mask(&self) -> Result<Layout> {
+        match self.layout.space() {
+            Space::Dict(fields) if fields.keys().eq([ACTION_MASK, OBSERVATION]) => {
+                layout(&fields[OBSERVATION])
+            }
+            _ => Ok(self.layout.clone()),
         }
-        places
+    }
+
+    /// The layout of a model that also takes masks of `width` entries.
+    pub fn with_mask(&self, width: usize) -> Result<Layout> {
+        let own = self.layout.space().clone();
+        layout(&Space::dict([(ACTION_MASK, Space::multi_binary(&[width])), (OBSERVATION, own)]))
     }
 }
 

@@ -1,7 +1,7 @@
-//! A state dict as `torch.save` writes it: a zip since PyTorch 1.6, and a run of pickles before.
+//! What `torch.save` writes: a zip since PyTorch 1.6, and a run of pickles before.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::archive::{Archive, Budget};
 use crate::array::{Dtype, View, element_count};
@@ -9,20 +9,33 @@ use crate::error::{Fault, Result};
 use crate::numpy::{size, sizes};
 use crate::pickle::{Object, Pickle};
 
+/// An array of numbers.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
+    /// Its axes.
     pub shape: Vec<usize>,
-    /// In row-major order.
+    /// Its numbers in row-major order, as many as the axes make.
     pub values: Vec<f32>,
 }
 
+impl Tensor {
+    pub(crate) fn zeros(shape: &[usize]) -> Self {
+        Self { shape: shape.into(), values: vec![0.0; element_count(shape)] }
+    }
+}
+
+/// Tensors by name.
 pub type Tensors = BTreeMap<String, Tensor>;
 
-/// Reads the tensors that `wanted` picks by name. It may also refuse a name.
-pub fn read(
+/// Reads the tensor that an object of the file stands for.
+pub type ReadTensor<'a> = dyn FnMut(Object<'_>) -> Result<Tensor> + 'a;
+
+/// Shows `read` what was saved.
+pub fn read<T>(
     mut file: &[u8],
     budget: &Budget,
-    wanted: impl Fn(&str) -> Result<bool>,
-) -> Result<Tensors> {
+    read: impl FnOnce(Object<'_>, &mut ReadTensor<'_>) -> Result<T>,
+) -> Result<T> {
     if file.starts_with(b"PK") {
         let mut archive = Archive::open(file, "data.pkl", budget)?;
         if archive.has("byteorder") && archive.read("byteorder")? != b"little" {
@@ -30,44 +43,50 @@ pub fn read(
         }
         let pickle = archive.read("data.pkl")?;
         let storage = |key: &str| archive.read(&format!("data/{key}")).map(Cow::from);
-        return gather(Pickle::read(&mut &pickle[..])?.root(), budget, wanted, storage);
+        return read(Pickle::read(&mut &pickle[..])?.root(), &mut reader(budget, storage));
     }
     // A magic number, a version and a description of the system come first.
     for _ in 0..3 {
         Pickle::read(&mut file)?;
     }
     let pickle = Pickle::read(&mut file)?;
-    let storages = legacy_storages(pickle.root(), file)?;
-    gather(pickle.root(), budget, wanted, |key| {
-        storages.get(key).map(|&bytes| bytes.into()).ok_or_else(|| no_storage(key))
+    let storages = legacy_storages(&pickle, file)?;
+    let storage =
+        |key: &str| storages.get(key).map(|&bytes| bytes.into()).ok_or_else(|| no_storage(key));
+    read(pickle.root(), &mut reader(budget, storage))
+}
+
+/// The tensors of a state dict, and their names in its order. A tensor that a shared module gives
+/// several names is listed under the first.
+pub fn state_dict(file: &[u8], budget: &Budget) -> Result<(Tensors, Vec<String>)> {
+    read(file, budget, |root, read| {
+        let (mut tensors, mut order, mut seen) = (Tensors::new(), Vec::new(), BTreeSet::new());
+        for (name, tensor) in root.entries()?.filter(|(_, tensor)| !tensor.is_none()) {
+            let name = name.text()?;
+            let Record { key, offset, .. } = Record::read(tensor)?;
+            order.extend(seen.insert((key, offset)).then(|| name.to_owned()));
+            tensors.insert(name.into(), read(tensor).map_err(|fault| fault.within(name))?);
+        }
+        Ok((tensors, order))
     })
 }
 
-fn gather<'a>(
-    state_dict: Object<'_>,
+fn reader<'a>(
     budget: &Budget,
-    wanted: impl Fn(&str) -> Result<bool>,
     mut storage: impl FnMut(&str) -> Result<Cow<'a, [u8]>>,
-) -> Result<Tensors> {
-    let mut tensors = Tensors::new();
+) -> impl FnMut(Object<'_>) -> Result<Tensor> {
     let mut storages = BTreeMap::new();
-    for (name, tensor) in state_dict.entries()? {
-        let name = name.text()?;
-        if !wanted(name)? {
-            continue;
-        }
+    move |tensor| {
         let Record { key, dtype, offset, shape, strides } = Record::read(tensor)?;
         if !storages.contains_key(key) {
-            storages.insert(key, storage(key)?);
+            storages.insert(key.to_owned(), storage(key)?);
         }
         // A stride of 0 can make a huge tensor of a tiny storage.
         budget.spend(element_count(&shape).saturating_mul(size_of::<f32>()) as u64)?;
         let view = View { dtype, shape: &shape, strides: &strides, offset };
-        let elements = view.elements(&storages[key]).map_err(|fault| fault.within(name))?;
-        let values = elements.map(|x| x as f32).collect();
-        tensors.insert(name.into(), Tensor { shape, values });
+        let values = view.elements(&storages[key])?.map(|x| x as f32).collect();
+        Ok(Tensor { shape, values })
     }
-    Ok(tensors)
 }
 
 /// A pickled tensor, which is a view of the storage named `key`.
@@ -93,6 +112,8 @@ impl<'a> Record<'a> {
             "torch.FloatStorage" => "f4",
             "torch.DoubleStorage" => "f8",
             "torch.LongStorage" => "i8",
+            "torch.IntStorage" => "i4",
+            "torch.BoolStorage" | "torch.ByteStorage" => "u1",
             other => return Err(Fault::Unsupported(format!("tensors of the type `{other}`"))),
         };
         Ok(Self {
@@ -105,14 +126,13 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Splits what follows the state dict: a list of keys, then each storage's length and elements.
+/// Splits what follows the pickle that was `saved`: a list of keys, then each storage's length and elements.
 fn legacy_storages<'a>(
-    state_dict: Object<'_>,
+    saved: &Pickle<'_>,
     mut rest: &'a [u8],
 ) -> Result<BTreeMap<String, &'a [u8]>> {
     let mut widths = BTreeMap::new();
-    for (_, tensor) in state_dict.entries()? {
-        let record = Record::read(tensor)?;
+    for record in saved.objects().filter_map(|object| Record::read(object).ok()) {
         widths.insert(record.key, record.dtype.width);
     }
     let mut storages = BTreeMap::new();

@@ -28,6 +28,9 @@ pub enum Error {
     /// A built-in environment could not be made.
     #[error(transparent)]
     Task(#[from] tolman_tasks::Error),
+    /// A file of Stable-Baselines3 could not be used.
+    #[error(transparent)]
+    Import(#[from] tolman_import::Error),
     /// Training, or one of the parts that it is made of, failed.
     #[error(transparent)]
     Train(tolman_train::Error),

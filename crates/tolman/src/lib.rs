@@ -2,19 +2,22 @@
 
 mod config;
 mod error;
+mod pretrained;
 mod run;
+pub mod sb3;
 
 pub use config::{
     Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, Registered, RunConfig, RunFile,
-    StopConfig, Sweep, SweepSettings, Trial, load_trainer, presets, register_algorithm,
-    register_environment,
+    StopConfig, Sweep, SweepSettings, Trial, load_policy_with_critic, load_trainer, presets,
+    register_algorithm, register_environment,
 };
 pub use error::{Error, Result};
+pub use pretrained::Pretrained;
 pub use run::{Run, RunOptions, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path};
 pub use {
     tolman_algos as algos, tolman_buffers as buffers, tolman_distributions as distributions,
-    tolman_env as env, tolman_log as log, tolman_policy as policy, tolman_spaces as spaces,
-    tolman_store as store, tolman_tasks as tasks, tolman_train as train,
+    tolman_env as env, tolman_import as import, tolman_log as log, tolman_policy as policy,
+    tolman_spaces as spaces, tolman_store as store, tolman_tasks as tasks, tolman_train as train,
 };
 
 /// Networks and optimizers, and what makes a burn module the encoder of an algorithm.

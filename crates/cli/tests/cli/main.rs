@@ -8,6 +8,7 @@ mod registered;
 mod shipping;
 #[cfg(target_os = "linux")]
 mod signals;
+mod starting;
 
 use std::fs;
 use std::path::PathBuf;

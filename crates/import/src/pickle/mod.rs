@@ -57,6 +57,11 @@ impl<'a> Pickle<'a> {
         reader::read(input)
     }
 
+    /// Everything that the pickle made, whether or not it kept that.
+    pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
+        (0..self.nodes.len()).map(|id| Object { pickle: self, id })
+    }
+
     pub fn root(&self) -> Object<'_> {
         Object { pickle: self, id: self.root }
     }

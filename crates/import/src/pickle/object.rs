@@ -106,6 +106,35 @@ impl<'a> Object<'a> {
         self.call().is_ok_and(|(callee, _)| callee.name() == name)
     }
 
+    /// The qualified name of a function that cloudpickle spelt out, and the values of its closure.
+    pub fn function(self) -> Option<(&'a str, Vec<Self>)> {
+        // Up to cloudpickle 1.4, one call made it whole.
+        if let Ok((callee, arguments)) = self.call()
+            && callee.name().ends_with("._fill_function")
+        {
+            let state = arguments.item(1).ok()?;
+            let values = state.get("closure_values").and_then(Self::items);
+            return Some((
+                state.get("qualname").and_then(Self::text).ok()?,
+                values.ok()?.collect(),
+            ));
+        }
+        let slots = self.pickle.objects().find_map(|object| {
+            let (callee, arguments) = object.call().ok()?;
+            let is_ours = arguments.item(0).ok()?.id == self.id
+                && callee.name().ends_with("._function_setstate");
+            arguments.item(1).and_then(|state| state.item(1)).ok().filter(|_| is_ours)
+        })?;
+        let cells = slots.get("__closure__").and_then(Self::items).ok()?;
+        let values =
+            cells.map(|cell| cell.call().and_then(|(_, arguments)| arguments.item(0)).ok());
+        Some((slots.get("__qualname__").and_then(Self::text).ok()?, values.collect::<Option<_>>()?))
+    }
+
+    pub fn integer(self) -> Option<i64> {
+        if let Kind::Int(value) = self.node().kind { Some(value) } else { None }
+    }
+
     pub fn persistent_id(self) -> Result<Self> {
         match self.node().kind {
             Kind::Persistent(id) => Ok(self.at(id)),

@@ -8,12 +8,9 @@ use crate::files::{
 #[test]
 fn what_cannot_be_converted_is_named() {
     for (name, words) in [
-        ("cnn", "CNN policy `stable_baselines3.common.policies.ActorCriticCnnPolicy`"),
-        ("dict_image", "features_extractor.extractors.eye.cnn"),
         ("policy", "policy class `OwnPolicy"),
         ("extractor", "feature extractor `OwnExtractor"),
         ("activation", "activation `torch.nn.modules.activation.Softplus`"),
-        ("recurrent", "recurrent policy `sb3_contrib.common.recurrent.policies."),
         ("tensor", "unknown tensor `mlp_extractor.policy_net.1."),
         ("squash", "`squash_output` without gSDE"),
     ] {
@@ -73,11 +70,16 @@ fn tensors_must_fit_the_spaces_and_settings() {
     let with_space_of = |name, key| {
         Unzipped::model("ppo").with_pickle(key, &Unzipped::model(name).pickle(key)).import()
     };
-    assert_refused(with_space_of("image", "observation_space"), "takes 3 numbers, but is given 20");
+    assert_refused(
+        with_space_of("image", "observation_space"),
+        "has the shape [8, 3], not [8, 20]",
+    );
     assert_refused(with_space_of("dqn", "action_space"), "`log_std`");
     let with = |name, key, value| Unzipped::model(name).with_value(key, value).import();
     assert_refused(with("ppo", "use_sde", json!(true)), "`log_std` has the shape [2], not [6, 2]");
-    assert_refused(with("qrdqn", "policy_kwargs", json!({ "n_quantiles": 0 })), "not 0 quantiles");
+    // The tensors say how many quantiles there are.
+    let miscounted = with("qrdqn", "policy_kwargs", json!({ "n_quantiles": 0 })).unwrap();
+    assert_eq!(miscounted.policy, import("qrdqn").unwrap().policy);
 }
 
 #[test]

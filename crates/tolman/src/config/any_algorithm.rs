@@ -38,6 +38,9 @@ pub(super) trait AnyAlgorithm: Any + Send + Sync {
 
     /// Loads a checkpoint of the same algorithm.
     fn load(&self, path: &Path, envs: Box<dyn VecEnv>, device: DeviceKind) -> Result<Trainer>;
+
+    /// The same without environments, on the CPU.
+    fn load_agent(&self, path: &Path, n_envs: usize) -> Result<Agent>;
 }
 
 impl<A: Algorithm + Clone + Send + Sync + 'static> AnyAlgorithm for A {
@@ -80,5 +83,9 @@ impl<A: Algorithm + Clone + Send + Sync + 'static> AnyAlgorithm for A {
 
     fn load(&self, path: &Path, envs: Box<dyn VecEnv>, device: DeviceKind) -> Result<Trainer> {
         Ok(Trainer::load_on::<A>(path, envs, device)?)
+    }
+
+    fn load_agent(&self, path: &Path, n_envs: usize) -> Result<Agent> {
+        Ok(Agent::load_on::<A>(path, n_envs, DeviceKind::Cpu)?)
     }
 }

@@ -24,7 +24,7 @@ const USUAL_EPISODES: i64 = 100;
 /// A run's settings as text gives them: a preset or a file, and changes on top. Nothing is checked
 /// until [`resolve`](Self::resolve).
 #[derive(Clone, Debug, PartialEq)]
-pub struct RunFile(pub(super) Table);
+pub struct RunFile(pub(crate) Table);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,7 +56,10 @@ impl RunFile {
 
     /// Reads a TOML file of up to 1 MiB, in UTF-8 or, with a byte order mark, UTF-16.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read_with(path.as_ref(), Self::parse)
+    }
+
+    pub(super) fn read_with(path: &Path, parse: impl FnOnce(&str) -> Result<Self>) -> Result<Self> {
         let mut bytes = Vec::new();
         let read =
             File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
@@ -69,7 +72,7 @@ impl RunFile {
         // Another encoding's letters do no harm in a comment, and no setting accepts what they
         // are replaced with.
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        Self::parse(&text).map_err(|error| invalid(&error))
+        parse(&text).map_err(|error| invalid(&error))
     }
 
     /// Reads TOML text that nests at most 32 levels deep. Names may have any letter case, and
@@ -89,11 +92,15 @@ impl RunFile {
                 text.lines().nth(line - 1).unwrap_or("").trim().chars().take(80).collect();
             Error::Setting(format!("invalid TOML on line {line}, {shown:?}: {}", error.message()))
         })?;
+        Self::tidied(table)
+    }
+
+    pub(crate) fn tidied(table: Table) -> Result<Self> {
         Ok(Self::new(into_table(tidy(table.into())?)))
     }
 
     /// The run file that a policy keeps, if it came from a [`RunConfig`].
-    pub(super) fn of_policy(policy: &Policy) -> Result<Option<Self>> {
+    pub(crate) fn of_policy(policy: &Policy) -> Result<Option<Self>> {
         policy.origin().labels.get(RUN_LABEL).map(|text| Self::parse(text)).transpose()
     }
 

@@ -6,6 +6,7 @@ mod built_in;
 mod decode;
 mod env;
 mod file;
+mod foreign;
 mod mistake;
 mod names;
 mod presets;
@@ -14,6 +15,7 @@ mod sweep;
 mod tidy;
 mod warnings;
 mod write;
+mod zoo;
 
 use std::path::Path;
 
@@ -21,6 +23,7 @@ pub use built_in::Algo;
 pub use env::{EnvConfig, EnvSource};
 use file::RUN_LABEL;
 pub use file::RunFile;
+pub(crate) use foreign::table_of_json;
 pub use presets::presets;
 pub use registry::{Registered, register_algorithm, register_environment};
 pub use sweep::{Sweep, SweepSettings, Trial};
@@ -235,4 +238,14 @@ pub fn load_trainer(
 ) -> Result<Trainer> {
     let algo = Algo::of_checkpoint(&CheckpointHead::read(&checkpoint)?)?;
     algo.settings().load(checkpoint.as_ref(), Box::new(envs), device)
+}
+
+/// The policy of a checkpoint, [with its critic](Agent::policy_with_critic).
+pub fn load_policy_with_critic(checkpoint: impl AsRef<Path>) -> Result<Policy> {
+    Ok(load_agent(checkpoint.as_ref())?.policy_with_critic()?)
+}
+
+pub(crate) fn load_agent(checkpoint: &Path) -> Result<Agent> {
+    let head = CheckpointHead::read(checkpoint)?;
+    Algo::of_checkpoint(&head)?.settings().load_agent(checkpoint, head.n_envs())
 }

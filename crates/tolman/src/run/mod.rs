@@ -21,7 +21,7 @@ use resume::{configs_in, expect_nothing_to_lose, load};
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
 use tolman_train::{Interrupt, Trainer};
 
-use crate::{Result, RunConfig};
+use crate::{Pretrained, Result, RunConfig};
 
 /// Where a run stood when [`Run::train`] returned.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,11 +61,24 @@ impl Run {
     /// Sets a new run up in `out`, or in the next free `runs/ALGO-ENV_N`. Nothing is written
     /// unless every setting is valid and the folder holds no run.
     pub fn create(config: RunConfig, out: Option<&Path>, options: &RunOptions) -> Result<Self> {
+        Self::create_from(None, config, out, options)
+    }
+
+    /// The same from any `first` weights, which the settings were [shaped](Pretrained::shape) for.
+    pub fn create_from(
+        first: Option<&Pretrained>,
+        config: RunConfig,
+        out: Option<&Path>,
+        options: &RunOptions,
+    ) -> Result<Self> {
         let config = config.with_workers(options.workers).seeded()?;
-        let trainer = config.trainer_on(options.training_envs(&config)?, options.device)?;
-        let trainer = options.with_any_workers(trainer, &config)?;
+        let mut trainer = config.trainer_on(options.training_envs(&config)?, options.device)?;
+        first.iter().try_for_each(|first| first.give_to(trainer.agent_mut()))?;
+        let mut trainer = options.with_any_workers(trainer, &config)?;
         let callbacks = Callbacks::new(&config, options)?;
         let folder = Folder::create(out, &config)?;
+        // With a run file alone, resuming would start from fresh weights.
+        first.iter().try_for_each(|_| trainer.save(folder.file(CHECKPOINT)))?;
         folder.write_run_file(&config)?;
         Self::assemble(config, trainer, callbacks, folder, options)
     }
