@@ -129,6 +129,44 @@ impl Buffer {
         self.with(py, |buffer| Ok(buffer.len()))
     }
 
+    /// How many steps of the first environment were ever added.
+    fn added(&self, py: Python<'_>) -> PyResult<u64> {
+        self.with(py, |buffer| Ok(buffer.added(0)))
+    }
+
+    /// A copy of one of SB3's arrays, as far as it is filled, along the axes of steps and environments.
+    fn array<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+        let codec = &self.codecs[usize::from(name == "actions")];
+        let is_numbers = ["rewards", "dones", "timeouts"].contains(&name);
+        let layout = &codec.layout;
+        let (batch, numbers, axes) = self.with(py, |buffer| {
+            let n_envs = buffer.config().n_envs;
+            let steps = (0..n_envs).map(|env| buffer.transitions(env).count()).max().unwrap_or(0);
+            let mut batch = Batch::try_new(layout, if is_numbers { 0 } else { steps * n_envs })?;
+            let mut numbers = vec![0.0; steps * n_envs];
+            for env in 0..n_envs {
+                for (place, step) in buffer.transitions(env) {
+                    let row = place * n_envs + env;
+                    match name {
+                        "rewards" => numbers[row] = step.reward,
+                        "dones" => numbers[row] = step.ending.is_some().into(),
+                        "timeouts" => {
+                            numbers[row] = (step.ending == Some(Ending::Truncated)).into()
+                        }
+                        "actions" => batch.row_mut(row).copy_from(step.action)?,
+                        "observations" => batch.row_mut(row).copy_from(step.obs)?,
+                        _ => batch.row_mut(row).copy_from(step.next_obs)?,
+                    }
+                }
+            }
+            Ok((batch, numbers, [steps, n_envs]))
+        })?;
+        match is_numbers {
+            true => Ok(PyArray1::from_vec(py, numbers).reshape(axes)?.into_any()),
+            false => codec.write_shaped(py, &batch, &axes),
+        }
+    }
+
     fn episode_lengths(&self, py: Python<'_>) -> PyResult<Vec<usize>> {
         self.with(py, |buffer| Ok(buffer.episodes().map(|episode| episode.length).collect()))
     }

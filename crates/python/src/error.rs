@@ -20,6 +20,9 @@ impl<T, E: Into<tolman::Error>> OrRaise<T> for Result<T, E> {
             let message = error.to_string();
             match error {
                 tolman::Error::Train(error) => exception(error, message),
+                tolman::Error::Import(tolman::import::Error::Read { cause, .. }) => {
+                    io::Error::new(cause.kind(), message).into()
+                }
                 _ => PyValueError::new_err(message),
             }
         })

@@ -1,6 +1,7 @@
 //! The native half of the Python package, `tolman._native`. Nothing here is public in Python: the
 //! classes that people use are in `python/tolman`.
 
+mod assessment;
 mod buffer;
 mod builtin;
 mod checker;
@@ -15,6 +16,7 @@ mod numerics;
 mod pictures;
 mod policy;
 mod remote;
+mod sb3;
 mod settings;
 mod sweep;
 
@@ -27,9 +29,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<assessment::Assessment>()?;
     module.add_class::<buffer::Buffer>()?;
     module.add_class::<builtin::BuiltinEnvs>()?;
     module.add_class::<model::Model>()?;
+    module.add_class::<model::Rollout>()?;
     module.add_class::<policy::Policy>()?;
     module.add_class::<policy::Predictor>()?;
     module.add_class::<remote::Collector>()?;
@@ -53,5 +57,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(settings::is_optional, module)?)?;
     module.add_function(wrap_pyfunction!(settings::is_schedule, module)?)?;
     module.add_function(wrap_pyfunction!(sweep::plan_sweep, module)?)?;
+    sb3::register(module)?;
     log::register(module)
 }

@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use numpy::ndarray::Array4;
-use numpy::{PyArray4, PyReadonlyArrayDyn};
+use numpy::{PyArray1, PyArray4, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tolman::policy::{self, MemorySpec};
 use tolman::spaces::{Rng, Stream};
+use tolman_onnx::Output;
 
+use crate::assessment::Assessment;
 use crate::codec::Codec;
 use crate::error::{OrRaise, guarded};
+use crate::log::value_error;
 
 /// The observation and the action space.
 pub(crate) type Codecs = Arc<[Codec; 2]>;
@@ -42,12 +45,27 @@ impl Policy {
     }
 }
 
+/// The policy, for observations that may be `normalized` already.
+fn acting(policy: &policy::Policy, normalized: bool) -> policy::Policy {
+    if normalized { policy.without_normalizer() } else { policy.clone() }
+}
+
+fn onnx_outputs(names: &[String]) -> PyResult<Vec<Output>> {
+    names.iter().map(|name| name.parse().map_err(value_error)).collect()
+}
+
 #[pymethods]
 impl Policy {
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         let load = || policy::Policy::load(tolman::policy_path(path)).or_raise();
         Self::new(py, guarded(|| py.detach(load))?)
+    }
+
+    /// That of a checkpoint, with its critic.
+    #[staticmethod]
+    fn load_with_critic(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        Self::new(py, guarded(|| py.detach(|| tolman::load_policy_with_critic(path).or_raise()))?)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -66,10 +84,79 @@ impl Policy {
         Ok(Self { codecs: codecs_for(&policy, &spaces)?, policy })
     }
 
-    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        let model = tolman_onnx::to_onnx(&self.policy)
-            .map_err(|error| PyValueError::new_err(error.to_string()))?;
+    fn export_onnx(&self, py: Python<'_>, path: PathBuf, outputs: Vec<String>) -> PyResult<()> {
+        let model = tolman_onnx::to_onnx_with(&self.policy, &onnx_outputs(&outputs)?)
+            .map_err(value_error)?;
         py.detach(|| tolman::store::write_bytes(&path, &model)).or_raise()
+    }
+
+    /// Whether any of these outputs of an ONNX model comes of a critic.
+    #[staticmethod]
+    fn needs_critic(outputs: Vec<String>) -> PyResult<bool> {
+        Ok(onnx_outputs(&outputs)?.into_iter().any(Output::needs_critic))
+    }
+
+    /// What it thinks of the last of some `frames`, going on from `state`.
+    fn assess(
+        &self,
+        frames: Vec<Bound<'_, PyAny>>,
+        normalized: bool,
+        state: Option<PyReadonlyArrayDyn<'_, f32>>,
+    ) -> PyResult<Assessment> {
+        let (frames, axes) = self.codecs[0].read_frames(&frames)?;
+        guarded(|| {
+            let (latest, older) = frames.split_last().expect("there is a frame");
+            let mut predictor =
+                policy::Predictor::deterministic(&acting(&self.policy, normalized), latest.rows());
+            if let Some(spec) = MemorySpec::of(&self.policy.network().spec().graph) {
+                predictor.set_memories(&read_state(spec, latest.rows(), state)?).or_raise()?;
+            }
+            older.iter().try_for_each(|frame| predictor.stack_frames(frame)).or_raise()?;
+            let assessment = predictor.assess_batch(latest).or_raise()?;
+            Ok(Assessment { assessment, codecs: self.codecs.clone(), axes })
+        })
+    }
+
+    /// What its network reads of the last of some `frames`, as a batch, and whether they were one.
+    fn prepare<'py>(
+        &self,
+        py: Python<'py>,
+        frames: Vec<Bound<'py, PyAny>>,
+        normalized: bool,
+    ) -> PyResult<(Bound<'py, PyAny>, bool)> {
+        let (frames, axes) = self.codecs[0].read_frames(&frames)?;
+        let prepared = acting(&self.policy, normalized).preparer().prepare(&frames).or_raise()?;
+        Ok((Codec::of_layout(py, prepared.layout())?.write_batch(py, &prepared)?, !axes.is_empty()))
+    }
+
+    /// What a step of its network makes of a batch that is so prepared.
+    fn result_of<'py>(
+        &self,
+        step: usize,
+        prepared: Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray1<f32>>> {
+        let py = prepared.py();
+        let (frames, _) =
+            Codec::of_layout(py, self.policy.preparer().layout())?.read_frames(&[prepared])?;
+        Ok(PyArray1::from_vec(
+            py,
+            guarded(|| self.policy.network().result_of(step, &frames[0]).or_raise())?,
+        ))
+    }
+
+    #[getter]
+    fn algo(&self) -> &str {
+        &self.policy.origin().algo
+    }
+
+    #[getter]
+    fn squashes(&self) -> bool {
+        self.policy.network().distribution().is_squashed()
+    }
+
+    #[getter]
+    fn has_critic(&self) -> bool {
+        self.policy.critic().is_some()
     }
 
     fn spaces(&self) -> (&Py<PyAny>, &Py<PyAny>) {
@@ -130,14 +217,7 @@ impl Memory {
         normalized: bool,
         rows: usize,
     ) -> policy::Result<&mut policy::Predictor> {
-        let acting = || match normalized {
-            true => policy::Policy::new(
-                given.origin().clone(),
-                given.preparer().clone().without_normalizer(),
-                given.network().clone(),
-            ),
-            false => Ok(given.clone()),
-        };
+        let acting = || acting(given, normalized);
         let at_work = match self.at_work.take().filter(|at_work| at_work.rows == rows) {
             // Each state of a policy has an origin of its own.
             Some(same)
@@ -149,9 +229,9 @@ impl Memory {
             older => {
                 let predictor = match older {
                     Some(AtWork { mut predictor, .. }) => {
-                        predictor.set_policy(&acting()?).map(|()| predictor)?
+                        predictor.set_policy(&acting()).map(|()| predictor)?
                     }
-                    None => policy::Predictor::stochastic(&acting()?, rows, self.seeds.next_u64()),
+                    None => policy::Predictor::stochastic(&acting(), rows, self.seeds.next_u64()),
                 };
                 AtWork { predictor, rows, follows: (given.clone(), normalized) }
             }

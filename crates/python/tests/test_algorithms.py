@@ -206,7 +206,7 @@ class Scaled(ActionNoise):
         (PPO, {"batch_size": -1}, "batch_size"),
         (PPO, {"seed": -1}, "seed"),
         (PPO, {"rollout_buffer_class": list}, "in a wrapper"),
-        (PPO, {"policy_kwargs": {"features_extractor_class": list}}, "net_arch"),
+        (PPO, {"policy_kwargs": {"features_extractor_class": list}}, "BaseFeaturesExtractor"),
         (PPO, {"policy_kwargs": {"net_arc": [4]}}, "did you mean `net_arch`"),
         (PPO, {"policy_kwargs": {"activation_fn": type("Softplus", (), {})}}, "Softplus.*tanh"),
         (PPO, {"policy_kwargs": {"activation_fn": functools.partial(int)}}, "activation"),

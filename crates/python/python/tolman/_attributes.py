@@ -1,6 +1,9 @@
-"""The attributes of Stable-Baselines3's models that ours lack, and which a script must not set."""
+"""The attributes of Stable-Baselines3's models that ours lack, or which a script must not set."""
 
-_NETWORKS = "there is no PyTorch here: use policy_kwargs, or `set_parameters`"
+_NETWORKS = (
+    "the networks are in Rust; shape them with policy_kwargs, and read and write their weights "
+    "with the policy's `state_dict` and `load_state_dict`"
+)
 _LOOP = "collecting and updating are in Rust"
 _ARGUMENT = "this algorithm has no such setting"
 
@@ -25,3 +28,38 @@ _REASONS = {
 
 #: What to do in place of setting each.
 INSTEAD = {name: reason for names, reason in _REASONS.items() for name in names.split()}
+
+#: The same for reading a policy's.
+INSTEAD_OF_POLICYS = {
+    **dict.fromkeys(
+        [
+            "action_net",
+            "value_net",
+            "mlp_extractor",
+            "features_extractor",
+            "pi_features_extractor",
+            "log_std",
+            "vf_features_extractor",
+            "extract_features",
+            "lstm_actor",
+            "lstm_critic",
+            "actor_target",
+            "critic_target",
+            "q_net_target",
+            "quantile_net",
+            "quantile_net_target",
+            "modules",
+            "named_modules",
+            "children",
+            "apply",
+            "requires_grad_",
+            "zero_grad",
+            "net_arch",
+            "activation_fn",
+            "features_dim",
+        ],
+        _NETWORKS,
+    ),
+    "optimizer": "learning is in Rust; set the model's learning_rate, or optimizer_kwargs in policy_kwargs",
+    "action_dist": "use `get_distribution`",
+}

@@ -11,6 +11,7 @@ from gymnasium.wrappers import TimeLimit
 
 from . import _native
 from ._atari import is_game
+from ._observations import is_channels_last
 from ._settings import Settings, plain
 from .common.monitor import Monitor
 from .common.vec_env import (
@@ -21,7 +22,9 @@ from .common.vec_env import (
     VecFrameStack,
     VecMonitor,
     VecNormalize,
+    VecTransposeImage,
 )
+from .common.vec_env._batches import is_image, leaves
 from .common.vec_env._core import has_mask
 from .common.vec_env._foreign import ForeignVecEnv
 from .common.vec_env._namesakes import either, layers
@@ -95,6 +98,8 @@ class Environments:
             and (policy is None or policy.normalizes or not _normalizes_obs(env))
         ):
             self.normalize, env = env, env.venv
+        if policy is not None and _needs_transposing(env, policy):
+            env = VecTransposeImage(env)
         self._use_masks = use_masks or (policy is not None and has_mask(policy.spaces()[0]))
         if any(one.norm_reward for one in vec_wrappers(env, VecNormalize)) and not any(
             monitored(env)
@@ -189,3 +194,12 @@ class Environments:
 def _normalizes_obs(wrapper: VecNormalize) -> bool:
     """It leaves images and choices as they are."""
     return bool(wrapper.norm_obs and by_path(wrapper.obs_rms))
+
+
+def _needs_transposing(env: VecEnv, policy: _native.Policy) -> bool:
+    """Whether its images have their channels last, and the policy's first, as SB3 saves them."""
+    own, given = (
+        [is_channels_last(leaf) for leaf in leaves(space).values() if is_image(leaf)]
+        for space in (policy.spaces()[0], env.observation_space)
+    )
+    return bool(own and given) and all(given) and not any(own)

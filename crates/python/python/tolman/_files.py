@@ -29,6 +29,7 @@ class Content:
 
 MODEL = Content((".zip", ".tolman"), ("checkpoint",), "checkpoint.tolman")
 POLICY = Content((".tolman", ".zip"), ("policy", "checkpoint"), "policy.tolman")
+WEIGHTS = Content((".zip", ".tolman"), ("checkpoint", "policy"), "checkpoint.tolman")
 BUFFER = Content((".pkl", ".tolman"), ("buffer",))
 ONNX = Content((".onnx",))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _native
 from ._model import Model
+from ._rollout import Locals, RolloutBuffer
 from ._signals import Deferral
 from .common.callbacks import BaseCallback, goes_on
 from .common.vec_env._marks import Mark, mark
@@ -23,6 +24,9 @@ class Learning:
         self.has_warned = False
         self.step: dict[str, Any] = {}
         self.signals = Deferral(self.trainer)
+        self.rollout = model._rollout
+        #: Whether a full rollout waits for the callbacks before it is learned from.
+        self.holds = False
 
     def run(self, callback: BaseCallback | None, variables: dict[str, Any]) -> None:
         self.trainer.take_rows(False)  # what an interrupted call left
@@ -31,11 +35,16 @@ class Learning:
                 while not self._turn():
                     pass
             else:
+                if self.rollout is not None:
+                    variables = Locals(variables, self.rollout)
+                    self.rollout._is_watched |= callback._ends_rollouts()
                 callback.init_callback(self.model)
                 callback.on_training_start(variables, globals())
                 self._run_with(callback)
                 callback.on_training_end()
         finally:
+            self._enter("")
+            self._hold_updates(False)
             if self.bar is not None:
                 self.bar.finish()
             self.signals.close()
@@ -46,28 +55,60 @@ class Learning:
         return finished
 
     def _run_with(self, callback: BaseCallback) -> None:
-        round_ended, finished = True, False
+        rollout, round_ended, finished = self.rollout, True, False
         while not finished:
+            if rollout is not None and rollout._waiting is not None:
+                round_ended, finished = True, self._end_round(callback, rollout)
+                continue
             if round_ended:
+                self._enter("start")
                 callback.on_rollout_start()
+            self._hold_updates(rollout is not None and rollout._is_watched)
             has_stepped, round_ended, finished = self._advance(once=True)
+            if rollout is not None and self.holds and not has_stepped and rollout._is_due():
+                has_stepped, rollout._waiting = True, dict(self.step)
             if not has_stepped:
                 continue
             row = self._record()
-            callback.update_locals(self._latest_step())
+            self._enter("step")
+            callback.update_locals(self._as_locals(self.step))
             if not goes_on(callback.on_step()):
                 finished = True
             elif round_ended:
+                self._enter("")
                 callback.on_rollout_end()
             self._dump(row)
 
-    def _latest_step(self) -> dict[str, Any]:
-        """The model has already learned from it, so a write must fail."""
-        step = self.step
-        for name in ("actions", "rewards", "dones"):
-            step[name] = _read_only(step[name], None)
+    def _end_round(self, callback: BaseCallback, rollout: RolloutBuffer) -> bool:
+        """Lets the callbacks at a rollout that waits, and learns from it. True if the run is over."""
+        self._enter("")
+        if step := rollout._waiting:
+            # A model that a callback saves from here on must not add its bonuses twice.
+            rollout._waiting = {}
+            callback.update_locals(self._as_locals(step))
+            callback.on_rollout_end()
+        has_updated, finished = not rollout._is_due(), False
+        while not has_updated:
+            has_updated, _, finished = self._advance(once=True)
+        rollout._waiting = None
+        self._dump(self._record())
+        return finished
+
+    def _enter(self, phase: str) -> None:
+        if self.rollout is not None and self.rollout._phase != phase:
+            self.rollout._phase = phase
+
+    def _hold_updates(self, holds: bool) -> None:
+        if self.rollout is not None and holds != self.holds:
+            self.rollout._rust.hold_updates(holds)
+            self.holds = holds
+
+    def _as_locals(self, step: dict[str, Any]) -> dict[str, Any]:
+        """The model has already stored the step, so a write must fail."""
+        arrays = {name: _read_only(step[name], None) for name in ("actions", "rewards", "dones")}
         normalizes = self.model._settings["normalize"].get("obs")
-        return {**step, "new_obs": _read_only(step["new_obs"], Mark.RAW if normalizes else None)}
+        new_obs = _read_only(step["new_obs"], Mark.RAW if normalizes else None)
+        return {**step, **arrays, "new_obs": new_obs}
 
     def _advance(self, once: bool) -> tuple[bool, bool, bool]:
         envs = self.model._follow_script()
@@ -81,6 +122,8 @@ class Learning:
                 self.model._statistics.note_step(self.step)
         finally:
             self.model._recent.fetch()
+            if self.rollout is not None:
+                self.rollout._note_step()
             self.signals.release()
         if not self.has_warned and (stall := self.trainer.stall()):
             self.has_warned = True

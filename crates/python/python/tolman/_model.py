@@ -3,9 +3,11 @@
 import difflib
 import functools
 import inspect
+import json
 import warnings
 from collections.abc import Mapping
 from copy import deepcopy
+from pathlib import Path
 from typing import Any, ClassVar
 
 from . import _arguments, _native, _networks
@@ -13,6 +15,7 @@ from ._arguments import OWN_ATTRIBUTES
 from ._attributes import INSTEAD
 from ._environments import Environments
 from ._live import RecentEpisodes, Schedules, Watched
+from ._rollout import RolloutBuffer
 from ._seeds import Seed, draw
 from ._settings import INITIAL, TABLES, SavedSchedule, Settings, updated
 from ._statistics import Statistics
@@ -31,7 +34,10 @@ class Model:
     #: The settings that it shares with a relative in Rust, and that only the relative takes.
     _lacks: ClassVar[tuple[str, ...]] = ()
 
+    _has_rollout: ClassVar[bool] = False
+
     _trainer: _native.Model
+    _rollout: RolloutBuffer | None = None
     _settings: Settings
     _envs: Environments | None = None
     # Copies of a model whose seed was drawn must not run alike.
@@ -49,13 +55,24 @@ class Model:
         self._trainer, self._schedules, self._watched = native, schedules, Watched()
         self._settings = native.configure(settings, schedules)
         self._statistics = Statistics(native)
+        if self._has_rollout:
+            self._rollout = RolloutBuffer._of(native, self._settings)
         self._recent = RecentEpisodes(native, self._window)
         self._new_policy()
         self.logger = Logger(None, [])
 
     def _new_policy(self) -> None:
         seed, statistics = self.seed if self._seed.is_given else None, self._statistics
-        self._policy = Policy(statistics.policy, seed, statistics.has_just_given)
+        self._policy = Policy(
+            statistics.policy, seed, statistics.has_just_given, statistics.trainer
+        )
+
+    @classmethod
+    def _expect_algo(cls, path: Path, algo: str) -> None:
+        if algo not in cls._names:
+            raise ValueError(
+                f"{path} was saved by {algo.upper()}, and cannot be loaded as {cls.__name__}"
+            )
 
     # Settings
 
@@ -72,6 +89,12 @@ class Model:
                     "to it with `set_parameters`"
                 )
         if "policy_kwargs" in changes:
+            kind = _networks.own_extractor(
+                _networks.as_dict("policy_kwargs", changes["policy_kwargs"])
+            )
+            naming = json.loads(self._trainer.policy().labels.get(_networks.NAMING, "{}"))
+            if kind and getattr(kind, "__name__", "") != naming.get("class"):
+                raise ValueError(f"the model was not made with the feature extractor {kind!r}")
             changes["policy_kwargs"] = _networks.translated(
                 changes["policy_kwargs"], self._settings, self._policy.observation_space
             )
@@ -89,10 +112,14 @@ class Model:
         if settings != self._settings:
             self._settings = self._trainer.configure(settings, self._schedules)
             self._recent.resize(self._window)
+            if self._rollout is not None:
+                self._rollout._follow(self._settings)
 
     def _send_changes(self) -> None:
         """Takes up what the script has changed in place."""
         self._recent.send_changes()
+        if self._rollout is not None:
+            self._rollout._send_changes()
         if changes := self._watched.take_changes():
             try:
                 self._configure(changes)
@@ -124,7 +151,8 @@ class Model:
 
     def __getattr__(self, name: str) -> Any:
         if not self._is_argument(name):
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+            advice = f": {INSTEAD[name]}" if name in INSTEAD else ""
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{advice}")
         if name in Watched.NAMES:
             return self._watched.get(name, lambda: self._argument(name))
         return self._argument(name)

@@ -20,6 +20,7 @@ from .common.vec_env._episode import is_simulator
 from .common.vec_env.dummy_vec_env import Env
 from .common.vec_env.pools import make_pool, names_pool
 from .common.vec_env.vec_action_masks import VecActionMasks
+from .common.wrappers import PadSequences, TimeFeatureWrapper
 
 #: The seconds that other processes add to a step of the vector, and for each environment in it.
 _EXCHANGE, _EXCHANGE_EACH = 250e-6, 15e-6
@@ -77,7 +78,14 @@ def _make_quietly(make: Callable[[], Env]) -> Env:
 
 
 def _make(env_id: str, kwargs: dict[str, Any]) -> Env:
-    return (_make_game if names_game(env_id) else gymnasium.make)(env_id, **kwargs)
+    kwargs = dict(kwargs)
+    max_length, has_time = (
+        kwargs.pop("max_sequence_length", None),
+        kwargs.pop("time_feature", False),
+    )
+    env = (_make_game if names_game(env_id) else gymnasium.make)(env_id, **kwargs)
+    env = env if max_length is None else PadSequences(env, max_length)
+    return TimeFeatureWrapper(env) if has_time else env
 
 
 def _make_game(env_id: str, /, **kwargs: Any) -> Env:

@@ -40,6 +40,7 @@ _ALIASES = {
         "ActorCriticCnnPolicy": "CnnPolicy",
         "MultiInputActorCriticPolicy": "MultiInputPolicy",
     },
+    "common.buffers": {"DictRolloutBuffer": "RolloutBuffer"},
     "common.utils": {
         "is_vectorized_box_observation is_vectorized_discrete_observation "
         "is_vectorized_multidiscrete_observation is_vectorized_multibinary_observation "
@@ -51,7 +52,7 @@ _ALIASES = {
     },
 }
 
-_NETWORKS = "the networks are in Rust; shape them with policy_kwargs"
+_NETWORKS = "the networks are in Rust; shape them with policy_kwargs, or a features_extractor_class"
 _LEARNER = "learning is in Rust; steer it with the model's arguments and with callbacks"
 _CROSSQ = "CrossQ is not implemented; use SAC or TQC"
 _STACKS = "use VecFrameStack"
@@ -69,6 +70,14 @@ _MISSING_NAMES = {
     },
     "common.maskable.utils": {"EXPECTED_METHOD_NAME": 'write "action_masks"'},
     "common.policies": {"BaseModel ContinuousCritic": _NETWORKS},
+    "common.torch_layers": {
+        "MlpExtractor get_actor_critic_arch": _NETWORKS,
+        "BatchRenorm BatchRenorm1d": "use torch.nn.BatchNorm1d, or batch_norm in policy_kwargs",
+    },
+    "common.distributions": {
+        "StateDependentNoiseDistribution TanhBijector": "give the model use_sde=True",
+        "kl_divergence": "use torch.distributions.kl_divergence on each one's `distribution`",
+    },
     "common.type_aliases": {"RolloutReturn": _LEARNER},
     "common.utils": {
         "should_collect_more_steps": "set the model's train_freq",
@@ -102,16 +111,18 @@ _MISSING_MODULES = {
 def install() -> None:
     """Makes the tables work. A real module or definition always comes first."""
     sys.meta_path.append(_Finder())
-    for path in ("common", *_ALGORITHMS, *_ALIASES, *_MISSING_NAMES):
+    # That module imports PyTorch, so it asks for its own missing names.
+    for path in {"common", *_ALGORITHMS, *_ALIASES, *_MISSING_NAMES} - {"common.torch_layers"}:
         module = import_module(_full(path))
         for name, ours in _by_name(_ALIASES.get(path, {})).items():
             vars(module).setdefault(name, getattr(module, ours))
-        missing = _by_name(_MISSING_NAMES.get(path, {}))
-        vars(module).setdefault("__getattr__", partial(_attribute, module, missing))
+        vars(module).setdefault("__getattr__", partial(attribute, module.__name__))
 
 
-def _attribute(module: ModuleType, missing: dict[str, str], name: str) -> Any:
-    path = f"{module.__name__}.{name}"
+def attribute(module_name: str, name: str) -> Any:
+    """What a module answers for a name that it does not define."""
+    module, path = sys.modules[module_name], f"{module_name}.{name}"
+    missing = _by_name(_MISSING_NAMES.get(module_name.removeprefix("tolman").lstrip("."), {}))
     if name in missing:
         raise _absent(path, missing[name])
     # Importing SB3 loads most of its modules, so scripts reach them as attributes.

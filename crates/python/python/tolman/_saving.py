@@ -9,12 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import _files, _native, _plain_data
+from . import _building, _files, _native, _plain_data
 from ._arguments import OWN_ATTRIBUTES
 from ._attributes import INSTEAD
 from ._environments import Environments
 from ._live import Schedules
 from ._model import Model
+from ._networks import CLASS, KWARGS, as_dict
 from ._seeds import Seed
 from ._settings import Settings
 from .common.vec_env import as_vec_env
@@ -43,14 +44,19 @@ def save(model: Model, path: _files.File, dropped: set[str], extra: set[str]) ->
     own = {name: value for name, value in own.items() if name not in dropped}
     added = {name: text for name, text in added.items() if name not in dropped}
     label = {**own, "is_seeded": model._seed.is_given, "added": added}
-    model._trainer.set_label(_LABEL, json.dumps(label))
     model._send_changes()
     model._apply(_with_tables(model._settings, model._schedules.as_data()))
     model._statistics.take()
     if model._envs is not None and model._envs.were_moved() and not model._may_resume:
         model._trainer.restart_episodes()
-    with _files.saving(path, _files.MODEL) as found:
-        _write(model, found, "replay_buffer" in extra)
+    held = {} if model._rollout is None else model._rollout._saved()
+    model._trainer.set_label(_LABEL, json.dumps(label | held))
+    try:
+        with _files.saving(path, _files.MODEL) as found:
+            _write(model, found, "replay_buffer" in extra)
+    finally:
+        # A policy file has no use for it.
+        model._trainer.set_label(_LABEL, json.dumps(label))
 
 
 def _write(model: Model, path: Path, with_replay_buffer: bool) -> None:
@@ -103,7 +109,8 @@ def load(
     lack: Callable[[_native.Policy], str | None] = lambda _: None,
 ) -> M:
     def is_known(name: str) -> bool:
-        return name in (*OWN_ATTRIBUTES, "lr_schedule", "seed") or cls._is_argument(name)
+        own = (*OWN_ATTRIBUTES, CLASS, KWARGS, "lr_schedule", "seed")
+        return name in own or cls._is_argument(name)
 
     for name in itertools.filterfalse(is_known, custom_objects):
         # SB3 takes such entries to get round old pickles, of which there are none here.
@@ -113,34 +120,45 @@ def load(
     changes = {
         name: value for name, value in {**custom_objects, **kwargs}.items() if is_known(name)
     }
+    if of_extractor := {name: changes.pop(name) for name in (CLASS, KWARGS) if name in changes}:
+        changes["policy_kwargs"] = (
+            as_dict("policy_kwargs", changes.get("policy_kwargs")) | of_extractor
+        )
+    if "lr_schedule" in changes:
+        changes["learning_rate"] = changes.pop("lr_schedule")
+    attributes = {name: changes.pop(name) for name in OWN_ATTRIBUTES if name in changes}
 
-    model = cls.__new__(cls)
-    with _files.loading(path, _files.MODEL) as found:
-        settings, policy = _native.checkpoint_settings(found)
-        if settings["algo"] not in cls._names:
-            saver = settings["algo"].upper()
-            raise ValueError(
-                f"{found} was saved by {saver}, and cannot be loaded as {cls.__name__}"
-            )
+    def expect_whole(policy: _native.Policy) -> None:
         if missing := lack(policy):
             raise ValueError(
                 f"{found} has no {missing}, and cannot be loaded as {cls.__name__}: use PPO.load"
             )
-        envs = None if env is None else Environments(as_vec_env(env), policy)
-        own = json.loads(policy.labels.get(_LABEL, "{}"))
-        model._seed = Seed(int(settings["seed"]) if own.get("is_seeded", True) else None)
-        _restore(model, found, settings, policy, envs, device, force_reset)
+
+    model = cls.__new__(cls)
+    own: dict[str, Any] = {}
+    with _files.loading(path, _files.MODEL) as found:
+        if _native.is_sb3_zip(found):
+            _building.from_sb3(model, found, env, device, changes)
+            expect_whole(model._trainer.policy())
+        else:
+            settings, policy = _native.checkpoint_settings(found)
+            cls._expect_algo(found, settings["algo"])
+            expect_whole(policy)
+            envs = None if env is None else Environments(as_vec_env(env), policy)
+            own = json.loads(policy.labels.get(_LABEL, "{}"))
+            model._seed = Seed(int(settings["seed"]) if own.get("is_seeded", True) else None)
+            _restore(model, found, settings, policy, envs, device, force_reset)
+            model.set_random_seed(changes.pop("seed", None))
+            model._configure(changes)
+            model._watched.note(changes)
 
     for name in OWN_ATTRIBUTES:
-        setattr(model, name, changes.pop(name, own.get(name, getattr(cls, name))))
+        setattr(model, name, attributes.get(name, own.get(name, getattr(cls, name))))
     for name, text in own.get("added", {}).items():
         if _is_scripts(model, name):
             setattr(model, name, _plain_data.loads(text))
-    model.set_random_seed(changes.pop("seed", None))
-    if "lr_schedule" in changes:
-        changes["learning_rate"] = changes.pop("lr_schedule")
-    model._configure(changes)
-    model._watched.note(changes)
+    if model._rollout is not None:
+        model._rollout._restore(own)
     return model
 
 

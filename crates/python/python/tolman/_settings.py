@@ -31,16 +31,12 @@ _TABLE_POINTS = 1001
 
 # Arguments that we take with one value alone, and what to say of any other.
 _FIXED: dict[str, tuple[Any, str]] = {
-    "rollout_buffer_class": (None, "the rollout buffer is in Rust; change rewards in a wrapper"),
-    "rollout_buffer_kwargs": (None, "the rollout buffer is in Rust, and has no options"),
-    "features_extractor_class": (
+    "rollout_buffer_class": (
         None,
-        (
-            "there is no PyTorch here; in policy_kwargs, choose an encoder ('nature', 'impala', "
-            "'small' or 'flatten') and its features_dim, and the layers after it with net_arch"
-        ),
+        "the rollout buffer is in Rust; change `model.rollout_buffer` in a callback",
     ),
-    "lstm_kwargs": (None, "there is no PyTorch here; use lstm_hidden_size and n_lstm_layers"),
+    "rollout_buffer_kwargs": (None, "the rollout buffer is in Rust, and has no options"),
+    "lstm_kwargs": (None, "the LSTM is in Rust; use lstm_hidden_size and n_lstm_layers"),
     "handle_timeout_termination": (
         True,
         "a truncated episode always bootstraps; let the environment return terminated instead",
@@ -73,6 +69,8 @@ def _put(
 ) -> None:
     # Hindsight replay always keeps infos, so both values are honoured.
     if name == "copy_info_dict":
+        return
+    if name == "rollout_buffer_class" and "_kind" in getattr(value, "__dict__", ()):
         return
     if name in _FIXED:
         allowed, reason = _FIXED[name]

@@ -83,8 +83,12 @@ class Statistics:
 
     def policy(self) -> _native.Policy:
         """The model's policy, with the latest statistics."""
+        return self.trainer().policy()
+
+    def trainer(self) -> _native.Model:
+        """The model, with the latest statistics."""
         self.take()
-        return self._trainer.policy()
+        return self._trainer
 
 
 def has_set_statistics(wrapper: VecNormalize) -> bool:

@@ -1,7 +1,9 @@
 """Replay buffers, for a learner of your own. They work with NumPy alone."""
 
+import math
 import operator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +21,8 @@ __all__ = [
     "Samples",
     "Sequences",
 ]
+
+_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +139,39 @@ class ReplayBuffer:
         """The most transitions that it holds."""
         return int(self._buffer.config()["capacity"])
 
+    @cached_property
+    def n_envs(self) -> int:
+        """How many environments it has steps of."""
+        return int(self._buffer.config()["n_envs"])
+
+    @property
+    def buffer_size(self) -> int:
+        """The most steps that it holds of each environment."""
+        return self.capacity // self.n_envs
+
+    @property
+    def pos(self) -> int:
+        """The place in SB3's arrays that the next step takes."""
+        return self._buffer.added() % math.ceil(self.capacity / self.n_envs)
+
+    @property
+    def full(self) -> bool:
+        """Whether new steps replace old ones."""
+        return self._buffer.added() >= self.capacity / self.n_envs
+
+    def __getattr__(self, name: str) -> Any:
+        """A read-only copy of one of SB3's arrays, as far as it is filled: (steps, n_envs, ...)."""
+        if name not in _ARRAYS:
+            raise AttributeError(
+                f"a replay buffer has no {name!r}; its arrays are {', '.join(_ARRAYS)}"
+            )
+        return _as_in_sb3(self._buffer.array(name), has_elements=name in _ARRAYS[:3])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _ARRAYS:
+            raise AttributeError(f"a replay buffer's {name} cannot be set: use `add`")
+        super().__setattr__(name, value)
+
     @property
     def observation_space(self) -> Space[Any]:
         """The space of the observations."""
@@ -224,6 +261,15 @@ class PrioritizedEpisodicReplayBuffer(PrioritizedReplayBuffer, EpisodicReplayBuf
     """Draws among whole episodes, each by its priority."""
 
     _kind = "prioritized-episodic"
+
+
+def _as_in_sb3(array: Any, has_elements: bool) -> Any:
+    if isinstance(array, dict):
+        return {key: _as_in_sb3(part, has_elements) for key, part in array.items()}
+    if isinstance(array, tuple):
+        return tuple(_as_in_sb3(part, has_elements) for part in array)
+    array.flags.writeable = False
+    return array[..., None] if has_elements and array.ndim == 2 else array
 
 
 def _count(name: str, value: Any) -> int:

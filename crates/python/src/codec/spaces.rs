@@ -10,6 +10,9 @@ use crate::error::OrRaise;
 /// Far past what a layout allows, and far short of the stack's end.
 const MAX_DEPTH: usize = 64;
 
+const SEQUENCE: &str = "a Sequence space needs a greatest length: wrap the environment in \
+    tolman.common.wrappers.PadSequences(env, max_length), or set env_kwargs.max_sequence_length";
+
 /// `leaves` counts the arrays that came before, in a layout's order.
 pub(super) fn from_gymnasium(
     space: &Bound<'_, PyAny>,
@@ -67,6 +70,8 @@ pub(super) fn from_gymnasium(
         Space::MultiDiscrete { shape: shape()?, counts, starts }
     } else if is("MultiBinary")? {
         Space::multi_binary(&shape()?)
+    } else if is("Sequence")? {
+        return Err(PyTypeError::new_err(SEQUENCE));
     } else {
         return Err(PyTypeError::new_err(format!(
             "a space of the type {} is not supported: use Gymnasium's Box, Discrete, \

@@ -1,14 +1,12 @@
 use std::sync::Arc;
 
-use tolman::env::{EnvResult, Goal, Value};
-use tolman::policy::Policy;
+use tolman::env::{EnvResult, Goal, Layout, Value};
 use tolman::train::remote::PlaceholderEnv;
 
 const ABSENT: &str = "the model has no environment: give one to `load` or to `set_env`";
 
 /// Stands in for the environments of a model that was loaded without any.
-pub(crate) fn no_envs(policy: &Policy, n_envs: usize) -> PlaceholderEnv {
-    let layouts = [policy.observation_layout(), policy.action_layout()];
+pub(crate) fn no_envs(layouts: [&Layout; 2], n_envs: usize) -> PlaceholderEnv {
     PlaceholderEnv::new(layouts, n_envs, Some(Arc::new(NoGoal)), ABSENT)
 }
 

@@ -2,10 +2,10 @@
 
 mod episodes;
 mod guard;
+mod rollout;
 mod schedules;
 mod statistics;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -15,20 +15,25 @@ use std::time::Instant;
 use episodes::{Episodes, Finished};
 pub(crate) use guard::lock;
 use guard::{Guarded, PATIENCE, Raised};
-use numpy::{AllowTypeChange, PyArray1, PyArrayDyn, PyArrayLikeDyn};
+use numpy::{PyArray1, PyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
+pub(crate) use rollout::Rollout;
 use statistics::Loan;
 use tolman::buffers::ReplayBuffer;
+use tolman::env::VecEnv;
 use tolman::log::{Metrics, Writer};
 use tolman::train::{CheckpointHead, Trainer};
+use tolman::{Pretrained, sb3};
 
 use crate::buffer::{Buffer, Home};
 use crate::builtin::{BuiltinEnvs, columns};
+use crate::codec::Codec;
 use crate::envs::{infos_of, no_envs, vector};
 use crate::error::{OrRaise, guarded};
 use crate::policy::{Codecs, Policy, codecs_for};
 use crate::remote::PythonTransport;
+use crate::sb3::{Arrays, GivenArrays, Sb3Model, to_arrays, to_tensors};
 use crate::settings::{resolve, to_dict};
 
 /// Rows of the log on their way to Python's logger.
@@ -103,6 +108,7 @@ impl Model {
 
 #[pymethods]
 impl Model {
+    /// With `None` for `envs`, it has the `spaces` alone.
     #[new]
     fn new(
         settings: &Bound<'_, PyAny>,
@@ -117,7 +123,12 @@ impl Model {
         let raised = Raised::default();
         schedules::attach(&mut config, schedules, &raised)?;
         let infos = PyList::empty(py).unbind();
-        let stepped = vector(envs, &infos)?;
+        let stepped: Box<dyn VecEnv> = if envs.is_none() {
+            let codec = |index: usize| Codec::of_space(&spaces.get_item(index)?);
+            Box::new(no_envs([&codec(0)?.layout, &codec(1)?.layout], config.n_envs))
+        } else {
+            vector(envs, &infos)?
+        };
         let trainer = guarded(|| py.detach(|| config.trainer_on(stepped, device)).or_raise())?;
         Self::around(trainer, spaces, infos, raised).inspect(|model| model.note_kind_of(envs))
     }
@@ -135,7 +146,8 @@ impl Model {
         let load = || match envs {
             Some(built_in) => tolman::load_trainer(&path, built_in.envs.clone(), device),
             None => {
-                let envs = no_envs(CheckpointHead::read(&path)?.policy(), n_envs);
+                let policy = CheckpointHead::read(&path)?.policy().clone();
+                let envs = no_envs([policy.observation_layout(), policy.action_layout()], n_envs);
                 tolman::load_trainer(&path, envs, device)
             }
         };
@@ -371,10 +383,7 @@ impl Model {
         Ok((PyArray1::from_vec(py, values), axes))
     }
 
-    fn weights<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<BTreeMap<String, Bound<'py, PyArrayDyn<f32>>>> {
+    fn weights<'py>(&self, py: Python<'py>) -> PyResult<Arrays<'py>> {
         let weights = self.with(py, |trainer| trainer.agent_mut().weights().or_raise())?;
         Ok(weights
             .into_iter()
@@ -382,14 +391,47 @@ impl Model {
             .collect())
     }
 
-    fn set_weights(
-        &self,
-        py: Python<'_>,
-        weights: BTreeMap<String, PyArrayLikeDyn<'_, f32, AllowTypeChange>>,
-    ) -> PyResult<()> {
+    fn set_weights(&self, py: Python<'_>, weights: GivenArrays<'_>) -> PyResult<()> {
         let weights =
             weights.into_iter().map(|(name, array)| (name, array.as_array().to_owned())).collect();
         self.trainer.change(py, |trainer| trainer.agent_mut().set_weights(&weights).or_raise())
+    }
+
+    fn state_dict<'py>(&self, py: Python<'py>) -> PyResult<Arrays<'py>> {
+        to_arrays(py, &self.with(py, |trainer| sb3::state_dict(trainer.agent_mut()).or_raise())?)
+    }
+
+    fn load_state_dict(
+        &self,
+        py: Python<'_>,
+        arrays: GivenArrays<'_>,
+        strict: bool,
+    ) -> PyResult<()> {
+        let tensors = to_tensors(arrays);
+        self.trainer.change(py, |trainer| {
+            sb3::load_state_dict(trainer.agent_mut(), &tensors, strict).or_raise()
+        })
+    }
+
+    /// Takes the weights of any file.
+    fn start_from(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        let give =
+            |trainer: &mut Trainer| Pretrained::open(path, None)?.give_to(trainer.agent_mut());
+        self.trainer.change(py, |trainer| py.detach(|| give(trainer)).or_raise())
+    }
+
+    /// Takes the weights, optimizers and counts of a model whose settings it has.
+    fn restore(&self, py: Python<'_>, model: &Sb3Model) -> PyResult<()> {
+        self.trainer.change(py, |trainer| sb3::restore(&model.0, trainer.agent_mut()).or_raise())
+    }
+
+    fn policy_with_critic(&self, py: Python<'_>) -> PyResult<Policy> {
+        let policy = self.with(py, |trainer| trainer.agent().policy_with_critic().or_raise())?;
+        Ok(Policy { policy, codecs: self.codecs.clone() })
+    }
+
+    fn rollout(this: &Bound<'_, Self>) -> Rollout {
+        Rollout(this.clone().unbind())
     }
 
     /// Does nothing while the model is at work, as it has the statistics then.

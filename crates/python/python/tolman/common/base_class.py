@@ -10,13 +10,12 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from .. import _arguments, _files, _learning, _native, _networks, _saving
+from .. import _arguments, _building, _files, _learning, _native, _networks, _saving
 from .._arguments import DEFAULT, OWN_ATTRIBUTES
 from .._environments import Environments
-from .._live import Schedules
 from .._model import Model
-from .._seeds import Seed
-from .._settings import MAX_COUNT, plain, updated
+from .._settings import MAX_COUNT, plain
+from .._torch_idioms import arrays_of
 from ..buffers import EpisodicReplayBuffer
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
@@ -64,35 +63,16 @@ class BaseAlgorithm(Model):
             if name not in ("self", "__class__", "settings") and value is not DEFAULT
         }
         device, threads = device_name(rest.pop("device")), rest.pop("threads", None)
-        policy = _networks.find_policy(rest.pop("policy"), self._policies)
-        env, seed, kwargs = rest.pop("env"), rest.pop("seed"), rest.pop("policy_kwargs")
+        policy, env = _networks.find_policy(rest.pop("policy"), self._policies), rest.pop("env")
         for name in OWN_ATTRIBUTES:
             setattr(self, name, rest.pop(name))
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
         envs = Environments(as_vec_env(env), use_masks=rest.pop("use_masks", False))
-        envs.check_for_hidden_normalizer()
-        spaces = envs.inner.observation_space, envs.inner.action_space
-
-        settings = {
-            "algo": self._names[0],
-            "policy": _networks.defaults(policy, kwargs, self._names[0], spaces[0]),
-            "frame_stack": envs.frame_stack,
-            "normalize": envs.normalize_settings({}),
-            **envs.settings(),
-            **({} if seed is None else {"seed": plain("seed", seed)}),
-        }
-        rest["policy_kwargs"] = _networks.translated(kwargs, settings, spaces[0])
-        schedules = Schedules()
-        settings = updated(settings, rest, schedules.functions)
-        self._seed = Seed(seed)
-        native = _native.Model(settings, envs.native, spaces, device, schedules)
-        self._adopt(native, settings, schedules)
-        self._watched.note(rest)
+        algo, observations = self._names[0], envs.inner.observation_space
+        table = _networks.defaults(policy, rest["policy_kwargs"], algo, observations)
+        _building.build(self, {"algo": algo, "policy": table}, rest, envs, device)
         self.threads = threads
-        self._hold(envs)
-        if seed is not None:
-            self._seed_surroundings()
 
     def __init_subclass__(cls) -> None:
         if "_names" in vars(cls):
@@ -207,9 +187,7 @@ class BaseAlgorithm(Model):
         with memory takes each observation for the first of an episode.
         """
         policy = self._statistics.policy()
-        frames, normalized = self.policy._frames(policy, observation, normalized)
-        if len(frames) < policy.frame_stack:
-            raise ValueError(f"values need a stack of {policy.frame_stack} frames, not one")
+        frames, normalized = self.policy._stack(policy, observation, normalized)
         values, axes = self._trainer.predict_values(frames, normalized)
         return values.reshape([*axes, -1] if self._settings["algo"] == "dqn" else axes)
 
@@ -266,11 +244,14 @@ class BaseAlgorithm(Model):
         threads: int | None = None,
         **kwargs: Any,
     ) -> Self:
-        """Reads a checkpoint, or that of a run's folder. It needs an `env` only to learn on.
+        """Reads a checkpoint, a run's folder or a zip of SB3's. It needs an `env` only to learn on.
 
         `custom_objects` and `kwargs` replace the constructor's arguments, but for the networks'
         shape. There may be another number of environments than was saved. The same ones go on in
         mid-episode if they can, unless `force_reset` is True; with False, they must.
+
+        No code in a zip is run, so the class of its own feature extractor must be given again, as
+        `policy_kwargs={"features_extractor_class": ...}`.
         """
         if print_system_info:
             print(get_system_info(print_info=False)[1])
@@ -303,17 +284,22 @@ class BaseAlgorithm(Model):
         exact_match: bool = True,
         device: str = "auto",
     ) -> None:
-        """Takes the weights of `get_parameters` or of a file. With `exact_match`, all must be there.
+        """Takes the weights of `get_parameters`, of a `state_dict` under "policy", or of any file.
 
-        They go to the model's own device, whichever `device` is named.
+        With `exact_match`, a dict must have all. A policy file has only the actor's. They go to the model's own device, whichever `device` is named.
         """
         device_name(device)
-        given, is_whole = load_path_or_dict, exact_match
+        given = load_path_or_dict
         if not isinstance(given, Mapping):
-            given, is_whole = (
-                _saving.load(type(self), given, None, "cpu", {}, {}).get_parameters(),
-                True,
-            )
+            self._statistics.take()
+            with _files.loading(given, _files.WEIGHTS) as found:
+                self._trainer.start_from(found)
+            self._statistics.give()
+            return
+        own, theirs = self.get_parameters()["policy"].keys(), given.get("policy", {})
+        if given.keys() == {"policy"} and theirs.keys() - own & self._trainer.state_dict().keys():
+            self._trainer.load_state_dict(arrays_of(theirs), exact_match)
+            return
         if given.keys() - {"policy", _NORMALIZER}:
             raise ValueError(f"the groups are 'policy' and {_NORMALIZER!r}, but got {list(given)}")
         weights = {
@@ -321,11 +307,11 @@ class BaseAlgorithm(Model):
             for group in given.values()
             for name, array in group.items()
         }
-        missing = self.get_parameters()["policy"].keys() - weights.keys()
+        missing = own - weights.keys()
         if exact_match and missing:
             raise ValueError(f"{sorted(missing)} are missing; pass exact_match=False to keep them")
         has_normalizer = f"{_NORMALIZER}.observations" in weights
-        if is_whole and self._trainer.policy().normalizes and not has_normalizer:
+        if exact_match and self._trainer.policy().normalizes and not has_normalizer:
             raise ValueError(
                 f"this model normalises observations, and the weights come without a {_NORMALIZER!r}. "
                 "If they were learned behind this model's, pass them with exact_match=False"

@@ -1,4 +1,4 @@
-"""Tolman's replay buffer with Stable-Baselines3's signatures, for a learner in PyTorch."""
+"""Tolman's buffers with Stable-Baselines3's signatures, for a learner in PyTorch."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from .. import buffers
+from .._rollout import RolloutBuffer
 from .preprocessing import get_action_dim, get_obs_shape
 from .type_aliases import ReplayBufferSamples
 from .utils import get_device, obs_as_tensor
 from .vec_env._batches import Space, conform, get_row, map_leaves
+
+__all__ = ["DictReplayBuffer", "ReplayBuffer", "RolloutBuffer"]
 
 
 class ReplayBuffer(buffers.ReplayBuffer):
@@ -42,16 +45,6 @@ class ReplayBuffer(buffers.ReplayBuffer):
     def _start(self, capacity: int, observations: Space, actions: Space, n_envs: int) -> None:
         seed = np.random.randint(2**31)
         super().__init__(capacity, observations, actions, n_envs=n_envs, seed=seed)
-
-    @cached_property
-    def n_envs(self) -> int:
-        """How many environments each `add` has a step of."""
-        return int(self._buffer.config()["n_envs"])
-
-    @property
-    def buffer_size(self) -> int:
-        """The most steps that it holds of each environment."""
-        return self.capacity // self.n_envs
 
     def size(self) -> int:
         """How many steps it holds of each environment."""

@@ -26,8 +26,9 @@ class BaseCallback(ABC):
 
     `n_calls` counts steps of the vector environment, and `num_timesteps` those of all its
     environments. `locals` holds `self` (the model), `total_timesteps`, and the latest step's
-    `actions`, `rewards`, `dones`, `infos` and `new_obs`, which are read-only. `parent` is the event callback that
-    triggers this one, if any.
+    `actions`, `rewards`, `dones`, `infos` and `new_obs`, which are read-only. On-policy it also has
+    `values`, `log_probs` and the `rollout_buffer`. `parent` is the event callback that triggers
+    this one, if any.
     """
 
     #: The model that is learning, from `init_callback` on.
@@ -89,7 +90,7 @@ class BaseCallback(ABC):
         return goes_on(self._on_step())
 
     def on_rollout_end(self) -> None:
-        """Called after the steps that lead to an update, and after that update."""
+        """Called after the steps that lead to an update: before it on-policy, and else after it."""
         self._on_rollout_end()
 
     def on_training_end(self) -> None:
@@ -117,6 +118,12 @@ class BaseCallback(ABC):
 
     def _children(self) -> Iterable["BaseCallback"]:
         return ()
+
+    def _ends_rollouts(self) -> bool:
+        """Whether it, or a callback within it, has a hook of a script's own for a rollout's end."""
+        hooks = self.on_rollout_end, self._on_rollout_end
+        is_own = any(getattr(hook, "__module__", None) != __name__ for hook in hooks)
+        return is_own or any(child._ends_rollouts() for child in self._children())
 
     def _say(self, message: str, level: int = 1) -> None:
         if self.verbose >= level:

@@ -1,5 +1,7 @@
 """The base of the algorithms that learn from replayed steps."""
 
+from typing import Any
+
 from .. import _files, buffers
 from ..her import HerReplayBuffer
 from .base_class import BaseAlgorithm
@@ -32,6 +34,21 @@ class OffPolicyAlgorithm(BaseAlgorithm):
     def replay_buffer(self, buffer: buffers.ReplayBuffer) -> None:
         """Takes a copy of another buffer's transitions."""
         self._trainer.set_replay_buffer(buffer._buffer)
+
+    @property
+    def actor(self) -> Any:
+        """The policy's `actor`, for SAC, TD3 and their relatives."""
+        return self.policy.actor
+
+    @property
+    def critic(self) -> Any:
+        """Its `critic`."""
+        return self.policy.critic
+
+    @property
+    def q_net(self) -> Any:
+        """Its `q_net`, for DQN and its relatives."""
+        return self.policy.q_net
 
     def save_replay_buffer(self, path: _files.File) -> None:
         """Writes the replay buffer to a file of its own."""

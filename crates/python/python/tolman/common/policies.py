@@ -1,6 +1,7 @@
 """Policies: all that it takes to get from an observation to an action."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from gymnasium import Space, spaces
 
 from .. import _files, _native
 from .._environments import Environments
+from .._observations import fit_images
 from .._seeds import Seed
 from .._statistics import has_set_statistics
+from .._torch_idioms import TorchIdioms
 from .vec_env import VecEnv, VecNormalize
-from .vec_env._batches import map_leaves
+from .vec_env._batches import is_image, leaves, map_leaves
 from .vec_env._core import has_mask
 from .vec_env._marks import Mark, mark_of
 from .vec_env.base_vec_env import vec_wrappers
@@ -33,7 +36,7 @@ def _never(frame: Any) -> bool:
     return False
 
 
-class Policy:
+class Policy(TorchIdioms):
     """A policy from a file, or a model's `policy`, which follows it as it learns.
 
     It normalises observations and stacks frames as it did in training. A copy or a pickle of it
@@ -45,14 +48,16 @@ class Policy:
         latest: Callable[[], _native.Policy],
         seed: int | None = None,
         is_from_wrapper: Callable[[Any], bool] | None = None,
+        trainer: Callable[[], _native.Model] | None = None,
     ) -> None:
-        self._latest = latest
+        self._latest, self._trainer = latest, trainer
         # A model's policy has this, and takes no unmarked array for raw.
         self._is_from_wrapper = is_from_wrapper
         self._seed = Seed(seed)
         self._predictor = _native.Predictor(self._seed.value)
         self._spaces = latest().spaces()
         self._normalized_paths = normalized_leaves(self._spaces[0]).keys()
+        self._has_images = any(map(is_image, leaves(self._spaces[0]).values()))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
@@ -78,25 +83,49 @@ class Policy:
         return self._spaces[1]
 
     @classmethod
-    def load(cls, path: _files.File, device: str = "auto", seed: int | None = None) -> Self:
-        """Reads any policy file, checkpoint or run folder. `seed` is for its random actions.
+    def load(
+        cls,
+        path: _files.File,
+        device: str = "auto",
+        seed: int | None = None,
+        with_critic: bool = False,
+    ) -> Self:
+        """Reads any policy file, checkpoint, run folder or zip of SB3's. `seed` is for its random actions.
 
-        It takes raw observations, and acts on the CPU whichever `device` is named.
+        It takes raw observations, and acts on the CPU whichever `device` is named. `with_critic`
+        takes a checkpoint's critic too, so that it can give values.
         """
         device_name(device)
-        with _files.loading(path, _files.POLICY) as found:
-            native = _native.Policy.load(found)
+        with _files.loading(path, _files.WEIGHTS if with_critic else _files.POLICY) as found:
+            if with_critic and _native.file_kind(found) == "checkpoint":
+                native = _native.Policy.load_with_critic(found)
+            elif _native.is_sb3_zip(found):
+                saved = _native.Sb3Model(found)
+                native = saved.policy()
+                for warning in filter(None, [*saved.warnings, saved.normalizer_warning]):
+                    warnings.warn(warning, stacklevel=2)
+            else:
+                native = _native.Policy.load(found)
         return cls(lambda: native, seed)
 
-    def save(self, path: _files.File) -> None:
-        """Writes a policy file: small, and enough for acting but not for learning."""
-        with _files.saving(path, _files.POLICY) as found:
-            self._latest().save(found)
+    def save(self, path: _files.File, with_critic: bool = False) -> None:
+        """Writes a policy file: small, and enough for acting but not for learning.
 
-    def export_onnx(self, path: _files.File) -> None:
-        """Writes the deterministic policy as an ONNX model, from raw observation to action."""
+        `with_critic` adds a model's critic, so that the file can give values.
+        """
+        with _files.saving(path, _files.POLICY) as found:
+            (self._with_critic() if with_critic else self._latest()).save(found)
+
+    def export_onnx(self, path: _files.File, outputs: Sequence[str] = ()) -> None:
+        """Writes the deterministic policy as an ONNX model, from raw observation to action.
+
+        `outputs` adds any of "probabilities", "mean", "std", "log_prob", "entropy", "value" and
+        "q_values".
+        """
+        names = [outputs] if isinstance(outputs, str) else list(outputs)
+        policy = self._with_critic() if _native.Policy.needs_critic(names) else self._latest()
         with _files.saving(path, _files.ONNX) as found:
-            self._latest().export_onnx(found)
+            policy.export_onnx(found, names)
 
     def predict(
         self,
@@ -177,6 +206,8 @@ class Policy:
         space = self.observation_space
         _expect_no_info(bare_space(space) or space, observation)
         observation = put_mask(space, observation, masks)
+        if self._has_images:
+            observation = fit_images(space, observation, policy.frame_stack)
         frames = [observation]
         if policy.frame_stack > 1:
             frames = split_frames(observation, space, policy.frame_stack) or frames

@@ -75,7 +75,8 @@ def snapshot(value: Any) -> Any:
 
 def _as_array(path: str, leaf: Space, value: Any, batch: tuple[int, ...] = ()) -> Any:
     if leaf.shape is None:
-        raise TypeError(f"{leaf} has no fixed shape, so it cannot be batched")
+        advice = ": use PadSequences" if isinstance(leaf, spaces.Sequence) else ""
+        raise TypeError(f"{leaf} has no fixed shape, so it cannot be batched{advice}")
     name, shape = f"the value of {path!r}" if path else "the value", batch + leaf.shape
     given = np.asarray(value)
     if given.dtype == leaf.dtype or np.dtype(leaf.dtype).kind == "f":

@@ -27,6 +27,8 @@ VecEnvStepReturn: TypeAlias = tuple[VecEnvObs, NDArray[Any], NDArray[Any], list[
 #: The info key that marks a step which only reset its environment. It belongs to no episode.
 FILLER = "filler"
 MASK = "action_mask"
+#: The keys of a padded sequence's items, and of the bits that say which are present.
+SEQUENCE_ITEMS, SEQUENCE_MASK = "sequence_items", "sequence_mask"
 TERMINAL = "terminal_observation"
 TRUNCATED = "TimeLimit.truncated"
 

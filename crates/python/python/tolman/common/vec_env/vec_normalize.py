@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ... import _native
 from ..running_mean_std import RunningMeanStd
 from ._batches import NESTED, Space, is_image, leaves, map_leaves, map_space, snapshot
-from ._core import MASK, VecEnv, VecEnvObs, VecEnvStepReturn, fillers
+from ._core import MASK, SEQUENCE_ITEMS, VecEnv, VecEnvObs, VecEnvStepReturn, fillers
 from ._marks import Mark, mark, mark_raw
 from .base_vec_env import VecEnvWrapper, map_terminal, unwrap_vec_wrapper, vec_wrappers
 
@@ -34,7 +34,7 @@ _SETTINGS = (
 class VecNormalize(VecEnvWrapper):
     """Standardises observations, and scales rewards by the spread of the discounted return.
 
-    The statistics move only while `training` is set. Every Box but an image or mask is normalised,
+    The statistics move only while `training` is set. Every Box but an image, a mask or a sequence is normalised,
     unless `norm_obs_keys` names the parts of a Dict or Tuple space to normalise. `is_standard` says
     whether that choice is the default one, which a model can take over and save with itself.
     """
@@ -181,13 +181,13 @@ class VecNormalize(VecEnvWrapper):
 
     @staticmethod
     def load(load_path: str | os.PathLike[str], venv: VecEnv) -> "VecNormalize":
-        """Wraps `venv` with the settings and statistics that `save` wrote."""
+        """Wraps `venv` with the settings and statistics that `save` wrote, here or in SB3.
+
+        Nothing in a pickle of SB3's is run.
+        """
         data = Path(load_path).read_bytes()
         if data.startswith(b"\x80"):
-            raise ValueError(
-                f"{load_path} is a pickle, as Stable-Baselines3 writes, and Tolman runs none; "
-                "convert it with its model: tolman import MODEL.zip --vecnormalize FILE.pkl -o FILE"
-            )
+            return _from_pickle(load_path, venv)
         try:
             content = json.loads(data)
             if content["format"] != _FORMAT:
@@ -231,7 +231,8 @@ def normalized_leaves(space: Space, keys: list[str] | None = None) -> dict[str, 
     """The leaves to normalise, by path."""
     boxes = {path: leaf for path, leaf in leaves(space).items() if isinstance(leaf, spaces.Box)}
     if keys is None:
-        return {path: box for path, box in boxes.items() if path != MASK and not is_image(box)}
+        numbers = {path: box for path, box in boxes.items() if not path.endswith(SEQUENCE_ITEMS)}
+        return {path: box for path, box in numbers.items() if path != MASK and not is_image(box)}
     if not isinstance(space, NESTED):
         raise TypeError(f"norm_obs_keys needs a Dict or Tuple observation space, not {space}")
     if MASK in keys:
@@ -271,6 +272,24 @@ def _from_json(mean: Any, var: Any, count: float) -> RunningMeanStd:
     moments = RunningMeanStd(float(count))
     moments.mean, moments.var = np.array([mean, var], dtype=np.float64)
     return moments
+
+
+def _from_pickle(path: str | os.PathLike[str], venv: VecEnv) -> VecNormalize:
+    def moments(saved: dict[str, Any]) -> RunningMeanStd:
+        mean, var = (np.reshape(saved[name], saved["shape"]) for name in ("mean", "var"))
+        return _from_json(mean, var, saved["count"])
+
+    settings = _native.read_vec_normalize(path)
+    observed = {key: moments(one) for key, one in settings.pop("obs_rms").items()}
+    returns, space = moments(settings.pop("ret_rms")), venv.observation_space
+    if settings["norm_obs"] and "" in observed and is_image(space):
+        raise ValueError(f"{path} normalises an image, which Tolman keeps as bytes")
+    keys = list(observed) if observed and isinstance(space, NESTED) else None
+    env = VecNormalize(venv, **settings, norm_obs_keys=None if keys == [""] else keys)
+    if settings["norm_obs"]:
+        env.obs_rms = observed.get("", observed)
+    env.ret_rms = returns
+    return env
 
 
 def unwrap_vec_normalize(env: VecEnv) -> VecNormalize | None:
