@@ -1,84 +1,146 @@
-"""Compares devices on PPO's update of a wide MLP and of the Nature encoder, beside PyTorch's.
+"""Times PPO's update on each device of a build, beside the same update in eager PyTorch.
 
-Run it on an idle machine: `scripts/python benches/devices.py --features wgpu`. PyTorch is eager, as
-Stable-Baselines3 runs it, on one thread of the CPU and on CUDA if it has that.
+Run it on an idle machine: `scripts/python benches/devices.py --features wgpu`. It needs only
+PyTorch, which keeps the rollout on its device and waits once a round.
 """
 
 import argparse
+import os
 import time
 from collections.abc import Iterable
 from statistics import median
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
 import torch
 from harness import ROOT, print_row, run
-from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
+from torch import Tensor, nn
 
-# These are the sizes in update.rs.
-N_ENVS, EPOCHS = 64, 10
-CASES = {
-    "mlp": ("MlpPolicy", gym.spaces.Box(-1, 1, (256,)), [1024, 1024], 1024),
-    "nature": ("CnnPolicy", gym.spaces.Box(0, 255, (4, 84, 84), np.uint8), [], 256),
+EPOCHS, ACTIONS = 10, 6
+# An observation's shape, the hidden widths, the steps and the environments, as in devices/cases.rs.
+CASES: dict[str, tuple[tuple[int, ...], list[int], int, int]] = {
+    "narrow": ((64,), [256, 256], 4, 64),
+    "wide": ((256,), [1024, 1024], 16, 64),
+    "nature": ((4, 84, 84), [], 4, 64),
+    "impala": ((4, 84, 84), [], 4, 64),
+    "lstm": ((64,), [64], 32, 32),
 }
 
 
-class Noise(gym.Env):
-    def __init__(self, space: Any) -> None:
-        self.observation_space, self.action_space = space, gym.spaces.Discrete(6)
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        super().reset(seed=seed)
-        return self.observation_space.sample(), {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return self.observation_space.sample(), self.np_random.random(), False, False, {}
+class Residual(nn.Sequential):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + torch.as_tensor(super().forward(x))
 
 
-def time_pytorch(case: str, device: str, rounds: int) -> float:
-    """The median milliseconds of a minibatch. `train` reads its losses, so it waits for a GPU."""
-    policy, space, widths, batch_size = CASES[case]
-    sizes = {"n_steps": batch_size // N_ENVS, "batch_size": batch_size, "n_epochs": EPOCHS}
-    envs = make_vec_env(lambda: Noise(space), N_ENVS, seed=0)
-    model = PPO(policy, envs, policy_kwargs={"net_arch": widths}, device=device, **sizes).learn(1)
+class Memory(nn.LSTM):
+    """An LSTM on rows that lie in sequences of the `lstm` case's length."""
+
+    def forward(self, x: Any, hx: Any = None) -> Any:
+        sequences = x.reshape(CASES["lstm"][2], -1, self.input_size)
+        return super().forward(sequences)[0].flatten(0, 1)
+
+
+def encoder(case: str) -> nn.Module:
+    layers: list[nn.Module] = []
+    if case == "nature":
+        for filters, kernel, stride in [(32, 8, 4), (64, 4, 2), (64, 3, 1)]:
+            layers += [nn.LazyConv2d(filters, kernel, stride), nn.ReLU()]
+        layers += [nn.Flatten(), nn.LazyLinear(512), nn.ReLU()]
+    if case == "impala":
+        for filters in (16, 32, 32):
+            layers += [nn.LazyConv2d(filters, 3, padding=1), nn.MaxPool2d(3, 2, 1)]
+            for _ in range(2):
+                first, second = (nn.LazyConv2d(filters, 3, padding=1) for _ in range(2))
+                layers.append(Residual(nn.ReLU(), first, nn.ReLU(), second))
+        layers += [nn.ReLU(), nn.Flatten(), nn.LazyLinear(256), nn.ReLU()]
+    return nn.Sequential(*layers)
+
+
+def head(case: str, outputs: int) -> nn.Module:
+    shape, widths, *_ = CASES[case]
+    layers: list[nn.Module] = [Memory(shape[0], 256)] if case == "lstm" else []
+    for width in widths:
+        layers += [nn.LazyLinear(width), nn.Tanh()]
+    return nn.Sequential(*layers, nn.LazyLinear(outputs))
+
+
+def time_pytorch(case: str, device: str, rounds: int, small: bool = False) -> float:
+    """The median milliseconds of a minibatch."""
+    shape, _, n_steps, n_envs = CASES[case]
+    rows = n_steps * n_envs // (16 if small else 1)
+    is_image = len(shape) == 3
+    rollout = torch.rand(rows, *shape)
+    rollout = (255 * rollout).byte() if is_image else rollout
+    networks = nn.ModuleList([encoder(case), head(case, ACTIONS), head(case, 1)]).to(device)
+    shared, actor, critic = networks
+
+    def forward(obs: Tensor) -> tuple[Tensor, Tensor]:
+        features = shared(obs / 255 if is_image else obs)
+        return actor(features).log_softmax(1), critic(features)
+
+    forward(rollout.to(device))
+    optimizer = torch.optim.Adam(networks.parameters(), 3e-4, eps=1e-5)
+    actions = torch.randint(ACTIONS, (rows, 1), device=device)
+    advantages, returns = torch.randn(2, rows, 1, device=device)
     times = []
-    for _ in range(rounds):
+    for _ in range(1 + rounds):
         started = time.perf_counter()
-        model.train()
+        obs = rollout.to(device)
+        with torch.no_grad():
+            old = forward(obs)[0].gather(1, actions)
+        for _ in range(EPOCHS):
+            order = torch.randperm(rows, device=device)
+            log_probs, values = forward(obs[order])
+            ratio = (log_probs.gather(1, actions[order]) - old[order]).exp()
+            gains = advantages[order]
+            loss = -torch.min(ratio * gains, ratio.clamp(0.8, 1.2) * gains).mean()
+            loss += 0.5 * nn.functional.mse_loss(values, returns[order])
+            optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            nn.utils.clip_grad_norm_(networks.parameters(), 0.5)
+            optimizer.step()
+        next(actor.parameters()).cpu()
         times.append((time.perf_counter() - started) * 1e3 / EPOCHS)
-    return median(times)
+    # The first round tunes cuDNN.
+    return median(times[1:])
 
 
-def time_tolman(rounds: int, threads: int, *more: str, cargo: Iterable[str] = ()) -> dict[str, Any]:
+def time_tolman(
+    rounds: int, threads: int, *more: str, program: Iterable[object] = ()
+) -> dict[str, Any]:
     """The milliseconds of a minibatch, under each case's name and device."""
-    bench = ["--manifest-path", ROOT / "benches/Cargo.toml", *cargo, "--bench", "update"]
-    return run("cargo", "bench", "--quiet", *bench, "--", rounds, threads, *more)
+    return run(*(program or by_cargo()), "time", rounds, threads, *more)
+
+
+def by_cargo(*options: str) -> list[object]:
+    bench = ["--manifest-path", ROOT / "benches/Cargo.toml", *options, "--bench", "devices"]
+    return ["cargo", "bench", "--quiet", *bench, "--"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES))
     parser.add_argument("--features", default="", help="wgpu, cuda or both, with a comma")
-    parser.add_argument("--profile", default="bench", help="cargo's profile")
+    parser.add_argument("--program", help="a built program, in place of cargo")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--small", action="store_true", help="a sixteenth of the rows")
     args = parser.parse_args()
 
-    torch.set_num_threads(1)
-    ours = time_tolman(
-        args.rounds, 1, cargo=["--profile", args.profile, "--features", args.features]
-    )
-    if torch.cuda.is_available():
-        print(f"The GPU is a {torch.cuda.get_device_name()}.\n")
+    torch.backends.cudnn.benchmark = True
+    program = [args.program] if args.program else by_cargo("--features", args.features)
+    words = [*args.cases, *["small"] * args.small]
+    ours = time_tolman(args.rounds, os.cpu_count() or 1, *words, program=program)
+    gpu = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else None
+    print(f"\nPyTorch {torch.__version__} has {f'the GPU {gpu}' if gpu else 'no GPU'}.\n")
     print_row("Network", "Device", "Tolman (ms)", "PyTorch (ms)", "Ratio")
     print_row("---", "---", *["--:"] * 3)
     for key, fast in ours.items():
         case, _, device = key.partition(" ")
-        if case in CASES and (device == "cpu" or torch.cuda.is_available()):
-            slow = time_pytorch(case, "cpu" if device == "cpu" else "cuda", args.rounds)
+        theirs = "cpu" if device == "cpu" else gpu
+        if case in CASES and theirs:
+            slow = time_pytorch(case, theirs, args.rounds, args.small)
             print_row(case, device, f"{fast:.1f}", f"{slow:.1f}", f"{slow / fast:.2f}×")
         elif case in CASES:
-            print_row(case, device, f"{fast:.1f}", "no GPU", "")
+            print_row(case, device, f"{fast:.1f}", "", "")
 
 
 if __name__ == "__main__":

@@ -83,8 +83,8 @@ def wide(rounds: int, peak: float) -> None:
     for threads in (1, 2):
         torch.set_num_threads(threads)
         sides: dict[str, Callable[[], float]] = {
-            "ours": partial(update_time, "mlp", threads),
-            "theirs": partial(time_pytorch, "mlp", "cpu", 1),
+            "ours": partial(update_time, "wide", threads),
+            "theirs": partial(time_pytorch, "wide", "cpu", 1),
         }
         ours, theirs = in_turns(sides, rounds).values()
         share = 1e3 * work / ours / (peak * threads / cores())

@@ -89,7 +89,10 @@ impl Host {
     pub fn of<const D: usize>(tensor: &Tensor<D>) -> Self {
         match tensor.clone().without_autodiff().try_into_primitive::<Flex>() {
             Ok(primitive) => Self::from(primitive),
-            Err(_) => Self(FlexTensor::from_data(tensor.to_data())),
+            Err(_) => {
+                READ_BACKS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+                Self(FlexTensor::from_data(tensor.to_data()))
+            }
         }
     }
 
@@ -123,4 +126,11 @@ impl Deref for Host {
     fn deref(&self) -> &[f32] {
         self.0.storage()
     }
+}
+
+static READ_BACKS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+
+/// How often this process has waited for numbers from a GPU.
+pub fn read_backs() -> u64 {
+    READ_BACKS.load(std::sync::atomic::Ordering::Relaxed)
 }

@@ -22,7 +22,7 @@ mod wrappers;
 pub use burn;
 pub use custom::{CustomModule, custom_step};
 pub use device::{built_devices, choose_device};
-pub use host::{column, gather, is_cpu, matrix, read, scalar, select_rows};
+pub use host::{column, gather, is_cpu, matrix, read, read_backs, scalar, select_rows};
 pub use init::Init;
 pub use input::{Input, Packing};
 pub use linearized::Linearized;

@@ -14,9 +14,6 @@ mod search;
 mod task_embedding;
 mod trust_region;
 mod updates;
-// Clippy can read these tests without building the backend.
-#[cfg(any(feature = "wgpu", clippy))]
-mod wgpu;
 
 use std::sync::{Arc, Mutex};
 

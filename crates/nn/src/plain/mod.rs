@@ -59,7 +59,7 @@ pub fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -
 /// See [`ops::sum_of_squares`](crate::ops::sum_of_squares).
 pub fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
     let sums = arrays.iter().map(|&values| values.clone().square().sum());
-    sums.reduce(Tensor::add).map_or(0.0, Tensor::into_scalar)
+    sums.reduce(Tensor::add).map_or(0.0, |sum| crate::scalar(&sum))
 }
 
 /// See [`ops::adam`](crate::ops::adam).
