@@ -30,13 +30,15 @@ pub fn compare_all(gpu: DeviceKind) -> Result<bool> {
     let task = |observations, actions| Noise { observations, actions, end_rate: 0.15 };
     let choice = Space::discrete(4);
     let seen = [("number", numbers(1)), ("picture", Space::bytes(&[8, 9, 3]))];
-    let masked = Space::dict(seen.clone().into_iter().chain([(ACTION_MASK, Space::multi_binary(&[4]))]));
+    let masked =
+        Space::dict(seen.clone().into_iter().chain([(ACTION_MASK, Space::multi_binary(&[4]))]));
     let choosing = &task(numbers(4), choice.clone());
     let steering = &task(numbers(4), numbers(2));
     let looking = &task(Space::dict(seen), numbers(2));
     let mixed = &task(masked.clone(), Space::tuple([choice.clone(), numbers(1)]));
     let masked = &task(masked, choice.clone());
-    let several = &task(Space::dict([("obs", numbers(4)), ("task", Space::discrete(3))]), numbers(2));
+    let several =
+        &task(Space::dict([("obs", numbers(4)), ("task", Space::discrete(3))]), numbers(2));
     let items = [("ids", Space::multi_discrete(&[5; 3])), ("present", Space::multi_binary(&[3]))];
     let items = &task(Space::dict(items), choice.clone());
     let frames = &task(Space::bytes(&[4, 84, 84]), choice);

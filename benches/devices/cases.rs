@@ -29,7 +29,13 @@ impl Case {
             // These are HalfCheetah's sizes.
             "sac" => {
                 let [observations, actions] = [17, 6].map(|size| Layout::new(&numbers(size)));
-                return Self::of(Agent::new(&Sac::default(), &observations?, &actions?, 1, &settings)?);
+                return Self::of(Agent::new(
+                    &Sac::default(),
+                    &observations?,
+                    &actions?,
+                    1,
+                    &settings,
+                )?);
             }
             "narrow" => (numbers(64), &[256, 256][..], 4, 64),
             "wide" => (numbers(256), &[1024, 1024][..], 16, 64),
@@ -43,7 +49,8 @@ impl Case {
         if name == "impala" {
             ppo.policy.encoder = EncoderKind::Impala;
         }
-        let [observations, actions] = [observations, Space::discrete(6)].map(|own| Layout::new(&own));
+        let [observations, actions] =
+            [observations, Space::discrete(6)].map(|own| Layout::new(&own));
         Self::of(Agent::new(&ppo, &observations?, &actions?, n_envs, &settings)?)
     }
 

@@ -61,7 +61,9 @@ fn learn(gpu: DeviceKind) -> Result<bool> {
     let seconds = started.elapsed().as_secs_f64();
     let envs = &mut config.env.vector(16)?;
     let score = evaluate(&trainer.policy(), envs, &Evaluation::new(100))?.mean_return();
-    println!("PPO scores {score:.1} in MiniBreakout-v0 after {seconds:.0} s. It must reach {TARGET}.");
+    println!(
+        "PPO scores {score:.1} in MiniBreakout-v0 after {seconds:.0} s. It must reach {TARGET}."
+    );
     Ok(score >= TARGET)
 }
 

@@ -23,7 +23,8 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 fn milliseconds(mut case: Case, rounds: usize, threads: usize) -> Result<f64> {
     let rehearses = has_word("rehearse");
     case.agent.set_threads(if rehearses { 1 } else { threads })?;
-    let measure = |work: &mut dyn FnMut()| if rehearses { rehearse(threads, work) } else { time(work) };
+    let measure =
+        |work: &mut dyn FnMut()| if rehearses { rehearse(threads, work) } else { time(work) };
     // The first round compiles and tunes a GPU's kernels.
     case.round(measure)?;
     let of_round = |_| {

@@ -110,7 +110,10 @@ impl Optimizer {
             name.starts_with(self.start) && !network.ends_with("_target") && !is_buffer
         };
         let parameters = Vec::from_iter(order.iter().filter(is_own));
-        if parameters.len() != self.states.len() {
+        // DQN's once also listed those of its target, after its own.
+        let lists_target = order.iter().any(|name| name.starts_with("q_net_target."))
+            && self.states.len() == 2 * parameters.len();
+        if parameters.len() != self.states.len() && !lists_target {
             return Err(Fault::Damaged(format!(
                 "an optimizer has {} parameters, but its networks have {}",
                 self.states.len(),

@@ -131,7 +131,8 @@ impl Sb3Model {
         {
             return Ok(line.to_value());
         }
-        let latest = latest.map(|rate| rate.max(0.0));
+        // A schedule that has run down would let nothing be learned.
+        let latest = latest.filter(|&rate| rate > 0.0);
         let instead = latest.map_or("its default".into(), |rate| format!("its last value, {rate}"));
         unread.insert(
             key.into(),

@@ -64,6 +64,16 @@ def test_a_set_solves_what_a_flat_network_does_not_in_any_order():
         assert_allclose(policy.probabilities(shuffled), policy.probabilities(obs), atol=1e-5)
 
 
+def test_an_extractor_of_a_sequence_never_counts_its_padding():
+    env = PadSequences(Nearest(), 20)
+    own = {"key": "sequence_items", "layers": [{"dense": 8}, "relu", {"pool": "mean"}]}
+    policy = PPO("MultiInputPolicy", env, policy_kwargs={"extractors": [own]}, seed=0).policy
+    obs = env.reset(seed=0)[0]
+    value = policy.values(obs)
+    obs["sequence_items"][obs["sequence_mask"] == 0] = 0.7
+    assert policy.values(obs) == value
+
+
 def test_a_sequence_needs_room():
     with pytest.raises(TypeError, match="PadSequences"):
         PPO("MlpPolicy", Nearest())

@@ -293,6 +293,7 @@ def branches(m, x):
         (branches, rf"cannot be traced in .*line {branches.__code__.co_firstlineno + 1} "),
         (lambda m, x: x + torch.randn_like(x), "`randn"),
         (lambda m, x: x - x.mean(0), "other rows of a batch"),
+        (lambda m, x: m.sorter(x) if len(x) > 1 else x, "'sorter' only for some sizes"),
         (lambda m, x: x * x.detach(), "a stop of the gradient"),
         (lambda m, x: x.gather(2, x.argmax(2, True)), "indices that depend on the observation"),
     ],
@@ -300,6 +301,13 @@ def branches(m, x):
 def test_what_cannot_be_traced_is_named(forward, message):
     with pytest.raises(ValueError, match=message):
         build(extractor(forward, sorter=Sorter))
+
+
+def test_dropout_of_channels_is_traced_and_off_in_acting():
+    kind = extractor(lambda m, x: m.drop(x[..., None])[..., 0], drop=lambda: nn.Dropout2d(0.25))
+    model = build(kind).learn(8)
+    steps = model._settings["policy"]["encoder_graph"]
+    assert {"dropout": {"rate": 0.25}} in [step["op"] for step in steps]
 
 
 def test_a_wrong_features_dim_is_named():

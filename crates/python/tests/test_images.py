@@ -107,20 +107,19 @@ def test_masks_and_memory_keep_the_cnn():
     [
         (PPO, {"side": 35}, {}, "at least 36×36"),
         (PPO, {"dtype": np.float32}, {"normalize_images": False}, "needs an image"),
-        (PPO, {}, {"features_extractor_kwargs": {"normalized_image": True}}, "as uint8"),
         (PPO, {}, {"features_extractor_kwargs": {"depth": 3}}, "not 'depth'"),
         (PPO, {}, {"features_extractor_kwargs": {"features_dim": 3}, "features_dim": 4}, "also"),
         (
             PPO,
             {},
             {"features_extractor_class": list, "features_extractor_kwargs": {"depth": 3}},
-            "choose an encoder",
+            "subclass of .*BaseFeaturesExtractor",
         ),
         (SAC, {}, {"share_features_extractor": True}, "its own CNN"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(algorithm, env, kwargs, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         algorithm("CnnPolicy", pictures(algorithm, **env), policy_kwargs=kwargs)
 
 

@@ -77,7 +77,7 @@ def test_it_learns_to_remember_and_evaluations_carry_the_state(algorithm, tmp_pa
     [
         ({"shared_lstm": False}, "own"),
         ({"shared_lstm": True, "enable_critic_lstm": False}, "shared"),
-        ({"enable_critic_lstm": False}, "none"),
+        ({"enable_critic_lstm": False}, "linear"),
     ],
 )
 def test_sb3_contribs_arguments_shape_the_memory(kwargs, critic, tmp_path):
@@ -186,7 +186,7 @@ def test_a_loaded_model_goes_on_bit_for_bit(tmp_path):
         (lambda: small(SAC, policy_kwargs={"memory": {"critic": "none"}}), "memory.critic"),
         (lambda: recurrent(shared_lstm=True, enable_critic_lstm=True), "both"),
         (lambda: recurrent(memory={"size": 6}), "also given as 6"),
-        (lambda: recurrent(lstm_kwargs={"dropout": 0.1}), "no PyTorch"),
+        (lambda: recurrent(lstm_kwargs={"dropout": 0.1}), "the LSTM is in Rust"),
         (lambda: recurrent().predict(np.ones(4), np.zeros((2, 1, 2, 5))), r"shape \(1, 1, 5\)"),
         (lambda: recurrent().predict(np.ones(4), np.full((2, 1, 1, 5), np.nan)), "finite"),
         (lambda: recurrent().predict(np.ones(4), None, [True, True]), "2 entries for 1"),

@@ -80,6 +80,23 @@ def test_a_bonus_counts_as_the_environments_reward_would(algorithm):
     assert weights(AtEnd(lambda buffer, _: buffer.advantages)) == weights(None) != expected
 
 
+def test_a_bonus_reaches_advantages_that_are_changed_after_it():
+    def clip(buffer, _):
+        np.clip(buffer.advantages, -5, 5, out=buffer.advantages)
+
+    def read(buffer, _):
+        assert buffer.advantages.any()
+
+    def weights(hooks, bonus=0):
+        env = gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: reward + bonus)
+        return small(PPO, env).learn(40, [AtEnd(hook) for hook in hooks]).policy.weights_hash()
+
+    expected = weights([clip], 2)
+    assert weights([add_to_rewards, clip]) == weights([read, add_to_rewards, clip]) == expected
+    with pytest.warns(UserWarning, match="change the rewards first"):
+        assert weights([clip, add_to_rewards]) == weights([clip]) != expected
+
+
 def test_advantages_and_returns_of_a_scripts_own_count():
     def nothing_to_learn(buffer, _):
         buffer.advantages *= 0

@@ -252,6 +252,34 @@ def test_a_policy_answers_as_sb3s_does(name, space, actions, arguments, tmp_path
         assert_allclose(shipped.predict(batch, deterministic=True)[0], predicted[1], atol=1e-5)
 
 
+@pytest.mark.parametrize(("name", "space", "actions", "arguments"), [*ON_POLICY, *OFF_POLICY])
+def test_parameters_come_in_sb3s_order(name, space, actions, arguments, tmp_path):
+    ours, theirs = (
+        model.policy for model in trained(name, tmp_path / "model.zip", space, actions, arguments)
+    )
+    used = {name: one for name, one in theirs.named_parameters() if ".unused." not in name}
+    assert list(dict(ours.named_parameters())) == list(used)
+    assert ours.squash_output == theirs.squash_output
+    vector = nn.utils.parameters_to_vector(used.values()).detach()
+    ours.load_from_vector(vector / 2)
+    assert_allclose(ours.parameters_to_vector(), vector / 2)
+
+
+def test_an_early_dqn_whose_optimizer_lists_its_target_loads(tmp_path):
+    model = sb3.DQN("MlpPolicy", Slides(VECTOR), buffer_size=50, learning_starts=8)
+    model.policy.optimizer = torch.optim.Adam(model.policy.parameters())
+    model.learn(16).save(tmp_path / "model.zip")
+    loaded = tolman.DQN.load(tmp_path / "model.zip")
+    assert_allclose(loaded.policy.parameters_to_vector(), model.policy.parameters_to_vector())
+
+
+def test_a_schedule_that_ran_down_does_not_stop_learning(tmp_path):
+    theirs = sb3.A2C("MlpPolicy", Slides(VECTOR, REALS), learning_rate=lambda left: left**2 / 100)
+    theirs.learn(10).save(tmp_path / "model.zip")
+    with pytest.warns(UserWarning, match="its default; give it again in custom_objects"):
+        assert tolman.A2C.load(tmp_path / "model.zip").learning_rate == 7e-4
+
+
 def test_a_normalised_stacked_model_moves_over_whole(tmp_path):
     normalized = vec_env.VecNormalize(
         env_util.make_vec_env("Pendulum-v1", 2), clip_obs=3, gamma=0.8

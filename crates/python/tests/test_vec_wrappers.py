@@ -163,7 +163,10 @@ def test_bad_statistics_are_refused(tmp_path):
     with pytest.raises(ValueError, match="not finite"):
         env.save(path)
     assert path.read_bytes() == whole
-    for data, message in [(whole[:-9], "damaged"), (pickle.dumps({}), "tolman import MODEL.zip")]:
+    for data, message in [
+        (whole[:-9], "damaged"),
+        (pickle.dumps({}), "not from Stable-Baselines3"),
+    ]:
         path.write_bytes(data)
         with pytest.raises(ValueError, match=message):
             VecNormalize.load(path, env.venv)

@@ -108,7 +108,7 @@ impl Layers {
         };
         let usual =
             fields(layout).filter(is_left).filter_map(|leaf| Extractor::of_sequence(&leaf.path));
-        self.extractors.iter().cloned().chain(usual).collect()
+        self.extractors.iter().cloned().map(Extractor::with_usual_mask).chain(usual).collect()
     }
 
     /// The channels, height and width of a field that an encoder of images may read. One that is

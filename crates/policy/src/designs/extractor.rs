@@ -105,7 +105,6 @@ impl Extractor {
     /// The usual one for the array at `key`, if that holds the [items](SEQUENCE_ITEMS) of a sequence:
     /// two layers on each, and then their mean and their greatest values.
     pub fn of_sequence(key: &str) -> Option<Self> {
-        let mask = format!("{}{SEQUENCE_MASK}", key.strip_suffix(SEQUENCE_ITEMS)?);
         let pools = [Reduction::Mean, Reduction::Max].map(|pool| vec![Layer::Pool(pool)]);
         let layers = [
             Layer::Dense(64),
@@ -114,7 +113,17 @@ impl Extractor {
             Layer::Relu,
             Layer::Concat(pools.into()),
         ];
-        Some(Self { mask: Some(mask), ..Self::new(key, layers) })
+        Some(Self::new(key, layers).with_usual_mask()).filter(|own| own.mask.is_some())
+    }
+
+    /// If it reads the items of a sequence and names no mask, the same with that sequence's.
+    #[must_use]
+    pub fn with_usual_mask(mut self) -> Self {
+        if self.mask.is_none() && self.mask_column.is_none() {
+            self.mask =
+                self.key.strip_suffix(SEQUENCE_ITEMS).map(|own| format!("{own}{SEQUENCE_MASK}"));
+        }
+        self
     }
 
     /// Whether it reads the array at `key`.

@@ -1,6 +1,6 @@
 """The attributes of Stable-Baselines3's models that ours lack, or which a script must not set."""
 
-_NETWORKS = (
+NETWORKS = (
     "the networks are in Rust; shape them with policy_kwargs, and read and write their weights "
     "with the policy's `state_dict` and `load_state_dict`"
 )
@@ -19,7 +19,7 @@ _REASONS = {
     "policy_class actor actor_target critic critic_target q_net q_net_target quantile_net "
     "quantile_net_target n_quantiles weights n_params batch_norm_stats batch_norm_stats_target "
     "actor_batch_norm_stats actor_batch_norm_stats_target critic_batch_norm_stats "
-    "critic_batch_norm_stats_target": _NETWORKS,
+    "critic_batch_norm_stats_target": NETWORKS,
     "rollout_buffer _last_obs _last_original_obs _last_episode_starts _last_lstm_states _n_calls "
     "_n_updates _episode_num _num_timesteps_at_start start_time": _LOOP,
     "action_noise use_sde sde_sample_freq policy_delay target_policy_noise target_noise_clip "
@@ -29,37 +29,9 @@ _REASONS = {
 #: What to do in place of setting each.
 INSTEAD = {name: reason for names, reason in _REASONS.items() for name in names.split()}
 
-#: The same for reading a policy's.
+#: The same for reading a policy's, where `NETWORKS` is not the answer.
 INSTEAD_OF_POLICYS = {
-    **dict.fromkeys(
-        [
-            "action_net",
-            "value_net",
-            "mlp_extractor",
-            "features_extractor",
-            "pi_features_extractor",
-            "log_std",
-            "vf_features_extractor",
-            "extract_features",
-            "lstm_actor",
-            "lstm_critic",
-            "actor_target",
-            "critic_target",
-            "q_net_target",
-            "quantile_net",
-            "quantile_net_target",
-            "modules",
-            "named_modules",
-            "children",
-            "apply",
-            "requires_grad_",
-            "zero_grad",
-            "net_arch",
-            "activation_fn",
-            "features_dim",
-        ],
-        _NETWORKS,
-    ),
     "optimizer": "learning is in Rust; set the model's learning_rate, or optimizer_kwargs in policy_kwargs",
+    "log_std": "read `stds(obs)`, or `state_dict()['log_std']`",
     "action_dist": "use `get_distribution`",
 }

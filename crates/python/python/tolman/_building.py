@@ -13,9 +13,10 @@ from . import _native, _networks
 from ._environments import Environments
 from ._live import Schedules
 from ._model import Model
-from ._networks import CLASS, KWARGS, NAMING
+from ._networks import CLASS, KWARGS
 from ._seeds import Seed
 from ._settings import Settings, plain, updated
+from ._tensor_order import NAMING
 from .common.vec_env import as_vec_env, unwrap_vec_normalize
 from .common.vec_env.vec_action_masks import bare_space
 
@@ -96,7 +97,13 @@ def from_sb3(model: Model, path: Path, env: Any, device: str, changes: Mapping[s
             )
         kwargs.setdefault(KWARGS, arguments)
     envs = None if env is None else Environments(as_vec_env(env), use_masks=saved.is_masked)
-    notes = [*saved.warnings, *(unread[name] for name in unread.keys() - changes.keys())]
+    notes = [
+        *saved.warnings,
+        *(
+            f"{unread[name]}; give it again in custom_objects"
+            for name in unread.keys() - changes.keys()
+        ),
+    ]
     if envs is not None:
         if unwrap_vec_normalize(envs.outer) is None and saved.normalizer_warning:
             notes.append(saved.normalizer_warning)

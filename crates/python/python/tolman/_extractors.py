@@ -46,11 +46,10 @@ class Extractor:
             self._module = self._make(0)
             self._load(saved)
             self._rows = self._sample()
-            example = map_leaves(lambda _, __, rows: rows[:1], self._space, self._input())
             paths = [path for path in leaves(self._prepared) if path != MASK]
             fields = [self._whole(path) for path in leaves(self._space)]
             indices = [paths.index(path) if path in paths else None for path in fields]
-            self._traced = _tracing.trace(self._module, example, indices)
+            self._traced = _tracing.trace(self._module, self._input(), indices)
 
     @property
     def graph(self) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ from ._rollout import RolloutBuffer
 from ._seeds import Seed, draw
 from ._settings import INITIAL, TABLES, SavedSchedule, Settings, updated
 from ._statistics import Statistics
+from ._tensor_order import NAMING
 from .common.logger import Logger
 from .common.noise import noise_of
 from .common.policies import Policy
@@ -92,7 +93,7 @@ class Model:
             kind = _networks.own_extractor(
                 _networks.as_dict("policy_kwargs", changes["policy_kwargs"])
             )
-            naming = json.loads(self._trainer.policy().labels.get(_networks.NAMING, "{}"))
+            naming = json.loads(self._trainer.policy().labels.get(NAMING, "{}"))
             if kind and getattr(kind, "__name__", "") != naming.get("class"):
                 raise ValueError(f"the model was not made with the feature extractor {kind!r}")
             changes["policy_kwargs"] = _networks.translated(

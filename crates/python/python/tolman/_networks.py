@@ -9,12 +9,11 @@ from gymnasium import Space, spaces
 from . import _arguments, _native
 from ._settings import Settings, plain
 from .common.policies import CnnPolicy, MlpPolicy, MultiInputPolicy, Policy
+from .common.preprocessing import is_image_space_channels_first
 from .common.vec_env._batches import is_image, leaves
 from .common.vec_env.vec_action_masks import OBSERVATION, bare_space
 
 CLASS, KWARGS = "features_extractor_class", "features_extractor_kwargs"
-#: The label that says how a model's weights map to a `state_dict`.
-NAMING = "tolman.sb3"
 
 _MEMORY_KEYS = ("lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm")
 # The extractors that are built in, and the policy whose default each is.
@@ -78,7 +77,9 @@ def translated(kwargs: Any, settings: Settings, observations: Space[Any]) -> Set
         given["extractors"] = [_with_whole_paths(one, observations) for one in extractors]
 
     encoder = given.get("encoder", present.get("encoder"))
-    planes = [path for path, leaf in leaves(observations).items() if _is_planes(leaf)]
+    planes: dict[str, Any] = {
+        path: leaf for path, leaf in leaves(observations).items() if _is_planes(leaf)
+    }
     # With either argument SB3's MultiInputPolicy takes any Box with three axes for an image.
     if (
         takes_planes
@@ -87,12 +88,19 @@ def translated(kwargs: Any, settings: Settings, observations: Space[Any]) -> Set
         and not is_traced
         and not present.keys() & {"encoder_graph"}
     ):
-        if _has_image(observations) or planes == [""]:
-            for path in filter(None, planes):
-                warnings.warn(
-                    f"{path!r} is flattened, as there are images of uint8 too", stacklevel=5
-                )
-        elif not given.get("extractors"):
+        takes_cnn = not _has_image(observations) and planes.keys() != {""}
+        read = {
+            path
+            for path, leaf in planes.items()
+            if takes_cnn and is_image_space_channels_first(leaf)
+        }
+        for path in sorted(planes.keys() - read - {""}):
+            warnings.warn(
+                f"{path!r} is flattened: a CNN reads floats only with their channels first, and "
+                "with no image of uint8 beside them",
+                stacklevel=5,
+            )
+        if read and not given.get("extractors"):
             encoder = given["encoder"] = "nature"
     has_cnn = encoder not in (None, "auto", "flatten") or (
         encoder != "flatten" and _has_image(observations)

@@ -1,6 +1,7 @@
 """An on-policy model's rollout, with the arrays that Stable-Baselines3's has."""
 
 import importlib.util
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -46,6 +47,8 @@ class RolloutBuffer:
     #: The arrays that were handed out since the last step, and what the model has of each.
     _arrays: dict[str, Any]
     _sent: dict[str, Any]
+    #: Whether the advantages and returns are a script's own, and so do not follow the rewards.
+    _has_own_estimates = False
     #: Whether a script has asked for it, so that updates must wait for its callbacks.
     _is_watched = False
     #: Where SB3 would be: at the "start" of a rollout, in a "step" that it has not added, or after.
@@ -108,13 +111,17 @@ class RolloutBuffer:
     def compute_returns_and_advantage(self, last_values: Any = None, dones: Any = None) -> None:
         """Estimates both anew from `rewards`. Without `last_values`, the critic gives those."""
         self._expect_open("advantages")
-        self._send_changes()
+        self._send_changes(is_final=False)
         if last_values is not None:
             last_values = np.ravel(to_numpy(last_values)) * (
                 1 - np.asarray(0 if dones is None else dones, float)
             )
         self._rust.estimate(last_values, self.gamma, self.gae_lambda)
-        for name in self._arrays.keys() & _ESTIMATES:
+        self._has_own_estimates = True
+        self._fetch_estimates()
+
+    def _fetch_estimates(self) -> None:
+        for name in self._sent.keys() & _ESTIMATES:
             self._arrays[name][:] = self._sent[name][:] = self._column(name)
 
     def get(self, batch_size: int | None = None) -> Iterator[RolloutBufferSamples]:
@@ -137,6 +144,8 @@ class RolloutBuffer:
                 f"a rollout buffer has no {name!r}, as collecting is in Rust: it has {', '.join(_ARRAYS)}"
             )
         steps, is_open = self._rust.progress()
+        if name in _ESTIMATES:
+            self._send_changes()
         for one in (
             (_ESTIMATES if name in _ESTIMATES else [name]) if name not in self._arrays else ()
         ):
@@ -196,7 +205,7 @@ class RolloutBuffer:
         numbers = numbers[:, None] if name == "values" else numbers
         return obs_as_tensor(numbers, "cpu") if importlib.util.find_spec("torch") else numbers
 
-    def _send_changes(self) -> None:
+    def _send_changes(self, is_final: bool = True) -> None:
         changed = [
             name
             for name, sent in self._sent.items()
@@ -205,12 +214,22 @@ class RolloutBuffer:
         if "rewards" in changed:
             self._rust.set_rewards(self.rewards[: self._rust.progress()[0]].ravel())
         if set(changed) & set(_ESTIMATES):
-            self._rust.set_estimates(self.advantages.ravel(), self.returns.ravel())
+            self._rust.set_estimates(*(self._arrays[name].ravel() for name in _ESTIMATES))
+            self._has_own_estimates = True
         for name in changed:
             self._sent[name][:] = self._arrays[name]
+        if "rewards" in changed and not self._has_own_estimates:
+            self._fetch_estimates()
+        elif "rewards" in changed and is_final:
+            warnings.warn(
+                "this change of rewards does not count, as the advantages and returns are already "
+                "the script's own: change the rewards first, or estimate those again",
+                stacklevel=2,
+            )
 
     def _note_step(self) -> None:
         """The model has moved on, so a write to an array from before must fail."""
+        self._has_own_estimates = False
         if self._arrays:
             for name in self._sent:
                 self._arrays[name].flags.writeable = False

@@ -9,8 +9,9 @@ from gymnasium import Space, spaces
 
 from . import _native
 from ._asking import Asking, Context
-from ._attributes import INSTEAD_OF_POLICYS
+from ._attributes import INSTEAD_OF_POLICYS, NETWORKS
 from ._observations import unencoded
+from ._tensor_order import in_sb3s_order
 from .common import distributions
 from .common.utils import obs_as_tensor
 
@@ -91,6 +92,19 @@ class Weights:
         """The same without their names."""
         return (tensor for _, tensor in self.named_parameters())
 
+    def parameters_to_vector(self) -> Any:
+        """Those in one NumPy array."""
+        return np.concatenate([to_numpy(one).ravel() for one in self.parameters()])
+
+    def load_from_vector(self, vector: Any) -> None:
+        """The reverse of `parameters_to_vector`."""
+        own, numbers = dict(self.named_parameters()), np.ravel(to_numpy(vector))
+        ends = np.cumsum([one.numel() for one in own.values()])
+        if len(numbers) != ends[-1]:
+            raise ValueError(f"the vector must have {ends[-1]} numbers, not {len(numbers)}")
+        parts = zip(own.items(), np.split(numbers, ends[:-1]), strict=True)
+        self.load_state_dict({name: part.reshape(one.shape) for (name, one), part in parts}, False)
+
     def eval(self) -> Self:
         """Does nothing, as questions are always answered without dropout or a batch's statistics."""
         return self
@@ -106,10 +120,10 @@ class Weights:
         return self._trainer()
 
     def _arrays(self) -> dict[str, Any]:
-        arrays = self._model().state_dict().items()
+        arrays = self._model().state_dict()
         return {
-            name.removeprefix(self._prefix): one
-            for name, one in arrays
+            name.removeprefix(self._prefix): arrays[name]
+            for name in in_sb3s_order(arrays, self._model().policy().labels)
             if name.startswith(self._prefix)
         }
 
@@ -127,7 +141,7 @@ class Network(Weights):
         return self.forward(*arguments, **keywords)
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"this network has no {name!r}: {INSTEAD_OF_POLICYS['action_net']}")
+        raise AttributeError(f"this network has no {name!r}: {NETWORKS}")
 
 
 class TorchIdioms(Asking, Weights):
@@ -143,8 +157,13 @@ class TorchIdioms(Asking, Weights):
     def __getattr__(self, name: str) -> Any:
         if name in ("actor", "critic", "q_net") and (network := self._network(name)):
             return network
-        advice = f": {INSTEAD_OF_POLICYS[name]}" if name in INSTEAD_OF_POLICYS else ""
-        raise AttributeError(f"this policy has no attribute {name!r}{advice}")
+        advice = INSTEAD_OF_POLICYS.get(name, NETWORKS)
+        raise AttributeError(f"this policy has no attribute {name!r}: {advice}")
+
+    @property
+    def squash_output(self) -> bool:
+        """Whether its networks' actions lie within ±1, and `unscale_action` gives the environment's."""
+        return self._latest().squashes or self._network("actor") is not None
 
     def _network(self, name: str) -> Network | None:
         algo = self._latest().algo

@@ -4,7 +4,7 @@ import operator
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.fx.node import map_aggregate, map_arg
+from torch.utils._pytree import tree_map
 
 from . import layers
 from .operators import KEPT, MOVES, OPERATORS
@@ -30,10 +31,15 @@ class Traced:
     arrays: dict[str, Any]
 
 
-def trace(module: Any, example: Any, fields: list[int | None]) -> Traced:
-    """`example` is a batch of one. `fields` has the index of each of its arrays, or None for a mask."""
-    name = type(module).__name__
+def trace(module: Any, batch: Any, fields: list[int | None]) -> Traced:
+    """Traces a batch's first row. `fields` has the index of each of its arrays, or None for a mask."""
+    name, example = type(module).__name__, tree_map(lambda rows: rows[:1], batch)
     with _as_in_training(module) as learning_norms:
+        for layer in sorted(_layers_run(module, example) ^ _layers_run(module, batch)):
+            raise ValueError(
+                f"{name} runs its layer {layer!r} only for some sizes of batch, which Tolman's "
+                "networks cannot. A batch norm needs no such guard here"
+            )
         frozen = _frozen(module, example)
         try:
             whole = torch.export.export(module, (example,), strict=False)
@@ -83,6 +89,15 @@ def _as_in_training(module: Any) -> Iterator[set[str]]:
             yield {f"{name}.running_mean" for name in norms}
     finally:
         module.eval()
+
+
+def _layers_run(module: Any, batch: Any) -> set[str]:
+    called: set[str] = set()
+    with ExitStack() as hooks:
+        for name, layer in module.named_modules():
+            hooks.enter_context(layer.register_forward_hook(lambda *_, name=name: called.add(name)))
+        module(map_aggregate(batch, torch.clone))
+    return called
 
 
 def _decompositions() -> Any:
@@ -190,6 +205,10 @@ class _Reader:
         is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
         if name in ("full_like", "empty_like"):
             return torch.full(args[0].shape, (*args, 0)[1], dtype=node.meta["val"].dtype)
+        if name == "bernoulli" and len(args) == 2:
+            # This is how dropout of whole channels draws what it keeps.
+            ones = Value(self.steps, np.zeros(0, np.int64)).lift(np.ones(args[0].shape))
+            return layers.dropout(ones, 1 - args[1]) * args[1]
         if not is_random and not any(isinstance(leaf, Value) for leaf in leaves):
             return node.target(*args, **kwargs)
         if name in MOVES:

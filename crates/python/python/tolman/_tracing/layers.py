@@ -64,11 +64,6 @@ def dropout(x: Value, rate: float, train: bool = True) -> Value:
     return x.in_order({"dropout": {"rate": rate}}) if train and rate else x
 
 
-def feature_dropout(x: Value, rate: float, train: bool) -> Value:
-    channels = np.ones(x.shape[:2] + (1,) * (len(x.shape) - 2))
-    return x * dropout(x.lift(channels), rate) if train and rate else x
-
-
 def attention(
     query: Any,
     key: Any,

@@ -50,7 +50,6 @@ MOVES = {
 KEPT = [
     "adaptive_max_pool2d",
     "elu",
-    "feature_dropout",
     "gelu",
     "linalg_vector_norm",
     "linear",
@@ -268,6 +267,5 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "native_group_norm": layers.group_norm,
     "_native_batch_norm_legit": layers.instance_norm,
     "native_dropout": lambda *arguments: [layers.dropout(*arguments)],
-    "feature_dropout": layers.feature_dropout,
     "scaled_dot_product_attention": layers.attention,
 }

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
@@ -286,7 +287,8 @@ class BaseAlgorithm(Model):
     ) -> None:
         """Takes the weights of `get_parameters`, of a `state_dict` under "policy", or of any file.
 
-        With `exact_match`, a dict must have all. A policy file has only the actor's. They go to the model's own device, whichever `device` is named.
+        With `exact_match`, a dict must have all. A policy file has only the actor's.
+        They go to the model's own device, whichever `device` is named.
         """
         device_name(device)
         given = load_path_or_dict
@@ -294,6 +296,9 @@ class BaseAlgorithm(Model):
             self._statistics.take()
             with _files.loading(given, _files.WEIGHTS) as found:
                 self._trainer.start_from(found)
+                is_raw = _native.is_sb3_zip(found) and not self._trainer.policy().normalizes
+                if is_raw and (warning := _native.Sb3Model(found).normalizer_warning):
+                    warnings.warn(warning, stacklevel=2)
             self._statistics.give()
             return
         own, theirs = self.get_parameters()["policy"].keys(), given.get("policy", {})
@@ -301,7 +306,10 @@ class BaseAlgorithm(Model):
             self._trainer.load_state_dict(arrays_of(theirs), exact_match)
             return
         if given.keys() - {"policy", _NORMALIZER}:
-            raise ValueError(f"the groups are 'policy' and {_NORMALIZER!r}, but got {list(given)}")
+            raise ValueError(
+                f"the groups are 'policy' and {_NORMALIZER!r}, but got {list(given)}. Of SB3's "
+                "parameters pass the 'policy' alone, or `load` its zip with the optimizers"
+            )
         weights = {
             name: np.asarray(array, np.float32)
             for group in given.values()

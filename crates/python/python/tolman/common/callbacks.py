@@ -120,10 +120,11 @@ class BaseCallback(ABC):
         return ()
 
     def _ends_rollouts(self) -> bool:
-        """Whether it, or a callback within it, has a hook of a script's own for a rollout's end."""
+        """Whether it, or a callback in its list, has a hook of a script's own for a rollout's end."""
         hooks = self.on_rollout_end, self._on_rollout_end
         is_own = any(getattr(hook, "__module__", None) != __name__ for hook in hooks)
-        return is_own or any(child._ends_rollouts() for child in self._children())
+        listed = self.callbacks if isinstance(self, CallbackList) else []
+        return is_own or any(child._ends_rollouts() for child in listed)
 
     def _say(self, message: str, level: int = 1) -> None:
         if self.verbose >= level:

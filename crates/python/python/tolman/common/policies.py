@@ -179,6 +179,10 @@ class Policy(TorchIdioms):
         state.predictor = predictor
         return actions, state
 
+    def reset_noise(self, n_envs: int = 1) -> None:
+        """Makes `predict` draw new gSDE noise, for however many environments it is then given."""
+        self._predictor = _native.Predictor(self._next_seed())
+
     def _next_seed(self) -> int:
         self._seed.value = (self._seed.value + 1) % 2**64
         return self._seed.value
