@@ -55,8 +55,8 @@ pub fn compare_all(gpu: DeviceKind) -> Result<bool> {
     let ddpg = "batch_size = 32; policy_delay = 1; target_policy_noise = 0.0; policy.n_critics = 1";
     let td3 = "batch_size = 32; policy.batch_norm = true; policy.activation = 'mish'";
     // Its observations pass the 128 MiB that some adapters allow an array.
-    let long = "n_steps = 2400; batch_size = 800; n_epochs = 1; policy.encoder = 'flatten'
-        policy.rms_norm = true";
+    let long = "n_steps = 2400; batch_size = 800; n_epochs = 1
+        policy.extractors = [{ layers = [{ mean_pool = { kernel = 28 } }, 'flatten'] }]";
 
     println!("| Update | The weights moved by | They differ by | Losses differ by | |");
     println!("| --- | --: | --: | --: | --- |");
@@ -87,8 +87,13 @@ pub fn compare_all(gpu: DeviceKind) -> Result<bool> {
 }
 
 /// Reads lines of TOML, which may also end at a semicolon.
-fn settings<A: DeserializeOwned>(parts: &[&str]) -> Result<A> {
+pub fn settings<A: DeserializeOwned>(parts: &[&str]) -> Result<A> {
     Ok(toml::from_str(&[&[COMMON], parts].concat().join("\n").replace(';', "\n"))?)
+}
+
+/// CUDA multiplies in TF32, which keeps ten bits.
+pub fn tolerance(gpu: DeviceKind) -> f64 {
+    if gpu == DeviceKind::Cuda { 2e-3 } else { 1e-5 }
 }
 
 struct Table {
@@ -113,10 +118,8 @@ impl Table {
         });
         let losses = greatest(gaps);
 
-        // CUDA multiplies in TF32, which keeps ten bits.
-        let tolerance = if self.gpu == DeviceKind::Cuda { 2e-3 } else { 1e-5 };
         let gaps = [apart, losses, on_cpu.gap_after_loading, on_gpu.gap_after_loading];
-        let passes = moved > 1e-3 && apart < 0.1 * moved && greatest(gaps) < tolerance;
+        let passes = moved > 1e-3 && apart < 0.1 * moved && greatest(gaps) < tolerance(self.gpu);
         let verdict = if passes { "" } else { "**fails**" };
         println!("| {name} | {moved:.0e} | {apart:.0e} | {losses:.0e} | {verdict} |");
         self.passes &= passes;
@@ -172,7 +175,7 @@ fn distance(a: &Weights, b: &Weights) -> f64 {
     gap(a.values().flatten(), b.values().flatten())
 }
 
-fn gap<'a>(a: impl IntoIterator<Item = &'a f32>, b: impl IntoIterator<Item = &'a f32>) -> f64 {
+pub fn gap<'a>(a: impl IntoIterator<Item = &'a f32>, b: impl IntoIterator<Item = &'a f32>) -> f64 {
     greatest(a.into_iter().zip(b).map(|(a, b)| (a - b).into()))
 }
 

@@ -13,7 +13,7 @@ use crate::timing::{median, time};
 
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
 
-#[cfg(any(feature = "wgpu", feature = "cuda"))]
+#[cfg(any(feature = "wgpu-untuned", feature = "cuda"))]
 mod with_gpus {
     use cubecl::logging::{LaunchObservation, LaunchObserver};
 
@@ -34,7 +34,7 @@ mod with_gpus {
     }
 }
 
-#[cfg(not(any(feature = "wgpu", feature = "cuda")))]
+#[cfg(not(any(feature = "wgpu-untuned", feature = "cuda")))]
 mod with_gpus {
     pub fn observe_launches() -> impl Sized {}
 

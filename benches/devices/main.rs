@@ -2,7 +2,7 @@
 //!
 //! | First argument | What it does |
 //! |---|---|
-//! | `agree` | Compares each algorithm's updates on each GPU with the CPU's |
+//! | `agree` | Compares each algorithm's updates on each GPU with the CPU's, and tries its guards |
 //! | `learn` | Trains a pixel task to its score on each GPU |
 //! | `count` | Counts a GPU's launches and read-backs, and times sequences of several lengths |
 //! | `time` | Prints the milliseconds of a minibatch on each device as JSON, for `devices.py` |
@@ -12,6 +12,7 @@
 mod agreement;
 mod cases;
 mod counting;
+mod guards;
 mod noise;
 mod timing;
 
@@ -69,7 +70,7 @@ fn learn(gpu: DeviceKind) -> Result<bool> {
 
 fn main() -> Result<ExitCode> {
     let passes = match std::env::args().nth(1).as_deref() {
-        Some("agree") => on_each_gpu(agreement::compare_all)?,
+        Some("agree") => on_each_gpu(agreement::compare_all)? & on_each_gpu(guards::check_all)?,
         Some("learn") => on_each_gpu(learn)?,
         Some("count") => on_each_gpu(counting::count_all)?,
         // A bare `cargo bench` passes its own flag.

@@ -100,7 +100,7 @@ impl OnPolicyUpdate<ActorCritic> for A2c {
         let learning_rate = self.learning_rate.at(progress);
         model.descend(loss, learning_rate, self.max_grad_norm)?;
         model.passes = model.passes.saturating_add(1);
-        model.report(learning_rate, metrics);
+        model.report(learning_rate, metrics, means);
         Ok(1)
     }
 }

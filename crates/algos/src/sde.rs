@@ -1,7 +1,5 @@
 //! What the algorithms with gSDE share.
 
-use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::read;
 use tolman_train::{Result, check};
 
 /// How many steps a noise matrix lasts, from SB3's way of saying it.
@@ -13,10 +11,4 @@ pub(crate) fn noise_period(sde_sample_freq: i64) -> Result<Option<u64>> {
         "a number of steps, or -1",
     )?;
     Ok((sde_sample_freq > 0).then_some(sde_sample_freq as u64))
-}
-
-/// What is logged as `train/std`.
-pub(crate) fn mean_std(log_std: &Tensor<1>) -> f32 {
-    let log_std = read(log_std);
-    log_std.iter().map(|x| x.exp()).sum::<f32>() / log_std.len() as f32
 }

@@ -1,9 +1,11 @@
 //! Twin delayed deep deterministic policy gradient (Fujimoto, van Hoof and Meger, 2018), and DDPG
 //! (Lillicrap and others, 2016) as its special case.
 
+use std::sync::Arc;
+
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Network, Optimized, Rowwise, Target, ops, read, state};
-use tolman_policy::{Critic, Head, NetworkSpec};
+use tolman_policy::{Accelerator, Critic, Head, NetworkSpec};
 use tolman_spaces::Batch;
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
@@ -185,6 +187,10 @@ impl Model for Networks {
 
     fn critic(&self) -> Result<Option<Critic>> {
         self.critics.to_critic().map(Some)
+    }
+
+    fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {
+        self.loader.accelerator(self.network_spec(), rows)
     }
 
     fn device(&self) -> DeviceKind {

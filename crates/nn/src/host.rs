@@ -6,6 +6,8 @@ use burn::backend::flex::FlexTensor;
 use burn::backend::{DispatchDevice, Flex};
 use burn::tensor::{Device, Int, Tensor, TensorData};
 
+use crate::gpu::read_back;
+
 /// A matrix of row-major values.
 pub fn matrix(values: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
     let shape = [values.len() / columns, columns];
@@ -33,6 +35,29 @@ pub(crate) fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
 /// A tensor's values in row-major order. On the CPU they are not copied.
 pub fn read<const D: usize>(tensor: &Tensor<D>) -> impl Deref<Target = [f32]> + use<D> {
     Host::of(tensor)
+}
+
+/// Appends the values of some tensors, for all of which a GPU is waited on only once.
+pub fn read_into<const D: usize>(
+    values: &mut Vec<f32>,
+    tensors: impl IntoIterator<Item = Tensor<D>>,
+) {
+    let mut waiting = Vec::new();
+    for tensor in tensors {
+        let start = values.len();
+        if is_cpu(&tensor.device()) {
+            values.extend_from_slice(&Host::of(&tensor));
+        } else {
+            values.resize(start + tensor.shape().num_elements(), 0.0);
+            waiting.push((start..values.len(), tensor.flatten(0, D - 1)));
+        }
+    }
+    if !waiting.is_empty() {
+        let (places, tensors): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+        for (place, data) in places.into_iter().zip(read_back(tensors)) {
+            values[place].copy_from_slice(&Host::from_data(data));
+        }
+    }
 }
 
 /// A tensor's first value.
@@ -89,11 +114,12 @@ impl Host {
     pub fn of<const D: usize>(tensor: &Tensor<D>) -> Self {
         match tensor.clone().without_autodiff().try_into_primitive::<Flex>() {
             Ok(primitive) => Self::from(primitive),
-            Err(_) => {
-                READ_BACKS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-                Self(FlexTensor::from_data(tensor.to_data()))
-            }
+            Err(_) => Self::from_data(read_back([tensor.clone().flatten(0, D - 1)]).remove(0)),
         }
+    }
+
+    fn from_data(data: TensorData) -> Self {
+        Self(FlexTensor::from_data(data))
     }
 
     /// Takes an untracked tensor that is on the CPU.
@@ -126,11 +152,4 @@ impl Deref for Host {
     fn deref(&self) -> &[f32] {
         self.0.storage()
     }
-}
-
-static READ_BACKS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
-
-/// How often this process has waited for numbers from a GPU.
-pub fn read_backs() -> u64 {
-    READ_BACKS.load(std::sync::atomic::Ordering::Relaxed)
 }

@@ -1,9 +1,9 @@
 #![doc = include_str!("../README.md")]
 
 mod custom;
-mod device;
 mod format_1;
 mod fused;
+mod gpu;
 mod host;
 mod init;
 mod input;
@@ -21,8 +21,8 @@ mod wrappers;
 
 pub use burn;
 pub use custom::{CustomModule, custom_step};
-pub use device::{built_devices, choose_device};
-pub use host::{column, gather, is_cpu, matrix, read, read_backs, scalar, select_rows};
+pub use gpu::{Tally, accelerator, built_devices, choose_device, largest_array, read_backs};
+pub use host::{column, gather, is_cpu, matrix, read, read_into, scalar, select_rows};
 pub use init::Init;
 pub use input::{Input, Packing};
 pub use linearized::Linearized;

@@ -1,20 +1,21 @@
 use burn::tensor::{Device, Tensor};
-use tolman_kernels::softmax_backward;
+use tolman_kernels::{Cell, CellPass, softmax_backward};
 use tolman_policy::{Graph, Op, Step};
 
 use crate::host::vector;
 use crate::observations::join;
 use crate::ops::Weights;
-use crate::{Input, Network, Result, matrix, plain, read, scalar};
+use crate::{Input, Network, Observations, Result, matrix, plain, read};
 
-/// How far a step with no rule of its own is moved to see how its result changes. It is well above
+/// How far a custom encoder's weights are moved to see how its result changes. It is well above
 /// the rounding of an `f32`, and well below the size of weights and features.
 const NUDGE: f32 = 1e-2;
 
 /// A graph on one batch, ready to say how a small change of its weights moves its output. This is
 /// differentiation in forward mode, which burn does not have.
 ///
-/// It is exact but for memory and custom encoders, which take central differences.
+/// It is exact but for a custom encoder, which takes central differences. Those are taken on the
+/// CPU, since a GPU may multiply in fewer bits than they need.
 #[derive(Debug)]
 pub struct Linearized<'a> {
     steps: Vec<Local<'a>>,
@@ -32,6 +33,8 @@ struct Local<'a> {
     result: Tensor<2>,
     /// An activation's or a function's, at each of its inputs.
     slopes: Option<Tensor<2>>,
+    /// For a custom encoder, the observations on the CPU.
+    on_cpu: Option<Observations>,
 }
 
 impl<'a> Linearized<'a> {
@@ -80,6 +83,7 @@ impl<'a> Linearized<'a> {
             steps.push(Local {
                 step: step.clone(),
                 alone,
+                on_cpu: matches!(step.op, Op::Custom(_)).then(|| own.observations().on_cpu()),
                 input: own,
                 weights: weights.into(),
                 result,
@@ -170,7 +174,8 @@ impl<'a> Linearized<'a> {
                     };
                     Some(join(given().zip(&step.inputs).map(or_zeros)))
                 }
-                Op::Memory { .. } | Op::Custom(_) => local.central_difference(along, passed),
+                Op::Memory { kind, .. } => Some(local.of_memory(step.cell(kind), along, passed)),
+                Op::Custom(_) => local.central_difference(along),
             });
         }
         changes.pop().flatten().unwrap_or_else(|| self.output().zeros_like())
@@ -178,19 +183,36 @@ impl<'a> Linearized<'a> {
 }
 
 impl Local<'_> {
-    fn central_difference(&self, along: &[f32], passed: Option<Tensor<2>>) -> Option<Tensor<2>> {
-        let of_input = passed.iter().map(|change| scalar(&change.clone().square().mean()));
-        let length = NUDGE / along.iter().map(|x| x * x).chain(of_input).sum::<f32>().sqrt();
+    fn of_memory(&self, cell: Cell, along: &[f32], passed: Option<Tensor<2>>) -> Tensor<2> {
+        let device = self.alone.device();
+        let x = self.input.rows.clone().expect("memory reads rows");
+        let dx = passed.unwrap_or_else(|| x.zeros_like());
+        // Side by side, they are packed alike.
+        let both = Input { rows: Some(join([x, dx].into_iter())), ..self.input.clone() };
+        let of_packed = |packed: Input<'_>| {
+            let (Some(both), Some((packing, first))) = (packed.rows, packed.sequences) else {
+                unreachable!("rows were packed")
+            };
+            let [x, dx] = [0, cell.inputs].map(|at| read(&both.clone().narrow(1, at, cell.inputs)));
+            let mut pass = CellPass::default();
+            cell.forward(&self.weights, &x, &read(&first), &packing.counts, &mut pass);
+            let change = cell.change([&self.weights, along], [&x, &dx], &packing.counts, &pass);
+            (matrix(change, cell.size, device), ())
+        };
+        both.packed(cell.memory_width(), device, of_packed).0
+    }
+
+    fn central_difference(&self, along: &[f32]) -> Option<Tensor<2>> {
+        let observations = self.on_cpu.as_ref()?;
+        let encoder = Network::without_weights(self.alone.graph().clone(), &Device::flex());
+        let length = NUDGE / along.iter().map(|x| x * x).sum::<f32>().sqrt();
         length.is_finite().then(|| {
             let [ahead, behind] = [length, -length].map(|length| {
                 let weights = self.weights.iter().zip(along).map(|(x, along)| x + length * along);
-                let mut input = self.input.clone();
-                input.rows = input
-                    .rows
-                    .map(|x| passed.iter().fold(x, |x, change| x + change.clone() * length));
-                run(&self.alone, weights.collect(), input)
+                run(&encoder, weights.collect(), observations.into())
             });
-            (ahead - behind) / (2.0 * length)
+            let change = read(&((ahead - behind) / (2.0 * length))).to_vec();
+            matrix(change, self.step.shape.width(), self.alone.device())
         })
     }
 }

@@ -280,9 +280,14 @@ impl Network {
         batch_norms(&self.graph).flat_map(of_norm).collect()
     }
 
-    /// Appends the weights with which its graph acts as [`infer`](Self::infer) computes.
+    /// The weights with which its graph acts as [`infer`](Self::infer) computes.
+    pub fn weights(&self) -> Tensor<1> {
+        self.acting_weights().values
+    }
+
+    /// Appends those.
     pub fn append_weights(&self, weights: &mut Vec<f32>) {
-        weights.extend_from_slice(&read(&self.acting_weights().values));
+        weights.extend_from_slice(&read(&self.weights()));
     }
 }
 

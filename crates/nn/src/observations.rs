@@ -125,6 +125,18 @@ impl Observations {
         }
     }
 
+    pub(crate) fn on_cpu(&self) -> Self {
+        let cpu = Device::flex();
+        let moved =
+            |pixels: &Pixels| Pixels { packed: pixels.packed.clone().to_device(&cpu), ..*pixels };
+        Self {
+            layout: self.layout.clone(),
+            rows: self.rows,
+            floats: self.floats.clone().map(|floats| floats.to_device(&cpu)),
+            images: self.images.iter().map(moved).collect(),
+        }
+    }
+
     /// How many observations there are.
     pub fn rows(&self) -> usize {
         self.rows

@@ -108,6 +108,12 @@ impl Ran {
     }
 }
 
+/// Each row's values in rising order, as constants.
+pub fn sorted(values: Tensor<2>) -> Tensor<2> {
+    let values = values.without_autodiff();
+    if is_cpu(&values.device()) { values.sort(1) } else { plain::sorted(values) }
+}
+
 /// mean((prediction − target)²).
 pub fn mean_squared_error(predictions: Tensor<2>, targets: &Tensor<2>) -> Tensor<1> {
     (Rowwise::new(predictions) - targets).square().mean().into()

@@ -2,8 +2,9 @@ use burn::tensor::Tensor;
 use tolman_kernels::{AdamStep, RmsPropStep};
 use tolman_store::{Reader, Writer};
 
+use crate::gpu::Guard;
 use crate::parameter::read_like;
-use crate::{Error, Parameter, Result, ops, read, scalar};
+use crate::{Error, Parameter, Result, is_cpu, ops, read, scalar};
 
 /// An optimizer's rule and constants. The formulas are PyTorch's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,6 +62,7 @@ pub struct Optimizer {
     pub(crate) steps: u64,
     /// For each parameter, its gradient's running mean (unused by RMSprop) and mean square.
     pub(crate) moments: Vec<[Tensor<1>; 2]>,
+    guard: Guard,
 }
 
 impl Optimizer {
@@ -70,10 +72,12 @@ impl Optimizer {
         let moments = |parameter: &&mut Parameter| {
             [0.0, first_square].map(|x| parameter.frozen().full_like(x))
         };
-        Self { spec, steps: 0, moments: parameters.iter().map(moments).collect() }
+        let moments = parameters.iter().map(moments).collect();
+        Self { spec, steps: 0, moments, guard: Guard::default() }
     }
 
-    /// Takes one step down the gradient of `loss`. If that fails, nothing has changed.
+    /// Takes one step down the gradient of `loss`. If that or its gradient is not finite, nothing
+    /// changes, and it is an error. A GPU is not waited on, so there only [`check`](Self::check) says so.
     pub fn step(
         &mut self,
         loss: Tensor<1>,
@@ -85,11 +89,7 @@ impl Optimizer {
         let mut all = loss.backward();
         let gradients: Vec<_> =
             parameters.iter().map(|parameter| parameter.tracked().grad_remove(&mut all)).collect();
-        // This and the gradient's norm are all that an update waits on a GPU for.
-        if !scalar(&loss).is_finite() {
-            return Err(Error::NotFinite("loss"));
-        }
-        self.step_along(gradients, parameters, learning_rate, max_grad_norm)
+        self.advance(Some(loss), gradients, parameters, learning_rate, max_grad_norm as f32)
     }
 
     /// The same for gradients that are known. A parameter without one stays as it is.
@@ -100,31 +100,57 @@ impl Optimizer {
         learning_rate: f64,
         max_grad_norm: f64,
     ) -> Result<()> {
+        self.advance(None, gradients, parameters, learning_rate, max_grad_norm as f32)
+    }
+
+    fn advance(
+        &mut self,
+        loss: Option<Tensor<1>>,
+        gradients: Vec<Option<Tensor<1>>>,
+        parameters: &mut [&mut Parameter],
+        learning_rate: f64,
+        max_norm: f32,
+    ) -> Result<()> {
         let counts = [parameters.len(), gradients.len()];
         assert_eq!(counts, [self.moments.len(); 2], "the optimizer is for other parameters");
         let present: Vec<_> = gradients.iter().flatten().collect();
-        let norm = if present.is_empty() { 0.0 } else { ops::sum_of_squares(&present).sqrt() };
-        if !norm.is_finite() {
-            return Err(Error::NotFinite("gradient"));
-        }
-        let gradient_scale = (max_grad_norm as f32 / (norm + 1e-6)).min(1.0);
+        let (gradient_scale, verdict) = match present.first() {
+            Some(first) if !is_cpu(&first.device()) => {
+                (1.0, Some(self.guard.judge(loss, &present, max_norm)))
+            }
+            _ => (scale_unless_bad(loss, &present, max_norm)?, None),
+        };
 
         self.steps = self.steps.saturating_add(1);
-        for ((parameter, moments), gradient) in
+        let step = Step { spec: self.spec, number: self.steps, learning_rate, gradient_scale };
+        for ((parameter, [mean, square]), gradient) in
             parameters.iter_mut().zip(&mut self.moments).zip(gradients)
         {
-            if let Some(gradient) = gradient {
-                let step = Step { number: self.steps, learning_rate, gradient_scale };
-                let apply = |values: &mut _| step.apply(self.spec, values, moments, &gradient);
-                // Frozen weights get no gradient, so only a decay would move them.
-                if self.spec.decays() {
-                    parameter.update_unheld(apply)
-                } else {
-                    parameter.update(apply)
+            let Some(gradient) = gradient else { continue };
+            let apply = |values: &mut _| match &verdict {
+                None => step.apply([values, mean, square], &gradient),
+                Some(verdict) => {
+                    verdict.carry_out([values, mean, square], gradient, |state, clipped| {
+                        step.apply(state, clipped)
+                    })
                 }
+            };
+            // Frozen weights get no gradient, so only a decay would move them.
+            if self.spec.decays() {
+                parameter.update_unheld(apply)
+            } else {
+                parameter.update(apply)
             }
         }
         Ok(())
+    }
+
+    /// An error if a step on a GPU was refused since this was last called. It waits only if nothing
+    /// was read from there since the last step.
+    pub fn check(&mut self) -> Result<()> {
+        let Some((count, cause)) = self.guard.take_refusals() else { return Ok(()) };
+        self.steps = self.steps.saturating_sub(count);
+        Err(Error::NotFinite(cause))
     }
 
     /// How many steps it has taken.
@@ -146,20 +172,32 @@ impl Optimizer {
     }
 }
 
+/// What gradients are multiplied by to clip them.
+fn scale_unless_bad(
+    loss: Option<Tensor<1>>,
+    gradients: &[&Tensor<1>],
+    max_norm: f32,
+) -> Result<f32> {
+    if loss.is_some_and(|loss| !scalar(&loss).is_finite()) {
+        return Err(Error::NotFinite("loss"));
+    }
+    let norm = if gradients.is_empty() { 0.0 } else { ops::sum_of_squares(gradients).sqrt() };
+    match norm.is_finite() {
+        true => Ok((max_norm / (norm + 1e-6)).min(1.0)),
+        false => Err(Error::NotFinite("gradient")),
+    }
+}
+
 struct Step {
+    spec: OptimizerSpec,
     number: u64,
     learning_rate: f64,
     gradient_scale: f32,
 }
 
 impl Step {
-    fn apply(
-        &self,
-        spec: OptimizerSpec,
-        values: &mut Tensor<1>,
-        [mean, square]: &mut [Tensor<1>; 2],
-        gradient: &Tensor<1>,
-    ) {
+    fn apply(&self, [values, mean, square]: [&mut Tensor<1>; 3], gradient: &Tensor<1>) {
+        let spec = self.spec;
         match spec {
             OptimizerSpec::Adam { betas, epsilon, weight_decay }
             | OptimizerSpec::AdamW { betas, epsilon, weight_decay } => {

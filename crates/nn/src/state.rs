@@ -66,6 +66,17 @@ pub trait State {
         });
     }
 
+    /// An error if any of its optimizers has [refused a step](Optimizer::check) on a GPU.
+    fn check_optimizers(&mut self) -> crate::Result<()> {
+        let mut outcome = Ok(());
+        self.visit(Name::default(), &mut |_, item| {
+            if let Item::Optimizer(optimizer) = item {
+                outcome = std::mem::replace(&mut outcome, Ok(())).and(optimizer.check());
+            }
+        });
+        outcome
+    }
+
     /// Adds all of it to a file.
     fn save(&mut self, file: &mut Writer<'_>) -> Result<()> {
         try_each(self, |item| match item {
@@ -136,6 +147,10 @@ macro_rules! state {
 
             fn visit_moments(&mut self, visit: &mut $crate::policy::MomentVisitor<'_>) {
                 $crate::State::visit_optimizers(self, visit);
+            }
+
+            fn check_steps(&mut self) -> $crate::Result<()> {
+                $crate::State::check_optimizers(self)
             }
 
             fn write(&mut self, file: &mut $crate::policy::store::Writer<'_>) -> $crate::policy::store::Result<()> {

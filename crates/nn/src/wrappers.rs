@@ -19,7 +19,7 @@ impl<N: State> Optimized<N> {
         Self { optimizer: Optimizer::new(spec, &network.parameters()), network }
     }
 
-    /// Takes one step down the gradient of `loss`. If that fails, no weight has changed.
+    /// Takes one step down the gradient of `loss`, as [`Optimizer::step`] does.
     pub fn descend(
         &mut self,
         loss: impl Into<Tensor<1>>,

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use tolman_distributions::{LOG_STD_LIMITS, Row, Sde};
 use tolman_spaces::{Batch, Rng, Stream};
 
+use crate::accelerator::Race;
 use crate::runner::Runner;
-use crate::{Error, Head, Network, Result};
+use crate::{Accelerator, Error, Head, Network, Result};
 
 /// What an [`Actor`] carries from step to step, with a separate part for each environment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,7 +30,7 @@ impl ActorState {
         self.0.len()
     }
 
-    fn memories(&self) -> impl Iterator<Item = &[f32]> {
+    fn memories(&self) -> impl Iterator<Item = &[f32]> + Clone {
         self.0.iter().map(|row| &row.memory[..])
     }
 }
@@ -47,6 +48,7 @@ pub struct Actor {
     /// The Gaussians' log standard deviations in each row.
     log_std: Vec<f32>,
     runner: Runner,
+    race: Option<Race>,
 }
 
 impl Actor {
@@ -64,8 +66,15 @@ impl Actor {
             log_std: vec![0.0; rows * network.distribution().gaussians()],
             heads: vec![0.0; rows * network.distribution().head_width()],
             runner: Runner::default(),
+            race: None,
             network,
         }
+    }
+
+    /// The same, but it also tries any accelerator of its network, and keeps to that if it is faster.
+    #[must_use]
+    pub fn with_accelerator(self, accelerator: Option<Arc<dyn Accelerator>>) -> Self {
+        Self { race: accelerator.map(Race::new), ..self }
     }
 
     /// Takes now the memory that acting on such observations will need.
@@ -81,6 +90,7 @@ impl Actor {
 
     /// Replaces the network's weights. Policies that were taken earlier keep theirs.
     pub fn set_weights(&mut self, weights: &[f32]) -> Result<()> {
+        self.race.iter_mut().for_each(|race| race.has_old_weights = true);
         Arc::make_mut(&mut self.network).set_weights(weights)
     }
 
@@ -114,8 +124,12 @@ impl Actor {
                 distribution.mask_width()
             )));
         }
-        let [latents, outputs] =
-            self.runner.forward(network.job(), prepared, self.state.memories())?;
+        let [latents, outputs] = match &mut self.race {
+            None => self.runner.forward(network.job(), prepared, self.state.memories())?,
+            Some(race) => {
+                race.forward(&mut self.runner, network, prepared, self.state.memories())?
+            }
+        };
         let widths = [spec.graph.outputs(), spec.graph.latent()];
         for (row, noise) in self.state.0.iter_mut().enumerate() {
             let output = nth(outputs, widths[0], row);

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod accelerator;
 mod actor;
 mod assessment;
 mod critic;
@@ -15,6 +16,7 @@ mod predictor;
 mod runner;
 mod stateful;
 
+pub use accelerator::Accelerator;
 pub use actor::{Actor, ActorState};
 pub use assessment::Assessment;
 pub use critic::Critic;

@@ -101,6 +101,11 @@ impl Runner {
     pub fn states(&self) -> &[f32] {
         &self.after
     }
+
+    /// Takes those of a pass that ran elsewhere.
+    pub fn set_states(&mut self, after: &[f32]) {
+        after.clone_into(&mut self.after);
+    }
 }
 
 /// What a network's pixels are divided by.

@@ -17,6 +17,11 @@ pub trait Stateful {
     /// Shows the state of its optimizers to a visitor.
     fn visit_moments(&mut self, _visit: &mut MomentVisitor<'_>) {}
 
+    /// An error if a step since the last call was refused on a GPU, which is not waited on meanwhile.
+    fn check_steps(&mut self) -> crate::Result<()> {
+        Ok(())
+    }
+
     /// Adds all of its state to a checkpoint.
     fn write(&mut self, file: &mut Writer<'_>) -> Result<()>;
 

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use tolman_buffers::{ReplayBuffer, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
-use tolman_policy::{Actor, Critic, MomentVisitor, Network, NetworkSpec, Stateful, Visitor};
+use tolman_policy::{
+    Accelerator, Actor, Critic, MomentVisitor, Network, NetworkSpec, Stateful, Visitor,
+};
 use tolman_spaces::{Batch, Goal};
 use tolman_store::{Reader, Writer};
 
@@ -179,6 +181,16 @@ pub trait Model: Stateful + Send {
     /// Like [`values`](Self::values), from each row's `memory`, which it moves one step on.
     fn values_with_memory(&self, prepared: &Batch, _memory: &mut [f32], values: &mut Vec<f32>) {
         self.values(prepared, values);
+    }
+
+    /// The [`values`](Self::values) of several batches, for which a GPU need be waited on only once.
+    fn values_of_all(&self, batches: &[&Batch], values: &mut Vec<f32>) {
+        batches.iter().for_each(|prepared| self.values(prepared, values));
+    }
+
+    /// The acting network on its GPU, if that may be faster than the CPU for this many rows.
+    fn accelerator(&self, _rows: usize) -> Option<Arc<dyn Accelerator>> {
+        None
     }
 
     /// Where it learns.

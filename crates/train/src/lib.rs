@@ -28,7 +28,7 @@ pub use error::{Error, Result};
 pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store};
 pub use interrupt::Interrupt;
 pub use learner::{Learned, Learner, Model};
-pub use means::Means;
+pub use means::{Means, RemoteSum};
 pub use off_policy::{
     ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, PerElement,
     ReplaySettings, ReplayUpdate, Replayer, TrainFreq,

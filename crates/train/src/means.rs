@@ -1,20 +1,23 @@
+use std::any::Any;
 use std::fmt;
 
 use tolman_log::Metrics;
 
 /// Named means over the minibatches of an update.
 #[derive(Default)]
-pub struct Means {
-    entries: Vec<Entry>,
-    /// Those of the latest round, if they are still on their device.
-    unread: Vec<Entry>,
+pub struct Means(Vec<Entry>);
+
+/// A sum that is kept where it is costly to read, such as on a GPU.
+pub trait RemoteSum: Any + Send {
+    /// Fetches it.
+    fn total(&self) -> f64;
 }
 
 struct Entry {
     key: &'static str,
     sum: f64,
     count: f64,
-    later: Vec<Box<dyn FnOnce() -> f64 + Send>>,
+    remote: Option<Box<dyn RemoteSum>>,
 }
 
 impl Means {
@@ -23,54 +26,38 @@ impl Means {
         self.counted(key).sum += value.into();
     }
 
-    /// The same for a value that is costly to fetch, and is fetched only if it is logged.
-    pub fn add_later(&mut self, key: &'static str, fetch: impl FnOnce() -> f64 + Send + 'static) {
-        self.counted(key).later.push(Box::new(fetch));
+    /// The same for a value that the caller adds to the returned sum. Panics if the key has a sum of
+    /// another type.
+    pub fn add_to<S: RemoteSum + Default>(&mut self, key: &'static str) -> &mut S {
+        let sum = self.counted(key).remote.get_or_insert_with(|| Box::<S>::default());
+        (&mut **sum as &mut dyn Any).downcast_mut().expect("a key has one type of sum")
     }
 
     fn counted(&mut self, key: &'static str) -> &mut Entry {
-        let index = self.entries.iter().position(|entry| entry.key == key).unwrap_or_else(|| {
-            self.entries.push(Entry { key, sum: 0.0, count: 0.0, later: Vec::new() });
-            self.entries.len() - 1
+        let index = self.0.iter().position(|entry| entry.key == key).unwrap_or_else(|| {
+            self.0.push(Entry { key, sum: 0.0, count: 0.0, remote: None });
+            self.0.len() - 1
         });
-        self.entries[index].count += 1.0;
-        &mut self.entries[index]
+        self.0[index].count += 1.0;
+        &mut self.0[index]
     }
 
     /// Starts the mean of `key` anew.
     pub fn forget(&mut self, key: &str) {
-        self.entries.retain(|entry| entry.key != key);
+        self.0.retain(|entry| entry.key != key);
     }
 
     /// Logs every mean, and starts them all anew.
     pub fn drain_into(&mut self, metrics: &mut Metrics) {
-        self.end_round(metrics);
-        self.fetch_into(metrics);
-    }
-
-    /// Logs the means that are at hand, keeps the others for [`fetch_into`](Self::fetch_into), and
-    /// starts them all anew.
-    pub(crate) fn end_round(&mut self, metrics: &mut Metrics) {
-        for entry in self.entries.drain(..) {
-            self.unread.retain(|older| older.key != entry.key);
-            if entry.later.is_empty() { entry.record(metrics) } else { self.unread.push(entry) }
+        for Entry { key, sum, count, remote } in self.0.drain(..) {
+            let sum = remote.iter().fold(sum, |sum, remote| sum + remote.total());
+            metrics.record(key, (sum / count) as f32);
         }
-    }
-
-    pub(crate) fn fetch_into(&mut self, metrics: &mut Metrics) {
-        self.unread.drain(..).for_each(|entry| entry.record(metrics));
-    }
-}
-
-impl Entry {
-    fn record(self, metrics: &mut Metrics) {
-        let sum = self.later.into_iter().fold(self.sum, |sum, fetch| sum + fetch());
-        metrics.record(self.key, (sum / self.count) as f32);
     }
 }
 
 impl fmt::Debug for Means {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.entries.iter().map(|entry| entry.key)).finish()
+        f.debug_list().entries(self.0.iter().map(|entry| entry.key)).finish()
     }
 }

@@ -141,7 +141,8 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
             )?
             .with_memory(model.memory_width())?,
             means: Means::default(),
-            actor: Actor::new(Arc::new(network), setup.n_envs, setup.seed),
+            actor: Actor::new(Arc::new(network), setup.n_envs, setup.seed)
+                .with_accelerator(model.accelerator(setup.n_envs)),
             rng: Rng::stream(setup.seed, Stream::Updates, 0),
             is_spent: false,
             iterations: 0,
@@ -199,16 +200,22 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
             interrupt,
         );
         let updates = self.rule.update(&mut self.model, update)?;
-        self.means.end_round(metrics);
-        metrics.record("train/explained_variance", explained_variance(&self.rollout));
+        // From a GPU, the means come back with the weights.
         self.copy_weights_to_actor()?;
+        self.means.drain_into(metrics);
+        metrics.record("train/explained_variance", explained_variance(&self.rollout));
         Ok(updates)
     }
 
     fn estimate(&mut self, next_obs: &Batch) -> Result<()> {
-        self.rollout.evaluate(next_obs, |obs, memory, values| {
-            self.model.values_with_memory(obs, memory, values)
-        })?;
+        let Self { rollout, model, .. } = self;
+        match model.memory_width() {
+            0 => rollout
+                .evaluate_at_once(next_obs, |all, values| model.values_of_all(all, values))?,
+            _ => rollout.evaluate(next_obs, |obs, memory, values| {
+                model.values_with_memory(obs, memory, values)
+            })?,
+        }
         if !self.rollout.keeps_estimates() {
             self.rule.estimate(&self.model, &mut self.rollout, &self.settings);
         }
@@ -230,6 +237,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> OnPolicy<M, U> {
     fn copy_weights_to_actor(&mut self) -> Result<()> {
         self.weights.clear();
         self.model.actor_weights(&mut self.weights);
+        self.model.check_steps()?;
         Ok(self.actor.set_weights(&self.weights)?)
     }
 }
@@ -321,9 +329,6 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.iterations = self.iterations.saturating_add(1);
         metrics.record("time/iterations", self.iterations);
         let log = self.iterations.is_multiple_of(self.settings.log_interval);
-        if log || clock.has_reached_total() {
-            self.means.fetch_into(metrics);
-        }
         Ok(Learned { updates, log })
     }
 

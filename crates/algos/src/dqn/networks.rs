@@ -1,6 +1,9 @@
+use std::sync::Arc;
+
 use tolman_distributions::Distribution;
+use tolman_nn::burn::tensor::Device;
 use tolman_nn::{Network, Optimized, Target, matrix, read, state};
-use tolman_policy::{Head, NetworkSpec, Op};
+use tolman_policy::{Accelerator, Head, NetworkSpec, Op};
 use tolman_spaces::Batch;
 use tolman_train::{DeviceKind, Model};
 
@@ -31,13 +34,17 @@ impl Model for Networks {
         // The last layer's weights and bias are rows of outputs, and `fold` is linear.
         let graph = self.online.graph();
         let last_layer = weights.split_off(weights.len() - (graph.latent() + 1) * graph.outputs());
-        let last_layer = matrix(last_layer, graph.outputs(), &self.loader.device);
+        let last_layer = matrix(last_layer, graph.outputs(), &Device::flex());
         weights.extend_from_slice(&read(&self.estimates.fold(last_layer)));
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let outputs = self.online.infer(&self.loader.observations(prepared));
         values.extend_from_slice(&read(&self.estimates.values(self.estimates.arrange(outputs))));
+    }
+
+    fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {
+        self.loader.accelerator(self.network_spec(), rows)
     }
 
     fn device(&self) -> DeviceKind {

@@ -126,12 +126,21 @@ fn so_do_convolutions() {
 }
 
 #[test]
-fn memory_and_pooling_come_close_to_it() {
-    let memory = |trpo: &mut Trpo| trpo.policy.memory = Some(Memory::new(CellKind::Lstm, 3));
+fn so_does_that_with_memory() {
+    for (kind, layers) in [(CellKind::Lstm, 1), (CellKind::Lstm, 2), (CellKind::Gru, 2)] {
+        let memory =
+            |trpo: &mut Trpo| trpo.policy.memory = Some(Memory { layers, ..Memory::new(kind, 3) });
+        let error = error(memory, Space::unbounded(&[2]));
+        assert!(error < 1e-5, "{kind:?}: {error}");
+    }
+}
+
+#[test]
+fn pooling_comes_close_to_it() {
     let pooling = |trpo: &mut Trpo| {
         (trpo.policy.encoder, trpo.policy.features_dim) = (crate::EncoderKind::Impala, Some(6));
         trpo.policy.activation = Activation::Relu;
     };
-    let errors = [error(memory, Space::unbounded(&[2])), error(pooling, Space::bytes(&[1, 3, 3]))];
-    assert!(errors.iter().all(|&error| error < 1e-2), "{errors:?}");
+    let error = error(pooling, Space::bytes(&[1, 3, 3]));
+    assert!(error < 1e-2, "{error}");
 }

@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use tolman_buffers::Rollout;
 use tolman_distributions::Distribution;
@@ -7,19 +8,18 @@ use tolman_log::Metrics;
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{
     Init, Input, Network, Observations, Optimized, OptimizerSpec, Packing, Parameter, Rows, State,
-    matrix, ops, read, state,
+    matrix, ops, read_into, state,
 };
-use tolman_policy::{Critic, Graph, Head, NetworkSpec, Op};
+use tolman_policy::{Accelerator, Critic, Graph, Head, NetworkSpec, Op};
 use tolman_spaces::Batch;
-use tolman_train::{DeviceKind, Model, Result, Setup, check};
+use tolman_train::{DeviceKind, Means, Model, Result, Setup, check};
 
 use super::minibatch::Runs;
-use super::{Builder, Layers, Loader, Minibatch, Minibatches};
+use super::{Builder, Layers, Loader, Minibatch, Minibatches, log_exp};
 use crate::ActorCriticPolicy;
-use crate::sde::mean_std;
 
 /// Values are computed this many rows at a time, so that the layers' outputs stay in the cache.
-const VALUE_ROWS: usize = 256;
+pub(super) const VALUE_ROWS: usize = 256;
 
 /// A stochastic policy and a state-value function, with one optimizer. It is a whole [`Model`].
 #[derive(Debug)]
@@ -281,16 +281,16 @@ impl ActorCritic {
     }
 
     /// Logs what SB3 does after each update.
-    pub fn report(&self, learning_rate: f64, metrics: &mut Metrics) {
+    pub fn report(&self, learning_rate: f64, metrics: &mut Metrics, means: &mut Means) {
         metrics.record("train/learning_rate", learning_rate);
         metrics.record("train/n_updates", self.passes);
         if let Some(log_std) = &self.networks.log_std {
-            metrics.record("train/std", mean_std(&log_std.frozen()));
+            log_exp(means, "train/std", log_std.frozen());
         }
     }
 
-    /// Each row's value. Its `memory` moves one step on.
-    fn step_values(&self, obs: &Observations, memory: &mut [f32]) -> Tensor<2> {
+    /// Each row's value, and any memory one step on.
+    fn step_values(&self, obs: &Observations, memory: &[f32]) -> (Tensor<2>, Option<Tensor<2>>) {
         let runs = (!memory.is_empty()).then(|| Runs {
             packing: Packing::new(&vec![1; obs.rows()]),
             first: matrix(memory.to_vec(), self.memory_width(), &self.loader.device),
@@ -310,10 +310,16 @@ impl ActorCritic {
             run(ACTOR, &self.networks.actor, features.clone());
         }
         let values = run(CRITIC, &self.networks.critic, features);
-        if let Some(after) = states.into_iter().reduce(ops::side_by_side) {
-            memory.copy_from_slice(&read(&after));
-        }
-        values
+        (values, states.into_iter().reduce(ops::side_by_side))
+    }
+
+    /// Sends prepared observations to the device, a few at a time.
+    fn pieces<'a>(&'a self, prepared: &'a Batch) -> impl Iterator<Item = Observations> + 'a {
+        let Loader { scale_images, device, .. } = &self.loader;
+        (0..prepared.rows()).step_by(VALUE_ROWS).map(move |first| {
+            let rows = first..prepared.rows().min(first + VALUE_ROWS);
+            Observations::of_rows(prepared, rows, *scale_images, device)
+        })
     }
 }
 
@@ -328,13 +334,17 @@ impl Model for ActorCritic {
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
         let Networks { shared, actor, log_std, .. } = &*self.networks;
-        shared.iter().chain([actor]).for_each(|network| network.append_weights(weights));
-        log_std.iter().for_each(|log_std| weights.extend_from_slice(&log_std.values()));
+        let of_networks = shared.iter().chain([actor]).map(Network::weights);
+        read_into(weights, of_networks.chain(log_std.as_ref().map(Parameter::frozen)));
     }
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
-        let memory = &mut vec![0.0; prepared.rows() * self.memory_width()];
-        self.values_with_memory(prepared, memory, values);
+        self.values_of_all(&[prepared], values);
+    }
+
+    fn values_of_all(&self, batches: &[&Batch], values: &mut Vec<f32>) {
+        let pieces = batches.iter().flat_map(|prepared| self.pieces(prepared));
+        read_into(values, pieces.map(|obs| self.step_values(&obs, &[]).0));
     }
 
     fn critic(&self) -> Result<Option<Critic>> {
@@ -349,14 +359,19 @@ impl Model for ActorCritic {
     }
 
     fn values_with_memory(&self, prepared: &Batch, memory: &mut [f32], values: &mut Vec<f32>) {
-        let Loader { scale_images, device, .. } = &self.loader;
-        let width = self.memory_width();
-        for first in (0..prepared.rows()).step_by(VALUE_ROWS) {
-            let rows = first..prepared.rows().min(first + VALUE_ROWS);
-            let memory = &mut memory[rows.start * width..rows.end * width];
-            let obs = Observations::of_rows(prepared, rows, *scale_images, device);
-            values.extend_from_slice(&read(&self.step_values(&obs, memory)));
+        let mut rest = memory;
+        for obs in self.pieces(prepared) {
+            let len = obs.rows() * self.memory_width();
+            let memory = rest.split_off_mut(..len).expect("each row has its memory");
+            let (own, after) = self.step_values(&obs, memory);
+            let end = values.len() + obs.rows();
+            read_into(values, [own].into_iter().chain(after));
+            memory.copy_from_slice(values.drain(end..).as_slice());
         }
+    }
+
+    fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {
+        self.loader.accelerator(self.network_spec(), rows)
     }
 
     fn device(&self) -> DeviceKind {

@@ -3,7 +3,6 @@ use tolman_distributions::Distribution;
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Observations, Packing, column, gather, matrix};
 use tolman_spaces::Rng;
-use tolman_train::DeviceKind;
 
 use super::{Loader, penalties};
 
@@ -43,7 +42,7 @@ pub struct Minibatches<'a> {
     distribution: Distribution,
     loader: Loader,
     has_memory: bool,
-    /// Every observation, if they must cross to a GPU, which they then do only once.
+    /// Every observation, if they must cross to a GPU and fit there. They then cross only once.
     sent: Option<Observations>,
 }
 
@@ -55,7 +54,7 @@ impl<'a> Minibatches<'a> {
             distribution: distribution.clone(),
             loader: loader.clone(),
             has_memory: !rollout.memory(0).is_empty(),
-            sent: (loader.kind != DeviceKind::Cpu).then(|| loader.observations(rollout.obs())),
+            sent: loader.on_gpu(rollout.obs()),
         }
     }
 

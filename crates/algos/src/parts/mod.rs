@@ -20,7 +20,7 @@ pub(crate) use critics::MAX_CRITICS;
 pub use critics::{Critics, continuous_elements};
 pub use encoder::EncoderKind;
 pub use layers::Layers;
-pub use logging::{log_later, log_loss};
+pub use logging::{log_exp, log_loss};
 pub use masks::penalties;
 pub use minibatch::{Minibatch, Minibatches};
 pub use replayed::{Replayed, normal_draws};

@@ -195,7 +195,7 @@ impl Ppo {
             }
         }
 
-        model.report(learning_rate, metrics);
+        model.report(learning_rate, metrics, means);
         metrics.record("train/clip_range", clip_range);
         if let Some(clip) = clip_range_vf {
             metrics.record("train/clip_range_vf", clip);

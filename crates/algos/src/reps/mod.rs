@@ -184,7 +184,7 @@ impl OnPolicyUpdate<ActorCritic> for Reps {
                 }
             }
         }
-        networks.report(learning_rate, metrics);
+        networks.report(learning_rate, metrics, means);
         Ok(updates)
     }
 }

@@ -1,13 +1,12 @@
 use tolman_distributions::Distribution;
 use tolman_distributions::tensor::{self, SdeRows};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Network, Observations, Parameter, Rows, ops, state};
+use tolman_nn::{Network, Observations, Parameter, Rows, ops, read_into, state};
 use tolman_policy::{Head, NetworkSpec};
 use tolman_spaces::Rng;
 use tolman_train::{Means, Result};
 
-use crate::parts::{Replayed, log_later, normal_draws};
-use crate::sde::mean_std;
+use crate::parts::{Replayed, log_exp, normal_draws};
 
 /// A squashed Gaussian policy whose samples pass gradient to its weights.
 pub(super) struct SoftActor {
@@ -87,9 +86,7 @@ impl SoftActor {
     }
 
     pub fn report(&self, means: &mut Means) {
-        if let Some(log_std) = self.log_std.as_ref().map(Parameter::frozen) {
-            log_later(means, "train/std", self.network.device(), move || mean_std(&log_std).into());
-        }
+        self.log_std.iter().for_each(|log_std| log_exp(means, "train/std", log_std.frozen()));
     }
 
     pub fn network_spec(&self, scale_images: bool) -> NetworkSpec {
@@ -97,7 +94,7 @@ impl SoftActor {
     }
 
     pub fn append_weights(&self, weights: &mut Vec<f32>) {
-        self.network.append_weights(weights);
-        self.log_std.iter().for_each(|log_std| weights.extend_from_slice(&log_std.values()));
+        let log_std = self.log_std.as_ref().map(Parameter::frozen);
+        read_into(weights, [self.network.weights()].into_iter().chain(log_std));
     }
 }

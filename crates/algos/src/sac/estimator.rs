@@ -5,16 +5,19 @@ use tolman_nn::ops;
 
 use crate::off_policy::{error_size, quantile_fractions};
 
+/// Log-probabilities, and the factor with which they are taken from values.
+type Penalty = (Tensor<2>, f32);
+
 /// A way to estimate returns with several critics, and to counter their overestimation.
 pub(super) trait Estimator: Send {
     /// How many numbers each critic puts out.
     fn outputs(&self) -> usize;
 
     /// Pessimistic soft values for the targets, from the target critics' outputs.
-    fn soft_targets(&self, outputs: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2>;
+    fn soft_targets(&self, outputs: Tensor<2>, penalty: Penalty) -> Tensor<2>;
 
     /// The soft value that the actor climbs.
-    fn soft_values(&self, outputs: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2>;
+    fn soft_values(&self, outputs: Tensor<2>, penalty: Penalty) -> Tensor<2>;
 
     /// The critics' loss on each row.
     fn losses(&self, outputs: Tensor<2>, targets: &Tensor<2>) -> Tensor<2>;
@@ -33,11 +36,11 @@ impl Estimator for Least {
         1
     }
 
-    fn soft_targets(&self, outputs: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2> {
-        self.soft_values(outputs, log_probs, alpha)
+    fn soft_targets(&self, outputs: Tensor<2>, penalty: Penalty) -> Tensor<2> {
+        self.soft_values(outputs, penalty)
     }
 
-    fn soft_values(&self, outputs: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2> {
+    fn soft_values(&self, outputs: Tensor<2>, (log_probs, alpha): Penalty) -> Tensor<2> {
         ops::soft_minimum(outputs, log_probs, alpha)
     }
 
@@ -62,12 +65,12 @@ impl Estimator for Truncated {
         self.quantiles
     }
 
-    fn soft_targets(&self, outputs: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2> {
+    fn soft_targets(&self, outputs: Tensor<2>, (log_probs, alpha): Penalty) -> Tensor<2> {
         let kept = (self.quantiles - self.dropped_per_critic) * self.n_critics;
-        outputs.sort(1).narrow(1, 0, kept) - log_probs * alpha
+        ops::sorted(outputs).narrow(1, 0, kept) - log_probs * alpha
     }
 
-    fn soft_values(&self, outputs: Tensor<2>, log_probs: Tensor<2>, alpha: f32) -> Tensor<2> {
+    fn soft_values(&self, outputs: Tensor<2>, (log_probs, alpha): Penalty) -> Tensor<2> {
         ops::soft_minimum(outputs.mean_dim(1), log_probs, alpha)
     }
 

@@ -5,13 +5,15 @@ mod actor;
 mod estimator;
 mod temperature;
 
+use std::sync::Arc;
+
 use actor::SoftActor;
 use estimator::{Estimator, Least, Truncated};
 use temperature::Temperature;
 pub use temperature::{EntCoef, TargetEntropy};
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Optimized, Rowwise, Target, read, state};
-use tolman_policy::{Critic, Head, NetworkSpec, Sde};
+use tolman_policy::{Accelerator, Critic, Head, NetworkSpec, Sde};
 use tolman_spaces::Batch;
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
@@ -149,7 +151,12 @@ impl Sac {
             actor: Optimized::new(actor, optimizer),
             target_critics: Target::of(&critics),
             critics: Optimized::new(critics, optimizer),
-            temperature: Temperature::new(self.ent_coef, self.target_entropy, actions)?,
+            temperature: Temperature::new(
+                self.ent_coef,
+                self.target_entropy,
+                actions,
+                &loader.device,
+            )?,
             estimator,
             loader,
         })
@@ -172,14 +179,14 @@ impl Sac {
         means.add("train/learning_rate", learning_rate);
 
         let (actions, log_probs) = actor.forward(batch, &draws);
-        let alpha = temperature.value();
-        means.add("train/ent_coef", alpha);
+        let alpha = temperature.value(means);
         temperature.adapt(&log_probs, learning_rate, means)?;
 
         // The bonus is part of the future, so the discount covers it.
         let (next_actions, next_log_probs) = actor.infer_next(batch, &next_draws);
         let next_values = target_critics.judge_next(batch, next_actions);
-        let targets = batch.bootstrap(estimator.soft_targets(next_values, next_log_probs, alpha));
+        let targets =
+            batch.bootstrap(estimator.soft_targets(next_values, alpha.times(next_log_probs)));
 
         let losses = estimator.losses(critics.forward(batch), &targets);
         let critic_loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
@@ -187,7 +194,8 @@ impl Sac {
         critics.descend(critic_loss, critic_rate, f64::INFINITY)?;
 
         let values = critics.judge(self.policy.n_critics, batch, actions);
-        let actor_loss = -Rowwise::new(estimator.soft_values(values, log_probs, alpha)).mean();
+        let actor_loss =
+            -Rowwise::new(estimator.soft_values(values, alpha.times(log_probs))).mean();
         log_loss(means, "train/actor_loss", &actor_loss);
         actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
 
@@ -261,6 +269,10 @@ impl Model for Networks {
 
     fn critic(&self) -> Result<Option<Critic>> {
         self.critics.to_critic().map(Some)
+    }
+
+    fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {
+        self.loader.accelerator(self.network_spec(), rows)
     }
 
     fn device(&self) -> DeviceKind {

@@ -1,9 +1,10 @@
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{Optimized, OptimizerSpec, Parameter, read, state};
+use tolman_nn::{Optimized, OptimizerSpec, Parameter, Rowwise, is_cpu, scalar, state};
 use tolman_train::{Means, Result, check};
 
 use crate::optimizer::TORCH_EPSILON;
+use crate::parts::{log_exp, log_loss};
 
 /// SAC's temperature. In a run file, a number, `"auto"`, or `"auto_0.1"` to start from 0.1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +99,7 @@ impl Temperature {
         coefficient: EntCoef,
         target: TargetEntropy,
         action_elements: usize,
+        device: &Device,
     ) -> Result<Self> {
         let (EntCoef::Fixed(start) | EntCoef::Auto(start)) = coefficient;
         check::non_negative("ent_coef", start)?;
@@ -109,15 +111,23 @@ impl Temperature {
         if let EntCoef::Auto(_) = coefficient {
             check::positive("the start of ent_coef", start)?;
             check::finite("target_entropy", target_entropy)?;
-            // One number, which each update needs on the host.
-            let first = Parameter::new(vec![start.ln() as f32], &Device::flex());
+            let first = Parameter::new(vec![start.ln() as f32], device);
             log = Some(Optimized::new(first, OptimizerSpec::adam(TORCH_EPSILON)));
         }
         Ok(Self { start: start as f32, log, target_entropy: target_entropy as f32 })
     }
 
-    pub fn value(&self) -> f32 {
-        self.log.as_ref().map_or(self.start, |log| log.values()[0].exp())
+    /// Its present value, which it logs.
+    pub fn value(&self, means: &mut Means) -> Alpha {
+        let Some(log) = self.log.as_ref().map(|log| log.frozen()) else {
+            means.add("train/ent_coef", self.start);
+            return Alpha::Known(self.start);
+        };
+        log_exp(means, "train/ent_coef", log.clone());
+        match is_cpu(&log.device()) {
+            true => Alpha::Known(scalar(&log).exp()),
+            false => Alpha::OnGpu(log.exp().unsqueeze().into()),
+        }
     }
 
     /// Cools if the policy's entropy is above its target, and warms if it is below.
@@ -128,14 +138,27 @@ impl Temperature {
         means: &mut Means,
     ) -> Result<()> {
         let Some(log) = &mut self.log else { return Ok(()) };
-        let log_probs = read(log_probs);
-        let entropy = -log_probs.iter().sum::<f32>() / log_probs.len() as f32;
+        let entropy = -Rowwise::new(log_probs.clone().without_autodiff()).mean();
         // The loss is the logarithm times this, which is therefore its gradient.
-        let surplus = entropy - self.target_entropy;
-        means.add("train/ent_coef_loss", log.values()[0] * surplus);
-        Ok(log.descend_along(
-            vec![Some(Tensor::from_floats([surplus], &Device::flex()))],
-            learning_rate,
-        )?)
+        let surplus = Tensor::from(entropy) - self.target_entropy;
+        log_loss(means, "train/ent_coef_loss", &(log.frozen() * surplus.clone()).into());
+        Ok(log.descend_along(vec![Some(surplus)], learning_rate)?)
+    }
+}
+
+/// The temperature of one update.
+pub(super) enum Alpha {
+    Known(f32),
+    /// Reading it would mean waiting.
+    OnGpu(Box<Tensor<2>>),
+}
+
+impl Alpha {
+    /// A tensor and a number whose product is the temperature times the log-probabilities.
+    pub fn times(&self, log_probs: Tensor<2>) -> (Tensor<2>, f32) {
+        match self {
+            Self::Known(alpha) => (log_probs, *alpha),
+            Self::OnGpu(alpha) => (log_probs * (**alpha).clone(), 1.0),
+        }
     }
 }

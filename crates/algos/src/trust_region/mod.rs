@@ -191,7 +191,7 @@ impl OnPolicyUpdate<ActorCritic> for Trpo {
             }
         }
         networks.passes = networks.passes.saturating_add(1);
-        networks.report(learning_rate, metrics);
+        networks.report(learning_rate, metrics, means);
         Ok(updates)
     }
 }

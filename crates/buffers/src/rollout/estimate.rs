@@ -29,19 +29,36 @@ impl Rollout {
         next_obs: &Batch,
         mut critic: impl FnMut(&Batch, &mut [f32], &mut Vec<f32>),
     ) -> Result<()> {
+        if self.memory_width == 0 {
+            return self.evaluate_at_once(next_obs, |batches, values| {
+                batches.iter().for_each(|obs| critic(obs, &mut [], values));
+            });
+        }
         self.check_rows(next_obs)?;
-        // In this order, the value after any row that continues lies `n_envs` further on.
         self.values.clear();
         let mut of_truncated = vec![0.0; self.truncated_obs.rows() * self.memory_width];
-        match self.memory_width {
-            0 => critic(&self.obs, &mut [], &mut self.values),
-            _ => self.value_in_order(&mut critic, &mut of_truncated),
-        }
+        self.value_in_order(&mut critic, &mut of_truncated);
         let mut of_next = self.memories[self.len * self.memory_width..].to_vec();
         of_next.truncate(self.n_envs * self.memory_width);
         critic(next_obs, &mut of_next, &mut self.values);
         critic(&self.truncated_obs, &mut of_truncated, &mut self.values);
+        self.check_values()
+    }
 
+    /// The same without memory. `critic` appends the values of several batches.
+    pub fn evaluate_at_once(
+        &mut self,
+        next_obs: &Batch,
+        critic: impl FnOnce(&[&Batch], &mut Vec<f32>),
+    ) -> Result<()> {
+        self.check_rows(next_obs)?;
+        self.values.clear();
+        // In this order, the value after any row that continues lies `n_envs` further on.
+        critic(&[&self.obs, next_obs, &self.truncated_obs], &mut self.values);
+        self.check_values()
+    }
+
+    fn check_values(&self) -> Result<()> {
         let truncated = self.len + self.n_envs;
         if !self.is_full() || self.values.len() != truncated + self.truncated_obs.rows() {
             return Err(Error::Setting(

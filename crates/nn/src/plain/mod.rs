@@ -3,8 +3,9 @@
 
 mod functions;
 mod network;
+mod split;
 
-use burn::tensor::Tensor;
+use burn::tensor::{IndexingUpdateOp, Tensor};
 pub(crate) use functions::products;
 pub use network::{network, unpack};
 use tolman_distributions::LOG_STD_LIMITS;
@@ -12,7 +13,7 @@ pub use tolman_distributions::tensor::{entropy, log_prob};
 use tolman_distributions::tensor::{gaussian_log_density, log_tanh_slope};
 use tolman_kernels::{AdamStep, RmsPropStep};
 
-use crate::matrix;
+use crate::{matrix, scalar};
 
 /// See [`ops::side_by_side`](crate::ops::side_by_side).
 pub fn side_by_side(left: Tensor<2>, right: Tensor<2>) -> Tensor<2> {
@@ -58,8 +59,27 @@ pub fn soft_minimum(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -
 
 /// See [`ops::sum_of_squares`](crate::ops::sum_of_squares).
 pub fn sum_of_squares(arrays: &[&Tensor<1>]) -> f32 {
+    scalar(&squares(arrays))
+}
+
+pub(crate) fn squares(arrays: &[&Tensor<1>]) -> Tensor<1> {
     let sums = arrays.iter().map(|&values| values.clone().square().sum());
-    sums.reduce(Tensor::add).map_or(0.0, |sum| crate::scalar(&sum))
+    sums.reduce(Tensor::add).expect("there is an array")
+}
+
+/// See [`ops::sorted`](crate::ops::sorted). burn's own sort would read a GPU's values back.
+pub fn sorted(values: Tensor<2>) -> Tensor<2> {
+    let width = values.dims()[1];
+    let own = values.clone().unsqueeze_dim::<3>(2);
+    let other = values.clone().unsqueeze_dim::<3>(1);
+    // Of equal values, the earlier comes first.
+    let pairs = (0..width * width).map(|pair| f32::from(pair % width < pair / width));
+    let is_earlier = matrix(pairs.collect(), width, &values.device()).unsqueeze::<3>();
+    let gap = own - other;
+    let is_before =
+        gap.clone().greater_scalar(0.0).float() + gap.equal_scalar(0.0).float() * is_earlier;
+    let ranks = is_before.sum_dim(2).squeeze_dim::<2>(2).int();
+    values.zeros_like().scatter(1, ranks, values, IndexingUpdateOp::Add)
 }
 
 /// See [`ops::adam`](crate::ops::adam).

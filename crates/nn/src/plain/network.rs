@@ -1,30 +1,37 @@
-use std::ops::Range;
+use std::collections::{BTreeMap, btree_map};
 
 use burn::tensor::module::{avg_pool2d, conv2d, max_pool2d};
 use burn::tensor::ops::{AvgPoolOptions, ConvOptions, MaxPoolOptions};
 use burn::tensor::{Tensor, activation};
 use tolman_kernels::{Cell, CellKind, Dense, Grid, NORM_EPSILON, PoolKind, RowNorm, Window};
-use tolman_policy::{Graph, Op, Shape};
+use tolman_policy::{Graph, Op, Shape, Step};
 
 use super::functions::{activate, apply, embed, products};
+use super::split::split;
 use crate::host::indices;
 use crate::ops::{Ran, Weights};
 use crate::{Input, Pixels, matrix, select_rows};
 
-/// Hands out flat parameters, array by array.
-struct Arrays<'a> {
-    flat: Tensor<1>,
-    next: usize,
-    frozen: &'a [Range<usize>],
+/// Each array of some flat parameters, under where it begins among them.
+fn arrays(graph: &Graph, flat: Tensor<1>) -> BTreeMap<usize, Tensor<1>> {
+    let all = graph.steps().iter().flat_map(Step::arrays);
+    let lengths: Vec<_> = all.map(|array| array.elements()).collect();
+    let frozen = graph.frozen();
+    let mut end = 0;
+    let place = |array: Tensor<1>| {
+        let own = end..end + array.dims()[0];
+        end = own.end;
+        (own.start, if frozen.contains(&own) { array.without_autodiff() } else { array })
+    };
+    split(flat, &lengths).into_iter().map(place).collect()
 }
+
+/// Hands out a step's arrays.
+struct Arrays<'a>(btree_map::Range<'a, usize, Tensor<1>>);
 
 impl Arrays<'_> {
     fn take<const D: usize>(&mut self, shape: [usize; D]) -> Tensor<D> {
-        let first = self.next;
-        let len = shape.iter().product();
-        self.next += len;
-        let array = self.flat.clone().narrow(0, first, len).reshape(shape);
-        if self.frozen.contains(&(first..self.next)) { array.without_autodiff() } else { array }
+        self.0.next().expect("the step has that array").1.clone().reshape(shape)
     }
 
     fn dense(
@@ -57,11 +64,11 @@ fn run(
     let mut results = Vec::<Tensor<2>>::new();
     let mut moments = Vec::new();
     let mut memory = Vec::new();
-    let frozen = &graph.frozen();
+    let all = arrays(graph, values);
     let rows = input.len();
     let device = input.device();
     for (number, step) in graph.steps().iter().enumerate() {
-        let mut arrays = Arrays { flat: values.clone(), next: step.weights.start, frozen };
+        let mut arrays = Arrays(all.range(step.weights.clone()));
         let width = step.shape.width();
         let given = |which: usize| results[step.inputs[which]].clone();
         // Steps that take each item, or each channel, by itself get a row for each.
@@ -195,14 +202,11 @@ fn recur(
     let hidden = arrays.dense(cell.hidden_layer());
     let part = |all: &Tensor<2>, index: usize| all.clone().narrow(1, index * cell.size, cell.size);
     let mut states = vec![first.clone()];
-    let mut row = 0;
-    for (step, &count) in counts.iter().enumerate() {
+    for (step, (seen, &count)) in split(from_input, counts).into_iter().zip(counts).enumerate() {
         let before = states[step].clone().narrow(0, 0, count);
-        let seen = from_input.clone().narrow(0, row, count);
         let recalled = hidden(part(&before, 0));
         let sums = seen.clone() + recalled.clone();
         let gate = |index| activation::sigmoid(part(&sums, index));
-        row += count;
         states.push(match cell.kind {
             CellKind::Lstm => {
                 let kept = gate(1) * part(&before, 1) + gate(0) * part(&sums, 2).tanh();
@@ -215,5 +219,6 @@ fn recur(
         });
     }
     let states = Tensor::cat(states, 0);
-    (part(&states, 0).narrow(0, first.dims()[0], row), states.without_autodiff())
+    let outputs = part(&states, 0).narrow(0, first.dims()[0], counts.iter().sum());
+    (outputs, states.without_autodiff())
 }

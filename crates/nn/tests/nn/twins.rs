@@ -145,6 +145,13 @@ proptest! {
     }
 
     #[test]
+    fn sorting(rows in 1usize..5, width in awkward(), seed: u64) {
+        // Rounding makes ties.
+        let values = (random(&mut Rng::new(seed), rows, width) * 3.0).round();
+        prop_assert_eq!(&*read(&plain::sorted(values.clone())), &*read(&ops::sorted(values)));
+    }
+
+    #[test]
     fn optimizer_steps(len in awkward(), constants in prop::array::uniform7(0.01f32..0.9), seed: u64) {
         let rng = &mut Rng::new(seed);
         let [gradient_scale, weight_decay, mean_rate, square_rate, step_size, a, b] = constants;

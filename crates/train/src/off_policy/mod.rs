@@ -105,7 +105,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
                 round: Round::default(),
                 owed: None,
             },
-            actor: Actor::new(network, n_envs, seed),
+            actor: Actor::new(network, n_envs, seed)
+                .with_accelerator(replayer.model.accelerator(n_envs)),
             unperturbed: None,
             actions: Batch::new(actions, n_envs),
             scratch: weights,
@@ -162,14 +163,6 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         is_over.then(|| std::mem::take(round).steps)
     }
 
-    /// Says what was learned, and logs the losses if a row is due.
-    fn report(&mut self, learned: Learned, clock: &Clock, metrics: &mut Metrics) -> Learned {
-        if learned.log || clock.has_reached_total() {
-            self.replayer.means.fetch_into(metrics);
-        }
-        learned
-    }
-
     /// How many minibatches to learn from after a round of `steps` steps.
     fn updates_due(&self, steps: u64, clock: &Clock) -> Result<u64> {
         if clock.steps <= self.settings.learning_starts {
@@ -213,6 +206,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     fn copy_weights_to_actor(&mut self) -> Result<()> {
         self.scratch.clear();
         self.replayer.model.actor_weights(&mut self.scratch);
+        self.replayer.model.check_steps()?;
         Ok(self.unperturbed.as_mut().unwrap_or(&mut self.actor).set_weights(&self.scratch)?)
     }
 
@@ -271,7 +265,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         let log = clock.episodes % self.settings.log_interval < finished;
 
         let Some(steps) = self.count(clock, finished) else {
-            return Ok(self.report(Learned { updates: 0, log }, clock, metrics));
+            return Ok(Learned { updates: 0, log });
         };
         self.state.owed = Some(Owed { updates: self.updates_due(steps, clock)?, log });
         self.catch_up(pipeline, clock, metrics, interrupt)
@@ -299,13 +293,13 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             return Ok(Learned { updates, log: false });
         }
         if updates > 0 {
-            self.replayer.means.end_round(metrics);
+            self.replayer.means.drain_into(metrics);
             metrics.record("train/n_updates", clock.updates + updates);
         }
         if let Head::Sde { period: None, .. } = self.actor.network().spec().head {
             (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
         }
-        Ok(self.report(Learned { updates, log }, clock, metrics))
+        Ok(Learned { updates, log })
     }
 
     fn replay(
@@ -318,10 +312,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         self.state.round = Round::default();
         self.replayer.rule.after_step(&mut self.replayer.model, clock);
         let updates = self.update_often(1, pipeline, clock.progress(), &Interrupt::default())?;
-        self.replayer.means.end_round(metrics);
+        self.replayer.means.drain_into(metrics);
         metrics.record("train/n_updates", clock.updates + updates);
         let log = clock.passed_multiple_of(OFFLINE_LOG_INTERVAL);
-        Ok(self.report(Learned { updates, log }, clock, metrics))
+        Ok(Learned { updates, log })
     }
 
     fn is_between_rounds(&self) -> bool {

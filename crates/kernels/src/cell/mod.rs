@@ -1,3 +1,5 @@
+mod change;
+
 use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
