@@ -86,6 +86,12 @@ def test_a_trial_that_dies_goes_on_from_its_checkpoint(cluster, tmp_path, monkey
     # Two runs with four evaluations each, and the 47 steps since the third before the death.
     assert (tmp_path / "tally").stat().st_size == 2 * 404 + 47
 
+    # A kill can leave Tune's own record empty. At most the last evaluation is then repeated.
+    for record in (tmp_path / "sweep/search").glob("experiment_state-*.json"):
+        record.write_text("")
+    assert tolman.tune({**RUN, "env_kwargs": options, "tune": search}, tmp_path / "sweep") == result
+    assert (tmp_path / "tally").stat().st_size <= 2 * 404 + 47 + 1
+
 
 def test_a_sweep_in_which_every_trial_fails_says_why(cluster, tmp_path):
     search = {"trials": 1, "space": {"env_kwargs.colour": {"choice": ["red"]}}}

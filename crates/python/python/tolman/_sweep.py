@@ -120,7 +120,9 @@ def _claim(folder: Path, plan: dict[str, Any]) -> Path:
     return folder
 
 
-def _train(config: dict[str, Any], runs: list[tuple[str, int]], threads: int, home: str) -> None:
+def _train(
+    config: dict[str, Any], runs: list[tuple[str, int]], threads: int, home: str, rescued: Path
+) -> None:
     """One trial. Its run folder is its checkpoint."""
     ray_tune = _ray.load("ray.tune")
     # Tune moves elsewhere, but the run file may have relative paths.
@@ -131,6 +133,8 @@ def _train(config: dict[str, Any], runs: list[tuple[str, int]], threads: int, ho
     with tempfile.TemporaryDirectory() as folder:
         if earlier := ray_tune.get_checkpoint():
             earlier.to_directory(folder)
+        elif (own := rescued / f"trial_{config['trial']}").is_dir():
+            shutil.copytree(own, folder, dirs_exist_ok=True)
         text, seed = runs[config["trial"]]
         trial, is_over = _native.Trial(text, seed, folder, threads), False
         while not is_over:
@@ -141,14 +145,30 @@ def _train(config: dict[str, Any], runs: list[tuple[str, int]], threads: int, ho
             )
 
 
+def _rescue(folder: Path, rescued: Path) -> None:
+    """Keeps the trials' checkpoints if a kill has cut Tune's own record, as it then starts anew."""
+    try:
+        for record in sorted(folder.glob("experiment_state-*.json"))[-1:]:
+            json.loads(record.read_bytes())
+    except ValueError:
+        rescued.mkdir(exist_ok=True)
+        for trial in folder.glob("trial_*"):
+            # Any second one may not be whole yet.
+            for checkpoint in sorted(trial.glob("checkpoint_*"))[:1]:
+                shutil.rmtree(rescued / trial.name, ignore_errors=True)
+                checkpoint.rename(rescued / trial.name)
+        shutil.rmtree(folder)
+
+
 def _run_all(
     runs: list[tuple[str, int]], folder: Path, cpus: int, scheduler: Any, verbose: bool
 ) -> list[Any]:
     """Tune's result for each run, in order."""
     ray_tune = _ray.load("ray.tune")
-    trainable = ray_tune.with_resources(
-        ray_tune.with_parameters(_train, runs=runs, threads=cpus, home=os.getcwd()), {"cpu": cpus}
-    )
+    rescued = folder.with_suffix(".rescued")
+    _rescue(folder, rescued)
+    given = {"runs": runs, "threads": cpus, "home": os.getcwd(), "rescued": rescued}
+    trainable = ray_tune.with_resources(ray_tune.with_parameters(_train, **given), {"cpu": cpus})
     space = {"trial": ray_tune.grid_search(list(range(len(runs))))}
     if ray_tune.Tuner.can_restore(str(folder)) and any(folder.glob("experiment_state-*.json")):
         tuner = ray_tune.Tuner.restore(
@@ -183,6 +203,7 @@ def _run_all(
     trials = ray_tune.ExperimentAnalysis(str(folder)).trials
     if sum(trial.is_finished() for trial in trials) < len(runs):
         raise KeyboardInterrupt(f"The sweep was interrupted. It can go on in {folder.parent}.")
+    shutil.rmtree(rescued, ignore_errors=True)
     return [results[index] for index in range(len(runs))]
 
 

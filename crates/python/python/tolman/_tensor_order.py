@@ -16,10 +16,21 @@ _PARTS = (
 _RANKS = {part: rank for rank, part in enumerate(_PARTS.split())}
 
 
-def in_sb3s_order(names: Iterable[str], labels: Mapping[str, str]) -> list[str]:
-    """The names of a `state_dict`, sorted. `labels` are those of its policy."""
+def _naming(labels: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """The parameters of any traced module, and the keys of a Dict if they are not in order."""
     naming = json.loads(labels.get(NAMING, "{}"))
-    traced, keys = (naming.get("extractor") or {}).get("parameters", []), naming.get("keys", [])
+    return (naming.get("extractor") or {}).get("parameters", []), naming.get("keys", [])
+
+
+def is_parameter(name: str, labels: Mapping[str, str]) -> bool:
+    """Whether a tensor is no buffer. `labels` are those of its policy."""
+    traced, own = _naming(labels)[0], name.partition(_EXTRACTOR)[2]
+    return own in traced if traced and own else not name.endswith(("running_mean", "running_var"))
+
+
+def in_sb3s_order(names: Iterable[str], labels: Mapping[str, str]) -> list[str]:
+    """The names of a `state_dict`, sorted."""
+    traced, keys = _naming(labels)
 
     def of_part(part: str) -> tuple[int, int, str]:
         stem = part.rstrip("0123456789")

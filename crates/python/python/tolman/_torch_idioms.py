@@ -11,7 +11,7 @@ from . import _native
 from ._asking import Asking, Context
 from ._attributes import INSTEAD_OF_POLICYS, NETWORKS
 from ._observations import unencoded
-from ._tensor_order import in_sb3s_order
+from ._tensor_order import in_sb3s_order, is_parameter
 from .common import distributions
 from .common.utils import obs_as_tensor
 
@@ -82,9 +82,9 @@ class Weights:
         """Each tensor once, as a copy that refuses to be changed."""
         from ._read_only_tensor import ReadOnlyTensor
 
-        seen = set()
+        seen, labels = set(), self._model().policy().labels
         for name, tensor in self.state_dict().items():
-            if id(tensor) not in seen and not name.endswith(("running_mean", "running_var")):
+            if id(tensor) not in seen and is_parameter(name, labels):
                 seen.add(id(tensor))
                 yield name, tensor.as_subclass(ReadOnlyTensor)
 
