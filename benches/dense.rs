@@ -37,8 +37,7 @@ fn main() -> tolman::policy::Result<()> {
         let microseconds = |is_fused: bool| {
             let started = Instant::now();
             for _ in 0..repeats {
-                let weights =
-                    vec![ops::Weights { values: network.parameter.tracked(), masks: None }];
+                let weights = vec![ops::Weights::new(network.parameter.tracked())];
                 let ran = match is_fused {
                     true => ops::network(&plan, weights, input.clone().into(), false, &device),
                     false => plain::network(plan.graph(), weights, input.clone().into(), false),

@@ -36,6 +36,8 @@ RUNS = {
     "sac": f"sac Pendulum-v1 {OFF_POLICY} --set policy.layer_norm=true --set replay.kind=prioritized-episodic",
     "residual": f"sac Pendulum-v1 {OFF_POLICY} --set policy.rms_norm=true --set policy.residual_blocks=1 "
     "--set policy.dropout=0.1 --set policy.activation=gelu --set policy.optimizer_class=adamw",
+    "crossq": f"crossq Pendulum-v1 {OFF_POLICY} --set policy.n_atoms=3 --set policy.unit_weights=true",
+    "pqn": f"pqn CartPole-v1 {ON_POLICY}",
     "lstm": f"ppo PendulumNoVel-v1 {ON_POLICY} --set policy.memory.size=3 --set policy.memory.layers=2",
     "pixels": f"dqn MiniBreakout-v0 {OFF_POLICY} --set policy.features_dim=3 --set policy.memory.size=4 "
     "--set policy.memory.kind=gru --set params.learning_rate=0.001",

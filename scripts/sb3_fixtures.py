@@ -44,7 +44,8 @@ def numbers(array: Any) -> list[float]:
 def flat_layers(*modules: Any) -> list[float]:
     """Layers and norms in Tolman's layout: each one's weights, a row per input, then its bias."""
     layers = [part for module in modules for part in module.modules() if hasattr(part, "bias")]
-    return [x for layer in layers for x in numbers(layer.weight.t()) + numbers(layer.bias)]
+    pairs = [(one.scale if hasattr(one, "scale") else one.weight.t(), one.bias) for one in layers]
+    return [x for weights, bias in pairs for x in numbers(weights) + numbers(bias)]
 
 
 def write_fixture(name: str, cases: dict[str, Any]) -> None:

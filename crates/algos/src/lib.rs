@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod a2c;
+mod action_values;
 mod custom;
 mod dqn;
+mod epsilon_greedy;
 mod memory;
 mod net_arch;
 mod off_policy;
@@ -12,6 +14,7 @@ mod optimizer;
 mod parity;
 pub mod parts;
 mod ppo;
+mod pqn;
 mod reps;
 mod sac;
 mod sde;
@@ -30,6 +33,7 @@ pub use on_policy::ActorCriticPolicy;
 pub use optimizer::{OptimizerClass, OptimizerKwargs};
 pub use parts::EncoderKind;
 pub use ppo::Ppo;
+pub use pqn::{Pqn, PqnPolicy};
 pub use reps::Reps;
 pub use sac::{EntCoef, Sac, SacPolicy, TargetEntropy};
 pub use search::{Ars, Cem, CmaEs, SearchPolicy};

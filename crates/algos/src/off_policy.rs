@@ -3,11 +3,8 @@
 //! They are spliced in by macros, because a nested struct would put them one level down in run
 //! files, and serde's `flatten` cannot refuse unknown keys.
 
-use tolman_nn::{Init, Network};
-use tolman_train::{Result, Setup, check};
-
-use crate::NetArch;
-use crate::parts::{Builder, Critics, Layers, Loader, MAX_CRITICS};
+use tolman_policy::Support;
+use tolman_train::{Result, check};
 
 /// Defines an off-policy algorithm's settings: the common ones, then its own.
 macro_rules! off_policy_settings {
@@ -101,51 +98,16 @@ macro_rules! off_policy_networks {
 
 pub(crate) use {off_policy_networks, off_policy_settings};
 
-/// The actor and the critics of TD3 and SAC.
-pub(crate) struct Design<'a> {
-    pub layers: Layers,
-    pub net_arch: &'a NetArch,
-    pub critic_only_keys: &'a [String],
-    pub n_critics: usize,
-    pub actor_outputs: usize,
-    pub critic_outputs: usize,
-}
-
-impl Design<'_> {
-    pub fn build(&self, rows: usize, setup: &Setup<'_>) -> Result<(Network, Critics, Loader)> {
-        let layers = &self.layers;
-        let (pi, qf) = self.net_arch.unshared()?;
-        let allowed = format!("from 1 to {MAX_CRITICS}");
-        check::that(
-            (1..=MAX_CRITICS).contains(&self.n_critics),
-            "n_critics",
-            self.n_critics,
-            &allowed,
-        )?;
-        let trunks = [layers.trunk(self.critic_only_keys, setup)?, layers.trunk(&[], setup)?];
-        let actor = layers.dense(trunks[0].outputs(), pi, self.actor_outputs)?;
-        let critic = layers.dense(
-            trunks[1].outputs() + setup.actions.features(),
-            qf,
-            self.critic_outputs,
-        )?;
-
-        let alike = layers.onto(trunks[1].clone(), qf, self.critic_outputs)?;
-        let mut builder = Builder::new(layers, &alike, rows.saturating_mul(self.n_critics), setup)?;
-        let [of_actor, of_critics] = trunks.map(|trunk| builder.build(trunk, Init::Uniform));
-        let actor = of_actor?.then(&builder.build(actor, Init::Uniform)?)?;
-        let critics =
-            Critics::new(of_critics?, &critic, self.n_critics, setup.actions, &mut builder)?;
-        Ok((actor, critics, builder.loader))
-    }
+/// The returns that a categorical head weighs.
+pub(crate) fn support(n_atoms: usize, v_min: f64, v_max: f64) -> Result<Support> {
+    check::that(n_atoms >= 2, "n_atoms", n_atoms, "at least 2")?;
+    check::finite("v_min", v_min)?;
+    check::finite("v_max - v_min", v_max - v_min)?;
+    check::that(v_max as f32 > v_min as f32, "v_max", v_max, "above v_min")?;
+    Ok(Support { atoms: n_atoms, low: v_min as f32, high: v_max as f32 })
 }
 
 /// The midpoints of `count` equal slices of probability: which quantiles a network predicts.
 pub(crate) fn quantile_fractions(count: usize) -> Vec<f32> {
     (0..count).map(|index| (index as f32 + 0.5) / count as f32).collect()
-}
-
-/// The root mean square of some critics' errors, from the sum of their half squares.
-pub(crate) fn error_size(half_squares: f32, n_critics: usize) -> f32 {
-    (2.0 * half_squares / n_critics as f32).sqrt()
 }

@@ -12,6 +12,9 @@ pub enum OptimizerClass {
     /// Adam with decoupled weight decay.
     #[serde(rename = "adamw")]
     AdamW,
+    /// Rectified Adam.
+    #[serde(rename = "radam")]
+    RAdam,
     /// RMSprop as PyTorch has it.
     #[serde(rename = "rmsprop")]
     RmsProp,
@@ -54,18 +57,18 @@ impl OptimizerKwargs {
             Err(Error::Setting(format!("optimizer_kwargs.{name} is only for {owner}")))
         };
 
-        match (class, self.betas, self.alpha) {
-            (OptimizerClass::Adam | OptimizerClass::AdamW, _, Some(_)) => {
-                misplaced("alpha", "rmsprop")
-            }
-            (OptimizerClass::Adam | OptimizerClass::AdamW, betas, None) => {
+        let is_adam = !matches!(class, OptimizerClass::RmsProp | OptimizerClass::RmsPropTfLike);
+        match (is_adam, self.betas, self.alpha) {
+            (true, _, Some(_)) => misplaced("alpha", "rmsprop"),
+            (true, betas, None) => {
                 let betas = betas.unwrap_or([0.9, 0.999]);
                 betas
                     .into_iter()
                     .try_for_each(|beta| decay("one of optimizer_kwargs.betas", beta))?;
-                Ok(match is_decoupled {
-                    true => OptimizerSpec::AdamW { betas, epsilon, weight_decay },
-                    false => OptimizerSpec::Adam { betas, epsilon, weight_decay },
+                Ok(match class {
+                    OptimizerClass::AdamW => OptimizerSpec::AdamW { betas, epsilon, weight_decay },
+                    OptimizerClass::RAdam => OptimizerSpec::RAdam { betas, epsilon, weight_decay },
+                    _ => OptimizerSpec::Adam { betas, epsilon, weight_decay },
                 })
             }
             (_, Some(_), _) => misplaced("betas", "adam"),

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Network, Optimized, Rowwise, Target, ops, read, state};
+use tolman_nn::{Network, Optimized, Rowwise, Target, read, state};
 use tolman_policy::{Accelerator, Critic, Head, NetworkSpec};
 use tolman_spaces::Batch;
 use tolman_train::{
@@ -12,10 +12,9 @@ use tolman_train::{
     ReplayUpdate, Result, Schedule, Setup, check,
 };
 
-use crate::NetArch;
-use crate::off_policy::{Design, error_size, off_policy_networks, off_policy_settings};
-use crate::optimizer::TORCH_EPSILON;
-use crate::parts::{Critics, Loader, Replayed, continuous_elements, log_loss, normal_draws};
+use crate::action_values::{ActionValues, actor_and_critics};
+use crate::off_policy::off_policy_settings;
+use crate::parts::{Loader, Replayed, continuous_elements, log_loss, normal_draws};
 
 off_policy_settings! {
     /// TD3's settings, for continuous actions with finite bounds. Names and defaults are SB3's.
@@ -36,16 +35,9 @@ off_policy_settings! {
     }
 }
 
-off_policy_networks! {
+actor_and_critics! {
     /// TD3's networks: SB3's `policy_kwargs`, and a run file's `[policy]`.
-    Td3Policy {
-        /// The widths of the hidden layers.
-        net_arch: NetArch = NetArch::separate(&[400, 300]),
-        /// How many critics there are. Targets take the least of their values.
-        n_critics: usize = 2,
-        /// The keys of a Dict observation that the actor does not read.
-        critic_only_keys: Vec<String> = Vec::new(),
-    }
+    Td3Policy(net_arch = [400, 300]) {}
 }
 
 impl Td3 {
@@ -56,27 +48,19 @@ impl Td3 {
     }
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let design = Design {
-            layers: (&self.policy).into(),
-            net_arch: &self.policy.net_arch,
-            critic_only_keys: &self.policy.critic_only_keys,
-            n_critics: self.policy.n_critics,
-            actor_outputs: continuous_elements(self.name(), setup)?,
-            critic_outputs: 1,
-        };
-        let optimizer = self.policy.optimizer(TORCH_EPSILON)?;
-        let (actor, critics, loader) = design.build(self.rows(), setup)?;
+        let actions = continuous_elements(self.name(), setup)?;
+        let design = self.policy.design()?;
+        let (actor, critics, loader) = design.build(actions, self.rows(), setup)?;
         Ok(Networks {
             target_actor: Target::of(&actor),
-            target_critics: Target::of(&critics),
-            actor: Optimized::new(actor, optimizer),
-            critics: Optimized::new(critics, optimizer),
+            actor: Optimized::new(actor, design.optimizer),
+            critics,
             loader,
         })
     }
 
     /// One update, with standard normal `draws` for the target's actions. Returns, for each row,
-    /// half the sum of the critics' squared errors.
+    /// the critics' loss.
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
@@ -85,7 +69,7 @@ impl Td3 {
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
-        let Networks { actor, target_actor, critics, target_critics, .. } = networks;
+        let Networks { actor, target_actor, critics, .. } = networks;
         let learning_rate = self.learning_rate.at(progress);
         let critic_rate =
             self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress));
@@ -94,20 +78,21 @@ impl Td3 {
         let noise = (draws * self.target_policy_noise)
             .clamp(-self.target_noise_clip, self.target_noise_clip);
         let next_actions = (batch.infer_next(target_actor).tanh() + noise).clamp(-1.0, 1.0);
-        let targets = batch.bootstrap(target_critics.judge_next(batch, next_actions).min_dim(1));
+        let no_penalty = (batch.rewards.clone(), 0.0);
 
-        let losses = ops::huber(critics.forward(batch), &targets, f32::INFINITY);
+        let losses = critics.losses(batch, next_actions, no_penalty.clone());
         let critic_loss = (Rowwise::new(losses.clone()) * &batch.weights).mean() * 2.0;
         log_loss(means, "train/critic_loss", &critic_loss);
-        critics.descend(critic_loss, critic_rate, f64::INFINITY)?;
+        critics.online.descend(critic_loss, critic_rate, f64::INFINITY)?;
 
-        if critics.steps().is_multiple_of(self.policy_delay) {
+        if critics.online.steps().is_multiple_of(self.policy_delay) {
             let actions = batch.forward(actor).tanh();
-            let actor_loss = -Rowwise::new(critics.judge(1, batch, actions)).mean();
+            let actor_loss =
+                -Rowwise::new(critics.soft_values(1, batch, actions, no_penalty)).mean();
             log_loss(means, "train/actor_loss", &actor_loss);
             actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
 
-            target_critics.follow(critics, self.tau);
+            critics.follow(self.tau);
             target_actor.follow(actor, self.tau);
         }
         Ok(losses)
@@ -147,10 +132,7 @@ impl OffPolicyUpdate<Networks> for Td3 {
         let batch = Replayed::new(update.batch, update.traces, &networks.loader);
         let draws = normal_draws(batch.actions.dims(), update.rng, &networks.loader.device);
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;
-        if let Some(errors) = update.errors {
-            errors
-                .extend(read(&losses).iter().map(|&loss| error_size(loss, self.policy.n_critics)));
-        }
+        networks.critics.prioritize(&losses, update.errors);
         Ok(())
     }
 }
@@ -158,16 +140,10 @@ impl OffPolicyUpdate<Networks> for Td3 {
 pub(crate) struct Networks {
     actor: Optimized<Network>,
     target_actor: Target<Network>,
-    critics: Optimized<Critics>,
-    target_critics: Target<Critics>,
+    critics: ActionValues,
     loader: Loader,
 }
-state!(Networks {
-    actor: "actor",
-    target_actor: "actor_target",
-    critics: "critic",
-    target_critics: "critic_target"
-});
+state!(Networks { actor: "actor", target_actor: "actor_target", critics: "" });
 
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {
@@ -181,12 +157,12 @@ impl Model for Networks {
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let obs = self.loader.observations(prepared);
         values.extend_from_slice(&read(
-            &self.critics.mean_values(&obs, self.actor.infer(&obs).tanh()),
+            &self.critics.online.mean_values(&obs, self.actor.infer(&obs).tanh()),
         ));
     }
 
     fn critic(&self) -> Result<Option<Critic>> {
-        self.critics.to_critic().map(Some)
+        self.critics.online.to_critic().map(Some)
     }
 
     fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {

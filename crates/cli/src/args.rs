@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 use tolman::train::DeviceKind;
 use tolman_onnx::Output;
 
@@ -10,7 +10,7 @@ use tolman_onnx::Output;
 pub(crate) enum Command {
     /// Train a policy from a preset, the defaults or a run file
     Train(TrainArgs),
-    /// Continue a run exactly where it stopped
+    /// Continue a run, or all the seeds in a folder, exactly where it stopped
     Resume(ResumeArgs),
     /// Search a run file's `tune.space` for the best settings, on Ray Tune
     Tune(TuneArgs),
@@ -20,6 +20,8 @@ pub(crate) enum Command {
     Inspect(InspectArgs),
     /// Draw learning curves; runs that differ only in seed form one band
     Plot(PlotArgs),
+    /// Compare the scores of runs, with intervals over their seeds
+    Compare(CompareArgs),
     /// Record an episode as a GIF
     Record(RecordArgs),
     /// Write a policy as an ONNX model, or a checkpoint's stored episodes
@@ -32,7 +34,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct TrainArgs {
-    /// The algorithm, such as ppo
+    /// The algorithm, such as ppo, or auto for a recipe that suits the environment
     #[arg(required_unless_present = "config")]
     pub algo: Option<String>,
     /// The environment, such as CartPole-v1
@@ -50,6 +52,9 @@ pub(crate) struct TrainArgs {
     /// The source of all randomness [default: a fresh one]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+    /// Train this many seeds side by side, from --seed or 0 up, each in DIR/seed_K
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub seeds: Option<u64>,
     /// How many environments step together
     #[arg(long, value_name = "N")]
     pub n_envs: Option<usize>,
@@ -65,8 +70,11 @@ pub(crate) struct TrainArgs {
 
 #[derive(Args)]
 pub(crate) struct ResumeArgs {
-    /// The run's folder
+    /// The run's folder, or one that `train --seeds` made
     pub dir: PathBuf,
+    /// Report to the process that trains several seeds, and stop when that does
+    #[arg(long, hide = true)]
+    pub supervised: bool,
     #[command(flatten)]
     pub running: RunningArgs,
 }
@@ -172,6 +180,34 @@ pub(crate) struct PlotArgs {
     /// A line above the plot
     #[arg(long)]
     pub title: Option<String>,
+    /// What the horizontal axis measures
+    #[arg(short, long, value_enum, default_value_t = Axis::Steps)]
+    pub x: Axis,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Axis {
+    Steps,
+    Time,
+}
+
+#[derive(Args)]
+pub(crate) struct CompareArgs {
+    /// Run folders, or folders of them
+    #[arg(required = true, value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
+    /// Also find the steps and the time to this score
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    pub score: Option<f64>,
+    /// A column of progress.csv [default: eval/mean_reward if all have it, else the training return]
+    #[arg(long)]
+    pub key: Option<String>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Print the result as a Markdown table
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
 }
 
 #[derive(Args)]

@@ -1,3 +1,4 @@
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,6 +11,12 @@ use crate::output::Failure;
 pub trait Host {
     /// The maker of environments that are neither built in nor registered.
     fn env_source(&self) -> Arc<dyn EnvSource>;
+
+    /// The program and the first arguments that start this command in another process, if the
+    /// present executable does not.
+    fn command(&self) -> Option<Vec<OsString>> {
+        None
+    }
 
     /// Joins the Ray cluster at `address`, or starts one with at least `cpus` processors. It may
     /// take the handlers of signals, if it leaves them at their defaults.

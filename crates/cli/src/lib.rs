@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod args;
+mod compare;
 mod convert;
 mod eval;
 mod host;
@@ -8,6 +9,7 @@ mod inspect;
 mod list;
 mod output;
 mod pictures;
+mod seeds;
 mod signals;
 mod train;
 mod tune;
@@ -28,7 +30,8 @@ use tolman::RunOptions;
 /// running, 2 for bad usage, settings or input, and 128 plus a signal's number after that signal.
 ///
 /// `train` and `resume` take over the signals that ask a process to end, so that they can save
-/// first. A process should therefore run one command at a time.
+/// first. A process should therefore run one command at a time. For `--seeds` the program is
+/// started again for each, so `args` must then be its own.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     run_with(args, None)
 }
@@ -40,6 +43,12 @@ pub fn run_with(
 ) -> u8 {
     let mut options = RunOptions::default();
     options.env_source = host.map(Host::env_source);
+    let args = Vec::from_iter(args.into_iter().map(Into::<OsString>::into));
+    let is_whole_program = std::env::args_os().eq(args.iter().cloned());
+    let launcher = || {
+        let own = std::env::current_exe().ok().filter(|_| is_whole_program);
+        host.and_then(Host::command).or(own.map(|program| vec![program.into()]))
+    };
     let command = match Command::try_parse_from(args) {
         Ok(command) => command,
         Err(error) => {
@@ -48,12 +57,13 @@ pub fn run_with(
         }
     };
     let outcome = match command {
-        Command::Train(args) => train::train(args, options, host),
-        Command::Resume(args) => train::resume(&args, options, host),
+        Command::Train(args) => train::train(args, options, host, &launcher()),
+        Command::Resume(args) => train::resume(&args, options, host, &launcher()),
         Command::Tune(args) => tune::tune(args, host),
         Command::Eval(args) => eval::eval(&args, &options),
         Command::Inspect(args) => inspect::inspect(&args),
         Command::Plot(args) => pictures::plot(args),
+        Command::Compare(args) => compare::compare(&args),
         Command::Record(args) => pictures::record(&args, &options),
         Command::Export(args) => convert::export(&args),
         Command::Import(args) => convert::import(&args),

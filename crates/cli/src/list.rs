@@ -6,7 +6,10 @@ use crate::output::{Outcome, print};
 
 pub(crate) fn list() -> Outcome {
     let mut lines = vec![
-        format!("Algorithms:   {}", Algo::names().collect::<Vec<_>>().join(", ")),
+        format!(
+            "Algorithms:   {}",
+            [tolman::AUTO].into_iter().chain(Algo::names()).collect::<Vec<_>>().join(", ")
+        ),
         format!("Environments: {}", EnvConfig::names().collect::<Vec<_>>().join(", ")),
         format!(
             "Devices:      {}",

@@ -4,11 +4,11 @@ use tolman::policy::Policy;
 use tolman::{RunOptions, policy_path};
 use tolman_plot::{Error, PlotOptions, RecordOptions, Recorded};
 
-use crate::args::{PlotArgs, RecordArgs};
+use crate::args::{Axis, PlotArgs, RecordArgs};
 use crate::eval::env_for;
 use crate::output::{Failure, Outcome, check_output, print};
 
-fn blame(error: Error) -> Failure {
+pub(crate) fn blame(error: Error) -> Failure {
     use tolman::train::Error::{Setting, Space};
     match error {
         Error::Setting(_)
@@ -21,9 +21,13 @@ fn blame(error: Error) -> Failure {
 
 pub(crate) fn plot(args: PlotArgs) -> Outcome {
     check_output(&args.output, None)?;
-    let (curves, y_label) =
-        tolman_plot::read_curves(&args.dirs, args.key.as_deref()).map_err(blame)?;
+    let is_timed = args.x == Axis::Time;
+    let read = if is_timed { tolman_plot::read_curves_by_time } else { tolman_plot::read_curves };
+    let (curves, y_label) = read(&args.dirs, args.key.as_deref()).map_err(blame)?;
     let mut options = PlotOptions::new(y_label);
+    if is_timed {
+        options.x_label = "Seconds of training".into();
+    }
     options.title = args.title;
     tolman_plot::plot(&curves, &options, &args.output).map_err(blame)?;
     print(format_args!("Wrote {}", args.output.display()))

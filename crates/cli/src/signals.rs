@@ -23,6 +23,7 @@ static IS_SAVED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 /// Notes the signals that ask a process to end, so that a run can finish its step and save.
 pub(crate) struct Signals {
     status: Arc<AtomicUsize>,
+    any: Arc<AtomicBool>,
     overdue: Arc<AtomicBool>,
 }
 
@@ -41,7 +42,19 @@ impl Signals {
             flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
             flag::register(signal, any.clone())?;
         }
-        Ok(Self { status, overdue: soon_after(any)? })
+        Ok(Self { status, overdue: soon_after(any.clone())?, any })
+    }
+
+    /// Takes the end of standard input for SIGTERM, so that a run does not outlive its supervisor.
+    pub fn watch_input(&self) -> io::Result<()> {
+        let (status, any) = (self.status.clone(), self.any.clone());
+        let watch = move || {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            let own = 128 + SIGTERM as usize;
+            let _ = status.compare_exchange(0, own, Ordering::Relaxed, Ordering::Relaxed);
+            any.store(true, Ordering::Relaxed);
+        };
+        thread::Builder::new().spawn(watch).map(drop)
     }
 
     /// The exit status that a signal has asked for, if one came.

@@ -1,16 +1,28 @@
 use std::path::Path;
 
 use tolman::prelude::*;
-use tolman::{Pretrained, RunFile, Summary};
+use tolman::{Pretrained, RunFile, Seeds, Summary};
 
 use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
 use crate::eval::note_on_cuts;
 use crate::host::{Host, needed};
 use crate::output::{Failure, Outcome, note, print, print_fields};
+use crate::seeds::{self, Launcher};
 use crate::signals::Signals;
 
-pub(crate) fn train(args: TrainArgs, mut options: RunOptions, host: Option<&dyn Host>) -> Outcome {
+pub(crate) fn train(
+    args: TrainArgs,
+    mut options: RunOptions,
+    host: Option<&dyn Host>,
+    launcher: &Launcher,
+) -> Outcome {
+    let change = |file: &mut RunFile| {
+        args.set.iter().try_for_each(|(key, value)| file.set(key, value)).map_err(Failure::refused)
+    };
     let mut file = run_file(&args).map_err(Failure::refused)?;
+    // The changes come first as they may choose the recipe, and last as they must hold.
+    change(&mut file)?;
+    file.follow_recipe(options.env_source.as_deref()).map_err(Failure::refused)?;
     let first = args.init.as_ref().map(|path| Pretrained::open(path, args.vecnormalize.as_deref()));
     let first = first.transpose().map_err(Failure::refused)?;
     if let Some(first) = &first {
@@ -18,13 +30,27 @@ pub(crate) fn train(args: TrainArgs, mut options: RunOptions, host: Option<&dyn 
         let warnings = first.warnings().into_iter().filter(|_| !args.running.common.quiet);
         warnings.for_each(|warning| note(format_args!("warning: {warning}")));
     }
-    args.set.iter().try_for_each(|(key, value)| file.set(key, value)).map_err(Failure::refused)?;
+    change(&mut file)?;
     let mut config = file.resolve().map_err(Failure::refused)?;
     config.steps = args.running.steps.unwrap_or(config.steps);
     config.seed = args.seed.or(config.seed);
     config.n_envs = args.n_envs.unwrap_or(config.n_envs);
+    if let Some(count) = args.seeds {
+        let config = config.with_workers(args.running.workers);
+        if config.workers.is_some() {
+            return Err(Failure::refused(seeds::NO_WORKERS));
+        }
+        (options.device, options.threads) = (args.running.device, Some(1));
+        return seeds::train_all(launcher, &args.running, || {
+            let all = Seeds::create(count, first.as_ref(), &config, args.out.as_deref(), &options);
+            if all.is_ok() && !args.running.common.quiet {
+                warn_of(&config);
+            }
+            all.map_err(not_set_up)
+        });
+    }
     connect(config.clone(), &args.running, &mut options, host)?;
-    carry_out(&args.running, options, |options| {
+    carry_out(&args.running, false, options, |options| {
         Run::create_from(first.as_ref(), config, args.out.as_deref(), options)
     })
 }
@@ -52,12 +78,18 @@ pub(crate) fn resume(
     args: &ResumeArgs,
     mut options: RunOptions,
     host: Option<&dyn Host>,
+    launcher: &Launcher,
 ) -> Outcome {
+    if let Some(all) = Seeds::find(&args.dir).map_err(Failure::refused)? {
+        return seeds::train_all(launcher, &args.running, || Ok(all));
+    }
     // Resuming says what is wrong with a folder.
     if let Ok(config) = Run::config_in(&args.dir) {
         connect(config, &args.running, &mut options, host)?;
     }
-    carry_out(&args.running, options, |options| Run::resume(&args.dir, args.running.steps, options))
+    carry_out(&args.running, args.supervised, options, |options| {
+        Run::resume(&args.dir, args.running.steps, options)
+    })
 }
 
 /// Reaches Ray if the run has workers. Ray takes over signals, so this comes before we listen.
@@ -82,18 +114,23 @@ fn connect(
     Ok(())
 }
 
+fn not_set_up(error: tolman::Error) -> Failure {
+    if error.is_out_of_space() { Failure::failed(error) } else { Failure::refused(error) }
+}
+
 fn carry_out(
     args: &RunningArgs,
+    is_supervised: bool,
     mut options: RunOptions,
     set_up: impl FnOnce(&RunOptions) -> tolman::Result<Run>,
 ) -> Outcome {
     let CommonArgs { quiet, json, .. } = args.common;
     let mut signals = Signals::listen().map_err(Failure::failed)?;
     (options.device, options.threads, options.verbose) = (args.device, args.threads, !quiet);
-    let mut run = set_up(&options).map_err(|error| match error.is_out_of_space() {
-        true => Failure::failed(error),
-        false => Failure::refused(error),
-    })?;
+    if is_supervised {
+        signals.watch_input().map_err(Failure::failed)?;
+    }
+    let mut run = set_up(&options).map_err(not_set_up)?;
     if !quiet {
         announce(&run);
     }
@@ -108,7 +145,12 @@ fn carry_out(
         Ok(Control::Continue)
     };
     run.pause_when(signals.overdue());
-    let summary = run.train(&mut [&mut warn, &mut signals]).map_err(Failure::failed)?;
+    let mut report = seeds::reporter();
+    let mut callbacks: Vec<&mut dyn Callback> = vec![&mut warn, &mut signals];
+    if is_supervised {
+        callbacks.push(&mut report);
+    }
+    let summary = run.train(&mut callbacks).map_err(Failure::failed)?;
     signals.stand_down();
     if json {
         let fields = [
@@ -135,6 +177,10 @@ fn restarts_episodes(run: &Run) -> bool {
     run.trainer().will_restart_episodes() && !run.trainer().agent().is_finished()
 }
 
+fn warn_of(config: &RunConfig) {
+    config.warnings().iter().flatten().for_each(|warning| note(format_args!("warning: {warning}")));
+}
+
 fn announce(run: &Run) {
     let config = run.config();
     let agent = run.trainer().agent();
@@ -149,7 +195,7 @@ fn announce(run: &Run) {
     if let Some(workers) = config.workers {
         note(format_args!("Its {} environments run on {} workers.", config.n_envs, workers.count));
     }
-    config.warnings().iter().flatten().for_each(|warning| note(format_args!("warning: {warning}")));
+    warn_of(config);
     if restarts_episodes(run) {
         note("The environments could not be restored, so their episodes start anew.");
         run.trainer().restart_reason().into_iter().for_each(note);

@@ -7,7 +7,9 @@ use crate::output::{Failure, Outcome, print_fields};
 
 pub(crate) fn tune(args: TuneArgs, host: Option<&dyn Host>) -> Outcome {
     let CommonArgs { ray_address, quiet, json } = args.common;
-    let sweep = RunFile::read(&args.file).and_then(RunFile::sweep).map_err(Failure::refused)?;
+    let mut file = RunFile::read(&args.file).map_err(Failure::refused)?;
+    file.follow_recipe(host.map(Host::env_source).as_deref()).map_err(Failure::refused)?;
+    let sweep = file.sweep().map_err(Failure::refused)?;
     let host = needed(host)?;
     host.connect(ray_address.as_deref(), sweep.settings.cpus as f64).map_err(Failure::refused)?;
     let result = host.tune(sweep, args.out.as_deref(), !quiet).map_err(|error| match error {

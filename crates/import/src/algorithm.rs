@@ -89,8 +89,8 @@ impl Family {
     /// That of one of Tolman's algorithms, or of its nearest relative. QR-DQN's name is DQN's.
     pub fn of_algo(name: &str) -> Self {
         match name {
-            "dqn" => Self::Dqn,
-            "sac" | "tqc" => Self::Sac,
+            "dqn" | "pqn" => Self::Dqn,
+            "sac" | "tqc" | "crossq" | "droq" => Self::Sac,
             "td3" | "ddpg" => Self::Td3,
             "ars" | "cem" | "cma-es" => Self::Search,
             _ => Self::OnPolicy,

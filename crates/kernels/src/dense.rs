@@ -15,6 +15,9 @@ pub struct Dense {
 }
 
 impl Dense {
+    /// What [`normalize`](Self::normalize) adds to each squared length.
+    pub const LEAST_SQUARE: f32 = 1e-24;
+
     /// The length of `W`.
     #[inline]
     pub fn weights(self) -> usize {
@@ -119,6 +122,17 @@ impl Dense {
             multiply_large(dy, by_output, self.inputs, (Onto::Zero, then), dx);
         }
         other.into_iter().for_each(|(activation, x)| activation.backward(x, dx));
+    }
+
+    /// Scales each output's incoming weights to length 1, unless they are all 0.
+    pub fn normalize(self, parameters: &mut [f32]) {
+        let weights = &mut parameters[..self.weights()];
+        let mut factors = vec![Self::LEAST_SQUARE; self.outputs];
+        for row in weights.chunks_exact(self.outputs) {
+            factors.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight * weight);
+        }
+        factors.iter_mut().for_each(|sum| *sum = sum.sqrt().recip());
+        weights.chunks_exact_mut(self.outputs).for_each(|row| crate::scale(row, &factors));
     }
 
     /// Whether the inputs fill a vector and the outputs do not, as in most heads.

@@ -2,6 +2,8 @@
 
 mod activation;
 mod attention;
+mod batch_norm;
+mod categorical;
 mod cell;
 mod conv;
 mod dense;
@@ -20,6 +22,8 @@ mod vector;
 
 pub use activation::Activation;
 pub use attention::{Products, softmax, softmax_backward};
+pub use batch_norm::{BatchNorm, Renorm};
+pub use categorical::{dot, project, weigh_returns};
 pub use cell::{Cell, CellKind, CellPass};
 pub use conv::{Conv, ConvScratch};
 pub use dense::Dense;
@@ -27,7 +31,7 @@ pub use embedding::Embedding;
 pub use function::Function;
 pub use gather::Places;
 pub use grid::{Grid, Window};
-pub use norm::{BatchNorm, NORM_EPSILON, RowNorm};
+pub use norm::{NORM_EPSILON, RowNorm};
 pub use optimizer::{AdamStep, RmsPropStep, blend, sum_of_squares};
 pub use pool::{Pool, PoolKind};
 pub use product::instructions;

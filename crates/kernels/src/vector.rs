@@ -60,6 +60,21 @@ pub(crate) fn zip_lanes<S: Simd, const U: usize, const R: usize>(
     }
 }
 
+/// The sum of a term for each pair, in separate lanes, which the compiler can then vectorise.
+#[inline(always)]
+pub(crate) fn sum_of(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
+    let (a_chunks, a_tail) = a.as_chunks::<LANES>();
+    let (b_chunks, b_tail) = b.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        for lane in 0..LANES {
+            sums[lane] += term(a[lane], b[lane]);
+        }
+    }
+    let tail: f32 = a_tail.iter().zip(b_tail).map(|(&a, &b)| term(a, b)).sum();
+    sums.iter().sum::<f32>() + tail
+}
+
 /// The first sixteen elements, with zeros for any that are missing.
 #[inline(always)]
 pub(crate) fn load_padded<S: Simd>(simd: S, elements: &[f32]) -> Vector<S> {

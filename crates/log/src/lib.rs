@@ -26,4 +26,4 @@ pub use monitor::MonitorWriter;
 pub use progress::ProgressBar;
 pub use table::render_table;
 pub use tensorboard::{EncodedImage, TensorBoardWriter};
-pub use writer::{STEP_KEY, Start, Writer};
+pub use writer::{STEP_KEY, Start, TIME_KEY, Writer};

@@ -4,6 +4,8 @@ use crate::{Metrics, Result};
 
 /// The key under which a writer adds the step to a row, in place of any value recorded there.
 pub const STEP_KEY: &str = "time/total_timesteps";
+/// The key of the seconds for which a run has trained.
+pub const TIME_KEY: &str = "time/time_elapsed";
 
 /// A destination for rows of metrics.
 ///

@@ -17,6 +17,8 @@ pub enum Init {
         /// The gain of a last layer that has no activation.
         output_gain: f64,
     },
+    /// SimBa's: He's normal weights within residual blocks, orthogonal ones elsewhere, and zero biases.
+    Residual,
 }
 
 impl Init {
@@ -36,6 +38,7 @@ impl Init {
         for (number, step) in steps.iter().enumerate() {
             let gain = match self {
                 Self::Uniform => None,
+                Self::Residual => Some(1.0),
                 Self::Orthogonal { .. } if is_residual[number] => None,
                 Self::Orthogonal { output_gain } if number == graph.last() => Some(output_gain),
                 Self::Orthogonal { .. } => Some(std::f64::consts::SQRT_2),
@@ -43,6 +46,10 @@ impl Init {
             for array in step.arrays() {
                 let end = parameters.len() + array.elements();
                 match (array.start, gain) {
+                    (Start::Weights(layer), Some(_)) if is_residual[number] => {
+                        let spread = (2.0 / layer.inputs as f64).sqrt();
+                        parameters.resize_with(end, || (spread * rng.normal()) as f32);
+                    }
                     (Start::Weights(layer), Some(gain)) => {
                         parameters.extend(orthogonal(layer, rng).map(|x| (gain * x) as f32));
                     }

@@ -231,5 +231,5 @@ fn run(network: &Network, weights: Vec<f32>, input: Input<'_>) -> Tensor<2> {
         true => network.parameter.frozen(),
         false => vector(weights, network.device()),
     };
-    network.run(vec![Weights { values, masks: None }], input, false).output
+    network.run(vec![Weights::new(values)], input, false).output
 }

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use burn::tensor::{Device, Tensor};
-use tolman_kernels::NORM_EPSILON;
 use tolman_policy::{Graph, Op, Plan, Step};
 use tolman_spaces::Rng;
 
@@ -31,6 +30,8 @@ pub struct Network {
     noise: Option<WeightNoise>,
     /// The running means and then variances of each batch norm.
     statistics: Option<Parameter>,
+    /// How many batches those have seen. Only a renormalisation needs it, and saves it.
+    batches: u64,
     /// What dropout draws from. burn's own generator is process-wide, and cannot be saved.
     rng: Option<Rng>,
     device: Device,
@@ -62,6 +63,7 @@ impl Network {
             graph,
             noise: None,
             statistics: None,
+            batches: 0,
             rng: None,
             device: device.clone(),
         }
@@ -94,7 +96,10 @@ impl Network {
 
     fn fill(&mut self, weights: Vec<f32>) {
         if !weights.is_empty() {
-            self.parameter = Parameter::new(weights, &self.device).holding(self.plan.frozen());
+            let layers = self.graph.steps().iter().filter(|step| step.unit_weights);
+            let layers = layers.map(|step| (step.parameters.start, step.dense())).collect();
+            self.parameter =
+                Parameter::new(weights, &self.device).constrained(self.plan.frozen(), layers);
         }
         let first = self.of_statistics(|_| [0.0, 1.0]);
         self.statistics = (!first.is_empty()).then(|| Parameter::new(first, &self.device));
@@ -190,20 +195,50 @@ impl Network {
         }))
     }
 
+    /// The same as in training, but with no gradient for the weights and no record of the batch:
+    /// dropout is on, and if it `standardizes`, batch norms take the minibatch's statistics.
+    pub fn rehearse_all(networks: &mut [Self], rows: &Tensor<2>, standardizes: bool) -> Tensor<2> {
+        join(networks.chunks_mut(2).map(|two| {
+            let weights = two.iter_mut().map(|network| {
+                let masks = network.draw_masks(rows.dims()[0]);
+                if !standardizes {
+                    return Weights { masks, ..network.acting_weights() };
+                }
+                Weights {
+                    values: network.noisy(Parameter::frozen),
+                    masks,
+                    running: network.running(),
+                }
+            });
+            let weights = weights.collect();
+            two[0].run(weights, rows.clone().into(), false).output
+        }))
+    }
+
     /// One or two networks run as one operation, in which each can have a thread.
     fn forward_together(networks: &mut [Self], input: Input<'_>) -> Tensor<2> {
         let rows = input.len();
         let weights = networks.iter_mut().map(|network| network.training_weights(rows)).collect();
         let ran = networks[0].run(weights, input, false);
         for (network, moments) in networks.iter_mut().zip(ran.moments) {
-            let unbiased = network.of_statistics(|step| {
-                let count = (rows * step.shape.width() / step.channels()) as f32;
-                [1.0, count / (count - 1.0).max(1.0)]
-            });
-            let seen = moments * vector(unbiased, &network.device);
-            network.statistics.iter_mut().for_each(|running| running.follow(&seen, MOMENTUM));
+            network.record(moments, rows);
         }
         ran.output
+    }
+
+    /// Moves the running statistics toward a batch's means and biased variances.
+    fn record(&mut self, moments: Tensor<1>, rows: usize) {
+        let momentum = |step: &Step| step.renorm.map_or(MOMENTUM, |renorm| renorm.momentum as f32);
+        let kept = vector(self.of_statistics(|step| [1.0 - momentum(step); 2]), &self.device);
+        let taken = self.of_statistics(|step| {
+            let count = (rows * step.shape.width() / step.channels()) as f32;
+            [1.0, count / (count - 1.0).max(1.0)].map(|unbias| unbias * momentum(step))
+        });
+        let seen = moments * vector(taken, &self.device);
+        if let Some(running) = &mut self.statistics {
+            running.update(|running| running.inplace(|running| running * kept + seen));
+        }
+        self.batches = self.batches.saturating_add(1);
     }
 
     pub(crate) fn run(&self, weights: Vec<Weights>, input: Input<'_>, remembers: bool) -> Ran {
@@ -240,38 +275,36 @@ impl Network {
     }
 
     fn training_weights(&mut self, rows: usize) -> Weights {
-        let mut masks = Vec::new();
-        if let Some(rng) = &mut self.rng {
-            masks.extend(self.graph.steps().iter().map(|step| {
-                let Op::Dropout { rate } = step.op else { return Vec::new() };
-                let draw = |_| f32::from(rng.unit() >= rate.into()) / (1.0 - rate);
-                (0..rows * step.shape.width()).map(draw).collect()
-            }));
-        }
         let values =
             if self.graph.parameters() == 0 { Parameter::frozen } else { Parameter::tracked };
-        Weights { values: self.noisy(values), masks: Some(masks) }
+        Weights {
+            values: self.noisy(values),
+            masks: self.draw_masks(rows),
+            running: self.running(),
+        }
+    }
+
+    fn draw_masks(&mut self, rows: usize) -> Option<Vec<Vec<f32>>> {
+        let rng = self.rng.as_mut()?;
+        let masks = self.graph.steps().iter().map(|step| {
+            let Op::Dropout { rate } = step.op else { return Vec::new() };
+            let draw = |_| f32::from(rng.unit() >= rate.into()) / (1.0 - rate);
+            (0..rows * step.shape.width()).map(draw).collect()
+        });
+        Some(masks.collect())
+    }
+
+    fn running(&self) -> Option<(Tensor<1>, u64)> {
+        self.statistics.as_ref().map(|statistics| (statistics.frozen(), self.batches))
     }
 
     /// With the running statistics folded into each batch norm's scales and shifts.
     fn acting_weights(&self) -> Weights {
         let mut values = self.noisy(Parameter::frozen);
-        let mut taken = 0;
         if let Some(statistics) = &self.statistics {
-            for step @ Step { parameters, .. } in batch_norms(&self.graph) {
-                let width = step.channels();
-                let halves = |all: &Tensor<1>, first| {
-                    [first, first + width].map(|at| all.clone().narrow(0, at, width))
-                };
-                let [scale, shift] = halves(&values, parameters.start);
-                let [mean, variance] = halves(&statistics.frozen(), taken);
-                let factor = scale / (variance + NORM_EPSILON).sqrt();
-                let folded = Tensor::cat(vec![factor.clone(), shift - mean * factor], 0);
-                values = values.slice_assign([parameters.clone()], folded);
-                taken += 2 * width;
-            }
+            ops::fold_statistics(&mut values, &statistics.frozen(), &self.graph);
         }
-        Weights { values, masks: None }
+        Weights::new(values)
     }
 
     /// One number for each running mean, and another for each running variance.
@@ -297,7 +330,7 @@ pub(crate) fn batch_norms(graph: &Graph) -> impl Iterator<Item = &Step> {
 
 impl State for Network {
     fn visit<'a>(&'a mut self, name: Name<'_>, visit: &mut dyn FnMut(Name<'_>, Item<'a>)) {
-        let Self { parameter, graph, noise, statistics, rng, .. } = self;
+        let Self { parameter, graph, noise, statistics, batches, rng, .. } = self;
         let mut block = |name, parameter, arrays| {
             visit(name, Item::Weights(Block { parameter, arrays, is_target: false }));
         };
@@ -309,6 +342,9 @@ impl State for Network {
         }
         if let Some(statistics) = statistics {
             block(name, statistics, Arrays::Statistics(graph));
+        }
+        if batch_norms(graph).any(|step| step.renorm.is_some()) {
+            visit(name, Item::Count(batches));
         }
         rng.iter_mut().for_each(|rng| visit(name, Item::Random(rng)));
     }

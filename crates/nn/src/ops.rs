@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use burn::tensor::{Device, Tensor};
 use tolman_distributions::Distribution;
-use tolman_kernels::{AdamStep, RmsPropStep};
-use tolman_policy::Plan;
+use tolman_kernels::{AdamStep, Dense, RmsPropStep};
+use tolman_policy::{Graph, Plan, Support};
 
 use crate::{Input, Pixels, Rows, Rowwise, fused, is_cpu, plain};
 
@@ -49,6 +49,22 @@ twins! {
     /// predictions and averaged over its targets. `fractions` says which quantile each column is.
     fn quantile_huber(predictions: Tensor<2>, fractions: &[f32], targets: &Tensor<2>) -> Tensor<2>, by predictions;
 
+    /// The expected return of each set of logits over the support, which lie side by side in a row.
+    fn expectations(logits: Tensor<2>, support: Support) -> Tensor<2>, by logits;
+
+    /// For each row, the sum over such sets of their cross-entropy with its one row of `targets`.
+    fn cross_entropy(logits: Tensor<2>, targets: &Tensor<2>) -> Tensor<2>, by logits;
+
+    /// For each row, the distribution of `reward + discount · return`, shared out among the
+    /// support's atoms. The return follows the set of logits whose expectation is least.
+    fn categorical_targets(logits: &Tensor<2>, rewards: &Tensor<2>, discounts: &Tensor<2>, support: Support) -> Tensor<2>, by logits;
+
+    /// Makes the weights of a graph's batch norms standardise by the running `statistics` too.
+    fn fold_statistics(weights: &mut Tensor<1>, statistics: &Tensor<1>, graph: &Graph), by statistics;
+
+    /// Scales each output's incoming weights to length 1, in the layers that begin at these places.
+    fn unit_weights(weights: &mut Tensor<1>, layers: &[(usize, Dense)]), by weights;
+
     /// Actions tanh(μ + σ · draw) and each row's log-probability, from rows of means and then log
     /// standard deviations. Gradients pass through the actions.
     fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>), by head;
@@ -88,6 +104,16 @@ pub struct Weights {
     pub values: Tensor<1>,
     /// In training, what each dropout multiplies by, under its step's number.
     pub masks: Option<Vec<Vec<f32>>>,
+    /// If batch norms take the batch's statistics, the running ones and how many batches those have
+    /// seen. Otherwise they are folded into the values.
+    pub running: Option<(Tensor<1>, u64)>,
+}
+
+impl Weights {
+    /// For a pass as in acting.
+    pub fn new(values: Tensor<1>) -> Self {
+        Self { values, masks: None, running: None }
+    }
 }
 
 /// What a pass through a [`network`] gives.

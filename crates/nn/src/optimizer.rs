@@ -28,6 +28,15 @@ pub enum OptimizerSpec {
         /// Each step takes this share of each weight away, times the learning rate.
         weight_decay: f64,
     },
+    /// Rectified Adam (Liu and others, 2020), which needs no warm-up.
+    RAdam {
+        /// As in Adam.
+        betas: [f64; 2],
+        /// As in Adam.
+        epsilon: f64,
+        /// As in Adam.
+        weight_decay: f64,
+    },
     /// RMSprop without momentum.
     RmsProp {
         /// The decay of the gradient's running mean square.
@@ -50,6 +59,7 @@ impl OptimizerSpec {
     fn decays(self) -> bool {
         let (Self::Adam { weight_decay, .. }
         | Self::AdamW { weight_decay, .. }
+        | Self::RAdam { weight_decay, .. }
         | Self::RmsProp { weight_decay, .. }) = self;
         weight_decay != 0.0
     }
@@ -127,13 +137,16 @@ impl Optimizer {
             parameters.iter_mut().zip(&mut self.moments).zip(gradients)
         {
             let Some(gradient) = gradient else { continue };
-            let apply = |values: &mut _| match &verdict {
-                None => step.apply([values, mean, square], &gradient),
-                Some(verdict) => {
-                    verdict.carry_out([values, mean, square], gradient, |state, clipped| {
-                        step.apply(state, clipped)
-                    })
+            let unit_layers = parameter.unit_layers.clone();
+            let advance = |[values, mean, square]: [&mut Tensor<1>; 3], gradient: &Tensor<1>| {
+                step.apply([&mut *values, mean, square], gradient);
+                if !unit_layers.is_empty() {
+                    ops::unit_weights(values, &unit_layers);
                 }
+            };
+            let apply = |values: &mut _| match &verdict {
+                None => advance([values, mean, square], &gradient),
+                Some(verdict) => verdict.carry_out([values, mean, square], gradient, advance),
             };
             // Frozen weights get no gradient, so only a decay would move them.
             if self.spec.decays() {
@@ -200,14 +213,15 @@ impl Step {
         let spec = self.spec;
         match spec {
             OptimizerSpec::Adam { betas, epsilon, weight_decay }
-            | OptimizerSpec::AdamW { betas, epsilon, weight_decay } => {
+            | OptimizerSpec::AdamW { betas, epsilon, weight_decay }
+            | OptimizerSpec::RAdam { betas, epsilon, weight_decay } => {
                 let (weight_decay, shrink) = match spec {
                     OptimizerSpec::AdamW { .. } => (0.0, 1.0 - self.learning_rate * weight_decay),
                     _ => (weight_decay, 1.0),
                 };
                 let [mean_bias, square_bias] =
                     betas.map(|beta| 1.0 - beta.powf(self.number as f64));
-                let step = AdamStep {
+                let mut step = AdamStep {
                     gradient_scale: self.gradient_scale,
                     weight_decay: weight_decay as f32,
                     shrink: shrink as f32,
@@ -217,6 +231,9 @@ impl Step {
                     root_correction: square_bias.sqrt().recip() as f32,
                     epsilon: epsilon as f32,
                 };
+                if let OptimizerSpec::RAdam { .. } = spec {
+                    self.rectify(&mut step, betas[1], square_bias);
+                }
                 ops::adam(step, [values, mean, square], gradient);
             }
             OptimizerSpec::RmsProp { alpha, epsilon, weight_decay, tf_like } => {
@@ -230,6 +247,19 @@ impl Step {
                 };
                 ops::rms_prop(step, [values, square], gradient);
             }
+        }
+    }
+
+    /// Shortens Adam's step while the mean square rests on few gradients, or at first leaves that out.
+    fn rectify(&self, step: &mut AdamStep, beta: f64, square_bias: f64) {
+        let most = 2.0 / (1.0 - beta) - 1.0;
+        let length = most - 2.0 * self.number as f64 * (1.0 - square_bias) / square_bias;
+        if length > 5.0 {
+            let term = |length: f64| (length - 4.0) * (length - 2.0) / length;
+            step.step_size *= (term(length) / term(most) * square_bias).sqrt() as f32;
+            step.root_correction = 1.0;
+        } else {
+            (step.root_correction, step.epsilon) = (0.0, 1.0);
         }
     }
 }

@@ -2,6 +2,7 @@ use std::ops::{Deref, Range};
 use std::sync::OnceLock;
 
 use burn::tensor::{Device, Tensor};
+use tolman_kernels::Dense;
 use tolman_store::{Reader, Result, Writer};
 
 use crate::host::{read, vector};
@@ -18,17 +19,30 @@ pub struct Parameter {
     axes: Vec<usize>,
     /// Where the values lie that do not learn.
     held: Vec<Range<usize>>,
+    /// The layers whose outputs keep incoming weights of length 1, with where each begins.
+    pub(crate) unit_layers: Vec<(usize, Dense)>,
 }
 
 impl Parameter {
     /// Puts values on a device.
     pub fn new(values: Vec<f32>, device: &Device) -> Self {
         let values = vector(values, device);
-        Self { values, leaf: OnceLock::new(), axes: Vec::new(), held: Vec::new() }
+        Self {
+            values,
+            leaf: OnceLock::new(),
+            axes: Vec::new(),
+            held: Vec::new(),
+            unit_layers: Vec::new(),
+        }
     }
 
-    pub(crate) fn holding(self, held: &[Range<usize>]) -> Self {
-        Self { held: held.into(), ..self }
+    pub(crate) fn constrained(
+        mut self,
+        held: &[Range<usize>],
+        unit_layers: Vec<(usize, Dense)>,
+    ) -> Self {
+        ops::unit_weights(&mut self.values, &unit_layers);
+        Self { held: held.into(), unit_layers, ..self }
     }
 
     /// Like [`update`](Self::update), but leaves the values alone that do not learn.
@@ -99,7 +113,8 @@ impl Parameter {
 impl Clone for Parameter {
     fn clone(&self) -> Self {
         let (axes, held) = (self.axes.clone(), self.held.clone());
-        Self { values: self.frozen(), leaf: OnceLock::new(), axes, held }
+        let unit_layers = self.unit_layers.clone();
+        Self { values: self.frozen(), leaf: OnceLock::new(), axes, held, unit_layers }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod animation;
 mod chart;
+mod comparison;
 mod curve;
 mod error;
 mod output;
@@ -10,8 +11,9 @@ mod runs;
 
 pub use animation::GifEncoder;
 pub use chart::{PlotOptions, plot};
+pub use comparison::{Arrivals, Comparison, Group, compare};
 pub use curve::{Curve, Series};
 pub use error::{Error, Result};
 pub use record::{RecordOptions, Recorded, record};
-pub use runs::read_curves;
+pub use runs::{read_curves, read_curves_by_time};
 pub use tolman_policy as policy;

@@ -37,7 +37,8 @@ pub use runner::divisor;
 pub use stateful::{MomentVisitor, Stateful, Visitor};
 pub use tolman_distributions::{Distribution, Sde};
 pub use tolman_kernels::{
-    Activation, CellKind, Embedding, Function, Grid, Places, PoolKind, Products, RowNorm, Window,
+    Activation, CellKind, Embedding, Function, Grid, Places, PoolKind, Products, Renorm, RowNorm,
+    Window,
 };
 pub use tolman_spaces::{self as spaces, Batch, Value};
 pub use tolman_store as store;

@@ -78,6 +78,7 @@ impl Runner {
             counts: &[rows],
             first: &self.before,
             masks: None,
+            running: None,
             keeps_all: false,
         };
         self.pass.forward(&call);

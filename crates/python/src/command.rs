@@ -74,6 +74,10 @@ impl Host for Package {
         Arc::new(Gymnasium)
     }
 
+    fn command(&self) -> Option<Vec<OsString>> {
+        ask(|helpers| helpers.call_method0("command")?.extract()).ok()
+    }
+
     fn connect(&self, address: Option<&str>, cpus: f64) -> Result<Arc<dyn WorkerSource>> {
         ask(|helpers| helpers.call_method1("connect", (address, cpus)).map(drop))?;
         Ok(Arc::new(Ray))

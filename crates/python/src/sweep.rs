@@ -34,10 +34,11 @@ pub(crate) fn to_dict(py: Python<'_>, sweep: Sweep) -> PyResult<Bound<'_, PyDict
 /// Draws the trials of a run file, given by its path or as its content.
 #[pyfunction]
 pub(crate) fn plan_sweep<'py>(source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
-    let file = match source.extract::<PathBuf>() {
+    let mut file = match source.extract::<PathBuf>() {
         Ok(path) => RunFile::read(path).or_raise()?,
         Err(_) => run_file(source)?,
     };
+    file.follow_recipe(Some(&Gymnasium)).or_raise()?;
     to_dict(source.py(), file.sweep().or_raise()?)
 }
 

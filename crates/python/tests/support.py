@@ -12,6 +12,7 @@ from tolman import (
     DQN,
     NPG,
     PPO,
+    PQN,
     QRDQN,
     REPS,
     SAC,
@@ -19,27 +20,28 @@ from tolman import (
     TEPPO,
     TQC,
     TRPO,
+    CrossQ,
     MaskablePPO,
 )
 from tolman.common.callbacks import BaseCallback
 from tolman.common.logger import KVWriter, Logger
 from tolman.common.wrappers import MultiTask
 
-OFF_POLICY = [DQN, QRDQN, TD3, DDPG, SAC, TQC]
+OFF_POLICY = [DQN, QRDQN, TD3, DDPG, SAC, TQC, CrossQ]
 SEARCHES = [ARS, CEM, CMAES]
-ALGORITHMS = [PPO, A2C, TRPO, NPG, REPS, TEPPO, *OFF_POLICY, *SEARCHES]
+ALGORITHMS = [PPO, A2C, TRPO, NPG, REPS, TEPPO, PQN, *OFF_POLICY, *SEARCHES]
 
 
 def task_for(algorithm):
     if algorithm is TEPPO:
         return "PointGoals-v0"
-    return "CartPole-v1" if issubclass(algorithm, DQN) else "Pendulum-v1"
+    return "CartPole-v1" if issubclass(algorithm, DQN | PQN) else "Pendulum-v1"
 
 
 def small(algorithm, env=None, **arguments):
     """A model that has updated several times after 64 steps, or a search with four candidates."""
     defaults = {"seed": 0, "policy_kwargs": {"net_arch": [8]}}
-    if algorithm in (PPO, MaskablePPO, REPS, TEPPO):
+    if algorithm in (PPO, MaskablePPO, REPS, TEPPO, PQN):
         defaults |= {"n_steps": 16, "batch_size": 8, "n_epochs": 2}
     elif algorithm in (TRPO, NPG):
         defaults |= {"n_steps": 16, "batch_size": 8, "n_critic_updates": 2}

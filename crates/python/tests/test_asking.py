@@ -8,7 +8,7 @@ from extractor_styles import Slides
 from gymnasium import spaces
 from numpy.testing import assert_allclose
 from support import small
-from tolman import ARS, DQN, PPO, SAC, TD3, TQC, Policy, RecurrentPPO
+from tolman import ARS, DQN, PPO, PQN, SAC, TD3, TQC, CrossQ, Policy, RecurrentPPO
 from tolman.common.env_util import make_vec_env
 from tolman.common.vec_env import VecFrameStack, VecNormalize
 
@@ -49,6 +49,10 @@ def test_a_squashed_density_follows_its_formula():
         (DQN, CHOICES, {"policy_kwargs": {"dueling": True}}, "value q_values"),
         (SAC, REALS, {}, "mean std log_prob value q_values"),
         (TQC, REALS, {}, "value q_values"),
+        (CrossQ, REALS, {}, "mean std value q_values"),
+        (SAC, REALS, {"policy_kwargs": {"n_atoms": 7, "net_arch": [5]}}, "value q_values"),
+        (SAC, REALS, {"policy_kwargs": {"simba": True, "net_arch": [5]}}, "mean value q_values"),
+        (PQN, CHOICES, {}, "value q_values"),
         (
             TD3,
             REALS,

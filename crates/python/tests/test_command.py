@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 import time
+from statistics import mean
 
 import gymnasium as gym
 import pytest
+import stable_baselines3 as sb3
 from PIL import Image, ImageSequence
 from tolman import ARS, CEM, CMAES, DQN, NPG, PPO, REPS, TEPPO, TRPO, Policy
 from tolman.buffers import EpisodicReplayBuffer, PrioritizedReplayBuffer, ReplayBuffer
@@ -75,6 +77,18 @@ def test_a_gymnasium_id_takes_its_preset_and_resumes(tmp_path):
     resumed = run("resume run --steps 512")
     assert "start anew" not in resumed.stderr and "Reached step 512" in resumed.stdout
     assert PPO.load("run", "CartPole-v1").learn(32, reset_num_timesteps=False).num_timesteps == 544
+
+
+def test_seeds_of_your_own_environment_train_by_a_recipe_and_compare_with_sb3s(tmp_path):
+    trained = result("train auto my_envs:Fixed-v0 --steps 200 --seeds 2 --out ours")
+    assert [one["finished"] for one in trained["runs"]] == [True, True]
+    for seed in range(2):
+        model = sb3.PPO("MlpPolicy", "CartPole-v1", n_steps=64, n_epochs=1, seed=seed, device="cpu")
+        model.set_logger(sb3.common.logger.configure(f"theirs/PPO_{seed + 1}", ["csv"]))
+        model.learn(128)
+    ours, theirs = result("compare ours theirs --score 1")["groups"]
+    assert (ours["seeds"], theirs["seeds"], theirs["reached"]) == (2, 2, 2)
+    assert theirs["scores"][1] == pytest.approx(mean(one["r"] for one in model.ep_info_buffer))
 
 
 @pytest.mark.parametrize(

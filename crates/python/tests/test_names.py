@@ -56,9 +56,7 @@ def test_sb3s_classes_serve_as_arguments():
 @pytest.mark.parametrize(
     ("statement", "advice"),
     [
-        ("from tolman import CrossQ", "SAC or TQC"),
-        ("from tolman import crossq", "SAC or TQC"),
-        ("from tolman.crossq.policies import MlpPolicy", "SAC or TQC"),
+        ("from tolman.crossq.policies import CrossQCritic", "policy_kwargs"),
         ("from tolman.sac.policies import Actor", "policy_kwargs"),
         ("from tolman.common import save_util", "get_parameters"),
         ("import tolman.common.vec_env.stacked_observations", "VecFrameStack"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 from support import Counter, EachStep, logged, small
-from tolman import A2C, DQN, PPO, TRPO
+from tolman import A2C, DQN, PPO, PQN, TRPO
 from tolman.common.callbacks import BaseCallback, CheckpointCallback
 from tolman.common.env_util import make_vec_env
 
@@ -52,6 +52,27 @@ def test_the_arrays_follow_their_definitions():
 
     model.learn(16, [EachStep(note), AtEnd(check)])
     assert (steps, ends) == ([0, 1, 2, 3] * 2, [[0, 1, 2, 0], [1, 2, 0, 1]])
+
+
+def test_pqn_learns_pengs_returns():
+    envs, losses = make_vec_env(Counter, 2), []
+    model = PQN("MlpPolicy", envs, n_steps=4, n_epochs=1, gamma=0.5, q_lambda=0.8, seed=0)
+    model.exploration_final_eps = 1
+
+    def work_out(buffer, variables):
+        best = later = model.policy.q_values(variables["new_obs"]).max(1)
+        errors = []
+        for obs, actions in zip(buffer.observations[::-1], buffer.actions[::-1], strict=True):
+            later = 1 + 0.5 * (obs[:, 0] < 2) * (0.2 * best + 0.8 * later)
+            values = model.policy.q_values(obs)
+            errors.append(values[[0, 1], actions[:, 0].astype(int)] - later)
+            best = values.max(1)
+        losses.append(np.mean(np.square(errors)) / 2)
+
+    rows = logged(model)
+    model.learn(24, AtEnd(work_out), log_interval=1)
+    assert len(losses) == 3
+    assert_allclose([row["train/loss"] for row in rows], losses, rtol=1e-5)
 
 
 def add_to_rewards(buffer, _):

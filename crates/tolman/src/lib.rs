@@ -7,13 +7,15 @@ mod run;
 pub mod sb3;
 
 pub use config::{
-    Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, Registered, RunConfig, RunFile,
+    AUTO, Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, Registered, RunConfig, RunFile,
     StopConfig, Sweep, SweepSettings, Trial, load_policy_with_critic, load_trainer, presets,
     register_algorithm, register_environment,
 };
 pub use error::{Error, Result};
 pub use pretrained::Pretrained;
-pub use run::{Run, RunOptions, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path};
+pub use run::{
+    Run, RunOptions, Seeds, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path,
+};
 pub use {
     tolman_algos as algos, tolman_buffers as buffers, tolman_distributions as distributions,
     tolman_env as env, tolman_import as import, tolman_log as log, tolman_policy as policy,
@@ -29,7 +31,7 @@ pub mod nn {
 /// The names that most programs need.
 pub mod prelude {
     pub use tolman_algos::{
-        A2c, Ars, Cem, CmaEs, Dqn, EncoderKind, Memory, NetArch, Ppo, Reps, Sac, Td3, Trpo,
+        A2c, Ars, Cem, CmaEs, Dqn, EncoderKind, Memory, NetArch, Ppo, Pqn, Reps, Sac, Td3, Trpo,
     };
     pub use tolman_env::{
         Ending, Env, EnvResult, MultiTask, Normalize, SerialVecEnv, Step, ThreadedVecEnv,

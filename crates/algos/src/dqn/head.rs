@@ -1,7 +1,6 @@
 use serde::{Deserialize, Serialize};
-use tolman_nn::burn::tensor::activation::{log_softmax, softmax};
-use tolman_nn::burn::tensor::{IndexingUpdateOp, Int, Tensor};
-use tolman_nn::{matrix, ops};
+use tolman_nn::burn::tensor::{Int, Tensor};
+use tolman_nn::ops;
 use tolman_policy::Support;
 
 use crate::off_policy::quantile_fractions;
@@ -61,13 +60,9 @@ impl Estimates {
     /// Each action's expected return.
     pub fn values(&self, arranged: Tensor<3>) -> Tensor<2> {
         match self.support {
-            Some(support) => {
-                let returns = returns(support, &arranged).unsqueeze::<3>();
-                (softmax(arranged, 2) * returns).sum_dim(2)
-            }
-            None => arranged.mean_dim(2),
+            Some(support) => ops::expectations(arranged.flatten(1, 2), support),
+            None => arranged.mean_dim(2).squeeze_dim(2),
         }
-        .squeeze_dim(2)
     }
 
     /// The atoms of one action in each row.
@@ -82,8 +77,9 @@ impl Estimates {
     pub fn losses(&self, taken: Tensor<2>, next: Tensor<2>, batch: &Replayed<'_>) -> Tensor<2> {
         match (self.support, self.head) {
             (Some(support), _) => {
-                let shifted = batch.bootstrap(returns(support, &next));
-                (log_softmax(taken, 1) * -project(softmax(next, 1), shifted, support)).sum_dim(1)
+                let targets =
+                    ops::categorical_targets(&next, &batch.rewards, &batch.discounts, support);
+                ops::cross_entropy(taken, &targets)
             }
             (None, ValueHead::Quantile) => {
                 ops::quantile_huber(taken, &quantile_fractions(self.atoms), &batch.bootstrap(next))
@@ -100,40 +96,12 @@ impl Estimates {
     }
 }
 
-/// The support's returns as one row, on the device of `like`.
-fn returns<const D: usize>(support: Support, like: &Tensor<D>) -> Tensor<2> {
-    matrix(support.returns().collect(), support.atoms, &like.device())
-}
-
-/// Shares the probability of each of `returns` between the two nearest atoms of the support.
-fn project(probabilities: Tensor<2>, returns: Tensor<2>, support: Support) -> Tensor<2> {
-    let last = (support.atoms - 1) as f32;
-    let position = ((returns - support.low) / support.spacing()).clamp(0.0, last);
-    let below = position.clone().floor().clamp_max(last - 1.0);
-    let upper_share = probabilities.clone() * (position - below.clone());
-    let below = below.int();
-    (probabilities.zeros_like())
-        .scatter(1, below.clone(), probabilities - upper_share.clone(), IndexingUpdateOp::Add)
-        .scatter(1, below + 1, upper_share, IndexingUpdateOp::Add)
-}
-
 #[cfg(test)]
 mod tests {
     use tolman_nn::burn::tensor::Device;
-    use tolman_nn::read;
+    use tolman_nn::{matrix, read};
 
     use super::*;
-
-    #[test]
-    fn projection_splits_mass_between_neighbours_and_keeps_it_at_the_ends() {
-        let row = |values: [f32; 4]| matrix(values.to_vec(), 4, &Device::flex());
-        let support = Support { atoms: 4, low: -2.0, high: 4.0 };
-        let probabilities = row([0.125, 0.25, 0.5, 0.125]);
-        assert_eq!(
-            *read(&project(probabilities, row([-9.0, 0.0, 0.5, 4.0]), support)),
-            [0.125, 0.625, 0.125, 0.125]
-        );
-    }
 
     #[test]
     fn dueling_adds_centred_advantages_to_the_value() {

@@ -8,18 +8,19 @@ use head::Estimates;
 pub use head::ValueHead;
 pub(crate) use networks::Networks;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Init, Optimized, Rowwise, Target, read};
-use tolman_policy::{Head, Support};
-use tolman_spaces::{Rng, Space};
+use tolman_nn::{Optimized, Rowwise, Target, read};
+use tolman_policy::Head;
+use tolman_spaces::Rng;
 use tolman_train::{
-    Algorithm, Clock, Error, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, ReplayUpdate,
-    Result, Schedule, Setup, check,
+    Algorithm, Clock, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, ReplayUpdate, Result,
+    Setup, check,
 };
 
 use crate::OptimizerKwargs;
-use crate::off_policy::{off_policy_networks, off_policy_settings};
+use crate::epsilon_greedy::EpsilonGreedy;
+use crate::off_policy::{off_policy_networks, off_policy_settings, support};
 use crate::optimizer::TORCH_EPSILON;
-use crate::parts::{Builder, Layers, Replayed, log_loss, penalties};
+use crate::parts::{Builder, Layers, Replayed, discrete_choices, log_loss, penalties};
 
 off_policy_settings! {
     /// DQN's settings, for a Discrete action. Names and defaults are SB3's: plain DQN.
@@ -104,38 +105,31 @@ impl Dqn {
         unfolded
     }
 
+    fn exploration(&self) -> EpsilonGreedy {
+        let (start, end) = (self.exploration_initial_eps, self.exploration_final_eps);
+        EpsilonGreedy { start, end, fraction: self.exploration_fraction }
+    }
+
     fn check(&self) -> Result<()> {
         check::count("target_update_interval", self.target_update_interval)?;
-        check::fraction("exploration_fraction", self.exploration_fraction)?;
-        check::fraction("exploration_initial_eps", self.exploration_initial_eps)?;
-        check::fraction("exploration_final_eps", self.exploration_final_eps)?;
+        self.exploration().check()?;
         check::positive("max_grad_norm", self.max_grad_norm)?;
 
         let DqnPolicy { noisy_std_init, n_quantiles, n_atoms, v_min, v_max, .. } = self.policy;
         check::non_negative("noisy_std_init", noisy_std_init)?;
         check::count("n_quantiles", n_quantiles as u64)?;
-        check::that(n_atoms >= 2, "n_atoms", n_atoms, "at least 2")?;
-        check::finite("v_min", v_min)?;
-        check::finite("v_max - v_min", v_max - v_min)?;
-        check::that(v_max as f32 > v_min as f32, "v_max", v_max, "above v_min")
+        support(n_atoms, v_min, v_max).map(drop)
     }
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let Space::Discrete { n: actions, .. } = *setup.actions.space() else {
-            let space = setup.actions.space();
-            return Err(Error::Setting(format!(
-                "dqn needs a Discrete action space, not {space}; ppo takes any"
-            )));
-        };
+        let actions = discrete_choices(self.name(), setup)?;
         let DqnPolicy { dueling, head, n_quantiles, n_atoms, v_min, v_max, .. } = self.policy;
         let (support, atoms, epsilon) = match head {
             ValueHead::Scalar => (None, 1, TORCH_EPSILON),
             ValueHead::Quantile => (None, n_quantiles, 0.01 / self.batch_size.max(1) as f64),
-            ValueHead::Categorical => (
-                Some(Support { atoms: n_atoms, low: v_min as f32, high: v_max as f32 }),
-                n_atoms,
-                TORCH_EPSILON,
-            ),
+            ValueHead::Categorical => {
+                (Some(support(n_atoms, v_min, v_max)?), n_atoms, TORCH_EPSILON)
+            }
         };
         let estimates = Estimates { head, support, actions, atoms, dueling };
 
@@ -144,7 +138,7 @@ impl Dqn {
         let first_layer = trunk.steps().len();
         let graph = layers.onto(trunk, &self.policy.net_arch, estimates.outputs())?;
         let mut builder = Builder::new(&layers, &graph, self.rows(), setup)?;
-        let mut online = builder.build(graph, Init::Uniform)?;
+        let mut online = builder.build(graph, builder.init)?;
         if self.policy.noisy {
             online.add_noise(self.policy.noisy_std_init as f32, first_layer);
         }
@@ -232,9 +226,7 @@ impl OffPolicyUpdate<Networks> for Dqn {
     }
 
     fn epsilon(&self, progress: f64) -> Option<f64> {
-        let start = self.exploration_initial_eps;
-        let end = self.exploration_final_eps;
-        Some(Schedule::Linear { start, end, end_fraction: self.exploration_fraction }.at(progress))
+        Some(self.exploration().at(progress))
     }
 
     fn exploring_weights(&self, networks: &mut Networks, rng: &mut Rng, weights: &mut Vec<f32>) {

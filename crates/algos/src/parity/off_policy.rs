@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use tolman_log::Metrics;
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::matrix;
+use tolman_nn::{Item, Name, State, matrix};
+use tolman_spaces::Rng;
 use tolman_train::{Algorithm, Means, Model, Setup};
 
 use super::{
@@ -17,6 +18,9 @@ use crate::{Dqn, Sac, Td3};
 #[derive(Deserialize)]
 struct Case {
     settings: Value,
+    /// What each network with dropout draws from.
+    #[serde(default)]
+    streams: Vec<Rng>,
     first_weights: Vec<f32>,
     updates: Vec<Recorded>,
     last_weights: Vec<f32>,
@@ -50,7 +54,7 @@ impl Recorded {
 
 /// An algorithm's networks, as a test needs them.
 pub(super) trait Subject: Algorithm {
-    type Networks: Model;
+    type Networks: Model + State;
     const ACTIONS: &str;
 
     fn build(&self, setup: &Setup<'_>) -> Self::Networks;
@@ -137,8 +141,8 @@ fn overlay(defaults: &mut Value, settings: Value) {
     }
 }
 
-fn replay<A: Subject>(name: &str, defaults: A) {
-    let case: Case = case(include_str!("fixtures/off_policy.json"), name);
+fn replay<A: Subject>(fixture: &str, name: &str, defaults: A) {
+    let case: Case = case(fixture, name);
     // JSON has no infinity.
     let mut settings = serde_json::to_value(defaults).unwrap();
     if let Some(limit @ Value::Null) = settings.get_mut("max_grad_norm") {
@@ -147,6 +151,12 @@ fn replay<A: Subject>(name: &str, defaults: A) {
     overlay(&mut settings, case.settings);
     let algorithm: A = serde_json::from_value(settings).unwrap();
     let mut networks = algorithm.with_weights(&case.first_weights);
+    let mut streams = case.streams.into_iter();
+    networks.visit(Name::default(), &mut |_, item| {
+        if let Item::Random(rng) = item {
+            *rng = streams.next().unwrap();
+        }
+    });
     assert!(case.updates.iter().any(|update| update.discounts.contains(&0.0)));
 
     for update in &case.updates {
@@ -161,10 +171,13 @@ fn replay<A: Subject>(name: &str, defaults: A) {
 }
 
 macro_rules! cases {
-    ($defaults:expr => $($name:ident),*) => {$(
+    ($defaults:expr => $($name:ident),*) => {
+        cases!("fixtures/off_policy.json": $defaults => $($name),*);
+    };
+    ($fixture:literal: $defaults:expr => $($name:ident),*) => {$(
         #[test]
         fn $name() {
-            replay(stringify!($name), $defaults);
+            replay(include_str!($fixture), stringify!($name), $defaults);
         }
     )*};
 }
@@ -175,3 +188,6 @@ cases!(Td3::default() => td3);
 cases!(Td3::ddpg() => ddpg);
 cases!(Sac::default() => sac, sac_fixed_temperature, sac_sde);
 cases!(Sac::tqc() => tqc, tqc_sde);
+cases!("fixtures/soft_variants.json": Sac::crossq() => crossq, crossq_renormalized);
+cases!("fixtures/soft_variants.json": Sac::droq() => droq);
+cases!("fixtures/soft_variants.json": Sac::default() => simba);

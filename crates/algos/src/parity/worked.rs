@@ -93,6 +93,25 @@ fn the_discount_covers_the_entropy_bonus() {
 }
 
 #[test]
+fn a_categorical_critic_learns_the_soft_return_of_the_target_with_the_lower_mean() {
+    let mut sac = Sac { ent_coef: EntCoef::Fixed(1.0 / 3.0), ..Sac::default() };
+    sac.policy.net_arch = NetArch::default();
+    (sac.policy.n_atoms, sac.policy.v_min, sac.policy.v_max) = (Some(2), 0.0, 4.0);
+    let (log_std, third) = (1.5 - 0.5 * std::f32::consts::TAU.ln(), 3f32.ln());
+    let actor = layer(3, &[0.0, 0.0, log_std, log_std]);
+    let [low, even, high] =
+        [[third, 0.0], [0.0, 0.0], [0.0, third]].map(|logits| layer(5, &logits));
+    // The bonus is 1, so the returns 0 and 4 become 1.5 and 3.5. At odds of 3 to 1 they put
+    // 3/4 · 5/8 + 1/4 · 1/8 on the lower atom, which is a half.
+    let expected = 2f32.ln() - 0.5 * (0.25f32.ln() + 0.75f32.ln());
+    for targets in [[&low, &high], [&high, &low]] {
+        let layers = [&actor, &even, &high, targets[0], targets[1]].map(Vec::clone);
+        let loss = loss(&sac, &layers, &[0.0; 2], [0.5, 1.0], "train/critic_loss");
+        assert_close("loss", &[loss], &[expected]);
+    }
+}
+
+#[test]
 fn importance_weights_scale_td3s_loss() {
     let mut ddpg = Td3::ddpg();
     ddpg.policy.net_arch = NetArch::default();

@@ -7,8 +7,8 @@ use tolman_distributions::tensor::SdeRows;
 use tolman_log::Metrics;
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{
-    Init, Input, Network, Observations, Optimized, OptimizerSpec, Packing, Parameter, Rows, State,
-    matrix, ops, read_into, state,
+    Init, Input, Network, Observations, Optimized, OptimizerSpec, Parameter, Rows, State, ops,
+    read_into, state,
 };
 use tolman_policy::{Accelerator, Critic, Graph, Head, NetworkSpec, Op};
 use tolman_spaces::Batch;
@@ -17,9 +17,6 @@ use tolman_train::{DeviceKind, Means, Model, Result, Setup, check};
 use super::minibatch::Runs;
 use super::{Builder, Layers, Loader, Minibatch, Minibatches, log_exp};
 use crate::ActorCriticPolicy;
-
-/// Values are computed this many rows at a time, so that the layers' outputs stay in the cache.
-pub(super) const VALUE_ROWS: usize = 256;
 
 /// A stochastic policy and a state-value function, with one optimizer. It is a whole [`Model`].
 #[derive(Debug)]
@@ -110,7 +107,7 @@ impl ActorCritic {
         let mut build = |graph, output_gain| {
             builder.build(
                 graph,
-                if policy.ortho_init { Init::Orthogonal { output_gain } } else { Init::Uniform },
+                if policy.ortho_init { Init::Orthogonal { output_gain } } else { layers.init() },
             )
         };
         let is_trivial = shared.steps().iter().all(|step| matches!(step.op, Op::Input(_)));
@@ -291,10 +288,7 @@ impl ActorCritic {
 
     /// Each row's value, and any memory one step on.
     fn step_values(&self, obs: &Observations, memory: &[f32]) -> (Tensor<2>, Option<Tensor<2>>) {
-        let runs = (!memory.is_empty()).then(|| Runs {
-            packing: Packing::new(&vec![1; obs.rows()]),
-            first: matrix(memory.to_vec(), self.memory_width(), &self.loader.device),
-        });
+        let runs = Runs::of_single_steps(obs.rows(), memory, &self.loader.device);
         let mut states = Vec::new();
         let mut run = |index: usize, network: &Network, features| {
             let input = self.input(index, features, obs, runs.as_ref());
@@ -311,15 +305,6 @@ impl ActorCritic {
         }
         let values = run(CRITIC, &self.networks.critic, features);
         (values, states.into_iter().reduce(ops::side_by_side))
-    }
-
-    /// Sends prepared observations to the device, a few at a time.
-    fn pieces<'a>(&'a self, prepared: &'a Batch) -> impl Iterator<Item = Observations> + 'a {
-        let Loader { scale_images, device, .. } = &self.loader;
-        (0..prepared.rows()).step_by(VALUE_ROWS).map(move |first| {
-            let rows = first..prepared.rows().min(first + VALUE_ROWS);
-            Observations::of_rows(prepared, rows, *scale_images, device)
-        })
     }
 }
 
@@ -343,7 +328,7 @@ impl Model for ActorCritic {
     }
 
     fn values_of_all(&self, batches: &[&Batch], values: &mut Vec<f32>) {
-        let pieces = batches.iter().flat_map(|prepared| self.pieces(prepared));
+        let pieces = batches.iter().flat_map(|prepared| self.loader.pieces(prepared));
         read_into(values, pieces.map(|obs| self.step_values(&obs, &[]).0));
     }
 
@@ -359,15 +344,8 @@ impl Model for ActorCritic {
     }
 
     fn values_with_memory(&self, prepared: &Batch, memory: &mut [f32], values: &mut Vec<f32>) {
-        let mut rest = memory;
-        for obs in self.pieces(prepared) {
-            let len = obs.rows() * self.memory_width();
-            let memory = rest.split_off_mut(..len).expect("each row has its memory");
-            let (own, after) = self.step_values(&obs, memory);
-            let end = values.len() + obs.rows();
-            read_into(values, [own].into_iter().chain(after));
-            memory.copy_from_slice(values.drain(end..).as_slice());
-        }
+        self.loader
+            .value_in_pieces(prepared, memory, values, |obs, memory| self.step_values(obs, memory));
     }
 
     fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {

@@ -1,14 +1,17 @@
 use std::sync::Arc;
 
-use tolman_nn::burn::tensor::Device;
-use tolman_nn::{Init, Network, Observations, accelerator, choose_device, largest_array};
+use tolman_nn::burn::tensor::{Device, Tensor};
+use tolman_nn::{
+    Init, Network, Observations, accelerator, choose_device, largest_array, read_into,
+};
 use tolman_policy::{Accelerator, Graph, NetworkSpec};
 use tolman_spaces::{Batch, Rng, Stream};
 use tolman_train::{DeviceKind, Error, Result, Setup};
 
 use super::Layers;
-use super::actor_critic::VALUE_ROWS;
 
+/// Values are computed this many rows at a time, so that the layers' outputs stay in the cache.
+const VALUE_ROWS: usize = 256;
 /// The CPU does fewer multiplications than this in the time of any trip to a GPU.
 const WORTH_A_TRIP: u128 = 1 << 24;
 
@@ -19,6 +22,8 @@ pub struct Builder<'a> {
     pub loader: Loader,
     /// What their first weights are drawn from.
     pub rng: Rng,
+    /// How those of dense layers are drawn, unless the algorithm has a way of its own.
+    pub init: Init,
     rows: usize,
     pub(super) setup: Setup<'a>,
 }
@@ -32,7 +37,13 @@ impl<'a> Builder<'a> {
             (device, kind) = choose_device(DeviceKind::Cpu, 0)?;
         }
         let loader = Loader { scale_images: layers.normalize_images, device, kind };
-        Ok(Self { loader, rng: Rng::stream(setup.seed, Stream::Weights, 0), rows, setup: *setup })
+        Ok(Self {
+            loader,
+            rng: Rng::stream(setup.seed, Stream::Weights, 0),
+            init: layers.init(),
+            rows,
+            setup: *setup,
+        })
     }
 
     /// A network with fresh weights, unless this machine could not train it.
@@ -80,7 +91,36 @@ impl Loader {
         Observations::new(prepared, self.scale_images, &self.device)
     }
 
-    /// The same if the device is a GPU, and allows arrays as large as theirs.
+    /// The same, a few at a time.
+    pub(crate) fn pieces<'a>(
+        &'a self,
+        prepared: &'a Batch,
+    ) -> impl Iterator<Item = Observations> + 'a {
+        (0..prepared.rows()).step_by(VALUE_ROWS).map(move |first| {
+            let rows = first..prepared.rows().min(first + VALUE_ROWS);
+            Observations::of_rows(prepared, rows, self.scale_images, &self.device)
+        })
+    }
+
+    /// Appends the values that `step` gives each piece, and keeps the memory that it gives with them.
+    pub(crate) fn value_in_pieces(
+        &self,
+        prepared: &Batch,
+        mut memory: &mut [f32],
+        values: &mut Vec<f32>,
+        step: impl Fn(&Observations, &[f32]) -> (Tensor<2>, Option<Tensor<2>>),
+    ) {
+        let width = memory.len() / prepared.rows().max(1);
+        for obs in self.pieces(prepared) {
+            let own = memory.split_off_mut(..obs.rows() * width).expect("each row has its memory");
+            let (of_piece, after) = step(&obs, own);
+            let end = values.len() + of_piece.shape().num_elements();
+            read_into(values, [of_piece].into_iter().chain(after));
+            own.copy_from_slice(values.drain(end..).as_slice());
+        }
+    }
+
+    /// Sends them all if the device is a GPU, and allows arrays as large as theirs.
     pub(super) fn on_gpu(&self, prepared: &Batch) -> Option<Observations> {
         let widths = prepared.layout().widths();
         let of_row = (size_of::<f32>() * widths.floats).max(widths.bytes.next_multiple_of(4));

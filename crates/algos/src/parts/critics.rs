@@ -1,6 +1,6 @@
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Init, Network, Observations, matrix, ops, read, state};
-use tolman_policy::{Critic, Graph, Op, Shape, fields};
+use tolman_nn::{Network, Observations, matrix, ops, read, state};
+use tolman_policy::{Critic, Graph, Op, Products, Shape, Support, fields};
 use tolman_spaces::{Layout, Space};
 use tolman_train::{Error, Result, Setup, check};
 
@@ -21,6 +21,8 @@ pub struct Critics {
     movable: Option<Tensor<2>>,
     /// How many fields an observation has.
     fields: usize,
+    /// If each puts out logits, the returns that those are for.
+    support: Option<Support>,
 }
 state!(Critics { trunk: "", members: "qf" });
 
@@ -40,6 +42,16 @@ pub fn continuous_elements(algo: &str, setup: &Setup<'_>) -> Result<usize> {
     )))
 }
 
+/// How many choices an action has, if it is a single one.
+pub fn discrete_choices(algo: &str, setup: &Setup<'_>) -> Result<usize> {
+    match setup.actions.space() {
+        &Space::Discrete { n, .. } => Ok(n),
+        space => Err(Error::Setting(format!(
+            "{algo} needs a Discrete action space, not {space}; ppo takes any"
+        ))),
+    }
+}
+
 impl Critics {
     /// `count` networks of the graph `critic`, after an encoder and any memory in `trunk`.
     pub fn new(
@@ -51,7 +63,7 @@ impl Critics {
     ) -> Result<Self> {
         check::count("n_critics", count as u64)?;
         let members = (0..count)
-            .map(|_| builder.build(critic.clone(), Init::Uniform))
+            .map(|_| builder.build(critic.clone(), builder.init))
             .collect::<Result<_>>()?;
         let bounds = actions.elements().map(|(leaf, index)| leaf.bounds(index));
         let movable: Vec<f32> = bounds.map(|(low, high)| f32::from(low < high)).collect();
@@ -59,7 +71,13 @@ impl Critics {
         let movable =
             movable.contains(&0.0).then(|| matrix(movable, width, &builder.loader.device));
         let fields = fields(builder.setup.observations.layout()).count();
-        Ok(Self { trunk, members, movable, fields })
+        Ok(Self { trunk, members, movable, fields, support: None })
+    }
+
+    /// The same, for outputs that are logits over any such returns.
+    #[must_use]
+    pub fn with_support(self, support: Option<Support>) -> Self {
+        Self { support, ..self }
     }
 
     /// Their outputs in training, for the actions that were taken.
@@ -69,19 +87,44 @@ impl Critics {
         Network::forward_all(&mut self.members, &input)
     }
 
-    /// What the first `count` make of other actions, with their own weights held constant.
-    pub fn judge(&self, count: usize, batch: &Replayed<'_>, actions: Tensor<2>) -> Tensor<2> {
-        Network::infer_all(&self.members[..count], &self.input(batch.infer(&self.trunk), actions))
+    /// The same in one batch with `next_actions` at the next observations, so that batch norms see
+    /// both. The outputs for those come second, as constants.
+    pub fn forward_jointly(
+        &mut self,
+        batch: &Replayed<'_>,
+        next_actions: Tensor<2>,
+    ) -> [Tensor<2>; 2] {
+        let features = batch.forward(&mut self.trunk);
+        let input = self.joint_input(features, batch, next_actions);
+        let [present, next] = halves(Network::forward_all(&mut self.members, &input));
+        [present, next.without_autodiff()]
+    }
+
+    /// What the first `count` make of other actions, with their own weights held constant. Here
+    /// and in what follows, the members' dropout stays on, as in DroQ.
+    pub fn judge(&mut self, count: usize, batch: &Replayed<'_>, actions: Tensor<2>) -> Tensor<2> {
+        let input = self.input(batch.infer(&self.trunk), actions);
+        Network::rehearse_all(&mut self.members[..count], &input, false)
     }
 
     /// What all of them make of actions at the next observations.
-    pub fn judge_next(&self, batch: &Replayed<'_>, actions: Tensor<2>) -> Tensor<2> {
-        Network::infer_all(&self.members, &self.input(batch.infer_next(&self.trunk), actions))
+    pub fn judge_next(&mut self, batch: &Replayed<'_>, actions: Tensor<2>) -> Tensor<2> {
+        let input = self.input(batch.infer_next(&self.trunk), actions);
+        Network::rehearse_all(&mut self.members, &input, false)
     }
 
-    /// The mean of their outputs for each observation, taken as the first of an episode.
+    /// The same with the statistics of a [joint batch](Self::forward_jointly).
+    pub fn judge_next_jointly(&mut self, batch: &Replayed<'_>, actions: Tensor<2>) -> Tensor<2> {
+        let input = self.joint_input(batch.infer(&self.trunk), batch, actions);
+        let [_, next] = halves(Network::rehearse_all(&mut self.members, &input, true));
+        next
+    }
+
+    /// The mean of their values for each observation, taken as the first of an episode.
     pub fn mean_values(&self, obs: &Observations, actions: Tensor<2>) -> Tensor<2> {
-        Network::infer_all(&self.members, &self.input(self.trunk.infer(obs), actions)).mean_dim(1)
+        let outputs =
+            Network::infer_all(&self.members, &self.input(self.trunk.infer(obs), actions));
+        self.support.into_iter().fold(outputs, ops::expectations).mean_dim(1)
     }
 
     /// All of them as one network that a policy can carry.
@@ -98,7 +141,14 @@ impl Critics {
             }
             input = graph.add("", Op::Concat, &[input, action])?;
         }
-        let outputs = self.members.iter().map(|member| graph.append(member.graph(), input));
+        let outputs = self.members.iter().map(|member| {
+            let output = graph.append(member.graph(), input)?;
+            let Some(support) = self.support else { return Ok(output) };
+            let shares = graph.add("", Op::Softmax, &[output])?;
+            let returns = graph.add("", Op::Constant(support.returns().collect()), &[])?;
+            let expectation = Products { rows: 1, depth: support.atoms, columns: 1 };
+            graph.add("", Op::Products(expectation), &[shares, returns])
+        });
         let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
         graph.add("", Op::Concat, &outputs)?;
         let mut weights = Vec::new();
@@ -109,10 +159,25 @@ impl Critics {
         Ok(Critic::new(graph, weights)?)
     }
 
+    fn joint_input(
+        &self,
+        features: Tensor<2>,
+        batch: &Replayed<'_>,
+        next_actions: Tensor<2>,
+    ) -> Tensor<2> {
+        let next = self.input(batch.infer_next(&self.trunk), next_actions);
+        Tensor::cat(vec![self.input(features, batch.actions.clone()), next], 0)
+    }
+
     fn input(&self, features: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
         if self.members[0].graph().steps()[0].shape.width() == self.trunk.graph().outputs() {
             return features;
         }
         ops::side_by_side(features, self.movable.iter().cloned().fold(actions, Tensor::mul))
     }
+}
+
+fn halves(both: Tensor<2>) -> [Tensor<2>; 2] {
+    let rows = both.dims()[0] / 2;
+    [0, rows].map(|first| both.clone().narrow(0, first, rows))
 }

@@ -1,6 +1,6 @@
 use tolman_buffers::Rollout;
 use tolman_distributions::Distribution;
-use tolman_nn::burn::tensor::Tensor;
+use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{Observations, Packing, column, gather, matrix};
 use tolman_spaces::Rng;
 
@@ -33,6 +33,16 @@ pub struct Minibatch {
 pub(crate) struct Runs {
     pub packing: Packing,
     pub first: Tensor<2>,
+}
+
+impl Runs {
+    /// One step from each row's `memory`, if there is any.
+    pub fn of_single_steps(rows: usize, memory: &[f32], device: &Device) -> Option<Self> {
+        (!memory.is_empty()).then(|| Self {
+            packing: Packing::new(&vec![1; rows]),
+            first: matrix(memory.to_vec(), memory.len() / rows, device),
+        })
+    }
 }
 
 /// Makes the minibatches of one rollout.

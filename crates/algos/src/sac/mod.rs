@@ -1,30 +1,28 @@
-//! Soft actor-critic (Haarnoja and others, 2018), and truncated quantile critics (Kuznetsov and
-//! others, 2020) as SAC with other critics.
+//! Soft actor-critic (Haarnoja and others, 2018). With other critics it is TQC (Kuznetsov and
+//! others, 2020), DroQ (Hiraoka and others, 2022) or CrossQ (Bhatt and others, 2024).
 
 mod actor;
-mod estimator;
 mod temperature;
 
 use std::sync::Arc;
 
 use actor::SoftActor;
-use estimator::{Estimator, Least, Truncated};
 use temperature::Temperature;
 pub use temperature::{EntCoef, TargetEntropy};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimized, Rowwise, Target, read, state};
-use tolman_policy::{Accelerator, Critic, Head, NetworkSpec, Sde};
+use tolman_nn::{Optimized, Rowwise, read, state};
+use tolman_policy::{Accelerator, Critic, Head, NetworkSpec, Renorm, Sde};
 use tolman_spaces::Batch;
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
     ReplayUpdate, Result, Schedule, Setup, check,
 };
 
-use crate::NetArch;
-use crate::off_policy::{Design, off_policy_networks, off_policy_settings};
-use crate::optimizer::TORCH_EPSILON;
-use crate::parts::{Critics, Loader, Replayed, continuous_elements, log_loss};
+use crate::action_values::{ActionValues, Estimator, actor_and_critics};
+use crate::off_policy::off_policy_settings;
+use crate::parts::{Loader, Replayed, continuous_elements, log_loss};
 use crate::sde::noise_period;
+use crate::{NetArch, OptimizerKwargs};
 
 off_policy_settings! {
     /// SAC's settings, for continuous actions with finite bounds. Names and defaults are SB3's.
@@ -40,6 +38,8 @@ off_policy_settings! {
         target_entropy: TargetEntropy = TargetEntropy::Auto,
         /// The minibatches between updates of the target critics.
         target_update_interval: u64 = 1,
+        /// The critics' updates for each of the actor's and the temperature's.
+        policy_delay: u64 = 1,
         /// With quantile critics, how many of the highest target quantiles are dropped for each critic.
         top_quantiles_to_drop_per_net: usize = 0,
         /// Explore with gSDE, not with independent noise at each step.
@@ -53,15 +53,9 @@ off_policy_settings! {
     }
 }
 
-off_policy_networks! {
+actor_and_critics! {
     /// SAC's networks: SB3's `policy_kwargs`, and a run file's `[policy]`.
-    SacPolicy {
-        /// The widths of the hidden layers.
-        net_arch: NetArch = NetArch::separate(&[256, 256]),
-        /// How many critics there are.
-        n_critics: usize = 2,
-        /// The keys of a Dict observation that the actor does not read.
-        critic_only_keys: Vec<String> = Vec::new(),
+    SacPolicy(net_arch = [256, 256]) {
         /// Each critic predicts this many quantiles of the return, not its mean, which makes TQC.
         n_quantiles: Option<usize> = None,
         /// With gSDE, the first value of each log standard deviation.
@@ -84,6 +78,29 @@ impl Sac {
         Self { top_quantiles_to_drop_per_net: 2, policy, ..Self::default() }
     }
 
+    /// CrossQ, with sb3-contrib's defaults: wide critics that renormalise a joint batch, and no targets.
+    pub fn crossq() -> Self {
+        let policy = SacPolicy {
+            net_arch: NetArch { vf: vec![1024; 2], ..NetArch::separate(&[256; 2]) },
+            batch_renorm: Some(Renorm::default()),
+            joint_batch: true,
+            target_critics: false,
+            optimizer_kwargs: Some(OptimizerKwargs {
+                betas: Some([0.5, 0.999]),
+                ..Default::default()
+            }),
+            ..SacPolicy::default()
+        };
+        Self { learning_rate: 1e-3.into(), policy_delay: 3, policy, ..Self::default() }
+    }
+
+    /// DroQ, as SBX sets it up: critics with dropout and layer norms, which learn 20 times a step.
+    pub fn droq() -> Self {
+        let policy =
+            SacPolicy { critic_dropout: 0.01, critic_layer_norm: true, ..SacPolicy::default() };
+        Self { gradient_steps: 20, policy_delay: 20, policy, ..Self::default() }
+    }
+
     fn check(&self) -> Result<()> {
         let dropped = self.top_quantiles_to_drop_per_net;
         let quantiles = self.policy.n_quantiles.unwrap_or(1);
@@ -94,6 +111,15 @@ impl Sac {
             dropped,
             &format!("below n_quantiles ({quantiles})"),
         )?;
+        if let Some(atoms) = self.policy.n_atoms {
+            check::that(
+                self.policy.n_quantiles.is_none(),
+                "n_atoms",
+                atoms,
+                "left out with n_quantiles",
+            )?;
+        }
+        check::count("policy_delay", self.policy_delay)?;
         check::count("target_update_interval", self.target_update_interval)?;
         check::that(
             self.use_sde || !self.use_sde_at_warmup,
@@ -122,42 +148,27 @@ impl Sac {
         })
     }
 
-    fn estimator(&self) -> Box<dyn Estimator> {
-        let n_critics = self.policy.n_critics;
-        let dropped_per_critic = self.top_quantiles_to_drop_per_net;
-        match self.policy.n_quantiles {
-            Some(quantiles) => Box::new(Truncated { n_critics, quantiles, dropped_per_critic }),
-            None => Box::new(Least { n_critics }),
-        }
-    }
-
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         let actions = continuous_elements(self.name(), setup)?;
         let head = self.head()?;
-        let estimator = self.estimator();
         let distribution = head.distribution(setup.actions)?;
-        let design = Design {
-            layers: (&self.policy).into(),
-            net_arch: &self.policy.net_arch,
-            critic_only_keys: &self.policy.critic_only_keys,
-            n_critics: self.policy.n_critics,
-            actor_outputs: head.outputs(&distribution),
-            critic_outputs: estimator.outputs(),
-        };
-        let optimizer = self.policy.optimizer(TORCH_EPSILON)?;
-        let (actor, critics, loader) = design.build(self.rows(), setup)?;
+        let mut design = self.policy.design()?;
+        if let Some(quantiles) = self.policy.n_quantiles {
+            let dropped_per_critic = self.top_quantiles_to_drop_per_net;
+            design.estimator = Estimator::Truncated { quantiles, dropped_per_critic };
+        }
+        let (actor, critics, loader) =
+            design.build(head.outputs(&distribution), self.rows(), setup)?;
         let actor = SoftActor::new(actor, head, distribution, self.policy.log_std_init as f32)?;
         Ok(Networks {
-            actor: Optimized::new(actor, optimizer),
-            target_critics: Target::of(&critics),
-            critics: Optimized::new(critics, optimizer),
+            actor: Optimized::new(actor, design.optimizer),
+            critics,
             temperature: Temperature::new(
                 self.ent_coef,
                 self.target_entropy,
                 actions,
                 &loader.device,
             )?,
-            estimator,
             loader,
         })
     }
@@ -172,45 +183,46 @@ impl Sac {
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
-        let Networks { actor, critics, target_critics, temperature, estimator, .. } = networks;
+        let Networks { actor, critics, temperature, .. } = networks;
         let learning_rate = self.learning_rate.at(progress);
         let critic_rate =
             self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress));
         means.add("train/learning_rate", learning_rate);
 
-        let (actions, log_probs) = actor.forward(batch, &draws);
         let alpha = temperature.value(means);
-        temperature.adapt(&log_probs, learning_rate, means)?;
 
-        // The bonus is part of the future, so the discount covers it.
         let (next_actions, next_log_probs) = actor.infer_next(batch, &next_draws);
-        let next_values = target_critics.judge_next(batch, next_actions);
-        let targets =
-            batch.bootstrap(estimator.soft_targets(next_values, alpha.times(next_log_probs)));
-
-        let losses = estimator.losses(critics.forward(batch), &targets);
+        let losses = critics.losses(batch, next_actions, alpha.times(next_log_probs));
         let critic_loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
         log_loss(means, "train/critic_loss", &critic_loss);
-        critics.descend(critic_loss, critic_rate, f64::INFINITY)?;
+        critics.online.descend(critic_loss, critic_rate, f64::INFINITY)?;
 
-        let values = critics.judge(self.policy.n_critics, batch, actions);
-        let actor_loss =
-            -Rowwise::new(estimator.soft_values(values, alpha.times(log_probs))).mean();
-        log_loss(means, "train/actor_loss", &actor_loss);
-        actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
-
-        if (critics.steps() - 1).is_multiple_of(self.target_update_interval) {
-            target_critics.follow(critics, self.tau);
+        if critics.online.steps().is_multiple_of(self.policy_delay) {
+            let (actions, log_probs) = actor.forward(batch, &draws);
+            temperature.adapt(&log_probs, learning_rate, means)?;
+            let values =
+                critics.soft_values(self.policy.n_critics, batch, actions, alpha.times(log_probs));
+            let actor_loss = -Rowwise::new(values).mean();
+            log_loss(means, "train/actor_loss", &actor_loss);
+            actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
+        }
+        if (critics.online.steps() - 1).is_multiple_of(self.target_update_interval) {
+            critics.follow(self.tau);
         }
         Ok(losses)
     }
 }
 
 impl Algorithm for Sac {
-    const NAMES: &'static [&'static str] = &["sac", "tqc"];
+    const NAMES: &'static [&'static str] = &["sac", "tqc", "crossq", "droq"];
 
     fn name(&self) -> &'static str {
-        if self.policy.n_quantiles.is_some() { "tqc" } else { "sac" }
+        match self.policy {
+            SacPolicy { n_quantiles: Some(_), .. } => "tqc",
+            SacPolicy { target_critics: false, .. } => "crossq",
+            SacPolicy { critic_dropout, .. } if critic_dropout > 0.0 => "droq",
+            _ => "sac",
+        }
     }
 
     fn gamma(&self) -> f64 {
@@ -236,22 +248,18 @@ impl OffPolicyUpdate<Networks> for Sac {
         let draws = networks.actor.draws(batch.actions.dims()[0], update.rng);
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;
         networks.actor.report(update.means);
-        if let Some(errors) = update.errors {
-            errors.extend(read(&losses).iter().map(|&loss| networks.estimator.priority(loss)));
-        }
+        networks.critics.prioritize(&losses, update.errors);
         Ok(())
     }
 }
 
 pub(crate) struct Networks {
     actor: Optimized<SoftActor>,
-    critics: Optimized<Critics>,
-    target_critics: Target<Critics>,
+    critics: ActionValues,
     temperature: Temperature,
-    estimator: Box<dyn Estimator>,
     loader: Loader,
 }
-state!(Networks { actor: "", critics: "critic", target_critics: "critic_target", temperature: "" });
+state!(Networks { actor: "", critics: "", temperature: "" });
 
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {
@@ -264,11 +272,13 @@ impl Model for Networks {
 
     fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
         let obs = self.loader.observations(prepared);
-        values.extend_from_slice(&read(&self.critics.mean_values(&obs, self.actor.mode(&obs))));
+        values.extend_from_slice(&read(
+            &self.critics.online.mean_values(&obs, self.actor.mode(&obs)),
+        ));
     }
 
     fn critic(&self) -> Result<Option<Critic>> {
-        self.critics.to_critic().map(Some)
+        self.critics.online.to_critic().map(Some)
     }
 
     fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {

@@ -1,5 +1,5 @@
+use tolman_nn::Network;
 use tolman_nn::burn::tensor::Device;
-use tolman_nn::{Init, Network};
 use tolman_policy::{Activation, Head, NetworkSpec};
 use tolman_spaces::{Rng, Stream};
 use tolman_train::{DeviceKind, Error, Result, SearchSpace, Setup};
@@ -50,7 +50,7 @@ impl SearchPolicy {
         setup.reserve_weights(graph.parameters())?;
         let rng = &mut Rng::stream(setup.seed, Stream::Weights, 0);
         let mut weights = Vec::new();
-        Network::new(graph.clone(), Init::Uniform, rng, &Device::flex())?
+        Network::new(graph.clone(), layers.init(), rng, &Device::flex())?
             .append_weights(&mut weights);
 
         let spec = NetworkSpec::new(graph.clone(), head, self.normalize_images);

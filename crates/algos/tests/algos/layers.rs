@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tolman_algos::{Memory, Sac, Td3};
+use tolman_env::spaces::ndarray::Axis;
 use tolman_env::{Env, EnvResult, Rng, Space, Step, ValueMut, decode_state, encode_state};
 use tolman_policy::{Activation, CellKind};
 use tolman_train::{Algorithm, Evaluation, ReplayKind, Settings, Trainer, evaluate};
@@ -14,6 +15,8 @@ use crate::{
 
 for_each_algorithm!(new_layers_learn_and_resume_exactly: ppo, a2c, trpo, reps, dqn, rainbow, td3, sac, cem, ars);
 for_each_algorithm!(layers_for_training_learn_and_resume_exactly: ppo, a2c, reps, dqn, rainbow, td3, sac);
+for_each_algorithm!(simba_with_renorm_learns_and_resumes_exactly: ppo, dqn, pqn, td3, tqc);
+for_each_algorithm!(hidden_units_keep_weights_of_length_one: ppo, dqn, td3, xqc);
 
 fn with<A: Algorithm>(algorithm: &A, policy: Value) -> A {
     let mut settings = serde_json::to_value(algorithm).unwrap();
@@ -50,6 +53,43 @@ fn layers_for_training_learn_and_resume_exactly(algorithm: impl Algorithm) {
         "net_arch": [6], "batch_norm": true, "dropout": 0.1, "activation": "silu", "optimizer_class": "adamw",
     });
     assert_all_learn(&with(&algorithm, layers), &[".0.norm.weight", ".0.norm.mean", ".0.norm.var"]);
+}
+
+fn simba_with_renorm_learns_and_resumes_exactly(algorithm: impl Algorithm) {
+    let layers = json!({"net_arch": [4, 4], "simba": true, "layer_norm": false, "batch_renorm": {"warmup_steps": 9}});
+    assert_all_learn(
+        &with(&algorithm, layers),
+        &[".0.renorm.var", ".3.renorm.mean", ".4.weight", ".5.renorm.weight"],
+    );
+}
+
+fn hidden_units_keep_weights_of_length_one(algorithm: impl Algorithm) {
+    let algorithm = with(&algorithm, json!({"net_arch": [6, 5], "unit_weights": true}));
+    let weights =
+        learn(start(&algorithm, tasks_for(&algorithm, 3), 300)).agent_mut().weights().unwrap();
+    for (layer, is_hidden) in [(".0.weight", true), (".1.weight", true), (".2.weight", false)] {
+        let own =
+            weights.iter().filter(|(name, _)| name.ends_with(layer) && !name.contains("target"));
+        let squares = Vec::from_iter(own.flat_map(|(_, array)| (array * array).sum_axis(Axis(0))));
+        assert!(!squares.is_empty());
+        assert_eq!(squares.iter().all(|square| (square - 1.0).abs() < 1e-5), is_hidden, "{layer}");
+    }
+}
+
+#[test]
+fn td3_takes_the_critics_of_crossq_and_xqc() {
+    let critics = json!({
+        "net_arch": [6], "batch_renorm": {}, "joint_batch": true, "target_critics": false,
+        "n_atoms": 7, "critic_dropout": 0.1, "critic_layer_norm": true,
+    });
+    let td3 = with(&td3(), critics);
+    assert_all_learn(&td3, &["qf1.0.norm.weight", "qf1.1.renorm.mean", "actor.0.weight"]);
+    let weights = start(&td3, pendulums(1), 1).agent_mut().weights().unwrap();
+    assert!(
+        !weights
+            .keys()
+            .any(|name| name.starts_with("critic_target") || name.starts_with("actor.0.norm"))
+    );
 }
 
 #[test]

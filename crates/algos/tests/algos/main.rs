@@ -17,7 +17,7 @@ mod updates;
 
 use std::sync::{Arc, Mutex};
 
-use tolman_algos::{A2c, Ars, Cem, CmaEs, Dqn, EntCoef, NetArch, Ppo, Reps, Sac, Td3, Trpo};
+use tolman_algos::{A2c, Ars, Cem, CmaEs, Dqn, EntCoef, NetArch, Ppo, Pqn, Reps, Sac, Td3, Trpo};
 use tolman_env::{Batch, Env, SerialVecEnv, Space, TimeLimit, VecEnv};
 use tolman_log::{Metrics, Writer};
 use tolman_tasks::{CartPole, Pendulum};
@@ -27,10 +27,10 @@ use tolman_train::{ActionNoise, Algorithm, NoiseKind, Schedule, Settings, TrainF
 /// a critic, or of those listed.
 macro_rules! for_each_algorithm {
     ($test:ident) => {
-        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, td3, sac, tqc, cem, cma_es, ars);
+        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, pqn, td3, sac, tqc, crossq, droq, xqc, cem, cma_es, ars);
     };
     ($test:ident with critics) => {
-        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, td3, sac, tqc);
+        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, pqn, td3, sac, tqc, crossq, xqc);
     };
     ($test:ident: $($algorithm:ident),*) => {
         mod $test {$(
@@ -113,6 +113,13 @@ fn rainbow() -> Dqn {
     rainbow
 }
 
+fn pqn() -> Pqn {
+    let mut pqn = Pqn::default();
+    (pqn.n_steps, pqn.batch_size, pqn.gamma, pqn.log_interval) = (8, 8, 0.5, 1);
+    (pqn.learning_rate, pqn.policy.net_arch) = (Schedule::linear(5e-3, 0.0), vec![32]);
+    pqn
+}
+
 fn td3() -> Td3 {
     let mut td3 = Td3::default();
     (td3.learning_rate, td3.gamma, td3.learning_starts) = (Schedule::linear(3e-3, 3e-4), 0.5, 20);
@@ -137,15 +144,39 @@ fn tqc() -> Sac {
     quick_sac(Sac::tqc())
 }
 
+fn crossq() -> Sac {
+    let mut crossq = quick_sac(Sac::crossq());
+    crossq.policy.batch_renorm.iter_mut().for_each(|renorm| renorm.warmup_steps = 50);
+    crossq
+}
+
+fn droq() -> Sac {
+    let mut droq = quick_sac(Sac::droq());
+    (droq.gradient_steps, droq.policy_delay, droq.policy.simba) = (2, 2, true);
+    droq.policy.net_arch = NetArch::separate(&[8]);
+    droq
+}
+
+fn xqc() -> Sac {
+    let mut xqc = sac();
+    (xqc.policy.batch_norm, xqc.policy.joint_batch, xqc.policy.unit_weights) = (true, true, true);
+    (xqc.policy.n_atoms, xqc.policy.v_min, xqc.policy.v_max) = (Some(11), -2.0, 3.0);
+    xqc
+}
+
+fn chooses(algorithm: &impl Algorithm) -> bool {
+    ["dqn", "pqn"].contains(&algorithm.name())
+}
+
 /// An action space that the algorithm can take.
 fn actions_for(algorithm: &impl Algorithm) -> Space {
-    if algorithm.name() == "dqn" { Space::discrete(1) } else { unit_box() }
+    if chooses(algorithm) { Space::discrete(1) } else { unit_box() }
 }
 
 /// A control task that the algorithm can take.
 fn tasks_for(algorithm: &impl Algorithm, n_envs: usize) -> SerialVecEnv<Box<dyn Env>> {
     let (name, steps) =
-        if algorithm.name() == "dqn" { ("CartPole-v1", 15.0) } else { ("Pendulum-v1", 11.0) };
+        if chooses(algorithm) { ("CartPole-v1", 15.0) } else { ("Pendulum-v1", 11.0) };
     SerialVecEnv::new(n_envs, |_| {
         tolman_tasks::make(name, &[("max_episode_steps", steps)]).unwrap()
     })

@@ -9,7 +9,7 @@ use tolman_train::{Algorithm, Evaluation, Settings, Trainer, evaluate};
 use crate::resuming::assert_resumes_exactly;
 use crate::{Rows, a2c, copies, dqn, for_each_algorithm, learn, ppo, sac, start, unit_box};
 
-for_each_algorithm!(the_best_allowed_door_is_learned: ppo, a2c, trpo, reps, dqn, rainbow, cem, cma_es);
+for_each_algorithm!(the_best_allowed_door_is_learned: ppo, a2c, trpo, reps, dqn, rainbow, pqn, cem, cma_es);
 
 /// Two rooms of three doors, which pay 0, 1 and 2. The second room's mask is `later`, and a door
 /// that the mask forbids is an error.

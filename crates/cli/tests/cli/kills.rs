@@ -18,7 +18,7 @@ const COMMON: &str = "--set policy.net_arch=[16] --set env_kwargs.max_episode_st
     --set checkpoint.store_episodes=3 --set eval.every=430 --set eval.episodes=2 --quiet";
 
 /// Every family of algorithms and every kind of buffer, and images with memory.
-const RUNS: [(&str, &str); 15] = [
+const RUNS: [(&str, &str); 17] = [
     ("ppo Pendulum-v1 --set normalize=true --set frame_stack=2", ON_POLICY),
     ("rainbow CartPole-v1", OFF_POLICY),
     ("sac PointReach-v0", OFF_POLICY),
@@ -37,6 +37,11 @@ const RUNS: [(&str, &str); 15] = [
     ("trpo Pendulum-v1 --set params.n_critic_updates=2", ON_POLICY),
     ("te-ppo PointGoals-v0 --set params.n_epochs=2", ON_POLICY),
     ("cma-es Pendulum-v1 --set normalize.obs=true", SEARCH),
+    ("pqn CueRecall-v0 --set policy.memory.size=8 --set params.log_interval=2", ON_POLICY),
+    (
+        "crossq Pendulum-v1 --set policy.batch_renorm.warmup_steps=60 --set policy.n_atoms=5",
+        OFF_POLICY,
+    ),
 ];
 
 fn train_line(run: usize, seed: u64) -> String {

@@ -5,6 +5,7 @@ mod commands;
 #[cfg(unix)]
 mod kills;
 mod registered;
+mod seeds;
 mod shipping;
 #[cfg(target_os = "linux")]
 mod signals;

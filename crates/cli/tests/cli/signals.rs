@@ -71,3 +71,27 @@ fn a_run_resumes_in_the_memory_that_it_trained_in() {
     let shell = Shell::new();
     assert!(started(&shell, &line).wait().unwrap().success());
 }
+
+#[test]
+fn seeds_save_when_their_supervisor_is_stopped_or_killed() {
+    for signal in [libc::SIGTERM, libc::SIGKILL] {
+        let shell = Shell::new();
+        let mut command =
+            shell.command("train ppo CartPole-v1 --steps 1e12 --seeds 3 --threads 2 --out all");
+        let process = command.stderr(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        for seed in ["seed_0", "seed_1"] {
+            let log = shell.path(&format!("all/{seed}/monitor.csv"));
+            while std::fs::read_to_string(&log).map_or(0, |log| log.lines().count()) < 5 {
+                sleep(Duration::from_millis(10));
+            }
+        }
+        send(signal, &process);
+        // Its seeds share its standard error, so this also waits for them.
+        let status = process.wait_with_output().unwrap().status;
+        assert_eq!(status.code(), (signal == libc::SIGTERM).then_some(128 + signal));
+        for seed in ["seed_0", "seed_1"] {
+            let saved = shell.json(&format!("inspect all/{seed}/checkpoint.tolman"));
+            assert!(saved["steps"].as_u64() > Some(0));
+        }
+    }
+}

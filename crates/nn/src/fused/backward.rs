@@ -257,7 +257,7 @@ impl Gradients {
                 }
                 Op::BatchNorm => {
                     let x = call.value(slots, input, rows);
-                    slots[index].norm.backward(call.masks.is_some(), weights, x, dy, dw);
+                    slots[index].norm.backward(call.running.is_some(), weights, x, dy, dw);
                     pass_on(dy, dx);
                 }
                 Op::Dropout { .. } => {

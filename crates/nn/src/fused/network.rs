@@ -40,6 +40,7 @@ thread_local! {
 struct Part {
     weights: Host,
     masks: Option<Vec<Vec<f32>>>,
+    running: Option<(Host, u64)>,
     rows: Range<usize>,
     wants_parameters: bool,
 }
@@ -75,6 +76,7 @@ impl Parts {
                 counts: &batch.counts,
                 first: batch.first.as_deref().unwrap_or_default(),
                 masks: part.masks.as_deref(),
+                running: part.running.as_ref().map(|(all, batches)| (&**all, *batches)),
                 keeps_all: part.wants_parameters || batch.wants_input,
             };
             work(index, part, &call, buffers);
@@ -146,14 +148,21 @@ pub(crate) fn network(
     let is_pair = weights.len() == 2;
     let mut tracked = Vec::with_capacity(3);
     let mut parts = Vec::with_capacity(2);
-    for Weights { values, masks } in weights {
+    for Weights { values, masks, running } in weights {
         let values = Input::new(values);
         assert_eq!(values.values.len(), graph.parameters());
         let wants_parameters = values.is_tracked();
-        parts.push(Part { weights: values.values.clone(), masks, rows: 0..rows, wants_parameters });
+        let running = running.map(|(all, batches)| (Host::of(&all), batches));
+        parts.push(Part {
+            weights: values.values.clone(),
+            masks,
+            running,
+            rows: 0..rows,
+            wants_parameters,
+        });
         tracked.push(values);
     }
-    let measures = parts[0].masks.is_some() && graph.has(|op| matches!(op, Op::BatchNorm));
+    let measures = parts[0].running.is_some() && graph.has(|op| matches!(op, Op::BatchNorm));
     if !is_pair
         && !measures
         && graph.memory_width() == 0
@@ -168,6 +177,7 @@ pub(crate) fn network(
         let second = Part {
             weights: first.weights.clone(),
             masks: first.masks.clone(),
+            running: None,
             rows: cut..rows,
             ..*first
         };

@@ -1,9 +1,11 @@
 use std::mem;
 
 use burn::tensor::Tensor;
-use tolman_kernels::{AdamStep, RmsPropStep, divide, join};
+use tolman_kernels::{AdamStep, BatchNorm, Dense, RmsPropStep, divide, join};
+use tolman_policy::Graph;
 
 use crate::host::Host;
+use crate::network::batch_norms;
 
 /// A shorter piece of an array would not repay a thread.
 const WORTH_A_THREAD: usize = 1 << 14;
@@ -45,6 +47,30 @@ pub(crate) fn rms_prop(step: RmsPropStep, state: [&mut Tensor<1>; 2], gradient: 
 
 pub(crate) fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32) {
     in_place([target], source, |[target], source| tolman_kernels::blend(target, source, tau));
+}
+
+pub(crate) fn fold_statistics(weights: &mut Tensor<1>, statistics: &Tensor<1>, graph: &Graph) {
+    let statistics = Host::of(statistics);
+    edit(weights, |weights| {
+        for step in batch_norms(graph) {
+            let running = &statistics[step.statistics.clone()];
+            BatchNorm::fold(&mut weights[step.parameters.clone()], running, step.epsilon());
+        }
+    });
+}
+
+pub(crate) fn unit_weights(weights: &mut Tensor<1>, layers: &[(usize, Dense)]) {
+    edit(weights, |all| {
+        layers.iter().for_each(|&(first, layer)| layer.normalize(&mut all[first..]))
+    });
+}
+
+fn edit(tensor: &mut Tensor<1>, change: impl FnOnce(&mut [f32])) {
+    tensor.inplace(|tensor| {
+        let mut host = Host::take(tensor);
+        change(host.as_mut_slice());
+        host.into_tensor()
+    });
 }
 
 /// Changes tensors element by element, from their own values and those of `given`.

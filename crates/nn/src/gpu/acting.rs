@@ -39,7 +39,7 @@ impl Accelerator for OnDevice {
         if width > 0 {
             input = input.in_sequences(&packing, matrix(states, width, device));
         }
-        let weights = Weights { values: self.weights.clone(), masks: None };
+        let weights = Weights::new(self.weights.clone());
         let Ran { output, memory, .. } = self.network.run(vec![weights], input, width > 0);
         let (outputs, latents) = self.network.split(output);
         read_into(results, [latents, Some(outputs), memory].into_iter().flatten());

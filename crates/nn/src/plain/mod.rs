@@ -1,17 +1,21 @@
 //! The [`ops`](crate::ops) in ordinary burn operations: what other devices run, and the reference
 //! that the fused ones are tested against.
 
+mod batch_norm;
+mod categorical;
 mod functions;
 mod network;
 mod split;
 
+pub use batch_norm::fold_statistics;
 use burn::tensor::{IndexingUpdateOp, Tensor};
+pub use categorical::{categorical_targets, cross_entropy, expectations};
 pub(crate) use functions::products;
 pub use network::{network, unpack};
 use tolman_distributions::LOG_STD_LIMITS;
 pub use tolman_distributions::tensor::{entropy, log_prob};
 use tolman_distributions::tensor::{gaussian_log_density, log_tanh_slope};
-use tolman_kernels::{AdamStep, RmsPropStep};
+use tolman_kernels::{AdamStep, Dense, RmsPropStep};
 
 use crate::{matrix, scalar};
 
@@ -50,6 +54,17 @@ pub fn squashed_gaussian(head: Tensor<2>, draws: &Tensor<2>) -> (Tensor<2>, Tens
 /// See [`ops::blend`](crate::ops::blend).
 pub fn blend(target: &mut Tensor<1>, source: &Tensor<1>, tau: f32) {
     *target = target.clone() * (1.0 - tau) + source.clone() * tau;
+}
+
+/// See [`ops::unit_weights`](crate::ops::unit_weights).
+pub fn unit_weights(weights: &mut Tensor<1>, layers: &[(usize, Dense)]) {
+    for &(first, layer) in layers {
+        let own = weights.clone().narrow(0, first, layer.weights());
+        let own = own.reshape([layer.inputs, layer.outputs]);
+        let lengths = (own.clone().square().sum_dim(0) + Dense::LEAST_SQUARE).sqrt();
+        let place = first..first + layer.weights();
+        weights.inplace(|all| all.slice_assign([place], (own / lengths).flatten(0, 1)));
+    }
 }
 
 /// See [`ops::soft_minimum`](crate::ops::soft_minimum).

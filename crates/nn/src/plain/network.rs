@@ -3,9 +3,10 @@ use std::collections::{BTreeMap, btree_map};
 use burn::tensor::module::{avg_pool2d, conv2d, max_pool2d};
 use burn::tensor::ops::{AvgPoolOptions, ConvOptions, MaxPoolOptions};
 use burn::tensor::{Tensor, activation};
-use tolman_kernels::{Cell, CellKind, Dense, Grid, NORM_EPSILON, PoolKind, RowNorm, Window};
+use tolman_kernels::{Cell, CellKind, Dense, Grid, PoolKind, RowNorm, Window};
 use tolman_policy::{Graph, Op, Shape, Step};
 
+use super::batch_norm::standardize;
 use super::functions::{activate, apply, embed, products};
 use super::split::split;
 use crate::host::indices;
@@ -57,7 +58,7 @@ pub fn network(graph: &Graph, weights: Vec<Weights>, input: Input<'_>, remembers
 
 fn run(
     graph: &Graph,
-    Weights { values, masks }: Weights,
+    Weights { values, masks, running }: Weights,
     input: &Input<'_>,
     remembers: bool,
 ) -> Ran {
@@ -113,13 +114,10 @@ fn run(
             }
             Op::BatchNorm => {
                 let mut x = x();
-                if masks.is_some() {
-                    let mean = x.clone().mean_dim(0);
-                    let centred = x - mean.clone();
-                    let variance = centred.clone().square().mean_dim(0);
-                    x = centred / (variance.clone() + NORM_EPSILON).sqrt();
-                    moments
-                        .extend([mean, variance].map(|one| one.without_autodiff().flatten(0, 1)));
+                if let Some(running) = &running {
+                    let own;
+                    (x, own) = standardize(x, step, running);
+                    moments.extend(own.map(|one| one.flatten(0, 1)));
                 }
                 x * arrays.take(row) + arrays.take(row)
             }

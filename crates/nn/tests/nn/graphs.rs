@@ -12,7 +12,8 @@ use tolman_nn::{
 };
 use tolman_policy::{
     Activation, CellKind, CnnKind, CnnSpec, Embedding, EncoderSpec, FieldSpec, Filters, Function,
-    Graph, Grid, MlpSpec, Op, Places, Plan, PoolKind, Products, RowNorm, Shape, Step, Window,
+    Graph, Grid, MlpSpec, Op, Places, Plan, PoolKind, Products, Renorm, RowNorm, Shape, Step,
+    Window,
 };
 use tolman_spaces::{Batch, Layout, Rng, Space};
 
@@ -38,7 +39,13 @@ fn run(
     masks: &Masks,
     input: Input<'_>,
 ) -> Ran {
-    let one = |values: &Tensor<2>| Weights { values: flat(values.clone()), masks: masks.clone() };
+    let statistics = graph.steps().last().unwrap().statistics.end;
+    let running = flat(random(&mut Rng::new(0), 1, statistics.max(1)).abs());
+    let one = |values: &Tensor<2>| Weights {
+        values: flat(values.clone()),
+        masks: masks.clone(),
+        running: masks.as_ref().map(|_| (running.clone(), 1)),
+    };
     let weights = weights.iter().map(one).collect();
     match is_fused {
         true => {
@@ -107,7 +114,12 @@ fn tangle(width: usize, rng: &mut Rng) -> Graph {
             3 => Op::Dropout { rate: 0.25 },
             _ => Op::Activation(ACTIVATIONS[rng.below(ACTIVATIONS.len())]),
         };
-        let latest = graph.push("", op).unwrap();
+        let mut step = Step::new("", op, &[layer]);
+        if step.op == Op::BatchNorm && outputs.is_multiple_of(2) {
+            // A pass follows one other, so half of them correct.
+            step.renorm.insert(Renorm::default()).warmup_steps = (outputs as u64 / 2) % 2;
+        }
+        let latest = graph.add_step(step).unwrap();
         match rng.below(6) {
             0 => graph.add("", Op::Add, &[latest, earlier]),
             1 => graph.add("", Op::Add, &[layer, latest]),

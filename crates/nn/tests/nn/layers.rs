@@ -73,7 +73,7 @@ fn plain_weights_compute_the_same_with_norms_and_noise_folded_in() {
         network.append_weights(&mut weights);
         let (values, input) =
             (Parameter::new(weights, &Device::flex()).frozen(), random(rng, 4, 3));
-        let weights = vec![tolman_nn::ops::Weights { values, masks: None }];
+        let weights = vec![tolman_nn::ops::Weights::new(values)];
         let plain =
             tolman_nn::plain::network(network.graph(), weights, input.clone().into(), false);
         assert_close(&read(&plain.output), &read(&network.infer(input)));

@@ -78,6 +78,28 @@ fn adamw_shrinks_weights_apart_from_their_gradient() {
 }
 
 #[test]
+fn radam_takes_pytorchs_steps_before_and_after_it_adapts() {
+    let spec = OptimizerSpec::RAdam { betas: [0.9, 0.99], epsilon: 0.1, weight_decay: 0.0 };
+    let mut weight = Parameter::new(vec![5.0], &Device::flex());
+    let mut optimizer = Optimizer::new(spec, &[&mut weight]);
+    // From `torch.optim.RAdam`.
+    for expected in [
+        4.0,
+        3.105_263_2,
+        2.311_516_8,
+        1.614_148_1,
+        1.008_239_7,
+        1.001_879_8,
+        0.994_231_64,
+        0.985567,
+        0.976_050_85,
+    ] {
+        optimizer.step(weight.tracked().square(), &mut [&mut weight], 0.1, f64::INFINITY).unwrap();
+        assert_close(&weight.values(), &[expected]);
+    }
+}
+
+#[test]
 fn sequences_come_out_together_as_they_do_alone_and_step_by_step() {
     let (lengths, rng) = ([2, 0, 5, 1, 5], &mut Rng::new(0));
     let spec = MemorySpec::new(CellKind::Lstm, 3, 17, 2);

@@ -1,9 +1,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tolman_distributions::{Distribution, Row};
-use tolman_kernels::{AdamStep, RmsPropStep};
+use tolman_kernels::{AdamStep, Dense, RmsPropStep};
 use tolman_nn::burn::tensor::{Device, Tensor};
 use tolman_nn::{Loss, Rows, Rowwise, matrix, ops, plain, read};
+use tolman_policy::{Graph, Op, Support};
 use tolman_spaces::{Layout, Rng, Space};
 
 pub fn random(rng: &mut Rng, rows: usize, columns: usize) -> Tensor<2> {
@@ -73,6 +74,18 @@ fn action_space() -> impl Strategy<Value = Space> {
     prop::collection::vec(part, 1..4).prop_map(Space::tuple)
 }
 
+#[test]
+fn projection_splits_mass_between_neighbours_and_keeps_it_at_the_ends() {
+    let row = |values: &[f32]| matrix(values.to_vec(), values.len(), &Device::flex());
+    let support = Support { atoms: 4, low: -2.0, high: 4.0 };
+    let logits = row(&[0.125, 0.25, 0.5, 0.125]).log();
+    for targets in [ops::categorical_targets, plain::categorical_targets] {
+        // The returns become −4.5, 0.5, 5.5 and 10.5.
+        let spread = targets(&logits, &row(&[0.5]), &row(&[2.5]), support);
+        assert_close(&read(&spread), &[0.125, 0.1875, 0.0625, 0.625]);
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
 
@@ -118,6 +131,35 @@ proptest! {
         let fractions = read(&random(rng, 1, width).abs()).to_vec();
         assert_twins([x.clone()], 1, |[x]| ops::huber(x, &one, delta), |[x]| plain::huber(x, &one, delta));
         assert_twins([x], 1, |[x]| ops::quantile_huber(x, &fractions, &many), |[x]| plain::quantile_huber(x, &fractions, &many));
+    }
+
+    #[test]
+    fn categorical(rows in awkward(), atoms in awkward(), sets in 1usize..4, seed: u64) {
+        let (rng, atoms) = (&mut Rng::new(seed), atoms + 1);
+        let support = Support { atoms, low: -1.0, high: 2.0 };
+        let (x, targets) = (random(rng, rows, sets * atoms) * 3.0, random(rng, rows, atoms).abs());
+        assert_twins([x.clone()], 1, |[x]| ops::expectations(x, support), |[x]| plain::expectations(x, support));
+        assert_twins([x.clone()], 1, |[x]| ops::cross_entropy(x, &targets), |[x]| plain::cross_entropy(x, &targets));
+        let (rewards, discounts) = (random(rng, rows, 1), random(rng, rows, 1).abs());
+        let [fused, plain] = [ops::categorical_targets, plain::categorical_targets].map(|of| of(&x, &rewards, &discounts, support));
+        assert_close(&read(&fused), &read(&plain));
+    }
+
+    #[test]
+    fn changes_of_weights(inputs in awkward(), outputs in awkward(), seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let mut graph = Graph::input(inputs).unwrap();
+        for op in [Op::BatchNorm, Op::Dense { outputs }, Op::BatchNorm] {
+            graph.push("", op).unwrap();
+        }
+        let (layers, statistics) = ([(2 * inputs, Dense { inputs, outputs })], flat(random(rng, 1, 2 * (inputs + outputs)).abs()));
+        let mut fused = flat(random(rng, 1, graph.parameters()));
+        let mut twin = fused.clone();
+        ops::unit_weights(&mut fused, &layers);
+        plain::unit_weights(&mut twin, &layers);
+        ops::fold_statistics(&mut fused, &statistics, &graph);
+        plain::fold_statistics(&mut twin, &statistics, &graph);
+        assert_close(&read(&fused), &read(&twin));
     }
 
     #[test]

@@ -3,13 +3,12 @@
 use std::ops::RangeInclusive;
 
 use crate::Series;
+use crate::curve::{Point, blend, fraction, quantile, value_at};
 
 /// About as many steps as a plot has room to show.
 const RESOLUTION: usize = 700;
 /// Quartiles of fewer runs would say less than the runs' whole range.
 const RUNS_FOR_QUARTILES: usize = 5;
-
-type Point = (f64, f64);
 
 /// The median and the band at one step.
 #[derive(Clone, Copy)]
@@ -60,17 +59,6 @@ fn in_order(run: &Series) -> Vec<Point> {
 
 fn span(run: &[Point]) -> Point {
     (run[0].0, run[run.len() - 1].0)
-}
-
-/// How far `x` is on the way from `from` to `to`. Halves cannot overflow.
-pub(super) fn fraction(x: f64, (from, to): Point) -> f64 {
-    let length = to / 2.0 - from / 2.0;
-    if length > 0.0 { (x / 2.0 - from / 2.0) / length } else { 0.0 }
-}
-
-/// The number this far on the way from `from` to `to`, which rounding never takes past either.
-fn blend((from, to): Point, fraction: f64) -> f64 {
-    (from * (1.0 - fraction) + to * fraction).clamp(from.min(to), from.max(to))
 }
 
 /// One run, with only the ends and the extremes of each narrow column, which looks the same.
@@ -132,21 +120,4 @@ fn combine(runs: &[Vec<Point>]) -> Vec<Vec<Sample>> {
         runs.iter().map(|run| span(run)).any(|(first, last)| first <= a.step && b.step <= last)
     };
     samples.chunk_by(joined).map(<[_]>::to_vec).collect()
-}
-
-/// Interpolates in a straight line. There is no value outside the run.
-fn value_at(run: &[Point], step: f64) -> Option<f64> {
-    let next = run.partition_point(|point| point.0 <= step);
-    let before = run[next.checked_sub(1)?];
-    if before.0 == step {
-        return Some(before.1);
-    }
-    let after = run.get(next)?;
-    Some(blend((before.1, after.1), fraction(step, (before.0, after.0))))
-}
-
-/// Interpolates between neighbouring values, as NumPy does by default.
-fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
-    let rank = share * sorted.len().checked_sub(1)? as f64;
-    Some(blend((sorted[rank.floor() as usize], sorted[rank.ceil() as usize]), rank.fract()))
 }

@@ -12,6 +12,8 @@ pub(super) struct Folder {
     /// As the user gave it.
     pub(super) path: PathBuf,
     canonical: PathBuf,
+    /// Whether it was found in a folder that the user gave.
+    is_found: bool,
 }
 
 impl Folder {
@@ -24,19 +26,37 @@ impl Folder {
             _ => self.path.display().to_string(),
         }
     }
+
+    /// What it shares with the other seeds of its experiment, as far as its name tells: its path up
+    /// to a last number, as in `seed_3` or `PPO_3`. If it was given by itself, only `seed` counts.
+    pub(super) fn family(&self) -> Option<(&Path, &str)> {
+        let name = self.canonical.file_name()?.to_str()?;
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let is_seed = stem.trim_end_matches(['_', '-', '=']).to_lowercase().ends_with("seed");
+        let is_counted = stem.is_empty() || stem.ends_with(['_', '-']) || stem == "run";
+        let has_number = stem.len() < name.len();
+        (has_number && (is_seed || (is_counted && self.is_found)))
+            .then_some((self.canonical.parent()?, stem))
+    }
+
+    /// A name for its family, such as `logs/PPO_*`.
+    pub(super) fn family_label(&self) -> String {
+        let stem = self.family().map_or("", |(_, stem)| stem);
+        self.path.with_file_name(format!("{stem}*")).display().to_string()
+    }
 }
 
 /// The runs that these folders are or hold, each once. There is at least one.
 pub(super) fn find(given: &[PathBuf]) -> Result<Vec<Folder>> {
     if given.is_empty() {
-        return Err(Error::Setting("there is no folder to plot".into()));
+        return Err(Error::Setting("there is no folder to read".into()));
     }
     let mut folders: Vec<Folder> = Vec::new();
     for folder in given {
         for path in runs_in(folder)? {
             let canonical = path.canonicalize().map_err(|cause| Error::read(&path, cause))?;
             if folders.iter().all(|known| known.canonical != canonical) {
-                folders.push(Folder { path, canonical });
+                folders.push(Folder { is_found: path != *folder, path, canonical });
             }
         }
     }

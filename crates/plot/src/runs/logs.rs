@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use tolman_log::Sheet;
+use tolman_log::{Sheet, TIME_KEY};
 
 use super::folders::entries;
 use crate::{Error, Result, Series};
@@ -49,7 +49,8 @@ pub(super) fn returns(folder: &Path) -> Result<Series> {
     Ok(if rolling.points.is_empty() { logged } else { rolling })
 }
 
-/// The episodes of all of a folder's monitor files, in the order in which they ended.
+/// The episodes of all of a folder's monitor files, in the order in which they ended. Their times
+/// count from the start of the first file.
 fn episodes(folder: &Path) -> Result<Vec<[f64; 3]>> {
     let mut files = Vec::new();
     for path in entries(folder)?.into_iter().filter(|path| is_monitor(path)) {
@@ -57,12 +58,13 @@ fn episodes(folder: &Path) -> Result<Vec<[f64; 3]>> {
         files.extend((!episodes.is_empty()).then_some((path, t_start, episodes)));
     }
     let any_is_dated = files.iter().any(|(_, t_start, _)| t_start.is_some());
+    let first = files.iter().filter_map(|(_, t_start, _)| *t_start).fold(f64::MAX, f64::min);
     let mut merged = Vec::new();
     for (path, t_start, episodes) in files {
         if t_start.is_none() && any_is_dated {
             return Err(Error::read(&path, "its first line has no t_start to order it by"));
         }
-        let since = t_start.unwrap_or(0.0);
+        let since = t_start.map_or(0.0, |own| own - first);
         merged.extend(episodes.into_iter().map(|[total, length, t]| [total, length, since + t]));
     }
     merged.sort_by(|[.., a], [.., b]| a.total_cmp(b));
@@ -77,4 +79,29 @@ fn rolling_returns(folder: &Path) -> Result<Series> {
         let recent = &episodes[(index + 1).saturating_sub(WINDOW)..=index];
         (steps, recent.iter().map(|[reward, ..]| reward).sum::<f64>() / recent.len() as f64)
     })))
+}
+
+/// The seconds that a run had taken at some of its steps, from (0, 0) on and never falling.
+pub(super) fn clock(folder: &Path) -> Result<Vec<(f64, f64)>> {
+    let mut logged = Vec::from_iter(column(folder, TIME_KEY)?.finite());
+    if logged.is_empty() {
+        let mut steps = 0.0;
+        logged.extend(episodes(folder)?.into_iter().map(|[_, length, seconds]| {
+            steps += length;
+            (steps, seconds)
+        }));
+    }
+    let mut clock = vec![(0.0, 0.0)];
+    let (mut earlier, mut latest) = (0.0, 0.0);
+    for (step, seconds) in logged {
+        // A script's clock starts anew at each call of `learn`.
+        if seconds < latest {
+            earlier += latest;
+        }
+        latest = seconds;
+        if step > clock[clock.len() - 1].0 {
+            clock.push((step, earlier + seconds));
+        }
+    }
+    Ok(clock)
 }

@@ -18,6 +18,12 @@ pub(super) struct Settings {
 }
 
 impl Settings {
+    /// The environment's name, whichever library runs it.
+    pub(super) fn task(&self) -> Option<&str> {
+        let name = self.table.get("env")?.as_str()?;
+        name.rsplit(':').next()
+    }
+
     /// Also returns any seed. `None` if the folder has no run file.
     pub(super) fn read(folder: &Path) -> Result<Option<(Self, Option<String>)>> {
         let path = folder.join(RUN_FILE);

@@ -1,6 +1,7 @@
 //! Tests of plots, of reading runs and of recordings.
 
 mod charts;
+mod comparisons;
 mod recordings;
 mod runs;
 

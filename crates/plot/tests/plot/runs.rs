@@ -8,16 +8,16 @@ use crate::assert_mentions;
 const LOG: &str = "time/total_timesteps,rollout/ep_rew_mean,'=odd,ok,note\n10,1.5,,True,\"a,\nb\"\n20,2.5,7,False,\n";
 const POINTS: [(f64, f64); 2] = [(10.0, 1.5), (20.0, 2.5)];
 
-struct Disk(TempDir);
+pub struct Disk(pub TempDir);
 
 impl Disk {
-    fn with(files: &[(&str, &str)]) -> Self {
+    pub fn with(files: &[(&str, &str)]) -> Self {
         let disk = Self(tempfile::tempdir().unwrap());
         files.iter().for_each(|(name, text)| disk.write(name, text));
         disk
     }
 
-    fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
@@ -40,6 +40,19 @@ impl Disk {
 
 fn points(log: &str, key: Option<&str>) -> Result<Vec<(f64, f64)>> {
     Disk::with(&[("run/progress.csv", log)]).points(key)
+}
+
+#[test]
+fn without_a_run_file_seeds_are_known_by_their_names() {
+    let disk = Disk::with(&[]);
+    for name in ["PPO_1", "PPO_2", "A2C_1", "lr_0.1", "lr_0.3", "td3", "td4", "seed0", "seed1"] {
+        disk.write(&format!("all/{name}/progress.csv"), LOG);
+    }
+    let counts =
+        |folders: &[&str]| Vec::from_iter(disk.curves(folders).into_iter().map(|(_, runs)| runs));
+    assert_eq!(counts(&["all"]), [1, 2, 1, 1, 2, 1, 1]);
+    assert!(disk.curves(&["all"])[1].0.ends_with("PPO_*"));
+    assert_eq!(counts(&["all/PPO_1", "all/PPO_2", "all/seed0", "all/seed1"]), [1, 1, 2]);
 }
 
 #[test]

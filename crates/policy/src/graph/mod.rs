@@ -14,6 +14,7 @@ pub use plan::{Plan, Stage};
 use serde::{Deserialize, Serialize, Serializer};
 pub use shape::Shape;
 pub use step::{Array, Start, Step};
+use tolman_kernels::Renorm;
 use tolman_spaces::{Layout, Leaf, Plane, check_memory};
 
 use crate::{CustomSpec, Error, Result, Visitor};
@@ -94,6 +95,22 @@ impl Graph {
         if !step.frozen.iter().all(|name| arrays.iter().any(|array| array.name == name)) {
             return Err("to have each array that is frozen".into());
         }
+        let is_sound = |Renorm { momentum, eps, .. }| {
+            step.op == Op::BatchNorm
+                && (0.0..=1.0).contains(&momentum)
+                && (1e-12..1e12).contains(&eps)
+        };
+        if !step.renorm.is_none_or(is_sound) {
+            return Err("to be a batch norm with a momentum from 0 to 1 and an eps above 0".into());
+        }
+        let is_own_layer =
+            matches!(step.op, Op::Dense { .. }) && step.tied.is_none() && step.frozen.is_empty();
+        if step.unit_weights && !is_own_layer {
+            return Err("to be a dense layer that learns, to have weights of unit length".into());
+        }
+        let earlier = self.steps.last().map_or(0, |last| last.statistics.end);
+        let own = if step.op == Op::BatchNorm { 2 * step.channels() } else { 0 };
+        step.statistics = earlier..earlier + own;
         let first = self.parameters();
         step.parameters =
             first..arrays.iter().map(Array::elements).fold(first, usize::saturating_add);

@@ -36,6 +36,9 @@ pub struct Call<'a> {
     pub first: &'a [f32],
     /// In training, what each [`Op::Dropout`] multiplies the batch by, under its step's number.
     pub masks: Option<&'a [Vec<f32>]>,
+    /// If batch norms take the batch's statistics, the [running ones](super::Step::statistics) and
+    /// how many batches those have seen.
+    pub running: Option<(&'a [f32], u64)>,
     /// Whether every result is kept for a backward pass.
     pub keeps_all: bool,
 }
@@ -221,13 +224,15 @@ impl Pass {
                 softmax(y, step.channels());
             }
             Op::Norm(kind) => kind.forward(step.channels(), weights, input(0), y),
-            Op::BatchNorm => {
-                y.copy_from_slice(input(0));
-                if call.masks.is_some() {
-                    norm.standardize(step.channels(), y);
+            Op::BatchNorm => match call.running {
+                None => BatchNorm::apply(weights, input(0), y),
+                Some((all, batches)) => {
+                    let running = &all[step.statistics.clone()];
+                    let renorm =
+                        step.renorm.map(|own| (own, own.corrects(batches).then_some(running)));
+                    norm.forward(renorm, weights, input(0), y);
                 }
-                BatchNorm::apply(weights, y);
-            }
+            },
             Op::Dropout { .. } => {
                 y.copy_from_slice(input(0));
                 call.mask(stage, rows).into_iter().for_each(|mask| scale(y, mask));

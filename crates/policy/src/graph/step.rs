@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tolman_kernels::{Cell, CellKind, Conv, Dense, Pool, PoolKind, RowNorm, Window};
+use tolman_kernels::{
+    Cell, CellKind, Conv, Dense, NORM_EPSILON, Pool, PoolKind, Renorm, RowNorm, Window,
+};
 
 use super::{Filters, Op, Shape};
 
@@ -26,6 +28,12 @@ pub struct Step {
     /// zero, which makes a layer without one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frozen: Vec<String>,
+    /// For a batch norm, constants with which it renormalises in training.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renorm: Option<Renorm>,
+    /// For a dense layer, whether training keeps each output's incoming weights at length 1.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unit_weights: bool,
     /// The shape of its first input.
     #[serde(skip)]
     pub reads: Shape,
@@ -41,6 +49,9 @@ pub struct Step {
     /// Where its state lies in the graph's memory.
     #[serde(skip)]
     pub memory: Range<usize>,
+    /// Where a batch norm's running means, and then its variances, lie among all of the graph's.
+    #[serde(skip)]
+    pub statistics: Range<usize>,
 }
 
 /// One array of a step's parameters.
@@ -92,12 +103,20 @@ impl Step {
             inputs: inputs.into(),
             tied: None,
             frozen: Vec::new(),
+            renorm: None,
+            unit_weights: false,
             reads: Shape::default(),
             shape: Shape::default(),
             parameters: 0..0,
             weights: 0..0,
             memory: 0..0,
+            statistics: 0..0,
         }
+    }
+
+    /// What a batch norm adds to the variance.
+    pub fn epsilon(&self) -> f32 {
+        self.renorm.map_or(NORM_EPSILON, |renorm| renorm.eps as f32)
     }
 
     /// The layer of a dense step.

@@ -9,6 +9,7 @@ from .cem import CEM
 from .cma_es import CMAES
 from .common.policies import Policy
 from .common.utils import get_system_info
+from .crossq import CrossQ
 from .ddpg import DDPG
 from .dqn import DQN
 from .her import HerReplayBuffer
@@ -16,6 +17,7 @@ from .npg import NPG
 from .ppo import PPO
 from .ppo_mask import MaskablePPO
 from .ppo_recurrent import RecurrentPPO
+from .pqn import PQN
 from .qrdqn import QRDQN
 from .reps import REPS
 from .sac import SAC
@@ -33,6 +35,7 @@ __all__ = [
     "DQN",
     "NPG",
     "PPO",
+    "PQN",
     "QRDQN",
     "REPS",
     "SAC",
@@ -40,6 +43,7 @@ __all__ = [
     "TEPPO",
     "TQC",
     "TRPO",
+    "CrossQ",
     "HerReplayBuffer",
     "MaskablePPO",
     "Policy",

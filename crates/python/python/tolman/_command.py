@@ -22,6 +22,11 @@ def _make_share(env_id: str, kwargs: dict[str, Any], first: int, last: int) -> V
 connect = _ray.connect
 
 
+def command() -> list[str]:
+    """What starts this command again. No file in the working directory may stand in for a module."""
+    return [sys.executable, "-P", "-m", "tolman"]
+
+
 def make_transport(
     env_id: str, is_built_in: bool, kwargs: dict[str, Any], cpus: float
 ) -> Transport:

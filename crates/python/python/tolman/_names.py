@@ -20,6 +20,7 @@ from typing import Any
 _ALGORITHMS = (
     "a2c",
     "ars",
+    "crossq",
     "ddpg",
     "dqn",
     "ppo",
@@ -41,6 +42,7 @@ _ALIASES = {
         "MultiInputActorCriticPolicy": "MultiInputPolicy",
     },
     "common.buffers": {"DictRolloutBuffer": "RolloutBuffer"},
+    "crossq.policies": {"CrossQPolicy": "MlpPolicy"},
     "common.utils": {
         "is_vectorized_box_observation is_vectorized_discrete_observation "
         "is_vectorized_multidiscrete_observation is_vectorized_multibinary_observation "
@@ -54,13 +56,11 @@ _ALIASES = {
 
 _NETWORKS = "the networks are in Rust; shape them with policy_kwargs, or a features_extractor_class"
 _LEARNER = "learning is in Rust; steer it with the model's arguments and with callbacks"
-_CROSSQ = "CrossQ is not implemented; use SAC or TQC"
 _STACKS = "use VecFrameStack"
 
 #: By module, what to use in place of each name.
 _MISSING_NAMES = {
     "": {
-        "CrossQ": _CROSSQ,
         "HER": "give an off-policy algorithm replay_buffer_class=HerReplayBuffer",
     },
     "common.base_class": {"maybe_make_env": "give the model an environment's id, or use gym.make"},
@@ -72,7 +72,7 @@ _MISSING_NAMES = {
     "common.policies": {"BaseModel ContinuousCritic": _NETWORKS},
     "common.torch_layers": {
         "MlpExtractor get_actor_critic_arch": _NETWORKS,
-        "BatchRenorm BatchRenorm1d": "use torch.nn.BatchNorm1d, or batch_norm in policy_kwargs",
+        "BatchRenorm BatchRenorm1d": "use torch.nn.BatchNorm1d, or batch_renorm in policy_kwargs",
     },
     "common.distributions": {
         "StateDependentNoiseDistribution TanhBijector": "give the model use_sde=True",
@@ -85,6 +85,7 @@ _MISSING_NAMES = {
         "conjugate_gradient_solver flat_grad": "the solver is in Rust; use TRPO or NPG",
     },
     "common.vec_env": {"StackedObservations": _STACKS},
+    "crossq.policies": {"Actor CrossQCritic LOG_STD_MAX LOG_STD_MIN": _NETWORKS},
     "dqn.policies": {"QNetwork": _NETWORKS},
     "qrdqn.policies": {"QuantileNetwork": _NETWORKS},
     "sac.policies": {"Actor LOG_STD_MAX LOG_STD_MIN": _NETWORKS},
@@ -104,7 +105,6 @@ _MISSING_MODULES = {
     "common.vec_env.patch_gym": "a model or a DummyVecEnv takes the environment as it is",
     "common.vec_env.stacked_observations": _STACKS,
     "common.vec_env.util": "use create_empty_array and concatenate of gymnasium.vector.utils",
-    "crossq": _CROSSQ,
 }
 
 

@@ -16,6 +16,11 @@ from .common.vec_env.vec_action_masks import OBSERVATION, bare_space
 CLASS, KWARGS = "features_extractor_class", "features_extractor_kwargs"
 
 _MEMORY_KEYS = ("lstm_hidden_size", "n_lstm_layers", "shared_lstm", "enable_critic_lstm")
+_RENORM_KEYS = {
+    "batch_norm_momentum": "momentum",
+    "batch_norm_eps": "eps",
+    "renorm_warmup_steps": "warmup_steps",
+}
 # The extractors that are built in, and the policy whose default each is.
 _POLICY_OF = {
     "FlattenExtractor": MlpPolicy,
@@ -71,6 +76,8 @@ def translated(kwargs: Any, settings: Settings, observations: Space[Any]) -> Set
         _take_features_dim(given, of_extractor)
     if "memory" in given or "memory" in present:
         _take_memory(given, present.get("memory", {}))
+    if settings["algo"] == "crossq":
+        _take_crossq(given, present)
     if isinstance(keys := given.get("critic_only_keys"), list | tuple):
         given["critic_only_keys"] = [_whole_path(key, observations) for key in keys]
     if isinstance(extractors := given.get("extractors"), list | tuple):
@@ -164,3 +171,19 @@ def _take_memory(given: Settings, present: Settings) -> None:
     if present.get("critic") == "none" and not own.get("enable_critic_lstm", True):
         memory["critic"] = "none"
     given["memory"] = {**present, **memory}
+
+
+def _take_crossq(given: Settings, present: Settings) -> None:
+    """In sb3-contrib's CrossQ, `batch_norm` is a renormalisation, and β₁ is 0.5 only by default."""
+    renorm = {ours: given.pop(name) for name, ours in _RENORM_KEYS.items() if name in given}
+    if not given.pop("batch_norm", True):
+        given["batch_renorm"] = False
+    elif renorm:
+        given["batch_renorm"] = as_dict("batch_renorm", present.get("batch_renorm")) | renorm
+    kind = given.get("optimizer_class", "adam")
+    is_adam = getattr(kind, "__name__", str(kind)).lower() in ("adam", "adamw")
+    if "optimizer_kwargs" in given:
+        usual = {"betas": [0.9, 0.999] if is_adam else False}
+        given["optimizer_kwargs"] = usual | as_dict("optimizer_kwargs", given["optimizer_kwargs"])
+    elif not is_adam:
+        given["optimizer_kwargs"] = False

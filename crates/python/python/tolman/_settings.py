@@ -28,6 +28,7 @@ INITIAL = ("zero_policy", "init_std", "latent_std_init")
 MAX_COUNT = 2**63 - 1
 
 _TABLE_POINTS = 1001
+_OWN_NAMES = {"activation_fn": "activation", "dropout_rate": "critic_dropout"}
 
 # Arguments that we take with one value alone, and what to say of any other.
 _FIXED: dict[str, tuple[Any, str]] = {
@@ -80,7 +81,7 @@ def _put(
     entries = settings
     for key in table:
         entries = entries.setdefault(key, {})
-    name = "activation" if name == "activation_fn" else name
+    name = _OWN_NAMES.get(name, name)
     if name == "max_grad_norm" and value is None:
         value = math.inf
     functions.pop(name, None)

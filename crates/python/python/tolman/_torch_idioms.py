@@ -15,7 +15,8 @@ from ._tensor_order import in_sb3s_order, is_parameter
 from .common import distributions
 from .common.utils import obs_as_tensor
 
-_OFF_POLICY_ACTORS = ("sac", "tqc", "td3", "ddpg")
+_SOFT_ACTORS = ("sac", "tqc", "crossq", "droq")
+_OFF_POLICY_ACTORS = (*_SOFT_ACTORS, "td3", "ddpg")
 
 
 class IncompatibleKeys(NamedTuple):
@@ -168,7 +169,7 @@ class TorchIdioms(Asking, Weights):
     def _network(self, name: str) -> Network | None:
         algo = self._latest().algo
         if name == "q_net":
-            return Network(self, name, self._q_net) if algo == "dqn" else None
+            return Network(self, name, self._q_net) if algo in ("dqn", "pqn") else None
         forward = self._act if name == "actor" else self._critic
         return Network(self, name, forward) if algo in _OFF_POLICY_ACTORS else None
 
@@ -245,7 +246,7 @@ class TorchIdioms(Asking, Weights):
         return _tensor(values, -1, values.shape[-1])
 
     def _act(self, obs: Any, deterministic: bool = False) -> Any:
-        if self._latest().algo in ("sac", "tqc"):
+        if self._latest().algo in _SOFT_ACTORS:
             return self.get_distribution(obs).get_actions(deterministic)
         means = self.means(to_numpy(obs), normalized=True)
         return _tensor(means, -1, means.shape[-1]).tanh()

@@ -20,7 +20,9 @@ impl Algo {
 
     /// The default settings of a name, in any letter case.
     pub fn named(name: &str) -> Result<Self> {
-        Self::find(name).ok_or_else(|| Error::Setting(unknown("algorithm", name, Self::names())))
+        Self::find(name).ok_or_else(|| {
+            Error::Setting(unknown("algorithm", name, Self::names().chain([super::AUTO])))
+        })
     }
 
     fn find(name: &str) -> Option<Self> {

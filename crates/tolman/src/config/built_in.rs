@@ -94,6 +94,9 @@ built_in! {
         "qrdqn": qrdqn, "qrdqn.toml";
         "rainbow": rainbow, "rainbow.toml";
     }
+    Pqn [learning_rate] {
+        "pqn": default, "pqn.toml";
+    }
     Td3 [learning_rate, critic_learning_rate, replay.beta] {
         "ddpg": ddpg, "td3.toml";
         "td3": default, "td3.toml";
@@ -101,6 +104,8 @@ built_in! {
     Sac [learning_rate, critic_learning_rate, replay.beta] {
         "sac": default, "sac.toml";
         "tqc": tqc, "sac.toml", "tqc.toml";
+        "crossq": crossq;
+        "droq": droq;
     }
     Cem [extra_std] {
         "cem": default, "cem.toml";

@@ -112,6 +112,10 @@ impl RunFile {
         if let Some(eval @ Value::Boolean(true)) = table.get_mut("eval") {
             *eval = Table::new().into();
         }
+        let renorm = table.get_mut("policy").and_then(|table| table.get_mut("batch_renorm"));
+        if let Some(renorm @ Value::Boolean(true)) = renorm {
+            *renorm = Table::new().into();
+        }
         if let Some(count @ (Value::Integer(_) | Value::Float(_))) = table.get_mut("workers") {
             *count = Table::from_iter([("count".into(), count.clone())]).into();
         }
@@ -161,12 +165,13 @@ impl RunFile {
     }
 
     /// Checks every key and type, and fills in the defaults.
-    pub fn resolve(self) -> Result<RunConfig> {
+    pub fn resolve(mut self) -> Result<RunConfig> {
         if self.0.contains_key(TUNE) {
             return Err(Error::Setting(format!(
                 "a file with [{TUNE}] describes many runs: give it to `tolman tune`"
             )));
         }
+        self.follow_recipe(None)?;
         if let Some(name) = self.0.get("algo").and_then(Value::as_str) {
             let top = keys_of::<Keys>(&[]).expect("it is a struct");
             let sections = [vec![("", top.to_vec())], Algo::named(name)?.sections()];

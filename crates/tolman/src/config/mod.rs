@@ -2,6 +2,7 @@
 
 mod algo;
 mod any_algorithm;
+mod auto;
 mod built_in;
 mod decode;
 mod env;
@@ -19,6 +20,7 @@ mod zoo;
 
 use std::path::Path;
 
+pub use auto::AUTO;
 pub use built_in::Algo;
 pub use env::{EnvConfig, EnvSource};
 use file::RUN_LABEL;

@@ -5,11 +5,12 @@ use toml::{Table, Value};
 use crate::{Error, Result};
 
 /// Keys that have two names. Setting one replaces the other.
-const SYNONYMS: [[&str; 2]; 5] = [
+const SYNONYMS: [[&str; 2]; 6] = [
     ["activation", "activation_fn"],
     ["obs", "norm_obs"],
     ["reward", "norm_reward"],
     ["vf", "qf"],
+    ["critic_dropout", "dropout_rate"],
     ["critic_learning_rate", "qf_learning_rate"],
 ];
 

@@ -57,6 +57,15 @@ impl RunConfig {
                 ["policy.dropout", "policy.layer_norm", "policy.rms_norm", "policy.batch_norm"];
             warn_of(&keys, "without hidden layers, which policy.net_arch gives");
         }
+        if get("policy.n_atoms").is_none() {
+            warn_of(&["policy.v_min", "policy.v_max"], "without policy.n_atoms");
+        }
+        if matches!(&self.algo, Algo::Sac(sac) if !sac.policy.target_critics) {
+            warn_of(
+                &["params.tau", "params.target_update_interval"],
+                "without policy.target_critics",
+            );
+        }
         if self.algo.name() == "npg" {
             warn_of(&["params.line_search_shrinking_factor"], "without a line search");
         }

@@ -78,7 +78,7 @@ pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights>
     for step in graph.steps().iter().filter(|step| step.op == Op::BatchNorm) {
         let all = |value| vec![value; step.channels()];
         arrays.extend(
-            [("mean", 0.0), ("var", 1.0 - 1e-5)]
+            [("mean", 0.0), ("var", 1.0 - step.epsilon())]
                 .map(|(array, value)| (format!("{}.{array}", step.name), all(value))),
         );
     }

@@ -39,7 +39,7 @@ fn is_runs_name(name: &str) -> bool {
         || name.starts_with(EVENTS_PREFIX)
 }
 
-fn holds_run(folder: &Path) -> bool {
+pub(super) fn holds_run(folder: &Path) -> bool {
     [RUN_FILE, CHECKPOINT].iter().any(|name| folder.join(name).is_file())
 }
 
@@ -55,12 +55,8 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// Takes `out`, unless it holds a run, or else the next free folder under `runs`.
-    pub fn create(out: Option<&Path>, config: &RunConfig) -> Result<Self> {
-        let Some(path) = out else {
-            let name = format!("{}-{}", config.algo.name(), config.env.name());
-            return Self::lock(&create_numbered_folder(Path::new("runs"), &name)?);
-        };
+    /// Takes a folder, unless it holds a run.
+    pub fn create(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).map_err(Error::io("create the folder", path))?;
         // Once to leave a stranger's folder untouched, and again in case another run just began.
         expect_no_run(path)?;
@@ -109,7 +105,13 @@ impl Folder {
     }
 }
 
-fn expect_no_run(path: &Path) -> Result<()> {
+/// Creates the next free folder under `runs`.
+pub(super) fn next_free(config: &RunConfig) -> Result<PathBuf> {
+    let name = format!("{}-{}", config.algo.name(), config.env.name());
+    Ok(create_numbered_folder(Path::new("runs"), &name)?)
+}
+
+pub(super) fn expect_no_run(path: &Path) -> Result<()> {
     let unreadable = Error::io("read the folder", path);
     for entry in fs::read_dir(path).map_err(&unreadable)? {
         let name = entry.map_err(&unreadable)?.file_name();

@@ -1,4 +1,8 @@
-use tolman_log::{CsvWriter, Metrics, MonitorWriter, Start, TensorBoardWriter, Writer};
+use std::fs::File;
+
+use tolman_log::{
+    CsvWriter, Metrics, MonitorWriter, Sheet, Start, TIME_KEY, TensorBoardWriter, Writer,
+};
 use tolman_train::Agent;
 use toml::Value;
 
@@ -12,6 +16,7 @@ pub(super) fn log_to_folder(agent: &mut Agent, folder: &Folder, config: &RunConf
     let steps = Start::KeepUpTo(agent.steps());
     let episodes = Start::KeepUpTo(episodes);
     agent.log_to(CsvWriter::open(folder.file(PROGRESS), steps)?);
+    agent.count_time_from(logged_seconds(folder).unwrap_or(0.0));
     agent.log_episodes_to(MonitorWriter::open(
         folder.file(MONITOR),
         Some(config.env.name()),
@@ -29,6 +34,12 @@ pub(super) fn log_to_folder(agent: &mut Agent, folder: &Folder, config: &RunConf
     }
     agent.log_to(events);
     Ok(())
+}
+
+/// The time of the log's last row. It is no reason to refuse a run that someone took it out.
+fn logged_seconds(folder: &Folder) -> Option<f64> {
+    let sheet = File::open(folder.file(PROGRESS)).and_then(Sheet::read).ok()?;
+    Some(sheet.series(TIME_KEY).ok()?.last()?.1).filter(|seconds| seconds.is_finite())
 }
 
 fn hyper_parameters(config: &RunConfig) -> Result<Metrics> {

@@ -6,6 +6,7 @@ mod folder;
 mod logs;
 mod options;
 mod resume;
+mod seeds;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -13,11 +14,12 @@ use std::time::Instant;
 
 use callbacks::{Callbacks, checkpoint};
 use display::Display;
-use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE};
+use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE, next_free};
 pub use folder::{checkpoint_path, is_run_file, policy_path};
 use logs::log_to_folder;
 pub use options::{RunOptions, WorkerSource};
 use resume::{configs_in, expect_nothing_to_lose, load};
+pub use seeds::Seeds;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
 use tolman_train::{Interrupt, Trainer};
 
@@ -71,12 +73,24 @@ impl Run {
         out: Option<&Path>,
         options: &RunOptions,
     ) -> Result<Self> {
+        Self::create_in(first, config, options, |config| {
+            out.map_or_else(|| next_free(config), |path| Ok(path.into()))
+        })
+    }
+
+    /// `place` is asked for the folder once the settings have proved valid.
+    fn create_in(
+        first: Option<&Pretrained>,
+        config: RunConfig,
+        options: &RunOptions,
+        place: impl FnOnce(&RunConfig) -> Result<PathBuf>,
+    ) -> Result<Self> {
         let config = config.with_workers(options.workers).seeded()?;
         let mut trainer = config.trainer_on(options.training_envs(&config)?, options.device)?;
         first.iter().try_for_each(|first| first.give_to(trainer.agent_mut()))?;
         let mut trainer = options.with_any_workers(trainer, &config)?;
         let callbacks = Callbacks::new(&config, options)?;
-        let folder = Folder::create(out, &config)?;
+        let folder = Folder::create(&place(&config)?)?;
         // With a run file alone, resuming would start from fresh weights.
         first.iter().try_for_each(|_| trainer.save(folder.file(CHECKPOINT)))?;
         folder.write_run_file(&config)?;

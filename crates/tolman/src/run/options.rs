@@ -45,7 +45,8 @@ impl RunOptions {
         env.drawing().vector_on(1, 1, self.env_source.as_deref())
     }
 
-    pub(super) fn threads(&self) -> usize {
+    /// The most threads that a run may use.
+    pub fn threads(&self) -> usize {
         self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }
 

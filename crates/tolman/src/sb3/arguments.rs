@@ -12,6 +12,10 @@ pub fn policy_defaults(name: &str, algo: &str, encoder: Option<&str>) -> Result<
     match name.replace("Lstm", "").as_str() {
         "MlpPolicy" | "MultiInputPolicy" => {}
         "LinearPolicy" => table = toml! { net_arch = [] with_bias = false squash_output = false },
+        // As in SBX, whose AdamW decays less than PyTorch's.
+        "SimbaPolicy" => {
+            table = toml! { simba = true optimizer_class = "adamw" optimizer_kwargs.weight_decay = 1e-4 };
+        }
         "CnnPolicy" => {
             let encoder = encoder.unwrap_or("nature");
             table.insert("encoder".into(), encoder.into());

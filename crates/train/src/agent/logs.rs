@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 use tolman_env::Episode;
-use tolman_log::{Metrics, MonitorWriter, Writer, rate};
+use tolman_log::{Metrics, MonitorWriter, TIME_KEY, Writer, rate};
 
 use super::Agent;
 use crate::{Result, Scores};
@@ -17,6 +17,8 @@ pub(super) struct Logs {
     pub saved_episodes: Option<u64>,
     /// When this process began to train, and at which step.
     started: Option<(Instant, u64)>,
+    /// How long earlier processes trained.
+    earlier_seconds: f64,
 }
 
 impl Logs {
@@ -25,7 +27,7 @@ impl Logs {
     }
 
     pub fn stop_clock(&mut self) {
-        self.started = None;
+        (self.started, self.earlier_seconds) = (None, 0.0);
     }
 
     fn elapsed(&self) -> Duration {
@@ -47,6 +49,12 @@ impl Agent {
     /// Sends each row of metrics to this writer too. An agent with no writer is silent.
     pub fn log_to(&mut self, writer: impl Writer + 'static) {
         self.logs.writers.push(Box::new(writer));
+    }
+
+    /// Makes the logged time count on from the seconds for which a resumed run has trained.
+    /// Checkpoints do not keep them, so that equal runs save equal bytes.
+    pub fn count_time_from(&mut self, seconds: f64) {
+        self.logs.earlier_seconds = seconds;
     }
 
     /// Sends each finished episode to this file.
@@ -106,7 +114,8 @@ impl Agent {
         let elapsed = logs.elapsed();
         let first_step = logs.started.map_or(steps, |(_, step)| step);
         logs.row.record("time/fps", rate(steps - first_step, elapsed) as u64);
-        logs.row.record("time/time_elapsed", elapsed.as_secs());
+        let seconds = logs.earlier_seconds + elapsed.as_secs_f64();
+        logs.row.record(TIME_KEY, (seconds * 1e3).round() / 1e3);
         let written = logs.writers.iter_mut().try_for_each(|writer| writer.write(steps, &logs.row));
         logs.row.clear();
         Ok(written?)

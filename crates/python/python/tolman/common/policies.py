@@ -297,6 +297,10 @@ class LinearPolicy(MlpPolicy):
     """One matrix from observations to actions, for a search. The same as "LinearPolicy"."""
 
 
+class SimbaPolicy(MlpPolicy):
+    """A residual block for each width of `net_arch`, as in SBX. The same as "SimbaPolicy"."""
+
+
 class CnnPolicy(Policy):
     """The Nature CNN on an image. The same as "CnnPolicy"."""
 

@@ -8,9 +8,9 @@ from ..buffers import ReplayBuffer
 from ..common.noise import ActionNoise
 from ..common.off_policy_algorithm import OffPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy, SimbaPolicy
 
-__all__ = ["SAC", "CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["SAC", "CnnPolicy", "MlpPolicy", "MultiInputPolicy", "SimbaPolicy"]
 
 
 class SAC(OffPolicyAlgorithm):
@@ -20,7 +20,8 @@ class SAC(OffPolicyAlgorithm):
     `policy_kwargs` also takes the keys of a run file's `[policy]`.
     """
 
-    _names = ("sac", "tqc")
+    _names = ("sac", "tqc", "crossq", "droq")
+    _policies = (*OffPolicyAlgorithm._policies, SimbaPolicy)
     _lacks = ("top_quantiles_to_drop_per_net",)
 
     def __init__(
@@ -54,6 +55,7 @@ class SAC(OffPolicyAlgorithm):
         device: str = "auto",
         *,
         critic_learning_rate: Schedule | None = DEFAULT,
+        policy_delay: int = DEFAULT,
         **settings: Any,
     ) -> None:
         self._create(locals())

@@ -8,9 +8,9 @@ from ..buffers import ReplayBuffer
 from ..common.noise import ActionNoise
 from ..common.off_policy_algorithm import OffPolicyAlgorithm
 from ..common.type_aliases import GymEnv
-from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy
+from .policies import CnnPolicy, MlpPolicy, MultiInputPolicy, SimbaPolicy
 
-__all__ = ["TQC", "CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["TQC", "CnnPolicy", "MlpPolicy", "MultiInputPolicy", "SimbaPolicy"]
 
 
 class TQC(OffPolicyAlgorithm):
@@ -21,6 +21,7 @@ class TQC(OffPolicyAlgorithm):
     """
 
     _names = ("tqc",)
+    _policies = (*OffPolicyAlgorithm._policies, SimbaPolicy)
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class TQC(OffPolicyAlgorithm):
         device: str = "auto",
         *,
         critic_learning_rate: Schedule | None = DEFAULT,
+        policy_delay: int = DEFAULT,
         **settings: Any,
     ) -> None:
         self._create(locals())

@@ -1,5 +1,5 @@
 """The policies that this algorithm takes."""
 
-from ..common.policies import CnnPolicy, MlpPolicy, MultiInputPolicy
+from ..common.policies import CnnPolicy, MlpPolicy, MultiInputPolicy, SimbaPolicy
 
-__all__ = ["CnnPolicy", "MlpPolicy", "MultiInputPolicy"]
+__all__ = ["CnnPolicy", "MlpPolicy", "MultiInputPolicy", "SimbaPolicy"]

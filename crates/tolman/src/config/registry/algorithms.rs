@@ -58,7 +58,11 @@ where
         return Err(ALGORITHMS.refusal(name, "that name is not among its NAMES"));
     }
     check_fits_run_file(&defaults).map_err(|why| ALGORITHMS.refusal(name, &why.to_string()))?;
-    ALGORITHMS.add(name, Registered(Box::new(defaults)), NAMED.iter().map(|named| named.name))
+    ALGORITHMS.add(
+        name,
+        Registered(Box::new(defaults)),
+        NAMED.iter().map(|named| named.name).chain([crate::AUTO]),
+    )
 }
 
 /// Refuses settings with which a run could start, but could not be read back and resumed.

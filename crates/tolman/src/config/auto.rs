@@ -1,0 +1,55 @@
+//! `algo = "auto"`: a recipe that does well untuned, chosen by the environment's spaces.
+
+use tolman_env::VecEnv;
+use tolman_spaces::Space;
+use toml::{Table, Value};
+
+use super::decode::decode;
+use super::env::KWARGS;
+use super::names::overlay_defaults;
+use super::tidy::into_table;
+use super::{EnvConfig, EnvSource, RunFile};
+use crate::Result;
+
+/// The name that stands for a recipe, in place of an algorithm's.
+pub const AUTO: &str = "auto";
+
+impl RunFile {
+    /// If its algorithm is `auto`, fills in whatever it does not set from the recipe for its
+    /// environment, of which one is made to learn its spaces. [`resolve`](Self::resolve) does this
+    /// without a `source`.
+    pub fn follow_recipe(&mut self, source: Option<&dyn EnvSource>) -> Result<()> {
+        let name = |key| self.0.get(key).and_then(Value::as_str).map(str::trim);
+        let (Some(algo), Some(env)) = (name("algo"), name("env")) else { return Ok(()) };
+        if !algo.eq_ignore_ascii_case(AUTO) {
+            return Ok(());
+        }
+        let kwargs = self.0.get(KWARGS).map(|kwargs| decode(kwargs.clone(), KWARGS)).transpose()?;
+        let envs = EnvConfig::with_kwargs(env.into(), kwargs).vector_on(1, 1, source)?;
+        let mut recipe = match kind_of(&*envs) {
+            Some(kind) => {
+                let text = include_str!("../../presets/auto.toml");
+                let mut all: Table = text.parse().expect("the recipes are valid TOML");
+                into_table(all.remove(kind).expect("each kind has its recipe"))
+            }
+            None => Self::preset("ppo", env).0,
+        };
+        self.0.remove("algo");
+        overlay_defaults(&mut recipe, std::mem::take(&mut self.0));
+        self.0 = recipe;
+        Ok(())
+    }
+}
+
+/// The table of the recipe for such environments. Neither was made for images, or for continuous
+/// actions that have no bounds or come with choices.
+fn kind_of(envs: &dyn VecEnv) -> Option<&'static str> {
+    let actions = || envs.action_layout().leaves().iter();
+    if envs.observation_layout().widths().bytes > 0 {
+        None
+    } else if actions().all(|leaf| matches!(leaf.space, Space::Box(_)) && leaf.is_bounded()) {
+        Some("continuous")
+    } else {
+        actions().all(|leaf| !matches!(leaf.space, Space::Box(_))).then_some("discrete")
+    }
+}
