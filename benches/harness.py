@@ -18,11 +18,12 @@ def build_tolman() -> str:
     return str(next(path for line in lines if (path := json.loads(line).get("executable"))))
 
 
-def install_tolman() -> None:
-    """Builds the Python package and installs it beside the peers."""
+def install_tolman() -> Path:
+    """Builds the Python package, installs it beside the peers, and returns its command."""
     subprocess.check_call(
         [sys.executable, "-m", "pip", "install", "--quiet", ROOT], stdout=sys.stderr
     )
+    return Path(sys.executable).with_name("tolman")
 
 
 def run(*command: object) -> dict[str, Any]:

@@ -7,13 +7,14 @@ our seeds lose more often than chance explains.
 
 import argparse
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from pathlib import Path
 from threading import Lock
 
 from harness import ROOT, build_tolman, print_row
-from summaries import FEWEST_SEEDS, chance_of_better, draw_curves, interval
+from seeds import FEWEST_SEEDS, compare, describe
+from summaries import chance_of_better, draw_curves
 from trials import Preset, Shelf, presets, with_sb3, with_tolman
 
 SEEDS = 10
@@ -21,13 +22,12 @@ CORES = os.cpu_count() or 1
 
 
 def run_tolman(tolman: str, shelf: Shelf) -> None:
-    def one(preset: Preset, seed: int) -> None:
-        if seed not in shelf.of(preset):
-            shelf.put(preset, seed, with_tolman(tolman, preset, seed))
-
-    with ThreadPoolExecutor(CORES) as pool:
-        for future in [pool.submit(one, *pair) for pair in product(presets(), range(SEEDS))]:
-            future.result()
+    for preset in presets():
+        if len(shelf.of(preset)) < SEEDS:
+            out = shelf.folder / preset.name
+            for seed, trial in enumerate(with_tolman(tolman, preset, SEEDS, out)):
+                shelf.put(preset, seed, trial)
+            shutil.rmtree(out)
 
 
 def run_sb3(shelf: Shelf, minutes: float) -> None:
@@ -66,13 +66,7 @@ def run_sb3(shelf: Shelf, minutes: float) -> None:
             future.result()
 
 
-def describe(scores: list[float]) -> str:
-    if len(scores) < FEWEST_SEEDS:
-        return " and ".join(f"{score:.1f}" for score in scores)
-    return "{:.1f} ({:.1f} to {:.1f})".format(*interval(scores))
-
-
-def print_table(ours: Shelf, theirs: Shelf) -> list[str]:
+def print_table(tolman: str, ours: Shelf, theirs: Shelf) -> list[str]:
     """Returns where Tolman is worse: on some presets, or over all of them."""
     print_row("Preset", "Steps", "Tolman", "SB3", "SB3's seeds")
     print_row("---", *["--:"] * 4)
@@ -81,8 +75,9 @@ def print_table(ours: Shelf, theirs: Shelf) -> list[str]:
         own, peer = ([trial.score for trial in one.of(preset).values()] for one in (ours, theirs))
         pairs.append((own, peer))
         steps = f"{preset.settings['steps']:,}"
-        print_row(f"`{preset.name}`", steps, describe(own), describe(peer), len(peer))
-        if len(peer) >= FEWEST_SEEDS and interval(own).high < interval(peer).low:
+        mine, other = compare(tolman, own, peer)
+        print_row(f"`{preset.name}`", steps, describe(mine), describe(other), len(peer))
+        if len(peer) >= FEWEST_SEEDS and mine["high"] < other["low"]:
             below.append(preset.name)
     chance = chance_of_better(pairs)
     print(f"\nA seed of ours beats one of SB3's {chance.mean:.0%} of the time.")
@@ -102,10 +97,11 @@ def main() -> None:
     args = parser.parse_args()
 
     ours, theirs = Shelf(args.runs / "tolman"), Shelf(args.runs / "sb3")
-    run_tolman(build_tolman(), ours)
+    tolman = build_tolman()
+    run_tolman(tolman, ours)
     run_sb3(theirs, args.minutes)
     draw_curves({"Tolman": ours, "SB3": theirs}, ROOT / "docs/images/results.svg")
-    if below := print_table(ours, theirs):
+    if below := print_table(tolman, ours, theirs):
         raise SystemExit(f"below SB3: {', '.join(below)}")
 
 

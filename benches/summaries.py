@@ -1,4 +1,4 @@
-"""Sums up seeds: interquartile means, their bootstrap intervals, and learning curves."""
+"""Sums up many presets at once: the chance of beating a peer, and learning curves."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,10 +8,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from scipy.stats import rankdata, trim_mean
+from seeds import FEWEST_SEEDS
 from trials import Shelf, Trial, presets
 
-#: Fewer seeds than this give no interval worth the name.
-FEWEST_SEEDS = 3
 RESAMPLES = 10_000
 POINTS = 40
 COLUMNS = 4
@@ -80,6 +79,10 @@ def draw_curves(shelves: dict[str, Shelf], file: Path) -> None:
     cells[len(chosen)].legend(*cells[0].get_legend_handles_labels(), loc="center")
     figure.supxlabel("Steps")
     figure.supylabel("Return of training episodes")
-    # Text stays text, and the same runs give the same bytes.
+    save_svg(figure, file)
+
+
+def save_svg(figure: Figure, file: Path) -> None:
+    """Text stays text, and the same runs give the same bytes."""
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
         figure.savefig(file, metadata={"Date": None})

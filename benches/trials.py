@@ -1,4 +1,4 @@
-"""Trains and scores one classic-control preset with one seed, in Tolman or Stable-Baselines3."""
+"""Trains and scores seeds of one classic-control preset, in Tolman or Stable-Baselines3."""
 
 import csv
 import json
@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import seeds
 import tomli_w
 from harness import ROOT, run
 
@@ -45,14 +46,16 @@ def presets() -> list[Preset]:
     return found
 
 
-def with_tolman(tolman: str, preset: Preset, seed: int) -> Trial:
-    settings = preset.settings
-    with tempfile.TemporaryDirectory() as out:
-        options = ["--steps", settings["steps"], "--seed", seed, "--threads", 1, "--out", out]
-        trained = run(tolman, "train", *preset.name.split(), *options, "--quiet", "--json")
-        policy = Path(out, "best.tolman" if "eval" in settings else "policy.tolman")
-        options = ["--episodes", EPISODES, "--seed", 10_000 + seed, "--json"]
-        return _trial(trained | run(tolman, "eval", policy, *options), Path(out, "monitor.csv"))
+def with_tolman(tolman: str, preset: Preset, count: int, out: Path) -> list[Trial]:
+    """Trains `count` seeds side by side. A run that was stopped goes on from `out`."""
+    arguments = [*preset.name.split(), "--steps", preset.settings["steps"]]
+    policy = "best.tolman" if "eval" in preset.settings else "policy.tolman"
+    trials = []
+    for seed, result in enumerate(seeds.train(tolman, arguments, count, out)):
+        folder = out / f"seed_{seed}"
+        result["mean_return"] = seeds.score(tolman, folder / policy, seed, EPISODES)
+        trials.append(_trial(result, folder / "monitor.csv"))
+    return trials
 
 
 def with_sb3(preset: Preset, seed: int) -> Trial:

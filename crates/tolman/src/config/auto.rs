@@ -30,7 +30,7 @@ impl RunFile {
             Some(kind) => {
                 let text = include_str!("../../presets/auto.toml");
                 let mut all: Table = text.parse().expect("the recipes are valid TOML");
-                into_table(all.remove(kind).expect("each kind has its recipe"))
+                Self::new(into_table(all.remove(kind).expect("each kind has its recipe"))).0
             }
             None => Self::preset("ppo", env).0,
         };

@@ -104,7 +104,7 @@ impl RunFile {
         policy.origin().labels.get(RUN_LABEL).map(|text| Self::parse(text)).transpose()
     }
 
-    fn new(mut table: Table) -> Self {
+    pub(super) fn new(mut table: Table) -> Self {
         if let Some(&Value::Boolean(on)) = table.get("normalize") {
             table["normalize"] =
                 Table::from_iter([("obs".into(), on.into()), ("reward".into(), on.into())]).into();

@@ -40,6 +40,7 @@ pub(super) fn find(algo: &str, env: &str) -> Option<&'static Table> {
     // EnvPool's tasks are Gymnasium's, and so are their presets.
     let env = bare(env.trim()).trim_start_matches("envpool:");
     let found =
-        PRESETS.iter().find(|(name, envs, _)| name.eq_ignore_ascii_case(algo) && covers(envs, env));
-    found.map(|(.., table)| table)
+        PRESETS.iter().filter(|(own, envs, _)| own.eq_ignore_ascii_case(algo) && covers(envs, env));
+    // A preset that names the environment goes before a pattern.
+    found.min_by_key(|(_, envs, _)| envs.contains('*')).map(|(.., table)| table)
 }

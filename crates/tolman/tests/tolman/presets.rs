@@ -81,6 +81,36 @@ fn a2c_learns_the_cart_pole() {
 }
 
 #[test]
+fn pqn_balances_the_cart_pole() {
+    assert!(score("pqn", "CartPole-v1", 300_000) >= 475.0);
+}
+
+#[test]
+fn auto_swings_the_acrobot_and_the_pendulum_up() {
+    // Random play scores about −500 and −1,200.
+    assert!(score("auto", "Acrobot-v1", 100_000) >= -110.0);
+    assert!(score("auto", "Pendulum-v1", 40_000) >= -300.0);
+}
+
+#[test]
+fn a_preset_that_names_its_environment_goes_before_a_pattern() {
+    let steps = |env| RunConfig::preset("pqn", env).unwrap().steps;
+    assert_eq!([steps("CartPole-v1"), steps("Acrobot-v1")], [300_000, 500_000]);
+}
+
+#[test]
+fn the_xqc_run_file_trains() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/xqc.toml");
+    let mut config = tolman::RunFile::read(file).unwrap().resolve().unwrap();
+    assert_eq!(config.warnings().unwrap(), [""; 0]);
+    (config.steps, config.seed) = (1010, Some(0));
+    let mut trainer = config.trainer().unwrap();
+    trainer.learn(&mut []).unwrap();
+    // Two for each step after the first thousand.
+    assert_eq!(trainer.agent().clock().updates, 20);
+}
+
+#[test]
 fn sac_with_hindsight_reaches_its_goals() {
     // A perfect policy needs about 11 steps, and one that never arrives scores −50.
     assert!(score("sac", "PointReach-v0", 8_000) >= -30.0);
