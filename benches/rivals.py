@@ -46,7 +46,7 @@ def unseen(tolman: Path) -> None:
             # A run file takes the defaults, where the command would take a preset.
             defaults = Path(root, "defaults.toml")
             defaults.write_text(tomli_w.dumps({"algo": algo, "env": env}))
-            ways = {"auto": ["auto", env], algo: ["--config", defaults]}
+            ways: dict[str, list[Any]] = {"auto": ["auto", env], algo: ["--config", defaults]}
             print_runs(tolman, {f"{name} {env}": way + limits for name, way in ways.items()}, 100)
 
 
