@@ -26,12 +26,14 @@ pub(crate) fn compare(args: &CompareArgs) -> Outcome {
 fn to_json(found: &Comparison, score: Option<f64>) -> Value {
     let group = |group: &Group| {
         let arrivals = group.arrivals.as_ref();
+        let [low, high] =
+            group.interval.map(|end| (group.scores.len() >= FEWEST_SEEDS).then_some(end));
         json!({
             "name": group.name,
             "seeds": group.scores.len(),
             "iqm": group.iqm,
-            "low": group.interval[0],
-            "high": group.interval[1],
+            "low": low,
+            "high": high,
             "scores": group.scores,
             "steps": group.steps,
             "beats": Vec::from_iter(chances(group, &found.groups)),

@@ -99,7 +99,7 @@ pub(crate) fn train_all(
 
     let (sender, reports) = mpsc::channel();
     let (mut started, mut running) = (0, 0);
-    let mut failed = Vec::new();
+    let (mut failed, mut refused) = (Vec::new(), 0);
     loop {
         if signals.status().is_some() {
             // A seed saves and ends when its input does, which is also so if this process is killed.
@@ -131,6 +131,7 @@ pub(crate) fn train_all(
                     tell(format!("{folder} has ended at step {}.", seed.steps));
                 } else if !was_stopped {
                     failed.push(format!("{folder} ({status})"));
+                    refused += usize::from(status.code() == Some(2));
                 }
             }
             Err(_) => {}
@@ -140,6 +141,9 @@ pub(crate) fn train_all(
     bar.iter().for_each(ProgressBar::finish);
     signals.stand_down();
 
+    if refused == all.len() {
+        return Err(Failure::refused("no seed could go on"));
+    }
     let again = format!("Continue with: tolman resume {:?}", seeds.folder);
     if !failed.is_empty() {
         return Err(Failure::failed(format!(
@@ -155,8 +159,11 @@ pub(crate) fn train_all(
         )?;
     } else if !quiet && signals.status().is_some() {
         print(format_args!("Interrupted and saved. {again}"))?;
-    } else if let (false, Ok(found)) = (quiet, tolman_plot::compare(&seeds.runs, None, None)) {
-        print(crate::compare::to_text(&found, None, false))?;
+    } else if !quiet {
+        match tolman_plot::compare(&seeds.runs, None, None) {
+            Ok(found) => print(crate::compare::to_text(&found, None, false))?,
+            Err(reason) => print(format_args!("There is no score: {reason}"))?,
+        };
     }
     Ok(signals.status().unwrap_or(0))
 }

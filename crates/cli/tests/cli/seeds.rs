@@ -13,6 +13,7 @@ fn seeds_end_as_lone_runs_do_and_resume_together() {
     let first = shell.json(&format!("{line} --steps 150 --seed 7 --seeds 3 --threads 2 --out all"));
     assert_eq!((&first["finished"], &first["runs"][2]["steps"]), (&json!(true), &json!(150)));
     shell.json("resume all --steps 300");
+    shell.assert_fails("resume all --steps 10", 2, "already taken");
     let policies = [7, 8, 9].map(|seed| {
         shell.json(&format!("{line} --steps 150 --seed {seed} --out {seed}"));
         shell.json(&format!("resume {seed} --steps 300"));
@@ -47,6 +48,18 @@ fn seeds_that_cannot_be_trained_leave_nothing() {
         shell.assert_fails(&format!("{TRAIN} {more}"), 2, message);
     }
     assert!(!shell.path("runs").exists() && !shell.path("taken/seed_0").exists());
+}
+
+#[test]
+fn runs_from_other_weights_are_a_group_of_their_own() {
+    let shell = Shell::new();
+    shell.json(&format!("{TRAIN} --seed 0 --seeds 2 --out fresh"));
+    shell.json(&format!("{TRAIN} --seed 2 --seeds 2 --init fresh/seed_0 --out warm"));
+    let groups = &shell.json("compare fresh warm")["groups"];
+    assert_eq!([&groups[0]["seeds"], &groups[1]["seeds"]], [2, 2]);
+    assert!(groups[1]["name"].as_str().unwrap().contains("init=fresh/seed_0"));
+    // Two seeds give no interval.
+    assert!(groups[0]["low"].is_null());
 }
 
 #[test]
@@ -85,14 +98,20 @@ fn a_comparison_says_the_same_in_each_form() {
 fn auto_follows_the_spaces_and_yields_to_what_is_set() {
     let shell = Shell::new();
     let recipes: toml::Table = include_str!("../../../tolman/presets/auto.toml").parse().unwrap();
-    for (env, kind) in [("Pendulum-v1", "continuous"), ("Acrobot-v1", "discrete")] {
-        shell.json(&format!("train auto {env} --steps 64 --set params.gamma=0.5 --out {kind}"));
-        let text = String::from_utf8(shell.read(&format!("{kind}/run.toml"))).unwrap();
+    for (env, kind) in
+        [("Pendulum-v1", "continuous"), ("Acrobot-v1", "discrete"), ("ConnectFour-v0", "discrete")]
+    {
+        shell.json(&format!("train auto {env} --steps 64 --set params.gamma=0.5 --out {env}"));
+        let text = String::from_utf8(shell.read(&format!("{env}/run.toml"))).unwrap();
         let (run, recipe): (toml::Table, _) = (text.parse().unwrap(), &recipes[kind]);
         assert_eq!([&run["algo"], &run["n_envs"]], [&recipe["algo"], &recipe["n_envs"]]);
         assert_eq!(run["params"]["batch_size"], recipe["params"]["batch_size"]);
+        assert_eq!(run["params"]["n_steps"], recipe["params"]["n_steps"]);
         assert_eq!(run["params"]["gamma"].as_float(), Some(0.5));
-        shell.json(&format!("resume {kind} --steps 128"));
+        shell.json(&format!("resume {env} --steps 1024"));
     }
+    shell.json("train auto Pendulum-v1 --steps 4 --set policy.net_arch.pi=[8] --out narrow");
+    let run: toml::Table = str::from_utf8(&shell.read("narrow/run.toml")).unwrap().parse().unwrap();
+    assert_eq!(run["policy"]["net_arch"]["vf"], recipes["continuous"]["policy"]["net_arch"]);
     shell.assert_fails("train auto Nowhere-v0", 2, "Nowhere-v0");
 }

@@ -45,8 +45,11 @@ pub(super) fn returns(folder: &Path) -> Result<Series> {
     if logged.finite().count() >= 2 {
         return Ok(logged);
     }
-    let rolling = rolling_returns(folder)?;
-    Ok(if rolling.points.is_empty() { logged } else { rolling })
+    let mut rolling = rolling_returns(folder)?;
+    let Some(&(last, _)) = rolling.points.last() else { return Ok(logged) };
+    // The episodes' lengths leave out the steps of those that are under way.
+    rolling.points.extend(logged.finite().filter(|&(step, _)| step > last));
+    Ok(rolling)
 }
 
 /// The episodes of all of a folder's monitor files, in the order in which they ended. Their times

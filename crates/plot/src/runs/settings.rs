@@ -8,6 +8,8 @@ use toml::{Table, Value};
 use crate::{Error, Result};
 
 pub(super) const RUN_FILE: &str = "run.toml";
+/// Names the weights that a run began with, unless they were fresh.
+const STARTED_FROM: &str = "started_from.txt";
 
 /// A run file but for its seed.
 #[derive(PartialEq)]
@@ -27,14 +29,14 @@ impl Settings {
     /// Also returns any seed. `None` if the folder has no run file.
     pub(super) fn read(folder: &Path) -> Result<Option<(Self, Option<String>)>> {
         let path = folder.join(RUN_FILE);
-        let text = match fs::read_to_string(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            other => other.map_err(|cause| Error::read(&path, cause))?,
-        };
+        let Some(text) = read_if_there(&path)? else { return Ok(None) };
         let mut table: Table = text.parse().map_err(|cause| Error::read(&path, cause))?;
         let seed = table.get("seed").map(brief);
         // When a run saves cannot change its results.
         table.retain(|key, _| key != "seed" && key != "checkpoint");
+        if let Some(source) = read_if_there(&folder.join(STARTED_FROM))? {
+            table.insert("init".into(), source.trim_end().into());
+        }
         let name = |key| {
             let name = table.get(key).and_then(Value::as_str);
             name.ok_or_else(|| Error::read(&path, format!("it names no `{key}`")))
@@ -50,6 +52,13 @@ impl Settings {
         let mut parts = vec![self.name.clone()];
         list_differences(&self.table, &others, "", &mut parts);
         parts.join(", ")
+    }
+}
+
+fn read_if_there(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some).map_err(|cause| Error::read(path, cause)),
     }
 }
 

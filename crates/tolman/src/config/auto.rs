@@ -1,12 +1,13 @@
 //! `algo = "auto"`: a recipe that does well untuned, chosen by the environment's spaces.
 
 use tolman_env::VecEnv;
-use tolman_spaces::Space;
+use tolman_spaces::transform::Preparer;
+use tolman_spaces::{Leaf, Space};
 use toml::{Table, Value};
 
 use super::decode::decode;
 use super::env::KWARGS;
-use super::names::overlay_defaults;
+use super::names::{overlay, overlay_defaults};
 use super::tidy::into_table;
 use super::{EnvConfig, EnvSource, RunFile};
 use crate::Result;
@@ -34,18 +35,36 @@ impl RunFile {
             }
             None => Self::preset("ppo", env).0,
         };
+        // Choices and bits have nothing to normalise.
+        let has_numbers = Preparer::new(envs.observation_layout(), 1)
+            .is_ok_and(|plain| plain.normalizing(1.0, 1e-8).is_ok());
+        if let (false, Some(Value::Table(normalize))) = (has_numbers, recipe.get_mut("normalize")) {
+            normalize.insert("obs".into(), false.into());
+        }
         self.0.remove("algo");
+        // Whoever sets the widths of one network keeps the recipe's for the other.
+        if let (Some(widths @ Value::Array(_)), Some(Value::Table(own))) =
+            (net_arch(&mut recipe), net_arch(&mut self.0))
+        {
+            let both = ["pi", "vf"].map(|key| (key.into(), widths.clone()));
+            let given = std::mem::replace(own, Table::from_iter(both));
+            overlay(own, given);
+        }
         overlay_defaults(&mut recipe, std::mem::take(&mut self.0));
         self.0 = recipe;
         Ok(())
     }
 }
 
+fn net_arch(file: &mut Table) -> Option<&mut Value> {
+    file.get_mut("policy")?.get_mut("net_arch")
+}
+
 /// The table of the recipe for such environments. Neither was made for images, or for continuous
 /// actions that have no bounds or come with choices.
 fn kind_of(envs: &dyn VecEnv) -> Option<&'static str> {
     let actions = || envs.action_layout().leaves().iter();
-    if envs.observation_layout().widths().bytes > 0 {
+    if envs.observation_layout().leaves().iter().any(Leaf::is_image) {
         None
     } else if actions().all(|leaf| matches!(leaf.space, Space::Box(_)) && leaf.is_bounded()) {
         Some("continuous")

@@ -55,6 +55,10 @@ impl Pretrained {
         Ok(Self { path, source })
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// What its user should know, a sentence each.
     pub fn warnings(&self) -> Vec<String> {
         let Source::Sb3(model, normalizer) = &self.source else { return Vec::new() };

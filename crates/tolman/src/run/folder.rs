@@ -8,6 +8,7 @@ use tolman_store::Anchor;
 use crate::{Error, Result, RunConfig};
 
 pub(super) const RUN_FILE: &str = "run.toml";
+pub(super) const STARTED_FROM: &str = "started_from.txt";
 pub(super) const POLICY: &str = "policy.tolman";
 pub(super) const BEST_POLICY: &str = "best.tolman";
 pub(super) const CHECKPOINT: &str = "checkpoint.tolman";

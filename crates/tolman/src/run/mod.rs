@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use callbacks::{Callbacks, checkpoint};
 use display::Display;
-use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE, next_free};
+use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE, STARTED_FROM, next_free};
 pub use folder::{checkpoint_path, is_run_file, policy_path};
 use logs::log_to_folder;
 pub use options::{RunOptions, WorkerSource};
@@ -23,7 +23,7 @@ pub use seeds::Seeds;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
 use tolman_train::{Interrupt, Trainer};
 
-use crate::{Pretrained, Result, RunConfig};
+use crate::{Error, Pretrained, Result, RunConfig};
 
 /// Where a run stood when [`Run::train`] returned.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,8 +91,14 @@ impl Run {
         let mut trainer = options.with_any_workers(trainer, &config)?;
         let callbacks = Callbacks::new(&config, options)?;
         let folder = Folder::create(&place(&config)?)?;
-        // With a run file alone, resuming would start from fresh weights.
-        first.iter().try_for_each(|_| trainer.save(folder.file(CHECKPOINT)))?;
+        if let Some(first) = first {
+            // With a run file alone, resuming would start from fresh weights, and a comparison
+            // would count this run among those that did.
+            trainer.save(folder.file(CHECKPOINT))?;
+            let note = folder.file(STARTED_FROM);
+            std::fs::write(&note, format!("{}\n", first.path().display()))
+                .map_err(Error::io("write", &note))?;
+        }
         folder.write_run_file(&config)?;
         Self::assemble(config, trainer, callbacks, folder, options)
     }

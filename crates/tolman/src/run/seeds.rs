@@ -43,6 +43,11 @@ impl Seeds {
         let seeds = start..=start + (count - 1);
         let in_folder = |folder: &Path, seed| folder.join(format!("{PREFIX}{seed}"));
         if let Some(out) = out {
+            if let Some(seed) = seeds.clone().find(|&seed| holds_run(&in_folder(out, seed))) {
+                return Err(Error::Setting(format!(
+                    "{out:?} already holds {PREFIX}{seed}; continue its seeds with `tolman resume {out:?}`, or choose another folder"
+                )));
+            }
             let all = seeds.clone().map(|seed| in_folder(out, seed)).chain([out.into()]);
             all.filter(|path| path.exists()).try_for_each(|path| expect_no_run(&path))?;
         }
