@@ -21,6 +21,7 @@ from tolman import (
     TD3,
     TEPPO,
     TRPO,
+    CrossQ,
     HerReplayBuffer,
     Policy,
     _native,
@@ -130,11 +131,18 @@ def test_setting_an_attribute_takes_effect_and_keeps_everything_else(algorithm):
     # The learning rate of a trust region is only its critic's.
     name, still = ("target_kl", 1e-60) if algorithm in (TRPO, NPG) else ("learning_rate", 0.0)
 
+    def weights(model):
+        if algorithm is not CrossQ:
+            return model.policy.weights_hash()
+        # The running statistics in its policy move at any learning rate.
+        arrays = model.get_parameters()["policy"].items()
+        return {key: own.tobytes() for key, own in arrays if not key.endswith((".mean", ".var"))}
+
     def run(change):
         model = small(algorithm).learn(80)
-        before = model.policy.weights_hash()
+        before = weights(model)
         change(model)
-        return before, model.learn(80, reset_num_timesteps=False).policy.weights_hash()
+        return before, weights(model.learn(80, reset_num_timesteps=False))
 
     def there_and_back(model):
         own = getattr(model, name)

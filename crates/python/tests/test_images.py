@@ -15,6 +15,7 @@ from tolman import (
     TD3,
     TQC,
     TRPO,
+    CrossQ,
     MaskablePPO,
     Policy,
     RecurrentPPO,
@@ -32,7 +33,7 @@ def pictures(algorithm=PPO, side=36, keyed=False, dtype=np.uint8):
         return {"img": pixels, "vec": np.float32([count])} if keyed else pixels
 
     space = spaces.Dict(img=image, vec=spaces.Box(0, 9, (1,))) if keyed else image
-    actions = spaces.Box(-1, 1, (1,)) if algorithm in (TD3, DDPG, SAC, TQC) else None
+    actions = spaces.Box(-1, 1, (1,)) if algorithm in (TD3, DDPG, SAC, TQC, CrossQ) else None
     return Counter(shape=shape, space=space, actions=actions)
 
 
@@ -48,7 +49,7 @@ def test_a_cnn_policy_has_sb3s_layers_and_learns_and_is_saved(algorithm, tmp_pat
     if algorithm not in OFF_POLICY:
         options = {} if algorithm is A2C else {"n_steps": 8, "batch_size": 8}
     model = algorithm("CnnPolicy", pictures(algorithm), seed=0, **options)
-    expected = [256, 256] if algorithm in (TD3, DDPG, SAC, TQC) else []
+    expected = [256, 256] if algorithm in (TD3, DDPG, SAC, TQC, CrossQ) else []
     found = [model.policy_kwargs[key] for key in ("encoder", "features_dim", "net_arch")]
     assert found == ["nature", 512, expected]
     first = model.policy.weights_hash()

@@ -182,7 +182,7 @@ class BaseAlgorithm(Model):
     def predict_values(
         self, observation: Any, *, normalized: bool | None = None
     ) -> NDArray[np.float32]:
-        """V(s) for an observation, or for each of a batch. DQN gives Q(s, ·) along a last axis.
+        """V(s) for an observation, or for each of a batch. DQN and PQN add an axis for Q(s, ·).
 
         `normalized` is as for `predict`, and a model that stacks frames needs a whole stack. A model
         with memory takes each observation for the first of an episode.
@@ -190,7 +190,7 @@ class BaseAlgorithm(Model):
         policy = self._statistics.policy()
         frames, normalized = self.policy._stack(policy, observation, normalized)
         values, axes = self._trainer.predict_values(frames, normalized)
-        return values.reshape([*axes, -1] if self._settings["algo"] == "dqn" else axes)
+        return values.reshape([*axes, -1] if self._settings["algo"] in ("dqn", "pqn") else axes)
 
     # Environments
 
