@@ -7,8 +7,8 @@ mod sections;
 
 pub use error::{Error, Result};
 pub use replay::{
-    BUFFER_FORMAT, GoalSelection, ReplayBuffer, ReplayConfig, ReplayKind, Samples, Sequences,
-    StoredEpisode, Traces, Transition, View,
+    BUFFER_FORMAT, Dataset, DatasetBuilder, GoalSelection, ReplayBuffer, ReplayConfig, ReplayKind,
+    Sampler, Samples, Sequences, StoredEpisode, Traces, Transition, View,
 };
 pub use rollout::{Outcome, Rollout};
 pub use sections::{read_rows, write_rows};

@@ -1,6 +1,7 @@
 //! Replay: one store, which every kind of buffer draws from in its own way.
 
 mod config;
+mod dataset;
 mod draw;
 mod file;
 mod gather;
@@ -9,6 +10,7 @@ mod priorities;
 mod regroup;
 mod ring;
 mod sample;
+mod sampler;
 mod samples;
 mod traces;
 mod transition;
@@ -21,12 +23,14 @@ use tolman_spaces::{Batch, Ending, Goal, GoalInfo, Layout, Rng, Stream, check_me
 
 use self::config::refuse;
 pub use self::config::{GoalSelection, ReplayConfig, ReplayKind};
+pub use self::dataset::{Dataset, DatasetBuilder};
 pub use self::file::BUFFER_FORMAT;
 use self::gather::Scratch;
 pub use self::gather::View;
 use self::hindsight::Hindsight;
 use self::priorities::Priorities;
 use self::ring::Ring;
+pub use self::sampler::Sampler;
 pub use self::samples::{Samples, Sequences};
 pub use self::traces::Traces;
 pub use self::transition::Transition;

@@ -52,7 +52,8 @@ impl Samples {
         }
     }
 
-    pub(super) fn resize(&mut self, rows: usize) {
+    /// Drops rows from the end or adds rows of zeros, keeping the memory.
+    pub fn resize(&mut self, rows: usize) {
         for batch in [&mut self.obs, &mut self.actions, &mut self.next_obs] {
             batch.resize(rows);
         }

@@ -1,11 +1,12 @@
 //! Runs of steps with all that a recurrent network needs to see around them.
 
-use tolman_spaces::{Batch, Layout, check_memory};
+use tolman_spaces::{Batch, Layout, Rng, check_memory};
 
 use super::config::check_count;
-use super::gather::{Gather, check_layouts, summed_steps};
+use super::gather::{Gather, Scratch, check_layouts, summed_steps};
+use super::ring::Ring;
 use super::samples::row_bytes;
-use super::{ReplayBuffer, Samples, View, handle, locate};
+use super::{ReplayBuffer, ReplayConfig, Samples, View, handle, locate};
 use crate::Result;
 
 /// The observations that a recurrent network passes through to learn from runs of steps.
@@ -58,6 +59,13 @@ impl Traces {
             weights: vec![0.0; count],
         })
     }
+
+    /// Drops every trace, and keeps the memory.
+    pub fn clear(&mut self) {
+        let Self { lead_in, lead_in_lengths, obs, lengths, rows, next_rows, .. } = self;
+        [lead_in_lengths, lengths, rows, next_rows].into_iter().for_each(Vec::clear);
+        [lead_in, obs].into_iter().for_each(|batch| batch.resize(0));
+    }
 }
 
 impl ReplayBuffer {
@@ -82,59 +90,72 @@ impl ReplayBuffer {
         }
         self.draw(beta, &mut traces.handles, &mut traces.weights)?;
 
-        steps.handles.clear();
-        steps.weights.clear();
-        let Traces { lead_in, lead_in_lengths, obs, lengths, rows, next_rows, .. } = traces;
-        [lead_in_lengths, lengths, rows, next_rows].into_iter().for_each(Vec::clear);
-        [lead_in, obs].into_iter().for_each(|batch| batch.resize(0));
-        for (first, &weight) in traces.handles.iter_mut().zip(&traces.weights) {
-            let (ring, start) = locate(&self.rings, *first);
-            let episode = ring.episode_of(start);
-            let length = traces.length.min(episode.len());
-            // A run that would hang over an end is pushed in, so that the first and last steps
-            // are drawn as often as those in the middle of a long episode.
-            let skipped = self.rng.below(episode.len() + length - 1).saturating_sub(length - 1);
-            let skipped = skipped.min(episode.len() - length);
-            *first += handle(&self.rings, 0, skipped as u64);
-            steps
-                .handles
-                .extend((0..length as u64).map(|step| *first + handle(&self.rings, 0, step)));
-            steps.weights.resize(steps.handles.len(), weight);
-
-            let first = start + skipped as u64;
-            let offset = traces.obs.rows();
-            let row = |step: u64| offset + (step - first) as usize;
-            let run = first..first + length as u64;
-            let next = |step| summed_steps(&self.config, episode, step).end;
-            traces.rows.extend(run.clone().map(row));
-            traces.next_rows.extend(run.clone().map(next).map(row));
-            let lead_in = skipped.min(traces.burn_in);
-            let end = row(next(run.end - 1)) + 1;
-            traces.lead_in_lengths.push(lead_in);
-            traces.lead_in.resize(traces.lead_in.rows() + lead_in);
-            traces.lengths.push(end - offset);
-            traces.obs.resize(end);
+        steps.resize(0);
+        traces.clear();
+        for index in 0..traces.handles.len() {
+            let (first, weight) = (traces.handles[index], traces.weights[index]);
+            let source = Source { config: &self.config, rings: &self.rings, view };
+            source.add_trace((first, weight), &mut self.rng, &mut self.scratch, steps, traces)?;
         }
+        Ok(())
+    }
+}
 
-        steps.resize(steps.handles.len());
-        let (columns, handles) = steps.split();
-        let mut gather = Gather::new(&self.config, Some(view), &mut self.scratch, columns);
-        for (row, &handle) in handles.iter().enumerate() {
-            let (ring, step) = locate(&self.rings, handle);
-            gather.row(row, ring, step, None)?;
+/// Stored steps, and how they are handed out.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub config: &'a ReplayConfig,
+    pub rings: &'a [Ring],
+    pub view: View<'a>,
+}
+
+impl Source<'_> {
+    /// Appends a run of steps from the episode of the step that `drawn` names.
+    pub fn add_trace(
+        self,
+        (drawn, weight): (u64, f32),
+        rng: &mut Rng,
+        scratch: &mut Scratch,
+        steps: &mut Samples,
+        traces: &mut Traces,
+    ) -> Result<()> {
+        let Self { config, rings, view } = self;
+        let (ring, within) = locate(rings, drawn);
+        let episode = ring.episode_of(within);
+        let length = traces.length.min(episode.len());
+        // A run that would hang over an end is pushed in, so that the first and last steps
+        // are drawn as often as those in the middle of a long episode.
+        let skipped = rng.below(episode.len() + length - 1).saturating_sub(length - 1);
+        let skipped = skipped.min(episode.len() - length);
+        let first = episode.start + skipped as u64;
+        let run = first..first + length as u64;
+
+        let offset = traces.obs.rows();
+        let row = |step: u64| offset + (step - first) as usize;
+        let next = |step| summed_steps(config, episode, step).end;
+        traces.rows.extend(run.clone().map(row));
+        traces.next_rows.extend(run.clone().map(next).map(row));
+        let lead_in = first - skipped.min(traces.burn_in) as u64..first;
+        let seen = first..next(run.end - 1) + 1;
+
+        let start = steps.handles.len();
+        steps.resize(start + length);
+        steps.weights[start..].fill(weight);
+        let env = (drawn - handle(rings, 0, within)) as usize;
+        for (own, step) in steps.handles[start..].iter_mut().zip(run.clone()) {
+            *own = handle(rings, env, step);
         }
-        let mut lead_in_rows = 0..;
-        let mut rows = 0..;
-        for (index, &handle) in traces.handles.iter().enumerate() {
-            let (ring, first) = locate(&self.rings, handle);
-            let episode = ring.episode_of(first);
-            for (step, row) in
-                (first - traces.lead_in_lengths[index] as u64..first).zip(&mut lead_in_rows)
-            {
-                gather.observation(ring, episode, step, &mut traces.lead_in, row)?;
-            }
-            for (step, row) in (first..first + traces.lengths[index] as u64).zip(&mut rows) {
-                gather.observation(ring, episode, step, &mut traces.obs, row)?;
+        let mut gather = Gather::new(config, Some(view), scratch, steps.split().0);
+        (start..).zip(run).try_for_each(|(row, step)| gather.row(row, ring, step, None))?;
+        for (part, batch, lengths) in [
+            (lead_in, &mut traces.lead_in, &mut traces.lead_in_lengths),
+            (seen, &mut traces.obs, &mut traces.lengths),
+        ] {
+            let (start, length) = (batch.rows(), (part.end - part.start) as usize);
+            lengths.push(length);
+            batch.resize(start + length);
+            for (row, step) in (start..).zip(part) {
+                gather.observation(ring, episode, step, batch, row)?;
             }
         }
         Ok(())
