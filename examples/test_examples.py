@@ -87,6 +87,13 @@ def test_own_encoder(output):
     assert bricks > 0.8  # twice what random play breaks
 
 
+def test_pid(output):
+    text = output(20_000)
+    (controller, clone), tuned = numbers("scores #", text), numbers(r"step +\d+: #", text)
+    assert clone == pytest.approx(controller, rel=0.05)
+    assert len(tuned) == 20 and min(tuned) > clone - abs(clone) / 10 and tuned[-1] > controller
+
+
 def test_deploy(output):
     assert output() == "the pole stood for 3000 frames\n"
 

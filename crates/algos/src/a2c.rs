@@ -38,6 +38,9 @@ settings! {
         sde_sample_freq: i64 = -1,
         /// Standardise the advantages of each rollout.
         normalize_advantage: bool = false,
+        /// How it treats the policy that it starts from. It is on when that is a clone.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fine_tuning: Option<crate::FineTuning> = None,
         /// How many of the latest episodes the logged means cover.
         stats_window_size: usize = 100,
         /// The rollouts between rows of the log.
@@ -58,7 +61,8 @@ impl A2c {
             optimizer,
             self.n_steps.saturating_mul(setup.n_envs),
             setup,
-        )
+        )?
+        .fine_tuned(&self.fine_tuning)
     }
 }
 
@@ -83,11 +87,15 @@ impl Algorithm for A2c {
 }
 
 impl OnPolicyUpdate<ActorCritic> for A2c {
-    fn update(&self, model: &mut ActorCritic, update: RolloutUpdate<'_>) -> Result<u64> {
+    fn update(&self, model: &mut ActorCritic, mut update: RolloutUpdate<'_>) -> Result<u64> {
+        if let Some(updates) = model.warm_up(&mut update)? {
+            return Ok(updates);
+        }
         let RolloutUpdate { rollout, progress, metrics, means, .. } = update;
         let batches = model.minibatches(rollout);
         let batch = batches.gather(&batches.rows(), self.normalize_advantage);
-        let Outputs { log_probs, values, entropies } = model.forward(&batch, self.ent_coef != 0.0);
+        let Outputs { log_probs, values, entropies, rows } =
+            model.forward(&batch, self.ent_coef != 0.0);
 
         let policy_loss = -(Rowwise::new(log_probs) * &batch.advantages).mean();
         let entropy_loss = -Rowwise::new(entropies).mean();
@@ -97,6 +105,7 @@ impl OnPolicyUpdate<ActorCritic> for A2c {
         log_loss(means, "train/value_loss", &value_loss);
 
         let loss = policy_loss + entropy_loss * self.ent_coef + value_loss * self.vf_coef;
+        let loss = model.held(loss, &rows, &batch, means);
         let learning_rate = self.learning_rate.at(progress);
         model.descend(loss, learning_rate, self.max_grad_norm)?;
         model.passes = model.passes.saturating_add(1);

@@ -41,6 +41,11 @@ macro_rules! off_policy_settings {
                 log_interval: u64 = 4,
                 /// How the replay buffer is sampled.
                 replay: tolman_train::ReplaySettings = tolman_train::ReplaySettings::default(),
+                /// The share of each minibatch that comes from any demonstrations.
+                demonstration_share: f64 = 0.5,
+                /// How it treats the policy that it starts from. It is on when that is a clone.
+                #[serde(skip_serializing_if = "Option::is_none")]
+                fine_tuning: Option<$crate::FineTuning> = None,
                 $($own)*
             }
         }
@@ -68,6 +73,8 @@ macro_rules! off_policy_settings {
                 settings.gradient_steps = self.gradient_steps;
                 settings.log_interval = self.log_interval;
                 settings.replay = self.replay.clone();
+                settings.demonstration_share = self.demonstration_share;
+                settings.policy_at_warmup = self.fine_tuning.is_some();
                 Ok(settings)
             }
         }

@@ -15,6 +15,7 @@ use tolman_train::{
 
 use crate::OptimizerClass;
 use crate::epsilon_greedy::EpsilonGreedy;
+use crate::fine_tuning::{Anchor, preference_loss};
 use crate::optimizer::{OptimizerKwargs, TORCH_EPSILON};
 use crate::parts::layers::network_settings;
 use crate::parts::{Builder, Layers, Loader, Minibatches, Runs, discrete_choices, log_loss};
@@ -45,6 +46,9 @@ settings! {
         exploration_final_eps: f64 = 0.05,
         /// The limit on the norm of all gradients together.
         max_grad_norm: f64 = 10.0,
+        /// How it treats the policy that it starts from. It is on when that is a clone.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fine_tuning: Option<crate::FineTuning> = None,
         /// How many of the latest episodes the logged means cover.
         stats_window_size: usize = 100,
         /// The rollouts between rows of the log.
@@ -81,8 +85,10 @@ impl Pqn {
         layers.check_batch("the number of rows in an update", rows)?;
         let graph = layers.graph(net_arch, discrete_choices(self.name(), setup)?, setup)?;
         let mut builder = Builder::new(&layers, &graph, rows, setup)?;
+        let network = builder.build(graph, builder.init)?;
         Ok(QNetwork {
-            network: Optimized::new(builder.build(graph, builder.init)?, optimizer),
+            anchor: Anchor::new(&self.fine_tuning, &network)?,
+            network: Optimized::new(network, optimizer),
             choices: HEAD.distribution(setup.actions)?,
             loader: builder.loader,
         })
@@ -129,10 +135,17 @@ impl OnPolicyUpdate<QNetwork> for Pqn {
             batches.shuffle(&mut rows, rng);
             for rows in rows.chunks(self.batch_size) {
                 let batch = batches.gather(rows, false);
-                let values = model.network.forward(input(&batch.obs, batch.runs.as_ref()));
-                let taken = values.gather(1, batch.samples.int());
-                let loss = (Rowwise::new(taken) - &batch.returns).square().mean() * 0.5;
+                model.anchor.iter_mut().for_each(|anchor| anchor.begin_update(&mut model.network));
+                let input = || input(&batch.obs, batch.runs.as_ref());
+                let values = model.network.forward(input());
+                let taken = values.clone().gather(1, batch.samples.clone().int());
+                let mut loss = (Rowwise::new(taken) - &batch.returns).square().mean() * 0.5;
                 log_loss(means, "train/loss", &loss);
+                if let Some(anchor) = &model.anchor {
+                    let cloned = anchor.clone.infer(input());
+                    let held = preference_loss(values, cloned, batch.penalties.clone());
+                    loss = loss + held * anchor.hold(means);
+                }
                 model.network.descend(loss, learning_rate, self.max_grad_norm)?;
                 updates += 1;
                 if interrupt.is_raised() {
@@ -154,10 +167,11 @@ fn input<'a>(obs: &'a Observations, runs: Option<&'a Runs>) -> Input<'a> {
 
 struct QNetwork {
     network: Optimized<Network>,
+    anchor: Option<Anchor<Network>>,
     choices: Distribution,
     loader: Loader,
 }
-state!(QNetwork { network: "q_net" });
+state!(QNetwork { network: "q_net", anchor: "clone" });
 
 impl Model for QNetwork {
     fn network_spec(&self) -> NetworkSpec {
@@ -165,7 +179,7 @@ impl Model for QNetwork {
     }
 
     fn actor_weights(&self, weights: &mut Vec<f32>) {
-        self.network.append_weights(weights);
+        Anchor::acting(&self.anchor, &self.network).append_weights(weights);
     }
 
     /// One for each action, as DQN gives them.

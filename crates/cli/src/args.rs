@@ -9,14 +9,14 @@ use tolman_onnx::Output;
 #[command(name = "tolman", version)]
 pub(crate) enum Command {
     /// Train a policy from a preset, the defaults or a run file
-    Train(TrainArgs),
+    Train(Box<TrainArgs>),
     /// Continue a run, or all the seeds in a folder, exactly where it stopped
     Resume(ResumeArgs),
     /// Search a run file's `tune.space` for the best settings, on Ray Tune
     Tune(TuneArgs),
     /// Score a policy
     Eval(EvalArgs),
-    /// Describe a policy, a checkpoint or a replay buffer
+    /// Describe a policy, a checkpoint, a replay buffer or a data set
     Inspect(InspectArgs),
     /// Draw learning curves; runs that differ only in seed form one band
     Plot(PlotArgs),
@@ -24,7 +24,7 @@ pub(crate) enum Command {
     Compare(CompareArgs),
     /// Record an episode as a GIF
     Record(RecordArgs),
-    /// Write a policy as an ONNX model, or a checkpoint's stored episodes
+    /// Write a policy as an ONNX model, a checkpoint's stored episodes, or a data set for Minari
     Export(ExportArgs),
     /// Convert a model of Stable-Baselines3 to a policy file
     Import(ImportArgs),
@@ -37,12 +37,16 @@ pub(crate) struct TrainArgs {
     /// The algorithm, such as ppo, or auto for a recipe that suits the environment
     #[arg(required_unless_present = "config")]
     pub algo: Option<String>,
-    /// The environment, such as CartPole-v1
-    #[arg(required_unless_present = "config")]
+    /// The environment, such as CartPole-v1; an offline algorithm only evaluates there
+    #[arg(required_unless_present_any = ["config", "data"])]
     pub env: Option<String>,
     /// Take the settings from a run file, or from ENV's entry in a YAML file of the RL Zoo
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Recorded episodes: a CSV log, a file of episodes or a Minari data set. An offline algorithm
+    /// learns from them alone, and an off-policy one keeps them in its minibatches
+    #[arg(long, value_name = "PATH")]
+    pub data: Option<PathBuf>,
     /// Start from the networks and weights of a policy, a checkpoint or a Stable-Baselines3 zip
     #[arg(long, value_name = "FILE")]
     pub init: Option<PathBuf>,
@@ -81,7 +85,7 @@ pub(crate) struct ResumeArgs {
 
 #[derive(Args)]
 pub(crate) struct RunningArgs {
-    /// The whole run's length, in steps of all environments together
+    /// The whole run's length, in steps of all environments together, or offline in updates
     #[arg(long, value_name = "N", value_parser = count)]
     pub steps: Option<u64>,
     /// Where the networks learn: cpu, wgpu, cuda, or auto for a GPU if they are large
@@ -212,10 +216,10 @@ pub(crate) struct CompareArgs {
 
 #[derive(Args)]
 pub(crate) struct ExportArgs {
-    /// A run folder, a policy file or a checkpoint
+    /// A run folder, a policy file or a checkpoint; for --minari also a data set
     pub path: PathBuf,
     /// Write the deterministic policy, from raw observation to action
-    #[arg(long, value_name = "FILE", required_unless_present = "episodes")]
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["episodes", "minari"])]
     pub onnx: Option<PathBuf>,
     /// Further outputs of that model: probabilities, mean, std, log_prob, entropy, value, q_values
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "onnx")]
@@ -223,6 +227,9 @@ pub(crate) struct ExportArgs {
     /// Write the episodes that the checkpoint stores to a file that any replay buffer loads
     #[arg(long, value_name = "FILE")]
     pub episodes: Option<PathBuf>,
+    /// Write those episodes, or the data set's, to a new folder that Minari loads
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["onnx", "episodes"])]
+    pub minari: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -239,8 +246,11 @@ pub(crate) struct ImportArgs {
 
 #[derive(Args)]
 pub(crate) struct InspectArgs {
-    /// A run folder, a policy file or a checkpoint
+    /// A run folder, one of Tolman's files, a Minari data set, a CSV log, or a run file with `[data]`
     pub path: PathBuf,
+    /// Say what a CSV log's columns mean, as in data.episode=trial; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub set: Vec<(String, String)>,
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,

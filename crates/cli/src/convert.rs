@@ -1,17 +1,20 @@
 //! Policies and episodes, to and from other formats.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tolman::buffers::BUFFER_FORMAT;
+use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
 use tolman::policy::{CHECKPOINT_FORMAT, POLICY_FORMAT, Policy};
-use tolman::policy_path;
 use tolman::store::Reader;
-use tolman::train::CheckpointHead;
+use tolman::train::{CheckpointHead, Dataset};
+use tolman::{DataConfig, policy_path};
 
 use crate::args::{ExportArgs, ImportArgs};
 use crate::output::{Failure, Outcome, check_output, note, print};
 
 pub(crate) fn export(args: &ExportArgs) -> Outcome {
+    if let Some(folder) = &args.minari {
+        return export_for_minari(&args.path, folder);
+    }
     let policy = policy_path(&args.path);
     let checkpoint = tolman::checkpoint_path(&args.path);
     let check = |path: &Option<PathBuf>, kind| {
@@ -21,14 +24,7 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         return Err(Failure::refused("--onnx and --episodes need a file each"));
     }
     if let Some(output) = &args.episodes {
-        let head = CheckpointHead::read(&checkpoint).map_err(Failure::refused)?;
-        let episodes = head.into_episodes().map_err(Failure::refused)?;
-        if episodes.is_empty() {
-            let path = checkpoint.display();
-            return Err(Failure::refused(format!(
-                "{path} holds no episodes; train with checkpoint.store_episodes"
-            )));
-        }
+        let episodes = stored_episodes(&checkpoint)?;
         episodes.save_as_episodes(output).map_err(Failure::failed)?;
         print(format_args!(
             "Wrote {} episodes to {}",
@@ -48,6 +44,31 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         print(format_args!("Wrote {}", output.display()))?;
     }
     Ok(0)
+}
+
+fn stored_episodes(checkpoint: &Path) -> Result<ReplayBuffer, Failure> {
+    let head = CheckpointHead::read(checkpoint).map_err(Failure::refused)?;
+    let episodes = head.into_episodes().map_err(Failure::refused)?;
+    if episodes.is_empty() {
+        let path = checkpoint.display();
+        return Err(Failure::refused(format!(
+            "{path} holds no episodes; train with checkpoint.store_episodes"
+        )));
+    }
+    Ok(episodes)
+}
+
+fn export_for_minari(path: &Path, folder: &Path) -> Outcome {
+    let data = match crate::data::open(path, &[]).map_err(Failure::refused)? {
+        Some(data) => data,
+        None if Reader::open(path).is_ok_and(|file| file.kind() == BUFFER_FORMAT.kind) => {
+            DataConfig::new(path).load(None).map_err(Failure::refused)?
+        }
+        None => Dataset::from_buffer(stored_episodes(&tolman::checkpoint_path(path))?)
+            .map_err(Failure::refused)?,
+    };
+    tolman::data::write_minari(&data, folder).map_err(Failure::refused)?;
+    print(format_args!("Wrote {} episodes to {}", data.episode_count(), folder.display()))
 }
 
 pub(crate) fn import(args: &ImportArgs) -> Outcome {

@@ -2,10 +2,11 @@ use serde_json::Value;
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
 use tolman::policy::{CHECKPOINT_FORMAT, CnnKind, Graph, MemorySpec, Op, Policy, Step, fields};
 use tolman::store::Reader;
-use tolman::train::CheckpointHead;
+use tolman::train::{CheckpointHead, Dataset};
 use tolman::{EnvConfig, RunConfig, policy_path};
 
 use crate::args::InspectArgs;
+use crate::data;
 use crate::output::{Failure, Outcome, print_fields};
 
 pub(crate) fn inspect(args: &InspectArgs) -> Outcome {
@@ -15,10 +16,13 @@ pub(crate) fn inspect(args: &InspectArgs) -> Outcome {
 type Fields = Vec<(&'static str, Value)>;
 
 fn describe(args: &InspectArgs) -> tolman::Result<Fields> {
+    if let Some(data) = data::open(&args.path, &args.set)? {
+        return Ok(describe_data(&data));
+    }
     let path = policy_path(&args.path);
     let header = Reader::open(&path)?;
     let content = match header.kind() == BUFFER_FORMAT.kind {
-        true => describe_buffer(&ReplayBuffer::load(&path)?),
+        true => describe_buffer(ReplayBuffer::load(&path)?),
         false => describe_policy(&Policy::load(&path)?)?,
     };
     let mut fields = [
@@ -33,8 +37,19 @@ fn describe(args: &InspectArgs) -> tolman::Result<Fields> {
     Ok(fields)
 }
 
-fn describe_buffer(buffer: &ReplayBuffer) -> Fields {
-    vec![
+fn describe_data(data: &Dataset) -> Fields {
+    let fields = vec![
+        ("kind", "data".into()),
+        ("steps", data.steps().into()),
+        ("episodes", data.episode_count().into()),
+        ("observation_space", data.observation_layout().space().to_string().into()),
+        ("action_space", data.action_layout().space().to_string().into()),
+    ];
+    [fields, data::summary(data)].concat()
+}
+
+fn describe_buffer(buffer: ReplayBuffer) -> Fields {
+    let mut fields = vec![
         ("algo", Value::Null),
         ("steps", buffer.len().into()),
         ("replay", buffer.config().kind.to_string().into()),
@@ -43,7 +58,10 @@ fn describe_buffer(buffer: &ReplayBuffer) -> Fields {
         ("observation_space", buffer.observation_layout().space().to_string().into()),
         ("action_space", buffer.action_layout().space().to_string().into()),
         ("weights_hash", Value::Null),
-    ]
+    ];
+    // An empty buffer is no data set.
+    fields.extend(Dataset::from_buffer(buffer).iter().flat_map(data::summary));
+    fields
 }
 
 fn describe_policy(policy: &Policy) -> tolman::Result<Fields> {

@@ -3,6 +3,7 @@
 mod args;
 mod compare;
 mod convert;
+mod data;
 mod eval;
 mod host;
 mod inspect;
@@ -57,7 +58,7 @@ pub fn run_with(
         }
     };
     let outcome = match command {
-        Command::Train(args) => train::train(args, options, host, &launcher()),
+        Command::Train(args) => train::train(*args, options, host, &launcher()),
         Command::Resume(args) => train::resume(&args, options, host, &launcher()),
         Command::Tune(args) => tune::tune(args, host),
         Command::Eval(args) => eval::eval(&args, &options),

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use tolman::prelude::*;
-use tolman::{Pretrained, RunFile, Seeds, Summary};
+use tolman::{EvalConfig, Pretrained, RunFile, Seeds, Summary};
 
 use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
 use crate::eval::note_on_cuts;
@@ -20,6 +20,7 @@ pub(crate) fn train(
         args.set.iter().try_for_each(|(key, value)| file.set(key, value)).map_err(Failure::refused)
     };
     let mut file = run_file(&args).map_err(Failure::refused)?;
+    args.data.iter().try_for_each(|path| file.set_data(path)).map_err(Failure::refused)?;
     // The changes come first as they may choose the recipe, and last as they must hold.
     change(&mut file)?;
     file.follow_recipe(options.env_source.as_deref()).map_err(Failure::refused)?;
@@ -35,6 +36,10 @@ pub(crate) fn train(
     config.steps = args.running.steps.unwrap_or(config.steps);
     config.seed = args.seed.or(config.seed);
     config.n_envs = args.n_envs.unwrap_or(config.n_envs);
+    if config.algo.is_offline() && !config.env.name().is_empty() && config.eval.is_none() {
+        let eval = config.eval.insert(EvalConfig::default());
+        eval.every = (config.steps / 10).clamp(1, eval.every);
+    }
     if let Some(count) = args.seeds {
         let config = config.with_workers(args.running.workers);
         if config.workers.is_some() {
@@ -63,6 +68,7 @@ fn run_file(args: &TrainArgs) -> tolman::Result<RunFile> {
     let refuse = |reason: &str| Err(tolman::Error::Setting(reason.into()));
     match (args.config.as_deref(), &args.algo, &args.env) {
         (None, Some(algo), Some(env)) => Ok(RunFile::preset(algo, env)),
+        (None, Some(algo), None) => Ok(RunFile::preset(algo, "")),
         (Some(path), Some(algo), Some(env)) if is_yaml(path) => RunFile::read_zoo(path, algo, env),
         (Some(path), None, None) if !is_yaml(path) => RunFile::read(path),
         (Some(path), ..) if !is_yaml(path) => refuse(
@@ -185,10 +191,15 @@ fn announce(run: &Run) {
     let config = run.config();
     let agent = run.trainer().agent();
     let algo = config.algo.name();
-    let env = config.env.name();
+    let data = config.data.as_ref().and_then(|data| data.path.as_deref());
+    let task = match (config.env.name(), data) {
+        (_, Some(data)) if agent.is_offline() => data.display().to_string(),
+        (env, Some(data)) => format!("{env} and {}", data.display()),
+        (env, None) => env.into(),
+    };
     let folder = run.folder().display();
     note(format_args!(
-        "Training {algo} on {env} with seed {}, on device {}, in {folder}",
+        "Training {algo} on {task} with seed {}, on device {}, in {folder}",
         agent.seed(),
         agent.device()
     ));
@@ -215,8 +226,16 @@ fn conclusion(
             run.folder()
         ));
     }
-    let how = if *finished { "Reached" } else { "Met a [stop] condition at" };
+    let how = match finished {
+        true if *steps < run.config().steps => "The held-out loss had stopped falling at",
+        true => "Reached",
+        false => "Met a [stop] condition at",
+    };
     let mut lines = vec![format!("{how} step {steps} after {train_seconds:.1} s.")];
+    if run.config().env.name().is_empty() {
+        lines.push(format!("The policy is {}", tolman::policy_path(run.folder()).display()));
+        return Ok(lines.join("\n"));
+    }
 
     let mut evaluation = Evaluation::new(10).of(run.trainer().agent());
     evaluation.max_steps = run.config().eval.and_then(|eval| eval.max_steps);

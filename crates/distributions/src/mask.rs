@@ -24,6 +24,14 @@ impl Distribution {
         self.mask_groups().all(|width| next(width).iter().any(|&allowed| allowed != 0))
     }
 
+    /// Whether a mask allows each choice and bit of a sample. Panics if either is too short.
+    pub fn mask_allows(&self, mut mask: &[i64], sample: &[f32]) -> bool {
+        let discrete = self.parts.iter().filter(|part| part.kind != Kind::Gaussian);
+        let taken = discrete.flat_map(|part| &sample[part.sample.clone()]);
+        let mut next = |width| mask.split_off(..width).expect("the mask has this width");
+        self.mask_groups().zip(taken).all(|(width, &index)| next(width)[index as usize] != 0)
+    }
+
     /// For each logit and mean, the entries of a mask that bear on it. With these, an exported
     /// policy can do what [`apply_mask`](Self::apply_mask) does.
     pub fn mask_entries(&self) -> impl Iterator<Item = MaskEntries> {

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use pyo3::exceptions::{PyException, PyFloatingPointError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tolman::train::Error;
-use tolman::{buffers, env, policy};
+use tolman::{buffers, data, env, policy};
 
 pub(crate) trait OrRaise<T> {
     /// An exception that passed through Rust comes out as it went in, traceback and all.
@@ -20,9 +20,10 @@ impl<T, E: Into<tolman::Error>> OrRaise<T> for Result<T, E> {
             let message = error.to_string();
             match error {
                 tolman::Error::Train(error) => exception(error, message),
-                tolman::Error::Import(tolman::import::Error::Read { cause, .. }) => {
-                    io::Error::new(cause.kind(), message).into()
-                }
+                tolman::Error::Import(tolman::import::Error::Read { cause, .. })
+                | tolman::Error::Data(
+                    data::Error::Read { cause, .. } | data::Error::Write { cause, .. },
+                ) => io::Error::new(cause.kind(), message).into(),
                 _ => PyValueError::new_err(message),
             }
         })

@@ -7,6 +7,7 @@ mod builtin;
 mod checker;
 mod codec;
 mod command;
+mod dataset;
 mod envs;
 mod error;
 mod files;
@@ -32,6 +33,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<assessment::Assessment>()?;
     module.add_class::<buffer::Buffer>()?;
     module.add_class::<builtin::BuiltinEnvs>()?;
+    module.add_class::<dataset::Dataset>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<model::Rollout>()?;
     module.add_class::<policy::Policy>()?;
@@ -54,6 +56,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(settings::check_device, module)?)?;
     module.add_function(wrap_pyfunction!(settings::checkpoint_settings, module)?)?;
     module.add_function(wrap_pyfunction!(settings::default_settings, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::is_clone, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::shaped_for, module)?)?;
     module.add_function(wrap_pyfunction!(settings::is_optional, module)?)?;
     module.add_function(wrap_pyfunction!(settings::is_schedule, module)?)?;
     module.add_function(wrap_pyfunction!(sweep::plan_sweep, module)?)?;

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
 use tolman::store::Error::Kind;
 use tolman::train::{CheckpointHead, DeviceKind, Error};
-use tolman::{RunConfig, RunFile};
+use tolman::{Pretrained, RunConfig, RunFile};
 use toml::Table;
 
 use crate::error::OrRaise;
@@ -48,6 +48,23 @@ fn with_key(algo: &str, table: &str, key: &str, value: &str) -> Option<RunConfig
 #[pyfunction]
 pub(crate) fn default_settings<'py>(py: Python<'py>, algo: &str) -> PyResult<Bound<'py, PyAny>> {
     to_dict(py, &bare_file(algo).and_then(RunFile::resolve).or_raise()?)
+}
+
+/// A run file with the networks that the weights in a file need.
+#[pyfunction]
+pub(crate) fn shaped_for<'py>(
+    settings: &Bound<'py, PyAny>,
+    path: PathBuf,
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut file = run_file(settings)?;
+    Pretrained::open(path, None).and_then(|first| first.shape(&mut file)).or_raise()?;
+    to_dict(settings.py(), &file.resolve().or_raise()?)
+}
+
+/// Whether a file holds a policy that was learned from data alone.
+#[pyfunction]
+pub(crate) fn is_clone(path: PathBuf) -> bool {
+    Pretrained::open(path, None).is_ok_and(|first| first.is_clone())
 }
 
 /// Whether a key is a setting that can be turned off.

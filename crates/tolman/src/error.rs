@@ -31,6 +31,9 @@ pub enum Error {
     /// A file of Stable-Baselines3 could not be used.
     #[error(transparent)]
     Import(#[from] tolman_import::Error),
+    /// Recorded episodes could not be read or written.
+    #[error(transparent)]
+    Data(#[from] tolman_data::Error),
     /// Training, or one of the parts that it is made of, failed.
     #[error(transparent)]
     Train(tolman_train::Error),

@@ -7,9 +7,9 @@ mod run;
 pub mod sb3;
 
 pub use config::{
-    AUTO, Algo, CheckpointConfig, EnvConfig, EnvSource, EvalConfig, Registered, RunConfig, RunFile,
-    StopConfig, Sweep, SweepSettings, Trial, load_policy_with_critic, load_trainer, presets,
-    register_algorithm, register_environment,
+    AUTO, Algo, CheckpointConfig, DataConfig, EnvConfig, EnvSource, EvalConfig, Registered,
+    RunConfig, RunFile, StopConfig, Sweep, SweepSettings, Trial, load_policy_with_critic,
+    load_trainer, presets, register_algorithm, register_environment,
 };
 pub use error::{Error, Result};
 pub use pretrained::Pretrained;
@@ -17,9 +17,10 @@ pub use run::{
     Run, RunOptions, Seeds, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path,
 };
 pub use {
-    tolman_algos as algos, tolman_buffers as buffers, tolman_distributions as distributions,
-    tolman_env as env, tolman_import as import, tolman_log as log, tolman_policy as policy,
-    tolman_spaces as spaces, tolman_store as store, tolman_tasks as tasks, tolman_train as train,
+    tolman_algos as algos, tolman_buffers as buffers, tolman_data as data,
+    tolman_distributions as distributions, tolman_env as env, tolman_import as import,
+    tolman_log as log, tolman_policy as policy, tolman_spaces as spaces, tolman_store as store,
+    tolman_tasks as tasks, tolman_train as train,
 };
 
 /// Networks and optimizers, and what makes a burn module the encoder of an algorithm.
@@ -31,7 +32,8 @@ pub mod nn {
 /// The names that most programs need.
 pub mod prelude {
     pub use tolman_algos::{
-        A2c, Ars, Cem, CmaEs, Dqn, EncoderKind, Memory, NetArch, Ppo, Pqn, Reps, Sac, Td3, Trpo,
+        A2c, Ars, Bc, Cem, CmaEs, Cql, Dqn, EncoderKind, Iql, Memory, NetArch, Ppo, Pqn, Reps, Sac,
+        Td3, Td3Bc, Trpo,
     };
     pub use tolman_env::{
         Ending, Env, EnvResult, MultiTask, Normalize, SerialVecEnv, Step, ThreadedVecEnv,
@@ -41,7 +43,7 @@ pub mod prelude {
     pub use tolman_spaces::{Batch, Layout, Rng, Space, Value, ValueMut};
     pub use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
     pub use tolman_train::{
-        Agent, DeviceKind, Evaluation, ReplayKind, Schedule, Settings, Trainer, evaluate,
+        Agent, Dataset, DeviceKind, Evaluation, ReplayKind, Schedule, Settings, Trainer, evaluate,
     };
 
     pub use crate::{Algo, EnvConfig, Run, RunConfig, RunOptions};

@@ -30,6 +30,11 @@ pub trait Algorithm: Serialize + DeserializeOwned {
         100
     }
 
+    /// Whether it learns from [data](crate::Agent::set_data) alone, on the [`Offline`](crate::Offline) loop.
+    fn is_offline(&self) -> bool {
+        false
+    }
+
     /// Checks the settings and builds a learner with fresh weights.
     fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>>;
 }

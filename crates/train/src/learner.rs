@@ -4,7 +4,7 @@ use crate::Clock;
 use crate::remote::RemoteLearner;
 use crate::{DeviceKind, Error, Interrupt, Result};
 use std::sync::Arc;
-use tolman_buffers::{ReplayBuffer, Rollout};
+use tolman_buffers::{Dataset, ReplayBuffer, Rollout};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
 use tolman_policy::{
@@ -60,7 +60,20 @@ pub trait Learner: Send {
         Ok(Learned::default())
     }
 
-    /// Learns from one minibatch of its replay buffer, with no step of any environment.
+    /// Takes recorded episodes, whose spaces have been checked.
+    fn set_data(&mut self, _data: &Dataset) -> Result<()> {
+        Err(Error::Setting(
+            "this algorithm cannot learn from data: clone them with bc, and start from the clone"
+                .into(),
+        ))
+    }
+
+    /// Whether the run should end before it reaches its length.
+    fn has_converged(&self) -> bool {
+        false
+    }
+
+    /// Learns from one minibatch of its replay buffer or its data, with no step of any environment.
     fn replay(
         &mut self,
         _pipeline: &Pipeline,

@@ -12,6 +12,7 @@ mod interrupt;
 mod learner;
 mod means;
 mod off_policy;
+mod offline;
 mod on_policy;
 mod play;
 mod population;
@@ -33,12 +34,13 @@ pub use off_policy::{
     ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, PerElement,
     ReplaySettings, ReplayUpdate, Replayer, TrainFreq,
 };
+pub use offline::{EarlyStopping, Offline, OfflineSettings, OfflineUpdate, SequenceSettings};
 pub use on_policy::{OnPolicy, OnPolicySettings, OnPolicyUpdate, RolloutUpdate};
 pub use play::{Play, fit_policy};
 pub use population::{Population, PopulationSettings};
 pub use schedule::Schedule;
 pub use search::{Search, SearchSpace};
 pub use settings::{Settings, fresh_seed};
-pub use tolman_buffers::{GoalSelection, ReplayKind};
+pub use tolman_buffers::{Dataset, GoalSelection, ReplayKind};
 pub use tolman_policy::{DeviceKind, Stateful};
 pub use trainer::{HOSTED_STATE, Trainer};

@@ -6,8 +6,8 @@ use tolman_spaces::{Layout, Leaf};
 
 use crate::agent::EnvState;
 use crate::callbacks::{Callback, Control};
-use crate::remote::{Transport, WorkerSettings, Workers};
-use crate::{Agent, Algorithm, DeviceKind, Error, Result, Settings};
+use crate::remote::{PlaceholderEnv, Transport, WorkerSettings, Workers};
+use crate::{Agent, Algorithm, Dataset, DeviceKind, Error, Result, Settings};
 
 /// Begins the state of environments that another language runs. Those of Rust start new episodes
 /// in place of it, which lets a run move to the built-in twin of its task.
@@ -45,6 +45,17 @@ impl Trainer {
         let actions = envs.action_layout();
         let agent = Agent::new(algorithm, observations, actions, envs.n_envs(), settings)?;
         Self::join(agent, Box::new(envs))
+    }
+
+    /// A run of an offline algorithm, in the spaces of its data. Each of its steps is one update.
+    pub fn offline(
+        algorithm: &impl Algorithm,
+        data: &Dataset,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let mut trainer = Self::new(algorithm, PlaceholderEnv::for_data(data), settings)?;
+        trainer.agent.set_data(data)?;
+        Ok(trainer)
     }
 
     /// Continues from a checkpoint of the algorithm `A`.
@@ -203,6 +214,10 @@ impl Trainer {
 
     /// Returns whether a step was completed, with any update that it led to.
     fn step_unlogged(&mut self) -> Result<bool> {
+        if self.agent.is_offline() {
+            return self.agent.replay_unlogged().map(|()| true);
+        }
+        self.agent.expect_data()?;
         if self.agent.owes_update() {
             return self.agent.catch_up().map(|()| !self.agent.owes_update());
         }
@@ -237,7 +252,7 @@ impl Trainer {
     /// state was not saved or they were replaced.
     pub fn will_restart_episodes(&self) -> bool {
         let restarts = !self.in_sync || self.workers.as_ref().is_some_and(Workers::will_restart);
-        restarts && self.agent.steps() > 0
+        restarts && self.agent.steps() > 0 && !self.agent.is_offline()
     }
 
     /// Why the environments did not return to the state that was saved for them, if they tried.

@@ -7,7 +7,7 @@ use super::{ActionValues, Estimator};
 use crate::NetArch;
 use crate::off_policy::support;
 use crate::parts::layers::check_dropout;
-use crate::parts::{Builder, Critics, Layers, Loader, MAX_CRITICS};
+use crate::parts::{Builder, Critics, Layers, MAX_CRITICS};
 
 /// Defines the settings of an actor and its critics: their own, then the common ones.
 macro_rules! actor_and_critics {
@@ -26,6 +26,8 @@ macro_rules! actor_and_critics {
                 /// Give them this `dropout`, as DroQ does.
                 #[serde(alias = "dropout_rate")]
                 critic_dropout: f64 = 0.0,
+                /// Let the actor have `batch_renorm` too. One that starts from a policy without it cannot.
+                actor_renorm: bool = true,
                 /// Take the next values from copies that trail the critics, not from the critics themselves.
                 target_critics: bool = true,
                 /// Pass the present and the next pairs through the critics as one batch, so that their
@@ -51,6 +53,7 @@ macro_rules! actor_and_critics {
                     critic_only_keys: &self.critic_only_keys,
                     critic_layer_norm: self.critic_layer_norm,
                     critic_dropout: self.critic_dropout,
+                    actor_renorm: self.actor_renorm,
                     target_critics: self.target_critics,
                     joint_batch: self.joint_batch,
                     atoms: self.n_atoms.map(|count| (count, self.v_min, self.v_max)),
@@ -71,6 +74,7 @@ pub(crate) struct Design<'a> {
     pub critic_only_keys: &'a [String],
     pub critic_layer_norm: bool,
     pub critic_dropout: f64,
+    pub actor_renorm: bool,
     pub target_critics: bool,
     pub joint_batch: bool,
     /// The number, the lowest and the highest of a categorical critic's returns.
@@ -81,12 +85,12 @@ pub(crate) struct Design<'a> {
 
 impl Design<'_> {
     /// An actor with so many outputs, and its critics, for minibatches of `rows`.
-    pub fn build(
+    pub fn build<'a>(
         &self,
         actor_outputs: usize,
         rows: usize,
-        setup: &Setup<'_>,
-    ) -> Result<(Network, ActionValues, Loader)> {
+        setup: &Setup<'a>,
+    ) -> Result<(Network, ActionValues, Builder<'a>)> {
         let Self { ref layers, n_critics, joint_batch, .. } = *self;
         let (pi, qf) = self.net_arch.unshared()?;
         let allowed = format!("from 1 to {MAX_CRITICS}");
@@ -95,7 +99,9 @@ impl Design<'_> {
         let estimator = support.map_or(self.estimator, Estimator::Categorical);
 
         let trunks = [layers.trunk(self.critic_only_keys, setup)?, layers.trunk(&[], setup)?];
-        let actor = layers.dense(trunks[0].outputs(), pi, actor_outputs)?;
+        let mut of_actor = layers.clone();
+        of_actor.batch_renorm.take_if(|_| !self.actor_renorm);
+        let actor = of_actor.dense(trunks[0].outputs(), pi, actor_outputs)?;
         let of_critics = self.critic_layers()?;
         let inputs = trunks[1].outputs() + setup.actions.features();
         let critic = of_critics.dense(inputs, qf, estimator.outputs())?;
@@ -114,10 +120,10 @@ impl Design<'_> {
             n_critics,
             joint_batch,
         };
-        Ok((actor, values, builder.loader))
+        Ok((actor, values, builder))
     }
 
-    fn critic_layers(&self) -> Result<Layers> {
+    pub fn critic_layers(&self) -> Result<Layers> {
         check_dropout("critic_dropout", self.critic_dropout)?;
         let mut layers = self.layers.clone();
         if self.critic_dropout > 0.0 {

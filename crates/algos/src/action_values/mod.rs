@@ -6,7 +6,7 @@ mod estimator;
 pub(crate) use design::{Design, actor_and_critics};
 pub(crate) use estimator::{Estimator, Penalty};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimized, Target, read, state};
+use tolman_nn::{Loss, Optimized, Rowwise, Target, read, state};
 
 use crate::parts::{Critics, Replayed};
 
@@ -55,6 +55,19 @@ impl ActionValues {
         self.estimator.soft_values(self.online.judge(count, batch, actions), penalty)
     }
 
+    /// The least value that the targets give each action that was taken.
+    pub fn target_values(&mut self, batch: &Replayed<'_>) -> Tensor<2> {
+        let judge = self.target.as_deref_mut().unwrap_or(&mut self.online);
+        let outputs = judge.judge(self.n_critics, batch, batch.actions.clone());
+        self.estimator.soft_values(outputs, (batch.rewards.clone(), 0.0))
+    }
+
+    /// The same for these actions at the next observations.
+    pub fn next_target_values(&mut self, batch: &Replayed<'_>, actions: Tensor<2>) -> Tensor<2> {
+        let judge = self.target.as_deref_mut().unwrap_or(&mut self.online);
+        self.estimator.soft_values(judge.judge_next(batch, actions), (batch.rewards.clone(), 0.0))
+    }
+
     /// Moves any targets the share `tau` of the way to the critics.
     pub fn follow(&mut self, tau: f64) {
         self.target.iter_mut().for_each(|target| target.follow(&mut self.online, tau));
@@ -67,4 +80,14 @@ impl ActionValues {
             errors.extend(read(losses).iter().map(priority));
         }
     }
+}
+
+/// The mean size of some values, as a constant. It gives a term beside them the scale of the rewards.
+pub(crate) fn value_scale(values: &Tensor<2>) -> Tensor<2> {
+    values.clone().without_autodiff().abs().mean().unsqueeze()
+}
+
+/// The mean squared distance of an actor's actions from a clone's, on the scale of their `values`.
+pub(crate) fn distance_loss(actions: Tensor<2>, cloned: Tensor<2>, values: &Tensor<2>) -> Loss {
+    Rowwise::new((actions - cloned).square() * value_scale(values)).mean()
 }

@@ -1,10 +1,11 @@
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::{Int, Tensor};
-use tolman_nn::ops;
+use tolman_nn::{Network, ops};
 use tolman_policy::Support;
+use tolman_train::{Result, Setup};
 
 use crate::off_policy::quantile_fractions;
-use crate::parts::Replayed;
+use crate::parts::{Builder, Layers, Loader, Replayed};
 
 /// What a Q-network predicts of each action's return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +43,30 @@ pub(crate) struct Estimates {
 }
 
 impl Estimates {
+    /// The mean return of each of so many actions.
+    pub fn scalar(actions: usize) -> Self {
+        Self { head: ValueHead::Scalar, support: None, actions, atoms: 1, dueling: false }
+    }
+
+    /// A network that puts them out, for minibatches of `rows`. Its dense layers may have learned
+    /// `noise` of this first scale.
+    pub fn network(
+        &self,
+        layers: &Layers,
+        widths: &[usize],
+        noise: Option<f32>,
+        rows: usize,
+        setup: &Setup<'_>,
+    ) -> Result<(Network, Loader)> {
+        let trunk = layers.trunk(&[], setup)?;
+        let first_layer = trunk.steps().len();
+        let graph = layers.onto(trunk, widths, self.outputs())?;
+        let mut builder = Builder::new(layers, &graph, rows, setup)?;
+        let mut network = builder.build(graph, builder.init)?;
+        noise.into_iter().for_each(|scale| network.add_noise(scale, first_layer));
+        Ok((network, builder.loader))
+    }
+
     pub fn outputs(&self) -> usize {
         (self.actions + usize::from(self.dueling)).saturating_mul(self.atoms)
     }

@@ -4,12 +4,11 @@
 mod head;
 mod networks;
 
-use head::Estimates;
+pub(crate) use head::Estimates;
 pub use head::ValueHead;
 pub(crate) use networks::Networks;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimized, Rowwise, Target, read};
-use tolman_policy::Head;
+use tolman_nn::{Rowwise, read};
 use tolman_spaces::Rng;
 use tolman_train::{
     Algorithm, Clock, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayKind, ReplayUpdate, Result,
@@ -18,9 +17,10 @@ use tolman_train::{
 
 use crate::OptimizerKwargs;
 use crate::epsilon_greedy::EpsilonGreedy;
+use crate::fine_tuning::preference_loss;
 use crate::off_policy::{off_policy_networks, off_policy_settings, support};
 use crate::optimizer::TORCH_EPSILON;
-use crate::parts::{Builder, Layers, Replayed, discrete_choices, log_loss, penalties};
+use crate::parts::{Layers, Replayed, discrete_choices, log_loss};
 
 off_policy_settings! {
     /// DQN's settings, for a Discrete action. Names and defaults are SB3's: plain DQN.
@@ -134,48 +134,35 @@ impl Dqn {
         let estimates = Estimates { head, support, actions, atoms, dueling };
 
         let layers = Layers::from(&self.policy);
-        let trunk = layers.trunk(&[], setup)?;
-        let first_layer = trunk.steps().len();
-        let graph = layers.onto(trunk, &self.policy.net_arch, estimates.outputs())?;
-        let mut builder = Builder::new(&layers, &graph, self.rows(), setup)?;
-        let mut online = builder.build(graph, builder.init)?;
-        if self.policy.noisy {
-            online.add_noise(self.policy.noisy_std_init as f32, first_layer);
-        }
-        Ok(Networks {
-            target: Target::of(&online),
-            online: Optimized::new(online, self.policy.optimizer(epsilon)?),
-            choices: Head::Values { support, epsilon: 0.0 }.distribution(setup.actions)?,
-            loader: builder.loader,
-            estimates,
-        })
+        let noise = self.policy.noisy.then_some(self.policy.noisy_std_init as f32);
+        let (network, loader) =
+            estimates.network(&layers, &self.policy.net_arch, noise, self.rows(), setup)?;
+        let optimizer = self.policy.optimizer(epsilon)?;
+        Networks::new(network, estimates, optimizer, loader, &self.fine_tuning, setup)
     }
 
-    /// One update. `next_penalties` is what any action masks add to the next values. Returns the
-    /// loss on each row.
+    /// One update. `masks` is what any action masks add to the present and the next values. Returns
+    /// the loss on each row.
     pub(crate) fn learn(
         &self,
         networks: &mut Networks,
         batch: &Replayed<'_>,
-        next_penalties: Option<Tensor<2>>,
+        [masks, next_masks]: [Option<Tensor<2>>; 2],
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
-        let Networks { online, target, estimates, .. } = networks;
         let learning_rate = self.learning_rate.at(progress);
         means.add("train/learning_rate", learning_rate);
 
-        let next = estimates.arrange(batch.infer_next(target));
-        let chooser =
-            if self.double_q { estimates.arrange(batch.infer_next(online)) } else { next.clone() };
-        let values = next_penalties.into_iter().fold(estimates.values(chooser), Tensor::add);
-        let next = estimates.pick(next, values.argmax(1));
-
-        let taken =
-            estimates.pick(estimates.arrange(batch.forward(online)), batch.actions.clone().int());
-        let losses = estimates.losses(taken, next, batch);
-        let loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
+        let (losses, outputs) = networks.losses(batch, next_masks, self.double_q);
+        let mut loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
         log_loss(means, "train/loss", &loss);
+        let Networks { online, anchor, estimates, .. } = networks;
+        if let Some(anchor) = anchor {
+            let cloned = estimates.values(estimates.arrange(batch.infer(&anchor.clone)));
+            let values = estimates.values(outputs);
+            loss = loss + preference_loss(values, cloned, masks) * anchor.hold(means);
+        }
         online.descend(loss, learning_rate, self.max_grad_norm)?;
         Ok(losses)
     }
@@ -206,12 +193,11 @@ impl Algorithm for Dqn {
 impl OffPolicyUpdate<Networks> for Dqn {
     fn update(&self, networks: &mut Networks, update: ReplayUpdate<'_>) -> Result<()> {
         let batch = Replayed::new(update.batch, update.traces, &networks.loader);
-        let next = &update.batch.next_obs;
-        let next_penalties =
-            penalties(&networks.choices, next, 0..next.rows(), &networks.loader.device);
+        let masks = networks.masks(update.batch);
+        networks.anchor.iter_mut().for_each(|anchor| anchor.begin_update(&mut networks.online));
         networks.online.redraw_noise(update.rng);
         networks.target.redraw_noise(update.rng);
-        let losses = self.learn(networks, &batch, next_penalties, update.progress, update.means)?;
+        let losses = self.learn(networks, &batch, masks, update.progress, update.means)?;
         networks.online.clear_noise();
         if let Some(errors) = update.errors {
             errors.extend(read(&losses).iter().map(|&loss| self.policy.head.error_size(loss)));

@@ -1,9 +1,10 @@
-//! Replays what Stable-Baselines3 did, as the scripts in `scripts/` recorded it, and checks
+//! Replays what Stable-Baselines3 and other peers did, as the scripts in `scripts/` recorded it, and checks
 //! updates that can be worked by hand. These tests live
 //! inside the crate because they set weights and batches that its users never handle.
 
 mod fisher;
 mod off_policy;
+mod offline;
 mod on_policy;
 mod worked;
 
@@ -63,7 +64,7 @@ fn set_weights(model: &mut impl Stateful, mut weights: &[f32]) {
             }
         });
     }
-    assert!(weights.is_empty(), "SB3's networks have {} more weights", weights.len());
+    assert!(weights.is_empty(), "the peer's networks have {} more weights", weights.len());
 }
 
 fn weights(model: &mut impl Stateful) -> Vec<f32> {
@@ -81,10 +82,13 @@ fn assert_close(what: &str, ours: &[f32], theirs: &[f32]) {
     assert_eq!(ours.len(), theirs.len(), "{what}");
     for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
         let tolerance = 1e-5 * theirs.abs().max(1.0);
-        assert!((ours - theirs).abs() <= tolerance, "{what}[{index}] is {ours}; SB3 has {theirs}");
+        assert!(
+            (ours - theirs).abs() <= tolerance,
+            "{what}[{index}] is {ours}; the peer has {theirs}"
+        );
     }
     let gaps = ours.iter().zip(theirs).map(|(ours, theirs)| (ours - theirs).abs());
-    println!("{what}: within {:e} of SB3", gaps.fold(0.0, f32::max));
+    println!("{what}: within {:e} of the peer", gaps.fold(0.0, f32::max));
 }
 
 #[track_caller]

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::parts::Replayed;
 use crate::parts::replayed::Seen;
-use crate::{Dqn, Sac, Td3};
+use crate::{Dqn, Sac, Td3, dqn, sac, td3};
 
 #[derive(Deserialize)]
 struct Case {
@@ -33,7 +33,7 @@ struct Recorded {
     rewards: Vec<f32>,
     discounts: Vec<f32>,
     next_obs: Vec<f32>,
-    draws: [Vec<f32>; 2],
+    draws: Vec<Vec<f32>>,
     metrics: BTreeMap<String, f32>,
 }
 
@@ -53,81 +53,71 @@ impl Recorded {
 }
 
 /// An algorithm's networks, as a test needs them.
-pub(super) trait Subject: Algorithm {
-    type Networks: Model + State;
+pub(super) trait Subject<N: Model + State>: Algorithm {
     const ACTIONS: &str;
 
-    fn build(&self, setup: &Setup<'_>) -> Self::Networks;
+    fn build(&self, setup: &Setup<'_>) -> N;
 
-    fn step(
-        &self,
-        networks: &mut Self::Networks,
-        batch: &Replayed<'_>,
-        draws: [Tensor<2>; 2],
-        means: &mut Means,
-    );
+    fn step(&self, networks: &mut N, batch: &Replayed<'_>, draws: &[Tensor<2>], means: &mut Means);
 
-    fn with_weights(&self, weights: &[f32]) -> Self::Networks {
+    fn with_weights(&self, weights: &[f32]) -> N {
         let mut networks = self.build(&Setup::new(&observations(), &actions(Self::ACTIONS), 1, 0));
         set_weights(&mut networks, weights);
         networks
     }
 }
 
-impl Subject for Dqn {
-    type Networks = crate::dqn::Networks;
+impl Subject<dqn::Networks> for Dqn {
     const ACTIONS: &str = "discrete";
 
-    fn build(&self, setup: &Setup<'_>) -> Self::Networks {
+    fn build(&self, setup: &Setup<'_>) -> dqn::Networks {
         self.networks(setup).unwrap()
     }
 
     fn step(
         &self,
-        networks: &mut Self::Networks,
+        networks: &mut dqn::Networks,
         batch: &Replayed<'_>,
-        _: [Tensor<2>; 2],
+        _: &[Tensor<2>],
         means: &mut Means,
     ) {
-        self.learn(networks, batch, None, 0.0, means).unwrap();
+        self.learn(networks, batch, [None, None], 0.0, means).unwrap();
     }
 }
 
-impl Subject for Td3 {
-    type Networks = crate::td3::Networks;
+impl Subject<td3::Networks> for Td3 {
     const ACTIONS: &str = "box";
 
-    fn build(&self, setup: &Setup<'_>) -> Self::Networks {
+    fn build(&self, setup: &Setup<'_>) -> td3::Networks {
         self.networks(setup).unwrap()
     }
 
     fn step(
         &self,
-        networks: &mut Self::Networks,
+        networks: &mut td3::Networks,
         batch: &Replayed<'_>,
-        [draws, _]: [Tensor<2>; 2],
+        draws: &[Tensor<2>],
         means: &mut Means,
     ) {
-        self.learn(networks, batch, draws, 0.0, means).unwrap();
+        self.learn(networks, batch, draws[0].clone(), 0.0, means).unwrap();
     }
 }
 
-impl Subject for Sac {
-    type Networks = crate::sac::Networks;
+impl Subject<sac::Networks> for Sac {
     const ACTIONS: &str = "box";
 
-    fn build(&self, setup: &Setup<'_>) -> Self::Networks {
+    fn build(&self, setup: &Setup<'_>) -> sac::Networks {
         self.networks(setup).unwrap()
     }
 
     fn step(
         &self,
-        networks: &mut Self::Networks,
+        networks: &mut sac::Networks,
         batch: &Replayed<'_>,
-        draws: [Tensor<2>; 2],
+        draws: &[Tensor<2>],
         means: &mut Means,
     ) {
-        self.learn(networks, batch, draws, 0.0, means).unwrap();
+        self.learn(networks, batch, [0, 1].map(|i| draws[i].clone()), 0.0, means).unwrap();
     }
 }
 
@@ -141,7 +131,7 @@ fn overlay(defaults: &mut Value, settings: Value) {
     }
 }
 
-fn replay<A: Subject>(fixture: &str, name: &str, defaults: A) {
+pub(super) fn replay<N: Model + State, A: Subject<N>>(fixture: &str, name: &str, defaults: A) {
     let case: Case = case(fixture, name);
     // JSON has no infinity.
     let mut settings = serde_json::to_value(defaults).unwrap();
@@ -161,8 +151,9 @@ fn replay<A: Subject>(fixture: &str, name: &str, defaults: A) {
 
     for update in &case.updates {
         let (mut means, mut metrics) = (Means::default(), Metrics::default());
-        let draws = update.draws.clone().map(|draws| matrix(draws, 2, &Device::flex()));
-        algorithm.step(&mut networks, &update.batch(), draws, &mut means);
+        let draws =
+            Vec::from_iter(update.draws.iter().map(|own| matrix(own.clone(), 2, &Device::flex())));
+        algorithm.step(&mut networks, &update.batch(), &draws, &mut means);
         means.drain_into(&mut metrics);
         assert_metrics(&metrics, &update.metrics);
     }
@@ -174,13 +165,17 @@ macro_rules! cases {
     ($defaults:expr => $($name:ident),*) => {
         cases!("fixtures/off_policy.json": $defaults => $($name),*);
     };
-    ($fixture:literal: $defaults:expr => $($name:ident),*) => {$(
+    ($fixture:literal: $defaults:expr => $($name:ident),*) => {
+        cases!($fixture, _: $defaults => $($name),*);
+    };
+    ($fixture:literal, $networks:ty: $defaults:expr => $($name:ident),*) => {$(
         #[test]
         fn $name() {
-            replay(include_str!($fixture), stringify!($name), $defaults);
+            super::off_policy::replay::<$networks, _>(include_str!($fixture), stringify!($name), $defaults);
         }
     )*};
 }
+pub(super) use cases;
 
 cases!(Dqn::default() => dqn, dqn_3_steps, dqn_layer_norm, dqn_batch_norm);
 cases!(Dqn::qrdqn() => qrdqn);

@@ -3,9 +3,9 @@
 use tolman_buffers::Samples;
 use tolman_log::Metrics;
 use tolman_nn::burn::tensor::{Device, Tensor};
-use tolman_nn::{matrix, read};
+use tolman_nn::{State, matrix, read};
 use tolman_spaces::{Layout, Space};
-use tolman_train::{Clock, Means, OffPolicyUpdate};
+use tolman_train::{Clock, Means, Model, OffPolicyUpdate};
 
 use super::off_policy::Subject;
 use super::{assert_close, rows_of, weights};
@@ -22,7 +22,7 @@ fn layer(inputs: usize, biases: &[f32]) -> Vec<f32> {
 }
 
 /// The named loss of one transition with a reward of 1.
-fn loss<A: Subject>(
+fn loss<N: Model + State, A: Subject<N>>(
     algorithm: &A,
     layers: &[Vec<f32>],
     action: &[f32],
@@ -40,7 +40,7 @@ fn loss<A: Subject>(
     algorithm.step(
         &mut algorithm.with_weights(&layers.concat()),
         &batch,
-        [(); 2].map(|()| row(&[0.0; 2])),
+        &[(); 2].map(|()| row(&[0.0; 2])),
         &mut means,
     );
     means.drain_into(&mut metrics);

@@ -17,6 +17,7 @@ use tolman_train::{DeviceKind, Means, Model, Result, Setup, check};
 use super::minibatch::Runs;
 use super::{Builder, Layers, Loader, Minibatch, Minibatches, log_exp};
 use crate::ActorCriticPolicy;
+use crate::fine_tuning::Anchor;
 
 /// A stochastic policy and a state-value function, with one optimizer. It is a whole [`Model`].
 #[derive(Debug)]
@@ -26,12 +27,13 @@ pub struct ActorCritic {
     pub passes: u64,
     /// How batches reach it.
     pub loader: Loader,
+    pub(super) anchor: Option<Anchor<Networks>>,
     head: Head,
     distribution: Distribution,
     /// Where the shared network's, the actor's and the critic's states lie in a row of memory.
     memories: [Range<usize>; 3],
 }
-state!(ActorCritic { networks: "", passes: "" });
+state!(ActorCritic { networks: "", passes: "", anchor: "clone" });
 
 #[derive(Clone, Debug)]
 pub(crate) struct Networks {
@@ -61,6 +63,8 @@ pub struct Outputs {
     pub values: Tensor<2>,
     /// The policy's entropy.
     pub entropies: Tensor<2>,
+    /// The parameters of its distribution.
+    pub rows: Rows,
 }
 
 const SHARED: usize = 0;
@@ -122,7 +126,7 @@ impl ActorCritic {
         let networks = Networks { shared, actor, log_std, critic, embedding: None };
         let networks = Optimized::new(networks, optimizer);
         let loader = builder.loader;
-        Ok(Self { networks, passes: 0, loader, head, distribution, memories })
+        Ok(Self { networks, passes: 0, loader, anchor: None, head, distribution, memories })
     }
 
     /// The distribution over actions.
@@ -190,17 +194,18 @@ impl ActorCritic {
         trains_entropy: bool,
     ) -> Outputs {
         let result = self.networks.actor.forward(of_actor);
-        let mut rows = self.rows(result, Parameter::tracked, batch);
+        let rows = self.rows(&self.networks, result, Parameter::tracked, batch);
         let values = self.networks.critic.forward(of_critic);
         let log_probs = ops::log_prob(&self.distribution, &rows, &batch.samples);
+        let mut of_entropy = rows.clone();
         if !trains_entropy {
-            let log_std = rows.log_std.map(Tensor::without_autodiff);
-            rows = Rows { head: rows.head.without_autodiff(), log_std };
+            let log_std = of_entropy.log_std.map(Tensor::without_autodiff);
+            of_entropy = Rows { head: of_entropy.head.without_autodiff(), log_std };
         }
         // With no closed form, the samples estimate it.
         let entropies =
-            ops::entropy(&self.distribution, &rows).unwrap_or_else(|| -log_probs.clone());
-        Outputs { log_probs, values, entropies }
+            ops::entropy(&self.distribution, &of_entropy).unwrap_or_else(|| -log_probs.clone());
+        Outputs { log_probs, values, entropies, rows }
     }
 
     /// The parameters of each row's distribution, in training.
@@ -208,31 +213,35 @@ impl ActorCritic {
         let features = self.forward_shared(batch);
         let input = self.input_of(ACTOR, features, batch);
         let result = self.networks.actor.forward(input);
-        self.rows(result, Parameter::tracked, batch)
+        self.rows(&self.networks, result, Parameter::tracked, batch)
     }
 
     /// The same with the weights held constant.
     pub fn infer_actor(&self, batch: &Minibatch) -> Rows {
-        let result =
-            self.networks.actor.infer(self.input_of(ACTOR, self.infer_shared(batch), batch));
-        self.rows(result, Parameter::frozen, batch)
+        self.infer_actor_of(&self.networks, batch)
+    }
+
+    /// That for its own networks or a copy of them.
+    pub(super) fn infer_actor_of(&self, networks: &Networks, batch: &Minibatch) -> Rows {
+        let features =
+            networks.shared.as_ref().map(|own| own.infer(self.input_of(SHARED, None, batch)));
+        let result = networks.actor.infer(self.input_of(ACTOR, features, batch));
+        self.rows(networks, result, Parameter::frozen, batch)
     }
 
     fn rows(
         &self,
+        networks: &Networks,
         result: Tensor<2>,
         values: fn(&Parameter) -> Tensor<1>,
         batch: &Minibatch,
     ) -> Rows {
-        let (head, latent) = self.networks.actor.split(result);
+        let (head, latent) = networks.actor.split(result);
         let gaussians = self.distribution.gaussians();
-        let log_std =
-            self.networks.log_std.as_ref().map(|log_std| match self.head.sde().zip(latent) {
-                Some((sde, latent)) => {
-                    SdeRows::new(&sde, latent, values(log_std), gaussians).log_std()
-                }
-                None => values(log_std).reshape([1, gaussians]),
-            });
+        let log_std = networks.log_std.as_ref().map(|log_std| match self.head.sde().zip(latent) {
+            Some((sde, latent)) => SdeRows::new(&sde, latent, values(log_std), gaussians).log_std(),
+            None => values(log_std).reshape([1, gaussians]),
+        });
         Rows { head: batch.penalties.iter().cloned().fold(head, Tensor::add), log_std }
     }
 
@@ -274,6 +283,7 @@ impl ActorCritic {
         learning_rate: f64,
         max_grad_norm: f64,
     ) -> Result<()> {
+        self.anchor.iter_mut().for_each(|anchor| anchor.begin_update(&mut self.networks));
         Ok(self.networks.descend(loss, learning_rate, max_grad_norm)?)
     }
 

@@ -1,5 +1,5 @@
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Network, Observations, matrix, ops, read, state};
+use tolman_nn::{Network, Observations, matrix, ops, read, select_rows, state};
 use tolman_policy::{Critic, Graph, Op, Products, Shape, Support, fields};
 use tolman_spaces::{Layout, Space};
 use tolman_train::{Error, Result, Setup, check};
@@ -87,7 +87,18 @@ impl Critics {
         Network::forward_all(&mut self.members, &input)
     }
 
-    /// The same in one batch with `next_actions` at the next observations, so that batch norms see
+    /// The same for several actions at each observation, which lie side by side in a row of
+    /// `actions`. The axes are the observation, the critic and the action.
+    pub(crate) fn forward_many(&mut self, batch: &Replayed<'_>, actions: Tensor<2>) -> Tensor<3> {
+        let [rows, width] = batch.actions.dims();
+        let count = actions.dims()[1] / width;
+        let features = repeat_rows(batch.forward(&mut self.trunk), count);
+        let input = self.input(features, actions.reshape([rows * count, width]));
+        let outputs = Network::forward_all(&mut self.members, &input);
+        outputs.reshape([rows, count, self.members.len()]).swap_dims(1, 2)
+    }
+
+    /// Their outputs in training, in one batch with `next_actions` at the next observations, so that batch norms see
     /// both. The outputs for those come second, as constants.
     pub fn forward_jointly(
         &mut self,
@@ -175,6 +186,12 @@ impl Critics {
         }
         ops::side_by_side(features, self.movable.iter().cloned().fold(actions, Tensor::mul))
     }
+}
+
+/// Each row of a matrix `times` times in turn.
+pub(crate) fn repeat_rows(matrix: Tensor<2>, times: usize) -> Tensor<2> {
+    let rows = Vec::from_iter((0..matrix.dims()[0] * times).map(|row| row / times));
+    select_rows(matrix, &rows)
 }
 
 fn halves(both: Tensor<2>) -> [Tensor<2>; 2] {

@@ -6,8 +6,9 @@
 
 mod actor_critic;
 mod builder;
-mod critics;
+pub(crate) mod critics;
 mod encoder;
+mod holding;
 pub(crate) mod layers;
 mod logging;
 mod masks;

@@ -50,6 +50,9 @@ settings! {
         /// Learn an embedding of several tasks, and act on that.
         #[serde(skip_serializing_if = "Option::is_none")]
         task_embedding: Option<TaskEmbedding> = None,
+        /// How it treats the policy that it starts from. It is on when that is a clone.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fine_tuning: Option<crate::FineTuning> = None,
         /// How many of the latest episodes the logged means cover.
         stats_window_size: usize = 100,
         /// The rollouts between rows of the log.
@@ -91,7 +94,8 @@ impl Ppo {
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<ActorCritic> {
         let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
-        ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, self.rows(setup), setup)
+        ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, self.rows(setup), setup)?
+            .fine_tuned(&self.fine_tuning)
     }
 }
 
@@ -115,6 +119,12 @@ impl Algorithm for Ppo {
         let settings =
             OnPolicySettings::new(self.n_steps, self.gamma, self.gae_lambda, self.log_interval);
         if let Some(embedding) = &self.task_embedding {
+            check::that(
+                self.fine_tuning.is_none(),
+                "fine_tuning",
+                "on",
+                "off with a task embedding",
+            )?;
             return embedding.learner(self, settings, setup);
         }
         Ok(Box::new(OnPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
@@ -122,7 +132,10 @@ impl Algorithm for Ppo {
 }
 
 impl OnPolicyUpdate<ActorCritic> for Ppo {
-    fn update(&self, model: &mut ActorCritic, update: RolloutUpdate<'_>) -> Result<u64> {
+    fn update(&self, model: &mut ActorCritic, mut update: RolloutUpdate<'_>) -> Result<u64> {
+        if let Some(updates) = model.warm_up(&mut update)? {
+            return Ok(updates);
+        }
         self.improve(model, update, |model, batch, _| {
             (model.forward(batch, self.ent_coef != 0.0), None)
         })
@@ -179,8 +192,10 @@ impl Ppo {
                 let (outputs, other_loss) = forward(model, &batch, rows);
                 let drift = Drift::new(&outputs.log_probs, &batch);
                 let value_clip = clip_range_vf.map(|clip| clip as f32);
+                let distributions = outputs.rows.clone();
                 let mut losses = self.losses(outputs, &batch, clip_range as f32, value_clip);
                 losses.total = other_loss.into_iter().fold(losses.total, |sum, loss| sum + loss);
+                losses.total = model.held(losses.total, &distributions, &batch, means);
 
                 losses.log(means);
                 drift.log(clip_range, self.target_kl.is_some() || epoch == self.n_epochs, means);

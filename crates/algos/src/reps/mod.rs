@@ -52,6 +52,9 @@ settings! {
         use_sde: bool = false,
         /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
         sde_sample_freq: i64 = -1,
+        /// How it treats the policy that it starts from. It is on when that is a clone.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fine_tuning: Option<crate::FineTuning> = None,
         /// How many of the latest episodes the logged means cover.
         stats_window_size: usize = 100,
         /// The rollouts between rows of the log.
@@ -81,7 +84,7 @@ impl Reps {
         let features = networks.networks.critic.graph().latent();
         let allowed = format!("at most {MAX_FEATURES} for reps");
         check::that(features <= MAX_FEATURES, "the critic's last width", features, &allowed)?;
-        Ok(networks)
+        networks.fine_tuned(&self.fine_tuning)
     }
 
     /// For each of `rows`, which `batch` holds, γ φ(s′) − φ(s), where φ is 0 on average and after
@@ -143,7 +146,10 @@ impl Algorithm for Reps {
 }
 
 impl OnPolicyUpdate<ActorCritic> for Reps {
-    fn update(&self, networks: &mut ActorCritic, update: RolloutUpdate<'_>) -> Result<u64> {
+    fn update(&self, networks: &mut ActorCritic, mut update: RolloutUpdate<'_>) -> Result<u64> {
+        if let Some(updates) = networks.warm_up(&mut update)? {
+            return Ok(updates);
+        }
         let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
         let batches = networks.minibatches(rollout);
         let in_order: Vec<_> = rollout.real_rows_by_env().collect();
@@ -164,7 +170,7 @@ impl OnPolicyUpdate<ActorCritic> for Reps {
             batches.shuffle(&mut rows, rng);
             for rows in rows.chunks(self.batch_size) {
                 let batch = batches.gather(rows, false);
-                let Outputs { log_probs, values, entropies } =
+                let Outputs { log_probs, values, entropies, rows: distributions } =
                     networks.forward(&batch, self.ent_coef != 0.0);
                 let weights =
                     column(rows.iter().map(|&row| weights[row]).collect(), &networks.loader.device);
@@ -177,6 +183,7 @@ impl OnPolicyUpdate<ActorCritic> for Reps {
                 log_loss(means, "train/value_loss", &value_loss);
 
                 let loss = policy_loss + entropy_loss * self.ent_coef + value_loss * self.vf_coef;
+                let loss = networks.held(loss, &distributions, &batch, means);
                 networks.descend(loss, learning_rate, self.max_grad_norm)?;
                 updates += 1;
                 if interrupt.is_raised() {

@@ -9,6 +9,7 @@ use tolman_train::{Means, Result};
 use crate::parts::{Replayed, log_exp, normal_draws};
 
 /// A squashed Gaussian policy whose samples pass gradient to its weights.
+#[derive(Clone)]
 pub(super) struct SoftActor {
     network: Network,
     /// gSDE's parameters, if it is on.
@@ -51,7 +52,12 @@ impl SoftActor {
         self.sample(result, Parameter::tracked, draws)
     }
 
-    /// The same at the next observations, outside the graph.
+    /// The same outside the graph.
+    pub fn infer(&self, batch: &Replayed<'_>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>) {
+        self.sample(batch.infer(&self.network), Parameter::frozen, draws)
+    }
+
+    /// That at the next observations.
     pub fn infer_next(&self, batch: &Replayed<'_>, draws: &Tensor<2>) -> (Tensor<2>, Tensor<2>) {
         self.sample(batch.infer_next(&self.network), Parameter::frozen, draws)
     }

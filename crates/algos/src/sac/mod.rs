@@ -18,9 +18,10 @@ use tolman_train::{
     ReplayUpdate, Result, Schedule, Setup, check,
 };
 
-use crate::action_values::{ActionValues, Estimator, actor_and_critics};
+use crate::action_values::{ActionValues, Estimator, actor_and_critics, distance_loss};
+use crate::fine_tuning::Anchor;
 use crate::off_policy::off_policy_settings;
-use crate::parts::{Loader, Replayed, continuous_elements, log_loss};
+use crate::parts::{Builder, Loader, Replayed, continuous_elements, log_loss};
 use crate::sde::noise_period;
 use crate::{NetArch, OptimizerKwargs};
 
@@ -157,10 +158,11 @@ impl Sac {
             let dropped_per_critic = self.top_quantiles_to_drop_per_net;
             design.estimator = Estimator::Truncated { quantiles, dropped_per_critic };
         }
-        let (actor, critics, loader) =
+        let (actor, critics, Builder { loader, .. }) =
             design.build(head.outputs(&distribution), self.rows(), setup)?;
         let actor = SoftActor::new(actor, head, distribution, self.policy.log_std_init as f32)?;
         Ok(Networks {
+            anchor: Anchor::new(&self.fine_tuning, &actor)?,
             actor: Optimized::new(actor, design.optimizer),
             critics,
             temperature: Temperature::new(
@@ -183,7 +185,8 @@ impl Sac {
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
-        let Networks { actor, critics, temperature, .. } = networks;
+        let Networks { actor, critics, temperature, anchor, .. } = networks;
+        anchor.iter_mut().for_each(|anchor| anchor.begin_update(actor));
         let learning_rate = self.learning_rate.at(progress);
         let critic_rate =
             self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress));
@@ -197,12 +200,23 @@ impl Sac {
         log_loss(means, "train/critic_loss", &critic_loss);
         critics.online.descend(critic_loss, critic_rate, f64::INFINITY)?;
 
-        if critics.online.steps().is_multiple_of(self.policy_delay) {
+        let is_warming_up = anchor.as_ref().is_some_and(Anchor::is_warming_up);
+        if critics.online.steps().is_multiple_of(self.policy_delay) && !is_warming_up {
             let (actions, log_probs) = actor.forward(batch, &draws);
             temperature.adapt(&log_probs, learning_rate, means)?;
-            let values =
-                critics.soft_values(self.policy.n_critics, batch, actions, alpha.times(log_probs));
-            let actor_loss = -Rowwise::new(values).mean();
+            let values = critics.soft_values(
+                self.policy.n_critics,
+                batch,
+                actions.clone(),
+                alpha.times(log_probs),
+            );
+            let mut actor_loss = -Rowwise::new(values.clone()).mean();
+            if let Some(anchor) = anchor {
+                // With the same draws, this holds the spread as well as the mean.
+                let (cloned, _) = anchor.clone.infer(batch, &draws);
+                actor_loss =
+                    actor_loss + distance_loss(actions, cloned, &values) * anchor.hold(means);
+            }
             log_loss(means, "train/actor_loss", &actor_loss);
             actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
         }
@@ -236,8 +250,8 @@ impl Algorithm for Sac {
     fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>> {
         self.check()?;
         let mut settings = self.loop_settings()?;
-        (settings.action_noise, settings.policy_at_warmup) =
-            (self.action_noise.clone(), self.use_sde_at_warmup);
+        settings.action_noise = self.action_noise.clone();
+        settings.policy_at_warmup |= self.use_sde_at_warmup;
         Ok(Box::new(OffPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
     }
 }
@@ -257,9 +271,10 @@ pub(crate) struct Networks {
     actor: Optimized<SoftActor>,
     critics: ActionValues,
     temperature: Temperature,
+    anchor: Option<Anchor<SoftActor>>,
     loader: Loader,
 }
-state!(Networks { actor: "", critics: "", temperature: "" });
+state!(Networks { actor: "", critics: "", temperature: "", anchor: "clone" });
 
 impl Model for Networks {
     fn network_spec(&self) -> NetworkSpec {

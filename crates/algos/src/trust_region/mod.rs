@@ -7,14 +7,13 @@ mod local;
 use conjugate::{dot, solve};
 pub(crate) use local::LocalModel;
 use tolman_distributions::Distribution;
-use tolman_nn::Rowwise;
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
 };
 
 use crate::ActorCriticPolicy;
-use crate::parts::{ActorCritic, Layers, Minibatch, log_loss};
+use crate::parts::{ActorCritic, Layers, Minibatch};
 use crate::settings::settings;
 
 settings! {
@@ -51,6 +50,9 @@ settings! {
         use_sde: bool = false,
         /// The steps between draws of gSDE's noise, which is also drawn for each rollout; -1 for no others.
         sde_sample_freq: i64 = -1,
+        /// How it treats the policy that it starts from. It is on when that is a clone.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fine_tuning: Option<crate::FineTuning> = None,
         /// How many of the latest episodes the logged means cover.
         stats_window_size: usize = 100,
         /// The rollouts between rows of the log.
@@ -99,7 +101,8 @@ impl Trpo {
         let reason = "a trust region needs a policy that only its weights change";
         Layers::from(&self.policy).check_deterministic(reason, setup)?;
         let rows = self.n_steps.saturating_mul(setup.n_envs);
-        ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, rows, setup)
+        ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, rows, setup)?
+            .fine_tuned(&self.fine_tuning)
     }
 
     fn step_actor(&self, networks: &mut ActorCritic, batch: &Minibatch) -> Result<Stepped> {
@@ -158,40 +161,30 @@ impl Algorithm for Trpo {
 }
 
 impl OnPolicyUpdate<ActorCritic> for Trpo {
-    fn update(&self, networks: &mut ActorCritic, update: RolloutUpdate<'_>) -> Result<u64> {
-        let RolloutUpdate { rollout, progress, rng, metrics, means, interrupt, .. } = update;
-        let batches = networks.minibatches(rollout);
+    fn update(&self, networks: &mut ActorCritic, mut update: RolloutUpdate<'_>) -> Result<u64> {
+        if let Some(updates) = networks.warm_up(&mut update)? {
+            return Ok(updates);
+        }
+        let batches = networks.minibatches(update.rollout);
         let mut rows = batches.rows();
         if self.sub_sampling_factor > 1 {
-            batches.shuffle(&mut rows, rng);
+            batches.shuffle(&mut rows, update.rng);
         }
         let sample = &rows[..rows.len().div_ceil(self.sub_sampling_factor)];
-        let step = self.step_actor(networks, &batches.gather(sample, self.normalize_advantage))?;
-        means.add("train/policy_objective", step.objective);
-        means.add("train/kl_divergence_loss", step.kl);
+        let mut batch = batches.gather(sample, self.normalize_advantage);
+        networks.hold_advantages(&mut batch, update.means);
+        let step = self.step_actor(networks, &batch)?;
+        update.means.add("train/policy_objective", step.objective);
+        update.means.add("train/kl_divergence_loss", step.kl);
         if self.line_search_max_iter > 0 {
-            means.add("train/is_line_search_success", step.is_taken);
+            update.means.add("train/is_line_search_success", step.is_taken);
         }
 
-        let learning_rate = self.learning_rate.at(progress);
-        let mut updates = 1;
-        'passes: for _ in 0..self.n_critic_updates {
-            batches.shuffle(&mut rows, rng);
-            for rows in rows.chunks(self.batch_size) {
-                if interrupt.is_raised() {
-                    break 'passes;
-                }
-                let batch = batches.gather(rows, false);
-                let loss = (Rowwise::new(networks.forward_critic(&batch)) - &batch.returns)
-                    .square()
-                    .mean();
-                log_loss(means, "train/value_loss", &loss);
-                networks.descend(loss, learning_rate, f64::INFINITY)?;
-                updates += 1;
-            }
-        }
+        let learning_rate = self.learning_rate.at(update.progress);
+        let plan = (self.n_critic_updates, self.batch_size, learning_rate);
+        let updates = networks.fit_critic(&batches, rows, plan, &mut update)?;
         networks.passes = networks.passes.saturating_add(1);
-        networks.report(learning_rate, metrics, means);
-        Ok(updates)
+        networks.report(learning_rate, update.metrics, update.means);
+        Ok(1 + updates)
     }
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod custom;
+mod data;
 mod failures;
 mod layers;
 mod learning;

@@ -105,6 +105,11 @@ impl Dataset {
         self.buffer.len()
     }
 
+    /// How many episodes it has; at least 1.
+    pub fn episode_count(&self) -> usize {
+        self.ring().episodes.len()
+    }
+
     /// The length and the ending of each episode.
     pub fn episodes(&self) -> impl Iterator<Item = StoredEpisode> {
         self.buffer.episodes()
@@ -113,6 +118,20 @@ impl Dataset {
     /// Every step, episode by episode. The last of each has an ending.
     pub fn transitions(&self) -> impl Iterator<Item = Transition<'_>> {
         self.buffer.transitions(0).map(|(_, step)| step)
+    }
+
+    /// A copy of an episode's observations and actions, its rewards and its ending, if there is such
+    /// an episode.
+    pub fn episode(&self, index: usize) -> Option<(Batch, Batch, &[f32], Ending)> {
+        let ring = self.ring();
+        let episode = ring.episodes.get(index)?;
+        let steps = episode.start as usize..episode.end as usize;
+        let mut obs = Batch::new(self.observation_layout(), steps.len() + 1);
+        obs.copy_rows(0, &ring.obs, steps.clone());
+        obs.copy_row(steps.len(), &ring.tails, episode.tail);
+        let mut actions = Batch::new(self.action_layout(), steps.len());
+        actions.copy_rows(0, &ring.actions, steps.clone());
+        Some((obs, actions, &ring.rewards[steps], episode.ending?))
     }
 
     /// The sum of each episode's rewards.

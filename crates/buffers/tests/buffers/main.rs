@@ -2,6 +2,7 @@
 
 mod allocations;
 mod common;
+mod datasets;
 mod files;
 mod frequencies;
 mod model;

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod data;
 #[cfg(unix)]
 mod kills;
 mod registered;

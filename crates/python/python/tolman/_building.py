@@ -2,14 +2,16 @@
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from . import _native, _networks
+from . import _files, _native, _networks
 from ._environments import Environments
 from ._live import Schedules
 from ._model import Model
@@ -19,6 +21,7 @@ from ._settings import Settings, plain, updated
 from ._tensor_order import NAMING
 from .common.vec_env import as_vec_env, unwrap_vec_normalize
 from .common.vec_env.vec_action_masks import bare_space
+from .dataset import Dataset
 
 
 def build(
@@ -28,8 +31,12 @@ def build(
     envs: Environments | None,
     device: str,
     saved: _native.Sb3Model | None = None,
+    data: Dataset | None = None,
 ) -> None:
-    """Sets `model` up from a run file, changed by `arguments`. Without `envs`, `saved` has the spaces."""
+    """Sets `model` up from a run file, changed by `arguments`.
+
+    Without `envs`, `saved` or `data` has the spaces.
+    """
     settings, arguments = dict(settings), dict(arguments)
     if envs is not None:
         envs.check_for_hidden_normalizer()
@@ -38,6 +45,9 @@ def build(
         settings |= {"frame_stack": envs.frame_stack, "normalize": normalize, **envs.settings()}
     elif saved is not None:
         both = saved.spaces()
+    elif data is not None:
+        both = data.observation_space, data.action_space
+    init = arguments.pop("init", None)
     seed = arguments.pop("seed", settings.get("seed"))
     model._seed = Seed(seed)
     settings["seed"] = plain("seed", model._seed.value)
@@ -45,6 +55,10 @@ def build(
     arguments["policy_kwargs"] = _networks.translated(kwargs, settings, both[0])
     schedules = Schedules()
     settings = updated(settings, arguments, schedules.functions)
+    if init is not None:
+        settings = _native.shaped_for(settings, init)
+        # What was asked for holds, and is refused if the weights do not fit it.
+        settings = updated(settings, {"policy_kwargs": arguments["policy_kwargs"]}, {})
 
     naming, extractor = _order_of_keys(both[0], saved), None
     if kind := _networks.own_extractor(kwargs):
@@ -63,11 +77,29 @@ def build(
         extractor.start(native, model._settings)
     if envs is not None:
         model._hold(envs)
+    if data is not None:
+        model._set_data(data)
     if saved is not None:
         native.restore(saved)
+    if init is not None:
+        native.start_from(init)
+        model._statistics.give()
     if seed is not None:
         model._seed.value = model.seed
         model._seed_surroundings()
+
+
+@contextmanager
+def weights_file(source: Any) -> Iterator[Path | None]:
+    """The file of a model or a policy, or the one that is named."""
+    if source is None:
+        yield None
+        return
+    if hasattr(source, "save"):
+        source.save(stream := BytesIO())
+        source = stream
+    with _files.loading(source, _files.WEIGHTS) as found:
+        yield found
 
 
 def _order_of_keys(space: Any, saved: _native.Sb3Model | None) -> dict[str, Any]:

@@ -31,6 +31,7 @@ MODEL = Content((".zip", ".tolman"), ("checkpoint",), "checkpoint.tolman")
 POLICY = Content((".tolman", ".zip"), ("policy", "checkpoint"), "policy.tolman")
 WEIGHTS = Content((".zip", ".tolman"), ("checkpoint", "policy"), "checkpoint.tolman")
 BUFFER = Content((".pkl", ".tolman"), ("buffer",))
+EPISODES = Content((".tolman",))
 ONNX = Content((".onnx",))
 
 

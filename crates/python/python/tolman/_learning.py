@@ -104,7 +104,9 @@ class Learning:
             self.holds = holds
 
     def _as_locals(self, step: dict[str, Any]) -> dict[str, Any]:
-        """The model has already stored the step, so a write must fail."""
+        """The model has already stored the step, so a write must fail. Offline there is none."""
+        if not step:
+            return step
         arrays = {name: _read_only(step[name], None) for name in ("actions", "rewards", "dones")}
         normalizes = self.model._settings["normalize"].get("obs")
         new_obs = _read_only(step["new_obs"], Mark.RAW if normalizes else None)
@@ -116,10 +118,11 @@ class Learning:
             self.signals.hold(inspect.currentframe())
             outcome = self.trainer.advance(once, self.model._statistics.home())
             self.signals.has_paused = not outcome[0]
-            envs.note_moves()
-            if once or envs.normalize is not None:
-                self.step = self.trainer.latest_step()
-                self.model._statistics.note_step(self.step)
+            if envs is not None:
+                envs.note_moves()
+                if once or envs.normalize is not None:
+                    self.step = self.trainer.latest_step()
+                    self.model._statistics.note_step(self.step)
         finally:
             self.model._recent.fetch()
             if self.rollout is not None:

@@ -25,6 +25,7 @@ from .common.noise import noise_of
 from .common.policies import Policy
 from .common.utils import ConstantSchedule, set_random_seed
 from .common.vec_env import RayVecEnv
+from .dataset import Dataset
 
 
 class Model:
@@ -36,11 +37,13 @@ class Model:
     _lacks: ClassVar[tuple[str, ...]] = ()
 
     _has_rollout: ClassVar[bool] = False
+    _is_offline: ClassVar[bool] = False
 
     _trainer: _native.Model
     _rollout: RolloutBuffer | None = None
     _settings: Settings
     _envs: Environments | None = None
+    _data: Dataset | None = None
     # Copies of a model whose seed was drawn must not run alike.
     _seed: Seed
     # Whether it was loaded with a state of its environments that it has not tried yet.
@@ -55,7 +58,9 @@ class Model:
     def _adopt(self, native: _native.Model, settings: Settings, schedules: Schedules) -> None:
         self._trainer, self._schedules, self._watched = native, schedules, Watched()
         self._settings = native.configure(settings, schedules)
-        self._statistics = Statistics(native)
+        self._statistics = Statistics(
+            native, self._is_offline or "fine_tuning" in self._settings["params"]
+        )
         if self._has_rollout:
             self._rollout = RolloutBuffer._of(native, self._settings)
         self._recent = RecentEpisodes(native, self._window)
@@ -64,9 +69,7 @@ class Model:
 
     def _new_policy(self) -> None:
         seed, statistics = self.seed if self._seed.is_given else None, self._statistics
-        self._policy = Policy(
-            statistics.policy, seed, statistics.has_just_given, statistics.trainer
-        )
+        self._policy = Policy(statistics.policy, seed, statistics.is_normalized, statistics.trainer)
 
     @classmethod
     def _expect_algo(cls, path: Path, algo: str) -> None:
@@ -79,7 +82,7 @@ class Model:
 
     @property
     def _window(self) -> int:
-        return int(self._settings["params"]["stats_window_size"])
+        return int(self._settings["params"].get("stats_window_size", 1))
 
     def _configure(self, arguments: Mapping[str, Any] | None = None, **top_level: Any) -> None:
         changes = dict(arguments or {})
@@ -134,6 +137,7 @@ class Model:
         """Those in the constructor's signature that can also be read and changed later."""
         ours = next(base for base in cls.__mro__ if "_names" in vars(base))
         apart = {"policy", "env", "seed", "device", "use_masks", "threads", "settings"}
+        apart |= {"data", "normalize", "frame_stack"}
         return set(inspect.signature(ours).parameters) - apart - set(OWN_ATTRIBUTES)
 
     @classmethod
@@ -178,6 +182,10 @@ class Model:
         else:
             super().__setattr__(name, value)
 
+    def _set_data(self, data: Dataset) -> None:
+        self._trainer.set_data(data._native)
+        self._data = data
+
     # Environments
 
     def _move_to(self, envs: Environments, keeps_state: bool = False) -> None:
@@ -212,7 +220,7 @@ class Model:
         if self._seed.renew() or (is_a_copy and not self._seed.is_given):
             self._reseed(draw())
 
-    def _follow_script(self) -> Environments:
+    def _follow_script(self) -> Environments | None:
         """Catches up with whatever was done to the model and its environments since its last step."""
         envs = self._envs
         if envs is None:

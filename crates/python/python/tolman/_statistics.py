@@ -22,8 +22,9 @@ class Statistics:
     The others keep their own meanwhile.
     """
 
-    def __init__(self, trainer: _native.Model) -> None:
-        self._trainer = trainer
+    def __init__(self, trainer: _native.Model, are_fitted: bool) -> None:
+        """They `are_fitted` to data, and so never came from a wrapper."""
+        self._trainer, self._are_fitted = trainer, are_fitted
         self._wrapper: VecNormalize | None = None
         self._token = object()
 
@@ -77,9 +78,11 @@ class Statistics:
                 obs = obs[OBSERVATION]
             wrapper.old_obs, wrapper.old_reward = obs, step["rewards"]
 
-    def has_just_given(self, frame: Any) -> bool:
-        """Whether a wrapper that cannot mark its arrays has just handed this out."""
-        return isinstance(self._wrapper, SharedVecNormalize) and self._wrapper.has_just_given(frame)
+    def is_normalized(self, frame: Any) -> bool | None:
+        """Whether an array without a mark is, or None if that cannot be told."""
+        if isinstance(self._wrapper, SharedVecNormalize) and self._wrapper.has_just_given(frame):
+            return True
+        return False if self._are_fitted and self._wrapper is None else None
 
     def policy(self) -> _native.Policy:
         """The model's policy, with the latest statistics."""

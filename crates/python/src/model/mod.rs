@@ -29,6 +29,7 @@ use tolman::{Pretrained, sb3};
 use crate::buffer::{Buffer, Home};
 use crate::builtin::{BuiltinEnvs, columns};
 use crate::codec::Codec;
+use crate::dataset::Dataset;
 use crate::envs::{infos_of, no_envs, vector};
 use crate::error::{OrRaise, guarded};
 use crate::policy::{Codecs, Policy, codecs_for};
@@ -211,6 +212,12 @@ impl Model {
             config.apply_to(agent).or_raise()
         })?;
         to_dict(py, &config)
+    }
+
+    fn set_data(&self, py: Python<'_>, data: &Dataset) -> PyResult<()> {
+        let data = &data.data;
+        self.trainer
+            .change(py, |trainer| py.detach(|| trainer.agent_mut().set_data(data)).or_raise())
     }
 
     fn set_label(&self, py: Python<'_>, name: &str, text: &str) -> PyResult<()> {

@@ -63,6 +63,11 @@ impl Preparer {
         self.checked()
     }
 
+    /// Whether such observations have anything that [`normalizing`](Self::normalizing) would take.
+    pub fn can_normalize(raw: &Layout) -> bool {
+        Self::new(raw, 1).is_ok_and(|plain| plain.normalizing(1.0, 0.0).is_ok())
+    }
+
     /// The same with these statistics: an entry for each `f32` of a frame.
     pub fn with_columns(mut self, columns: Vec<Option<RunningMoments>>) -> Result<Self> {
         let absent = || Error::Transform("statistics need `normalizing` first".into());

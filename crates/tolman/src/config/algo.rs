@@ -38,6 +38,11 @@ impl Algo {
         self.settings().name()
     }
 
+    /// Whether it learns from data alone.
+    pub fn is_offline(&self) -> bool {
+        self.settings().is_offline()
+    }
+
     /// The tables of a run file that this algorithm reads, with their keys.
     pub(super) fn sections(&self) -> Vec<Section> {
         let settings = self.settings();
@@ -65,7 +70,7 @@ impl Algo {
     }
 
     /// Its settings as a run file must give them, with the [`NESTED`] tables inside.
-    pub(super) fn written(&self) -> Result<Table> {
+    pub(crate) fn written(&self) -> Result<Table> {
         let name = self.name();
         let defaults = Self::find(name).ok_or_else(|| {
             Error::Setting(format!(

@@ -20,6 +20,8 @@ pub(super) trait AnyAlgorithm: Any + Send + Sync {
 
     fn name(&self) -> &'static str;
 
+    fn is_offline(&self) -> bool;
+
     /// The keys of the settings, or of the table that `path` leads to within them.
     fn keys(&self, path: &[&str]) -> Option<&'static [&'static str]>;
 
@@ -50,6 +52,10 @@ impl<A: Algorithm + Clone + Send + Sync + 'static> AnyAlgorithm for A {
 
     fn name(&self) -> &'static str {
         Algorithm::name(self)
+    }
+
+    fn is_offline(&self) -> bool {
+        Algorithm::is_offline(self)
     }
 
     fn keys(&self, path: &[&str]) -> Option<&'static [&'static str]> {

@@ -36,8 +36,7 @@ impl RunFile {
             None => Self::preset("ppo", env).0,
         };
         // Choices and bits have nothing to normalise.
-        let has_numbers = Preparer::new(envs.observation_layout(), 1)
-            .is_ok_and(|plain| plain.normalizing(1.0, 1e-8).is_ok());
+        let has_numbers = Preparer::can_normalize(envs.observation_layout());
         if let (false, Some(Value::Table(normalize))) = (has_numbers, recipe.get_mut("normalize")) {
             normalize.insert("obs".into(), false.into());
         }

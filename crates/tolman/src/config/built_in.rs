@@ -116,4 +116,16 @@ built_in! {
     Ars [learning_rate, delta_std] {
         "ars": default, "ars.toml";
     }
+    Bc [learning_rate] {
+        "bc": default;
+    }
+    Td3Bc [learning_rate, critic_learning_rate] {
+        "td3-bc": default;
+    }
+    Iql [learning_rate, critic_learning_rate] {
+        "iql": default;
+    }
+    Cql [learning_rate, critic_learning_rate] {
+        "cql": default;
+    }
 }

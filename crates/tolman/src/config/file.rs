@@ -8,11 +8,12 @@ use tolman_policy::Policy;
 use tolman_train::remote::WorkerSettings;
 use toml::{Table, Value};
 
+use super::data::DATA;
 use super::decode::{decode, keys_of};
 use super::names::{check_keys, overlay};
 use super::sweep::TUNE;
 use super::tidy::{MAX_NESTING, into_table, nests_too_deep, tidy, too_deep};
-use super::{Algo, CheckpointConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
+use super::{Algo, CheckpointConfig, DataConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
 use crate::{Error, Result};
 
 /// The label under which policies and checkpoints keep their run file.
@@ -32,6 +33,7 @@ struct Keys {
     algo: String,
     env: String,
     env_kwargs: Option<Table>,
+    data: Option<Table>,
     steps: Option<u64>,
     seed: Option<u64>,
     n_envs: Option<usize>,
@@ -54,9 +56,11 @@ impl RunFile {
         Self::new(table)
     }
 
-    /// Reads a TOML file of up to 1 MiB, in UTF-8 or, with a byte order mark, UTF-16.
+    /// Reads a TOML file of up to 1 MiB, in UTF-8 or, with a byte order mark, UTF-16. A relative
+    /// path of its data starts in its own folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read_with(path.as_ref(), Self::parse)
+        let mut file = Self::read_with(path.as_ref(), Self::parse)?;
+        file.find_data_beside(path.as_ref()).map(|()| file)
     }
 
     pub(super) fn read_with(path: &Path, parse: impl FnOnce(&str) -> Result<Self>) -> Result<Self> {
@@ -164,6 +168,15 @@ impl RunFile {
         Ok(())
     }
 
+    /// A log's columns come in any units, and their statistics are known before the first update.
+    fn normalize_unless_told(&mut self) {
+        let mut normalize = Table::from_iter([("obs".into(), true.into())]);
+        if let Value::Table(given) = self.0.entry("normalize").or_insert(Table::new().into()) {
+            overlay(&mut normalize, std::mem::take(given));
+            *given = normalize;
+        }
+    }
+
     /// Checks every key and type, and fills in the defaults.
     pub fn resolve(mut self) -> Result<RunConfig> {
         if self.0.contains_key(TUNE) {
@@ -173,9 +186,16 @@ impl RunFile {
         }
         self.follow_recipe(None)?;
         if let Some(name) = self.0.get("algo").and_then(Value::as_str) {
+            let algo = Algo::named(name)?;
             let top = keys_of::<Keys>(&[]).expect("it is a struct");
-            let sections = [vec![("", top.to_vec())], Algo::named(name)?.sections()];
+            let sections = [vec![("", top.to_vec())], algo.sections(), vec![DataConfig::section()]];
             check_keys(&self.0, &sections.concat())?;
+            if algo.is_offline() {
+                self.normalize_unless_told();
+            }
+        }
+        if self.0.contains_key(DATA) {
+            self.0.entry("env").or_insert("".into());
         }
         let keys: Keys = decode(Value::Table(self.0), "")?;
         let algo = Algo::named(&keys.algo)?
@@ -183,6 +203,7 @@ impl RunFile {
         let defaults = RunConfig::new(algo, EnvConfig::with_kwargs(keys.env, keys.env_kwargs));
         Ok(RunConfig {
             steps: keys.steps.unwrap_or(defaults.steps),
+            data: keys.data.map(DataConfig::of_table).transpose()?,
             seed: keys.seed,
             n_envs: keys.n_envs.unwrap_or(defaults.n_envs),
             frame_stack: keys.frame_stack.unwrap_or(defaults.frame_stack),

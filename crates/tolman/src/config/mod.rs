@@ -4,6 +4,7 @@ mod algo;
 mod any_algorithm;
 mod auto;
 mod built_in;
+mod data;
 mod decode;
 mod env;
 mod file;
@@ -22,6 +23,7 @@ use std::path::Path;
 
 pub use auto::AUTO;
 pub use built_in::Algo;
+pub use data::DataConfig;
 pub use env::{EnvConfig, EnvSource};
 use file::RUN_LABEL;
 pub use file::RunFile;
@@ -34,7 +36,9 @@ use serde::{Deserialize, Serialize};
 use tolman_env::{Normalize, VecEnv};
 use tolman_policy::Policy;
 use tolman_train::remote::WorkerSettings;
-use tolman_train::{Agent, CheckpointHead, DeviceKind, Evaluation, Settings, Trainer, fresh_seed};
+use tolman_train::{
+    Agent, CheckpointHead, Dataset, DeviceKind, Evaluation, Settings, Trainer, fresh_seed,
+};
 
 use crate::Result;
 
@@ -44,9 +48,11 @@ use crate::Result;
 pub struct RunConfig {
     /// The algorithm: a run file's `algo`, `[params]`, `[policy]` and `[replay]`.
     pub algo: Algo,
-    /// The environment.
+    /// The environment. An offline algorithm only evaluates there, and may have one with no name.
     pub env: EnvConfig,
-    /// The run's length, in steps of all environments together.
+    /// Recorded episodes to learn from.
+    pub data: Option<DataConfig>,
+    /// The run's length, in steps of all environments together, or offline in updates.
     pub steps: u64,
     /// The source of all randomness. Without it, a fresh one is drawn and recorded.
     pub seed: Option<u64>,
@@ -126,13 +132,14 @@ impl RunConfig {
     /// 100,000 steps in one environment, with a fresh seed.
     pub fn new(algo: Algo, env: EnvConfig) -> Self {
         Self {
+            normalize: Normalize::new(algo.is_offline(), false),
             algo,
             env,
+            data: None,
             steps: 100_000,
             seed: None,
             n_envs: 1,
             frame_stack: 1,
-            normalize: Normalize::default(),
             eval: None,
             checkpoint: CheckpointConfig::default(),
             stop: StopConfig::default(),
@@ -180,7 +187,8 @@ impl RunConfig {
     /// A trainer with these settings. It writes no files and does not evaluate: that is for
     /// callbacks, or for a [`Run`](crate::Run).
     pub fn trainer(&self) -> Result<Trainer> {
-        self.trainer_in(self.env.vector(self.n_envs)?)
+        let (envs, data) = self.surroundings(|| self.env.vector(self.n_envs))?;
+        self.trainer_with(envs, data.as_ref(), DeviceKind::Auto)
     }
 
     /// The same in environments of your own making.
@@ -190,20 +198,33 @@ impl RunConfig {
 
     /// The same on a device of your choice.
     pub fn trainer_on(&self, envs: impl VecEnv + 'static, device: DeviceKind) -> Result<Trainer> {
-        let config = Self { n_envs: envs.n_envs(), ..self.clone() }.seeded()?;
+        let data = self.data.iter().find(|data| data.path.is_some());
+        let data = data.map(|data| data.load(Some(&envs))).transpose()?;
+        self.trainer_with(Box::new(envs), data.as_ref(), device)
+    }
+
+    pub(crate) fn trainer_with(
+        &self,
+        envs: Box<dyn VecEnv>,
+        data: Option<&Dataset>,
+        device: DeviceKind,
+    ) -> Result<Trainer> {
+        let config = Self { n_envs: envs.n_envs(), ..self.without_data_path() }.seeded()?;
         let mut settings = Settings::new(config.steps);
         (settings.seed, settings.normalize, settings.frame_stack) =
             (config.seed, config.normalize, config.frame_stack);
         settings.device = device;
         settings.store_episodes = config.checkpoint.store_episodes.unwrap_or(0);
         settings.labels.insert(RUN_LABEL.into(), config.to_toml()?);
-        config.algo.settings().trainer(Box::new(envs), &settings)
+        let mut trainer = config.algo.settings().trainer(envs, &settings)?;
+        data.iter().try_for_each(|data| trainer.agent_mut().set_data(data))?;
+        Ok(trainer)
     }
 
     /// Makes an agent go on with this length, normalisation, store of episodes and settings of its
     /// algorithm, and record these settings in what it saves.
     pub fn apply_to(&self, agent: &mut Agent) -> Result<()> {
-        let text = self.to_toml()?;
+        let text = self.without_data_path().to_toml()?;
         tolman_train::check::count("steps", self.steps)?;
         self.algo.settings().reconfigure(agent, self.normalize)?;
         if self.steps != agent.settings().steps {

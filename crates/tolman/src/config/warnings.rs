@@ -66,6 +66,12 @@ impl RunConfig {
                 "without policy.target_critics",
             );
         }
+        if self.data.is_none() {
+            warn_of(&["params.demonstration_share"], "without [data]");
+        }
+        if get("params.actor_beta").is_some() {
+            warn_of(&["params.alpha"], "beside params.actor_beta");
+        }
         if self.algo.name() == "npg" {
             warn_of(&["params.line_search_shrinking_factor"], "without a line search");
         }

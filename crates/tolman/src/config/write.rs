@@ -3,7 +3,7 @@
 use serde::Serialize;
 use toml::{Table, Value};
 
-use super::{RunConfig, any_algorithm};
+use super::{DataConfig, RunConfig, any_algorithm};
 use crate::{Error, Result};
 
 impl RunConfig {
@@ -27,6 +27,7 @@ impl RunConfig {
             ("n_envs", Some(count(self.n_envs as u64))),
             ("frame_stack", Some(count(self.frame_stack as u64))),
             ("env_kwargs", Some(self.env.kwargs.clone().into())),
+            ("data", self.data.as_ref().map(DataConfig::table).transpose()?.map(Value::Table)),
             ("normalize", Some(table_of(&self.normalize)?.into())),
             ("params", Some(params.into())),
             ("policy", policy),

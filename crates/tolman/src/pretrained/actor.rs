@@ -1,11 +1,11 @@
 //! A policy's network as the actor of an agent.
 
-use tolman_import::Family;
-use tolman_policy::{Graph, MemorySpec, Op, Policy, Step};
+use tolman_policy::{Graph, Head, MemorySpec, Op, Policy, Step};
 use tolman_spaces::ndarray::ArrayD;
 use tolman_train::{Agent, Weights};
 use toml::{Table, Value, toml};
 
+use super::clone::{is_clone, with_last_layer_of};
 use crate::{Algo, Error, Result, RunConfig};
 
 /// The `[policy]` of one that keeps no run file, as far as its steps tell.
@@ -48,23 +48,26 @@ pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights>
     };
     let refuse = |reason: &str| Err(Error::Setting(reason.into()));
     let [theirs, ours] = [policy, &own].map(|one| &one.origin().algo);
+    let (given_graph, mut values) = match is_clone(policy) && theirs != ours {
+        true => with_last_layer_of(network, given)?,
+        false => (given.spec().graph.clone(), given.weights().to_vec()),
+    };
     if given.distribution().is_squashed() != network.distribution().is_squashed()
-        || given.spec().graph.outputs() != graph.outputs()
+        || given_graph.outputs() != graph.outputs()
     {
         return refuse(&format!(
             "this policy of {theirs} turns its outputs into actions otherwise than {ours} does"
         ));
     }
-    if form(&given.spec().graph) != form(graph)
-        || given.spec().scale_images != network.spec().scale_images
+    if form(&given_graph) != form(graph) || given.spec().scale_images != network.spec().scale_images
     {
         return refuse(
             "its network has other layers than this model's; `tolman inspect` shows them",
         );
     }
 
-    let mut values = given.weights().to_vec();
-    let log_std = values.split_off(graph.parameters());
+    values.truncate(graph.parameters());
+    let log_std = given.weights()[given.spec().graph.parameters()..].to_vec();
     let mut arrays = Vec::new();
     graph
         .visit(&mut values, &mut |name, _, values| arrays.push((name.to_owned(), values.to_vec())));
@@ -82,13 +85,18 @@ pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights>
                 .map(|(array, value)| (format!("{}.{array}", step.name), all(value))),
         );
     }
+    // A clone's spread is that of its errors, which is a scale to explore on only if there is no other.
+    let has_own_scale =
+        is_clone(policy) && !agent.is_offline() && given.distribution().is_squashed();
     if given.spec().head.sde() == network.spec().head.sde()
         && given.weights().len() == network.weights().len()
+        && present.contains_key("log_std")
+        && !has_own_scale
     {
         arrays.extend((!log_std.is_empty()).then(|| ("log_std".into(), log_std)));
     }
 
-    let actor = if Family::of_algo(ours) == Family::Dqn { "q_net" } else { "actor" };
+    let actor = if matches!(network.spec().head, Head::Values { .. }) { "q_net" } else { "actor" };
     let mut weights = Weights::new();
     for (name, values) in arrays {
         let full = [format!("{actor}.{name}"), name.clone()]
@@ -104,8 +112,9 @@ pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights>
             }
             return refuse(&format!("this model has no place for its array `{name}`"));
         };
-        let target = full.replacen('.', "_target.", 1);
-        weights.extend(present.contains_key(&target).then(|| (target, array.clone())));
+        for copy in [full.replacen('.', "_target.", 1), format!("latest.{full}")] {
+            weights.extend(present.contains_key(&copy).then(|| (copy, array.clone())));
+        }
         weights.insert(full, array);
     }
     Ok(weights)

@@ -1,6 +1,7 @@
 //! Starting a run from weights that were learned elsewhere.
 
 mod actor;
+mod clone;
 
 use std::path::{Path, PathBuf};
 
@@ -15,10 +16,15 @@ use toml::{Table, toml};
 use crate::config::{load_agent, table_of_json};
 use crate::{Error, Result, RunFile, sb3};
 
+/// Begins the names of the weights that hold an actor near its start.
+pub(crate) const CLONE: &str = "clone.";
+/// A normaliser's statistics of this weight are no longer moved by what a run sees.
+const SETTLED: f64 = 1e15;
+
 /// A policy file, a checkpoint or a zip of Stable-Baselines3, as the first weights of a new run.
 ///
 /// A checkpoint or a zip gives its critics too, and a policy file only its actor. Optimizers and
-/// counts start anew.
+/// counts start anew. A run that starts from a [clone](Self::is_clone) is fine-tuned safely.
 #[derive(Clone, Debug)]
 pub struct Pretrained {
     path: PathBuf,
@@ -59,6 +65,11 @@ impl Pretrained {
         &self.path
     }
 
+    /// Whether it was learned from data alone, by an offline algorithm.
+    pub fn is_clone(&self) -> bool {
+        matches!(&self.source, Source::Own { policy, .. } if clone::is_clone(policy))
+    }
+
     /// What its user should know, a sentence each.
     pub fn warnings(&self) -> Vec<String> {
         let Source::Sb3(model, normalizer) = &self.source else { return Vec::new() };
@@ -66,10 +77,18 @@ impl Pretrained {
         model.warnings().iter().cloned().chain(missing).collect()
     }
 
-    /// Gives a run the networks, and the preparation of observations, that these weights need.
+    /// Gives a run the networks, and the preparation of observations, that these weights need. For a
+    /// clone, it also turns `fine_tuning` on and makes exploration gentle.
     pub fn shape(&self, file: &mut RunFile) -> Result<()> {
         let design = match &self.source {
-            Source::Own { policy, .. } => design_of(policy)?,
+            Source::Own { policy, .. } => {
+                let mut design = design_of(policy)?;
+                if self.is_clone() {
+                    clone::adapt_design(&mut design, policy);
+                    clone::make_safe(file)?;
+                }
+                design
+            }
             Source::Sb3(model, normalizer) => {
                 let mut design = table_of_json(model.design()?);
                 let normalize = match normalizer.as_deref() {
@@ -116,19 +135,29 @@ impl Pretrained {
             }
             Source::Own { policy, is_checkpoint } => {
                 expect_alike(policy.preparer(), policy.action_layout(), agent)?;
-                let moments = moments_for(agent, policy.preparer(), None)?;
-                let weights = actor::weights_for(policy, agent)?;
+                let mut moments = moments_for(agent, policy.preparer(), None)?;
+                let mut weights = actor::weights_for(policy, agent)?;
                 if *is_checkpoint {
-                    let (own, all) = (agent.weights()?, load_agent(&self.path)?.weights()?);
+                    let (own, mut all) = (agent.weights()?, load_agent(&self.path)?.weights()?);
+                    all.retain(|name, _| !name.starts_with(CLONE));
                     // The critics of another algorithm may be of no use.
                     let fits = |name: &String| {
                         own.get(name).is_some_and(|own| own.shape() == all[name].shape())
                     };
                     if all.keys().all(|name| name.starts_with("normalizer.") || fits(name)) {
-                        return Ok(agent.set_weights(&all)?);
+                        weights = all;
                     }
                 }
+                let has_statistics = weights.keys().any(|name| name.starts_with("normalizer."));
                 agent.set_weights(&weights)?;
+                if has_statistics {
+                    moments = moments_for(agent, agent.pipeline().preparer(), None)?;
+                }
+                if self.is_clone() && !agent.is_offline() {
+                    // Other statistics would change what the clone does, with no update at all.
+                    let of_returns = usize::from(agent.pipeline().return_moments().is_some());
+                    moments.iter_mut().rev().skip(of_returns).for_each(|own| own.count = SETTLED);
+                }
                 Ok(agent.set_moments(&moments)?)
             }
         }

@@ -21,6 +21,9 @@ impl Callbacks {
             .every
             .iter()
             .try_for_each(|&steps| check::count("checkpoint.every", steps))?;
+        if config.eval.is_some() && config.data.is_some() && config.env.name().is_empty() {
+            return Err(Error::Setting("[eval] needs an environment to evaluate in".into()));
+        }
         let evaluate = config.eval.map(|eval| -> Result<_> {
             let evaluation = Evaluation::from(eval);
             Ok(Evaluate::new(options.envs_for(&config.env, &evaluation)?, eval.every, evaluation)?)

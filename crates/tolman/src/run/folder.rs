@@ -108,7 +108,9 @@ impl Folder {
 
 /// Creates the next free folder under `runs`.
 pub(super) fn next_free(config: &RunConfig) -> Result<PathBuf> {
-    let name = format!("{}-{}", config.algo.name(), config.env.name());
+    let of_data = || Some(config.data.as_ref()?.path.as_ref()?.file_stem()?.to_string_lossy());
+    let task = of_data().filter(|_| config.env.name().is_empty());
+    let name = format!("{}-{}", config.algo.name(), task.as_deref().unwrap_or(config.env.name()));
     Ok(create_numbered_folder(Path::new("runs"), &name)?)
 }
 

@@ -86,7 +86,8 @@ impl Run {
         place: impl FnOnce(&RunConfig) -> Result<PathBuf>,
     ) -> Result<Self> {
         let config = config.with_workers(options.workers).seeded()?;
-        let mut trainer = config.trainer_on(options.training_envs(&config)?, options.device)?;
+        let (envs, data) = options.surroundings(&config)?;
+        let mut trainer = config.trainer_with(envs, data.as_ref(), options.device)?;
         first.iter().try_for_each(|first| first.give_to(trainer.agent_mut()))?;
         let mut trainer = options.with_any_workers(trainer, &config)?;
         let callbacks = Callbacks::new(&config, options)?;
@@ -117,13 +118,13 @@ impl Run {
         let config = RunConfig { steps: steps.unwrap_or(written.steps), ..written.clone() };
         let config = config.with_workers(options.workers).seeded()?;
         let callbacks = Callbacks::new(&config, options)?;
-        let envs = options.training_envs(&config)?;
+        let (envs, data) = options.surroundings(&config)?;
 
         let trainer = match saved {
-            Some(saved) => load(&checkpoint, &saved, &config, envs, options.device)?,
+            Some(saved) => load(&checkpoint, &saved, &config, (envs, data), options.device)?,
             None => {
                 expect_nothing_to_lose(&folder, &config)?;
-                config.trainer_on(envs, options.device)?
+                config.trainer_with(envs, data.as_ref(), options.device)?
             }
         };
         let trainer = options.with_any_workers(trainer, &config)?;

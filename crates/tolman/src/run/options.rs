@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use tolman_env::VecEnv;
 use tolman_train::remote::{PlaceholderEnv, Transport, WorkerSettings};
-use tolman_train::{DeviceKind, Evaluation, Trainer, check};
+use tolman_train::{Dataset, DeviceKind, Evaluation, Trainer, check};
 
 use crate::{EnvConfig, EnvSource, Error, Result, RunConfig};
 
@@ -50,8 +50,16 @@ impl RunOptions {
         self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }
 
-    pub(super) fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
+    /// The environments that a run trains in, and any data.
+    pub(super) fn surroundings(
+        &self,
+        config: &RunConfig,
+    ) -> Result<(Box<dyn VecEnv>, Option<Dataset>)> {
         check::count("threads", self.threads() as u64)?;
+        config.surroundings(|| self.training_envs(config))
+    }
+
+    fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
         let make =
             |n_envs| config.env.vector_on(n_envs, self.threads(), self.env_source.as_deref());
         match config.workers {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tolman_env::VecEnv;
 use tolman_policy::Policy;
-use tolman_train::{CheckpointHead, DeviceKind, Trainer, check};
+use tolman_train::{CheckpointHead, Dataset, DeviceKind, Trainer, check};
 
 use super::folder::{BEST_POLICY, CHECKPOINT, Folder, POLICY, RUN_FILE};
 use crate::{Error, Result, RunConfig, RunFile};
@@ -36,7 +36,8 @@ pub(super) fn expect_nothing_to_lose(folder: &Folder, config: &RunConfig) -> Res
     let best = folder.file(BEST_POLICY);
     let kept = if folder.file(POLICY).exists() {
         POLICY
-    } else if best.exists() && RunConfig::of_policy(&Policy::load(best)?)?.as_ref() != Some(config)
+    } else if best.exists()
+        && RunConfig::of_policy(&Policy::load(best)?)? != Some(config.without_data_path())
     {
         "best.tolman of other settings"
     } else {
@@ -51,13 +52,21 @@ pub(super) fn load(
     checkpoint: &Path,
     saved: &RunConfig,
     config: &RunConfig,
-    envs: Box<dyn VecEnv>,
+    (envs, data): (Box<dyn VecEnv>, Option<Dataset>),
     device: DeviceKind,
 ) -> Result<Trainer> {
     let RunConfig { steps, n_envs, eval, checkpoint: saving, stop, workers, .. } = *config;
-    let allowed =
-        RunConfig { steps, n_envs, eval, checkpoint: saving, stop, workers, ..saved.clone() }
-            .flattened()?;
+    let allowed = RunConfig {
+        steps,
+        n_envs,
+        eval,
+        checkpoint: saving,
+        stop,
+        workers,
+        data: config.data.clone(),
+        ..saved.clone()
+    }
+    .flattened()?;
     let asked = config.flattened()?;
     let changed = asked
         .iter()
@@ -71,6 +80,13 @@ pub(super) fn load(
 
     let mut trainer = crate::load_trainer(checkpoint, envs, device)?;
     let agent = trainer.agent_mut();
+    if agent.data_checksum() != data.as_ref().map(Dataset::checksum) {
+        return Err(Error::Setting(format!(
+            "the [data] of {RUN_FILE} are not those that the run has learned from; to go on with \
+             other data, start a new run with --init"
+        )));
+    }
+    data.iter().try_for_each(|data| agent.set_data(data))?;
     let at_least = format!("at least the {} already taken", agent.steps());
     check::that(steps >= agent.steps().min(saved.steps), "steps", steps, &at_least)?;
     config.apply_to(agent)?;

@@ -7,7 +7,7 @@ use tolman_policy::Policy;
 use tolman_spaces::ndarray::ArrayD;
 use tolman_train::Agent;
 
-use crate::pretrained::expect_alike;
+use crate::pretrained::{CLONE, expect_alike};
 use crate::{Algo, Error, Result, RunConfig};
 
 /// What SB3's names for an agent's weights depend on, besides its networks. Its files keep this.
@@ -70,9 +70,12 @@ fn of_policy(agent: &mut Agent) -> Result<(Names, Tensors)> {
     Ok((Naming::of(agent)?.names(&agent.policy(), &arrays)?, arrays))
 }
 
-/// Its weights without the normaliser's statistics.
+/// Its weights without the normaliser's statistics, or a clone that holds its actor.
 pub(super) fn arrays(agent: &mut Agent) -> Result<Tensors> {
-    let weights = agent.weights()?.into_iter().filter(|(name, _)| !name.starts_with("normalizer."));
+    let weights = agent
+        .weights()?
+        .into_iter()
+        .filter(|(name, _)| !name.starts_with("normalizer.") && !name.starts_with(CLONE));
     let tensor = |array: ArrayD<f32>| Tensor {
         shape: array.shape().into(),
         values: array.into_iter().collect(),

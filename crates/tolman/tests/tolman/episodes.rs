@@ -40,8 +40,8 @@ fn assert_raw(mut buffer: ReplayBuffer) {
 }
 
 #[test]
-fn every_algorithms_checkpoint_holds_its_latest_episodes() {
-    for algo in Algo::names() {
+fn every_online_algorithms_checkpoint_holds_its_latest_episodes() {
+    for algo in Algo::names().filter(|name| !Algo::named(name).unwrap().is_offline()) {
         let mut config = RunConfig::new(Algo::named(algo).unwrap(), EnvConfig::new(""));
         (config.normalize, config.frame_stack) = (Normalize::new(true, true), 2);
         config.checkpoint.store_episodes = Some(3);

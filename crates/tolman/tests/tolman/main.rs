@@ -3,6 +3,7 @@
 mod altered_files;
 mod cluster;
 mod episodes;
+mod fine_tuning;
 mod golden;
 mod presets;
 mod run_files;

@@ -15,7 +15,7 @@ const MANUAL: &str = include_str!("../../../../docs/algorithms.md");
 const EPISODE_STEPS: usize = 3;
 
 /// Each algorithm takes those of these that it knows.
-const QUICK: [(&str, &str); 12] = [
+const QUICK: [(&str, &str); 13] = [
     ("policy.net_arch", "[4]"),
     ("policy.features_dim", "2"),
     ("params.batch_size", "8"),
@@ -25,6 +25,7 @@ const QUICK: [(&str, &str); 12] = [
     ("params.n_delta", "2"),
     ("params.population_size", "5"),
     ("params.diagonal", "true"),
+    ("params.check_interval", "10"),
     ("normalize", "true"),
     ("checkpoint.store_episodes", "4"),
     ("steps", "90"),
@@ -141,7 +142,19 @@ fn with_any_workers(
     Ok(trainer)
 }
 
+/// Gives an offline algorithm some episodes of its first policy, which are the same after a resume.
+fn give_any_data(config: &RunConfig, task: &Task, trainer: &mut Trainer) {
+    if config.algo.is_offline() {
+        let mut evaluation = Evaluation::new(20);
+        evaluation.deterministic = false;
+        let first = config.trainer_in(envs(task)).unwrap().policy();
+        let (_, episodes) = evaluate_and_store(&first, &mut envs(task), &evaluation).unwrap();
+        trainer.agent_mut().set_data(&Dataset::from_buffer(episodes).unwrap()).unwrap();
+    }
+}
+
 fn live(config: &RunConfig, task: &Task, mut unbroken: Trainer) {
+    give_any_data(config, task, &mut unbroken);
     let folder = tempfile::tempdir().unwrap();
     let [halfway, whole, resumed, policy] =
         ["halfway", "whole", "resumed", "policy"].map(|name| folder.path().join(name));
@@ -153,10 +166,12 @@ fn live(config: &RunConfig, task: &Task, mut unbroken: Trainer) {
     let saved = RunConfig::of_checkpoint(&head).unwrap();
     assert_eq!(saved.algo, config.algo);
     let stored = head.into_episodes().unwrap();
-    assert_eq!(Vec::from_iter(stored.episodes().map(|episode| episode.length)), [EPISODE_STEPS; 4]);
+    let played = vec![EPISODE_STEPS; if config.algo.is_offline() { 0 } else { 4 }];
+    assert_eq!(Vec::from_iter(stored.episodes().map(|episode| episode.length)), played);
 
     let loaded = tolman::load_trainer(&halfway, envs(task), DeviceKind::Auto).unwrap();
     let mut loaded = with_any_workers(config, task, loaded).unwrap();
+    give_any_data(config, task, &mut loaded);
     for (trainer, path) in [(&mut unbroken, &whole), (&mut loaded, &resumed)] {
         trainer.learn(&mut []).unwrap();
         trainer.save(path).unwrap();

@@ -11,7 +11,7 @@ use tolman_spaces::transform::RunningMoments;
 use tolman_store::Reader;
 
 use super::weights::check_moments;
-use super::{Agent, Inheritance, Phase, check_common, new_learner, with_discount};
+use super::{Agent, Inheritance, Phase, check_common, new_learner, normalize_for};
 use crate::{Algorithm, Error, Interrupt, Result, check};
 
 impl Agent {
@@ -21,13 +21,13 @@ impl Agent {
         self.expect_whole()?;
         check_common(algorithm)?;
         let mut pipeline = self.pipeline.clone();
-        pipeline.set_normalize(&with_discount(normalize, algorithm))?;
+        pipeline.set_normalize(&normalize_for(normalize, algorithm, self.observation_layout()))?;
         let encoded = tolman_store::encode_value(algorithm)?;
         if encoded != self.algorithm {
             self.replace_learner(algorithm)?;
             self.history.set_window(algorithm.stats_window_size());
         }
-        (self.algo, self.algorithm) = (algorithm.name(), encoded);
+        (self.algo, self.algorithm, self.gamma) = (algorithm.name(), encoded, algorithm.gamma());
         (self.pipeline, self.settings.normalize) = (pipeline, normalize);
         Ok(())
     }
@@ -55,6 +55,7 @@ impl Agent {
             ));
         }
         learner.set_goal(self.goal.clone())?;
+        self.data.iter().try_for_each(|data| learner.set_data(data))?;
         if let Some(buffer) = self.learner.replay_buffer_mut() {
             learner.swap_replay_buffer(buffer)?;
         }

@@ -24,6 +24,8 @@ struct Saved {
     /// How many episodes the run's monitor file held, if it had one.
     #[serde(default)]
     logged_episodes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    data_checksum: Option<u32>,
     history: History,
     /// What has been recorded for the next row of the log.
     row: Metrics,
@@ -153,6 +155,7 @@ impl Agent {
             is_remote: env_state.is_some_and(|state| state.is_remote),
             has_replay_buffer: with_replay_buffer && self.replay_buffer().is_some(),
             logged_episodes: self.logged_episodes(),
+            data_checksum: self.data_checksum,
             history: self.history.clone(),
             row: self.logs.row.clone(),
             pipeline: self.pipeline.state().clone(),
@@ -202,6 +205,7 @@ impl Agent {
 
         (agent.history, agent.logs.row) = (saved.history, saved.row);
         agent.logs.saved_episodes = saved.logged_episodes;
+        agent.data_checksum = saved.data_checksum;
         let continues = saved.started && saved.n_envs == n_envs;
         agent.phase = if continues { Phase::Ready } else { Phase::Unstarted };
         Ok((agent, (continues && saved.has_env_state).then_some(env_state)))

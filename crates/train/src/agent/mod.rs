@@ -2,6 +2,7 @@
 
 mod changes;
 mod checkpoint;
+mod data;
 mod history;
 mod logs;
 mod remote;
@@ -16,11 +17,12 @@ pub use history::EvaluationRecord;
 use history::History;
 pub(crate) use history::SUCCESS;
 use logs::Logs;
-use tolman_buffers::{ReplayBuffer, Rollout};
+use tolman_buffers::{Dataset, ReplayBuffer, Rollout};
 use tolman_env::{Normalize, Pipeline, VecStep};
 use tolman_kernels::Helper;
 use tolman_log::Metrics;
 use tolman_policy::{Head, Origin, Policy};
+use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Batch, Goal, Layout, Rng, Stream};
 
 pub use weights::{Moments, Weights};
@@ -49,6 +51,11 @@ pub struct Agent {
     logs: Logs,
     /// Kept for when the replay buffer is replaced.
     goal: Option<Arc<dyn Goal>>,
+    is_offline: bool,
+    gamma: f64,
+    /// Kept for when the learner is replaced.
+    data: Option<Dataset>,
+    data_checksum: Option<u32>,
     interrupt: Interrupt,
     holds_updates: bool,
     /// Threads may pay for one of these and not for the other.
@@ -106,7 +113,7 @@ impl Agent {
         check::count("steps", settings.steps)?;
         check_common(algorithm)?;
         let seed = settings.seed.map_or_else(fresh_seed, Ok)?;
-        let normalize = with_discount(settings.normalize, algorithm);
+        let normalize = normalize_for(settings.normalize, algorithm, observations);
 
         let pipeline = Pipeline::new(observations, n_envs, &normalize, settings.frame_stack)?;
         let learner =
@@ -124,6 +131,10 @@ impl Agent {
             episodes: EpisodeLog::new(settings.store_episodes, observations, actions, n_envs),
             logs: Logs::default(),
             goal: None,
+            is_offline: algorithm.is_offline(),
+            gamma: algorithm.gamma(),
+            data: None,
+            data_checksum: None,
             interrupt: Interrupt::default(),
             holds_updates: false,
             for_acting: Helper::new(1),
@@ -152,6 +163,7 @@ impl Agent {
     /// Chooses an action for each environment, exploring as the algorithm does.
     pub fn act(&mut self) -> Result<&Batch> {
         self.catch_up()?;
+        self.expect_data()?;
         if self.phase == Phase::Unstarted {
             return Err(Error::Setting("`act` needs an observation: call `start` first".into()));
         }
@@ -185,13 +197,20 @@ impl Agent {
         logged
     }
 
-    /// Learns from one minibatch of the [replay buffer](Self::replay_buffer_mut), with no environment.
+    /// Learns from one minibatch of an offline algorithm's [data](Self::set_data), or of the
+    /// [replay buffer](Self::replay_buffer_mut), with no environment.
     ///
     /// The update counts as one step of the run, so schedules, target networks, the log and
     /// [`is_finished`](Self::is_finished) follow the updates. Normalisation stays as it is.
     pub fn replay(&mut self) -> Result<()> {
+        self.replay_unlogged()?;
+        self.write_due_row()
+    }
+
+    pub(crate) fn replay_unlogged(&mut self) -> Result<()> {
         self.catch_up()?;
-        if !self.replay_buffer().is_some_and(ReplayBuffer::can_sample) {
+        self.expect_data()?;
+        if !self.is_offline && !self.replay_buffer().is_some_and(ReplayBuffer::can_sample) {
             return Err(Error::Setting(
                 "`replay` needs a replay buffer with something to draw".into(),
             ));
@@ -205,7 +224,7 @@ impl Agent {
         if self.phase != Phase::Broken {
             self.phase = phase;
         }
-        learned.and_then(|()| self.write_due_row())
+        learned
     }
 
     /// For an on-policy algorithm whose latest step completed a rollout, that rollout with its
@@ -240,6 +259,7 @@ impl Agent {
         if !self.owes_update() {
             return Ok(());
         }
+        self.expect_data()?;
         self.learn(|learner, pipeline, clock, row, interrupt| {
             learner.catch_up(pipeline, clock, row, interrupt)
         })
@@ -291,9 +311,10 @@ impl Agent {
         self.phase != Phase::Unstarted
     }
 
-    /// Whether the run has reached its length.
+    /// Whether the run has reached its length, or [stopped early](crate::EarlyStopping).
     pub fn is_finished(&self) -> bool {
-        self.steps() >= self.settings.steps && self.is_between_rounds()
+        let has_converged = self.steps() > 0 && self.learner.has_converged();
+        has_converged || (self.steps() >= self.settings.steps && self.is_between_rounds())
     }
 
     /// Whether it has learned from all that it collected.
@@ -454,8 +475,10 @@ fn check_common(algorithm: &impl Algorithm) -> Result<()> {
     check::count("stats_window_size", algorithm.stats_window_size() as u64)
 }
 
-fn with_discount(mut normalize: Normalize, algorithm: &impl Algorithm) -> Normalize {
+fn normalize_for(mut normalize: Normalize, algorithm: &impl Algorithm, obs: &Layout) -> Normalize {
     normalize.gamma.get_or_insert(algorithm.gamma());
+    // Offline runs normalise unless told not to, which must not bar images or choices.
+    normalize.obs &= !algorithm.is_offline() || Preparer::can_normalize(obs);
     normalize
 }
 

@@ -13,7 +13,7 @@ pub use noise::{ActionNoise, NoiseKind, PerElement};
 pub use replayer::{OffPolicyUpdate, ReplayUpdate, Replayer};
 use serde::{Deserialize, Serialize};
 pub use settings::{OffPolicySettings, ReplaySettings, TrainFreq};
-use tolman_buffers::{ReplayBuffer, ReplayConfig, ReplayKind, Transition};
+use tolman_buffers::{Dataset, ReplayBuffer, ReplayConfig, ReplayKind, Transition};
 use tolman_env::{Pipeline, VecStep};
 use tolman_log::Metrics;
 use tolman_policy::{Actor, ActorState, Critic, Head, MomentVisitor, Network, Visitor};
@@ -300,6 +300,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             (0..pipeline.n_envs()).for_each(|env| self.actor.expire_noise(env));
         }
         Ok(Learned { updates, log })
+    }
+
+    fn set_data(&mut self, data: &Dataset) -> Result<()> {
+        self.replayer.set_demonstrations(data, &self.settings)
     }
 
     fn replay(

@@ -1,10 +1,11 @@
 //! Learning from a replay buffer, apart from whatever fills it.
 
-use tolman_buffers::{ReplayBuffer, Samples, Traces, View};
+use tolman_buffers::{Dataset, ReplayBuffer, Sampler, Samples, Traces, View};
 use tolman_env::Pipeline;
 use tolman_spaces::{Rng, Stream};
 
 use super::OffPolicySettings;
+use crate::offline::expect_rewards;
 use crate::{Clock, Means, Model, Result, Schedule, Setup};
 
 /// Keeps a transition whose error is 0 from never being drawn again.
@@ -63,6 +64,8 @@ pub struct Replayer<M, U> {
     batch: Samples,
     traces: Option<Traces>,
     errors: Vec<f32>,
+    /// With how many rows or sequences of a minibatch are the buffer's, and how many theirs.
+    demonstrations: Option<(Sampler, [usize; 2])>,
 }
 
 impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
@@ -90,7 +93,26 @@ impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
             batch: Samples::new(setup.observations.layout(), setup.actions, settings.batch_size)?,
             traces,
             errors: Vec::new(),
+            demonstrations: None,
         })
+    }
+
+    /// From now on draws a share of each minibatch from these episodes, as in RLPD (Ball and others,
+    /// 2023). They have no priorities, and hindsight leaves their goals alone.
+    pub fn set_demonstrations(
+        &mut self,
+        data: &Dataset,
+        settings: &OffPolicySettings,
+    ) -> Result<()> {
+        expect_rewards(data)?;
+        let sampler = Sampler::new(data, self.buffer.config(), |_| true)?;
+        let all = settings.batch_size;
+        let theirs = ((settings.demonstration_share * all as f64).round() as usize).min(all - 1);
+        if let Some(old) = &mut self.traces {
+            *old = Traces::new(old.obs.layout(), all - theirs, old.length, old.burn_in)?;
+        }
+        self.demonstrations = Some((sampler, [all - theirs, theirs]));
+        Ok(())
     }
 
     /// Learns from one minibatch, prepared as `pipeline` would, when this share of the run is done.
@@ -98,9 +120,14 @@ impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
         let reward = |reward: f32| pipeline.normalize_reward(reward.into());
         let beta = self.beta.at(progress);
         let view = View::new(pipeline.preparer(), &reward);
+        self.demonstrations.iter().for_each(|(_, [own, _])| self.batch.resize(*own));
         match &mut self.traces {
             Some(traces) => self.buffer.sample_traces(beta, view, &mut self.batch, traces)?,
             None => self.buffer.sample_with(beta, view, &mut self.batch)?,
+        }
+        let own_rows = self.batch.handles.len();
+        if let Some((sampler, [_, theirs])) = &mut self.demonstrations {
+            sampler.append(*theirs, &mut self.rng, view, &mut self.batch, self.traces.as_mut())?;
         }
 
         let is_prioritized = self.buffer.config().kind.is_prioritized();
@@ -116,7 +143,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
         self.rule.update(&mut self.model, update)?;
         if is_prioritized {
             self.errors.iter_mut().for_each(|error| *error = error.abs() + LEAST_PRIORITY);
-            self.buffer.update_priorities(&self.batch.handles, &self.errors)?;
+            self.buffer
+                .update_priorities(&self.batch.handles[..own_rows], &self.errors[..own_rows])?;
         }
         Ok(())
     }

@@ -33,6 +33,8 @@ pub struct OffPolicySettings {
     pub action_noise: Option<ActionNoise>,
     /// Before learning begins, act with the policy and not uniformly.
     pub policy_at_warmup: bool,
+    /// The share of each minibatch that comes from any demonstrations.
+    pub demonstration_share: f64,
 }
 
 impl Default for OffPolicySettings {
@@ -50,6 +52,7 @@ impl Default for OffPolicySettings {
             replay: ReplaySettings::default(),
             action_noise: None,
             policy_at_warmup: false,
+            demonstration_share: 0.5,
         }
     }
 }
@@ -72,6 +75,13 @@ impl OffPolicySettings {
             "gradient_steps",
             self.gradient_steps,
             "0 or more, or -1",
+        )?;
+        let share = self.demonstration_share;
+        check::that(
+            (0.0..1.0).contains(&share),
+            "demonstration_share",
+            share,
+            "at least 0 and below 1",
         )?;
         self.replay.beta.check("replay.beta", check::fraction)?;
         self.action_noise.iter().try_for_each(|noise| noise.check(setup.actions.features()))

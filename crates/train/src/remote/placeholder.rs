@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use tolman_buffers::Dataset;
 use tolman_env::{Batch, Error, Goal, Layout, Result, VecEnv, VecStep};
 
 /// Takes the place of environments that are elsewhere: it has their number, spaces and goal, and cannot
@@ -23,6 +24,12 @@ impl PlaceholderEnv {
     ) -> Self {
         let [observations, actions] = layouts.map(Layout::clone);
         Self { observations, actions, n_envs, goal, error, state: None }
+    }
+
+    /// A placeholder for the environment in which some data were recorded.
+    pub fn for_data(data: &Dataset) -> Self {
+        let layouts = [data.observation_layout(), data.action_layout()];
+        Self::new(layouts, 1, None, "this algorithm needs an environment as well as data")
     }
 
     /// A placeholder for `n_envs` environments like those of `example`, which run on workers.

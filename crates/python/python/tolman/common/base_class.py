@@ -5,10 +5,12 @@ import operator
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from .. import _arguments, _building, _files, _learning, _native, _networks, _saving
@@ -18,6 +20,7 @@ from .._model import Model
 from .._settings import MAX_COUNT, plain
 from .._torch_idioms import arrays_of
 from ..buffers import EpisodicReplayBuffer
+from ..dataset import as_dataset
 from .callbacks import as_callback
 from .logger import Logger, logger_for_run
 from .policies import LEFT_OUT, CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
@@ -44,6 +47,9 @@ class BaseAlgorithm(Model):
     Its constructor takes SB3's arguments, and as keywords the other keys of a run file's
     `[params]`. All are attributes too. Setting one, such as `model.ent_coef`, takes effect at the
     next step.
+
+    `init` is a model, a policy or a file to take the networks and their weights from. If an offline
+    algorithm learned those, they are fine-tuned safely.
     """
 
     _policies: ClassVar[tuple[type[Policy], ...]] = (CnnPolicy, MlpPolicy, MultiInputPolicy)
@@ -56,7 +62,7 @@ class BaseAlgorithm(Model):
     def _create(self, arguments: dict[str, Any]) -> None:
         """Sets a new model up from its constructor's `locals()`."""
         for name in arguments["settings"]:
-            if not self._is_argument(name):
+            if not (self._is_argument(name) or name in ("init", "demonstrations")):
                 raise self._unknown_argument(type(self).__name__, name)
         rest = {
             name: value
@@ -64,16 +70,22 @@ class BaseAlgorithm(Model):
             if name not in ("self", "__class__", "settings") and value is not DEFAULT
         }
         device, threads = device_name(rest.pop("device")), rest.pop("threads", None)
-        policy, env = _networks.find_policy(rest.pop("policy"), self._policies), rest.pop("env")
+        policy = _networks.find_policy(rest.pop("policy"), self._policies)
         for name in OWN_ATTRIBUTES:
             setattr(self, name, rest.pop(name))
+        with _building.weights_file(rest.pop("init", None)) as init:
+            self._build(policy, rest | {"init": init}, device)
+        self.threads = threads
+
+    def _build(self, policy: type[Policy], arguments: dict[str, Any], device: str) -> None:
+        env, given = arguments.pop("env"), arguments.pop("demonstrations", None)
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
-        envs = Environments(as_vec_env(env), use_masks=rest.pop("use_masks", False))
+        envs = Environments(as_vec_env(env), use_masks=arguments.pop("use_masks", False))
         algo, observations = self._names[0], envs.inner.observation_space
-        table = _networks.defaults(policy, rest["policy_kwargs"], algo, observations)
-        _building.build(self, {"algo": algo, "policy": table}, rest, envs, device)
-        self.threads = threads
+        table = _networks.defaults(policy, arguments["policy_kwargs"], algo, observations)
+        data = None if given is None else as_dataset(given)
+        _building.build(self, {"algo": algo, "policy": table}, arguments, envs, device, data=data)
 
     def __init_subclass__(cls) -> None:
         if "_names" in vars(cls):
@@ -139,7 +151,7 @@ class BaseAlgorithm(Model):
             "log_interval": interval,
             "tb_log_name": tb_log_name,
             "reset_num_timesteps": reset_num_timesteps,
-            "env": envs.outer,
+            "env": envs and envs.outer,
         }
         if not reset_num_timesteps and self._trainer.will_restart_episodes():
             self.logger.info(
@@ -182,7 +194,7 @@ class BaseAlgorithm(Model):
     def predict_values(
         self, observation: Any, *, normalized: bool | None = None
     ) -> NDArray[np.float32]:
-        """V(s) for an observation, or for each of a batch. DQN and PQN add an axis for Q(s, ·).
+        """V(s) for an observation, or for each of a batch. A policy of action values gives Q(s, ·).
 
         `normalized` is as for `predict`, and a model that stacks frames needs a whole stack. A model
         with memory takes each observation for the first of an episode.
@@ -190,7 +202,8 @@ class BaseAlgorithm(Model):
         policy = self._statistics.policy()
         frames, normalized = self.policy._stack(policy, observation, normalized)
         values, axes = self._trainer.predict_values(frames, normalized)
-        return values.reshape([*axes, -1] if self._settings["algo"] in ("dqn", "pqn") else axes)
+        algo, chooses = self._settings["algo"], isinstance(self.action_space, Discrete)
+        return values.reshape([*axes, -1] if chooses and algo in ("dqn", "pqn", "cql") else axes)
 
     # Environments
 
@@ -249,7 +262,8 @@ class BaseAlgorithm(Model):
 
         `custom_objects` and `kwargs` replace the constructor's arguments, but for the networks'
         shape. There may be another number of environments than was saved. The same ones go on in
-        mid-episode if they can, unless `force_reset` is True; with False, they must.
+        mid-episode if they can, unless `force_reset` is True; with False, they must. A model that had
+        `demonstrations` needs them again to learn on.
 
         No code in a zip is run, so the class of its own feature extractor must be given again, as
         `policy_kwargs={"features_extractor_class": ...}`.
@@ -257,8 +271,10 @@ class BaseAlgorithm(Model):
         if print_system_info:
             print(get_system_info(print_info=False)[1])
         objects = custom_objects or {}
-        device = device_name(device)
+        device, demonstrations = device_name(device), kwargs.pop("demonstrations", None)
         model = _saving.load(cls, path, env, device, objects, kwargs, force_reset, cls._lack)
+        if demonstrations is not None:
+            model._set_data(as_dataset(demonstrations))
         model.threads = threads
         return model
 
@@ -288,13 +304,17 @@ class BaseAlgorithm(Model):
         """Takes the weights of `get_parameters`, of a `state_dict` under "policy", or of any file.
 
         With `exact_match`, a dict must have all. A policy file has only the actor's.
-        They go to the model's own device, whichever `device` is named.
+        They go to the model's own device, whichever `device` is named. An online model that has
+        not learned yet takes a clone as it would through `init`.
         """
         device_name(device)
         given = load_path_or_dict
         if not isinstance(given, Mapping):
             self._statistics.take()
             with _files.loading(given, _files.WEIGHTS) as found:
+                if _native.is_clone(found) and self._is_unready_for_a_clone():
+                    self._restart_from(found)
+                    return
                 self._trainer.start_from(found)
                 is_raw = _native.is_sb3_zip(found) and not self._trainer.policy().normalizes
                 if is_raw and (warning := _native.Sb3Model(found).normalizer_warning):
@@ -326,6 +346,24 @@ class BaseAlgorithm(Model):
             )
         self._trainer.set_weights(weights)
         self._statistics.give()
+
+    def _is_unready_for_a_clone(self) -> bool:
+        return not self._is_offline and self._trainer.clock() == (0, 0, 0)
+
+    def _restart_from(self, clone: Path) -> None:
+        before, threads = dict(vars(self)), self.threads
+        arguments = {**self._schedules.functions, "init": clone}
+        arguments["seed"] = self.seed if self._seed.is_given else None
+        try:
+            if self._envs is None:
+                raise ValueError("the model needs an environment to start from a clone")
+            _building.build(
+                self, self._settings, arguments, self._envs, self.device, data=self._data
+            )
+        except BaseException:
+            vars(self).update(before)
+            raise
+        self.threads = threads
 
     # What can be read
 

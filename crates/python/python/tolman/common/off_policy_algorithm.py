@@ -19,7 +19,8 @@ class OffPolicyAlgorithm(BaseAlgorithm):
     """Stores each step, and every `train_freq` steps learns from `gradient_steps` minibatches.
 
     `replay_buffer_class` is `HerReplayBuffer` or a class of `tolman.buffers`, and
-    `replay_buffer_kwargs` holds the keys of a run file's `[replay]`.
+    `replay_buffer_kwargs` holds the keys of a run file's `[replay]`. `demonstrations` is a
+    `Dataset` that keeps the share `demonstration_share` of every minibatch.
     """
 
     @property

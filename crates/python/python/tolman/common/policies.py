@@ -47,12 +47,12 @@ class Policy(TorchIdioms):
         self,
         latest: Callable[[], _native.Policy],
         seed: int | None = None,
-        is_from_wrapper: Callable[[Any], bool] | None = None,
+        tells_normalized: Callable[[Any], bool | None] | None = None,
         trainer: Callable[[], _native.Model] | None = None,
     ) -> None:
         self._latest, self._trainer = latest, trainer
         # A model's policy has this, and takes no unmarked array for raw.
-        self._is_from_wrapper = is_from_wrapper
+        self._tells_normalized = tells_normalized
         self._seed = Seed(seed)
         self._predictor = _native.Predictor(self._seed.value)
         self._spaces = latest().spaces()
@@ -69,7 +69,7 @@ class Policy(TorchIdioms):
 
     def __reduce__(self) -> Any:
         seed = self._next_seed() if self._seed.is_given else None
-        is_a_models = self._is_from_wrapper is not None
+        is_a_models = self._tells_normalized is not None
         return _frozen, (self._latest().to_bytes(), self._spaces, seed, is_a_models)
 
     @property
@@ -218,14 +218,14 @@ class Policy(TorchIdioms):
         if not policy.normalizes:
             return frames, False
         marked = self._mark_of(observation)
-        if normalized is None and marked is None and self._is_from_wrapper is not None:
+        if normalized is None and marked is None and self._tells_normalized is not None:
             latest = frames[-1] if bare_space(space) is None else frames[-1][OBSERVATION]
-            if not self._is_from_wrapper(latest):
+            if (normalized := self._tells_normalized(latest)) is None:
                 raise ValueError(
                     "the model normalises observations, and this one is not as its VecNormalize "
                     "handed it out. Pass normalized=False if it is raw, or normalized=True"
                 )
-            return frames, True
+            return frames, normalized
         if marked is Mark.UNRELATED and normalized is None:
             raise ValueError(
                 "the observation comes from a VecNormalize that does not have the policy's "
@@ -241,7 +241,7 @@ class Policy(TorchIdioms):
         marks: dict[str, Any] = {}
         map_leaves(lambda path, _, part: marks.update({path: part}), self._spaces[0], observation)
         found = {mark_of(marks[path]) for path in self._normalized_paths}
-        if len(found) > 1 and self._is_from_wrapper is None:
+        if len(found) > 1 and self._tells_normalized is None:
             # An imported policy may normalise only some keys.
             found.discard(None)
         return found.pop() if len(found) == 1 else None

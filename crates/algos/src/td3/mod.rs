@@ -1,20 +1,20 @@
 //! Twin delayed deep deterministic policy gradient (Fujimoto, van Hoof and Meger, 2018), and DDPG
 //! (Lillicrap and others, 2016) as its special case.
 
-use std::sync::Arc;
+mod networks;
 
+pub(crate) use networks::{Networks, Smoothing};
+use tolman_nn::Rowwise;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Network, Optimized, Rowwise, Target, read, state};
-use tolman_policy::{Accelerator, Critic, Head, NetworkSpec};
-use tolman_spaces::Batch;
 use tolman_train::{
-    ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
-    ReplayUpdate, Result, Schedule, Setup, check,
+    ActionNoise, Algorithm, Learner, Means, OffPolicy, OffPolicyUpdate, ReplayUpdate, Result,
+    Schedule, Setup, check,
 };
 
-use crate::action_values::{ActionValues, actor_and_critics};
+use crate::action_values::{actor_and_critics, distance_loss};
+use crate::fine_tuning::Anchor;
 use crate::off_policy::off_policy_settings;
-use crate::parts::{Loader, Replayed, continuous_elements, log_loss, normal_draws};
+use crate::parts::{Replayed, continuous_elements, normal_draws};
 
 off_policy_settings! {
     /// TD3's settings, for continuous actions with finite bounds. Names and defaults are SB3's.
@@ -47,16 +47,13 @@ impl Td3 {
         Self { policy_delay: 1, target_policy_noise: 0.0, policy, ..Self::default() }
     }
 
+    fn smoothing(&self) -> Smoothing {
+        Smoothing { noise: self.target_policy_noise, clip: self.target_noise_clip }
+    }
+
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         let actions = continuous_elements(self.name(), setup)?;
-        let design = self.policy.design()?;
-        let (actor, critics, loader) = design.build(actions, self.rows(), setup)?;
-        Ok(Networks {
-            target_actor: Target::of(&actor),
-            actor: Optimized::new(actor, design.optimizer),
-            critics,
-            loader,
-        })
+        Networks::new(&self.policy.design()?, actions, self.rows(), &self.fine_tuning, setup)
     }
 
     /// One update, with standard normal `draws` for the target's actions. Returns, for each row,
@@ -69,31 +66,34 @@ impl Td3 {
         progress: f64,
         means: &mut Means,
     ) -> Result<Tensor<2>> {
-        let Networks { actor, target_actor, critics, .. } = networks;
         let learning_rate = self.learning_rate.at(progress);
         let critic_rate =
             self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress));
         means.add("train/learning_rate", learning_rate);
+        networks.anchor.iter_mut().for_each(|anchor| anchor.begin_update(&mut networks.actor));
 
-        let noise = (draws * self.target_policy_noise)
-            .clamp(-self.target_noise_clip, self.target_noise_clip);
-        let next_actions = (batch.infer_next(target_actor).tanh() + noise).clamp(-1.0, 1.0);
         let no_penalty = (batch.rewards.clone(), 0.0);
+        let next_actions = networks.next_actions(batch, draws, self.smoothing());
+        let losses = networks.improve_critics(
+            batch,
+            next_actions,
+            no_penalty.clone(),
+            critic_rate,
+            means,
+        )?;
 
-        let losses = critics.losses(batch, next_actions, no_penalty.clone());
-        let critic_loss = (Rowwise::new(losses.clone()) * &batch.weights).mean() * 2.0;
-        log_loss(means, "train/critic_loss", &critic_loss);
-        critics.online.descend(critic_loss, critic_rate, f64::INFINITY)?;
-
-        if critics.online.steps().is_multiple_of(self.policy_delay) {
-            let actions = batch.forward(actor).tanh();
-            let actor_loss =
-                -Rowwise::new(critics.soft_values(1, batch, actions, no_penalty)).mean();
-            log_loss(means, "train/actor_loss", &actor_loss);
-            actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
-
-            critics.follow(self.tau);
-            target_actor.follow(actor, self.tau);
+        if networks.critics.online.steps().is_multiple_of(self.policy_delay) {
+            if !networks.anchor.as_ref().is_some_and(Anchor::is_warming_up) {
+                let actions = batch.forward(&mut networks.actor).tanh();
+                let values = networks.critics.soft_values(1, batch, actions.clone(), no_penalty);
+                let mut loss = -Rowwise::new(values.clone()).mean();
+                if let Some(anchor) = &networks.anchor {
+                    let cloned = batch.infer(&anchor.clone).tanh();
+                    loss = loss + distance_loss(actions, cloned, &values) * anchor.hold(means);
+                }
+                networks.improve_actor(loss, learning_rate, means)?;
+            }
+            networks.follow(self.tau);
         }
         Ok(losses)
     }
@@ -116,8 +116,7 @@ impl Algorithm for Td3 {
 
     fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>> {
         check::count("policy_delay", self.policy_delay)?;
-        check::non_negative("target_policy_noise", self.target_policy_noise)?;
-        check::non_negative("target_noise_clip", self.target_noise_clip)?;
+        self.smoothing().check()?;
         self.critic_learning_rate
             .iter()
             .try_for_each(|rate| rate.check("critic_learning_rate", check::non_negative))?;
@@ -134,42 +133,5 @@ impl OffPolicyUpdate<Networks> for Td3 {
         let losses = self.learn(networks, &batch, draws, update.progress, update.means)?;
         networks.critics.prioritize(&losses, update.errors);
         Ok(())
-    }
-}
-
-pub(crate) struct Networks {
-    actor: Optimized<Network>,
-    target_actor: Target<Network>,
-    critics: ActionValues,
-    loader: Loader,
-}
-state!(Networks { actor: "actor", target_actor: "actor_target", critics: "" });
-
-impl Model for Networks {
-    fn network_spec(&self) -> NetworkSpec {
-        NetworkSpec::new(self.actor.graph().clone(), Head::Deterministic, self.loader.scale_images)
-    }
-
-    fn actor_weights(&self, weights: &mut Vec<f32>) {
-        self.actor.append_weights(weights);
-    }
-
-    fn values(&self, prepared: &Batch, values: &mut Vec<f32>) {
-        let obs = self.loader.observations(prepared);
-        values.extend_from_slice(&read(
-            &self.critics.online.mean_values(&obs, self.actor.infer(&obs).tanh()),
-        ));
-    }
-
-    fn critic(&self) -> Result<Option<Critic>> {
-        self.critics.online.to_critic().map(Some)
-    }
-
-    fn accelerator(&self, rows: usize) -> Option<Arc<dyn Accelerator>> {
-        self.loader.accelerator(self.network_spec(), rows)
-    }
-
-    fn device(&self) -> DeviceKind {
-        self.loader.kind
     }
 }
