@@ -56,6 +56,10 @@ RUNS = {
     "reps": f"reps CartPole-v1 {ON_POLICY}",
     "te-ppo": f"te-ppo PointGoals-v0 {ON_POLICY} --set params.task_embedding.latent_length=2 "
     "--set params.task_embedding.inference_net_arch=[3]",
+    # These learn from the episodes that td3 played.
+    **{name: f"{name} Pendulum-v1 --data DATA" for name in ("bc", "td3-bc", "iql", "cql")},
+    "tuned-sac": f"sac Pendulum-v1 {OFF_POLICY} --data DATA --set params.fine_tuning.critic_warmup=5",
+    "tuned-ppo": f"ppo Pendulum-v1 {ON_POLICY} --set params.fine_tuning.critic_warmup=1",
     # These stop in their second generation. ARS has more environments than candidates.
     "cem": "cem CartPole-v1 --n-envs 1 --set params.population_size=3 --set params.elite_fraction=0.7",
     "cma-es": "cma-es Pendulum-v1 --n-envs 1 --set params.population_size=3",
@@ -111,10 +115,11 @@ def main(folder: Path) -> None:
         if policy.exists():
             continue
         with tempfile.TemporaryDirectory() as out:
-            tolman(f"train {arguments} {COMMON} {STOP} --out {out} --quiet")
+            given = arguments.replace("DATA", f"{folder}/td3.buffer.tolman")
+            tolman(f"train {given} {COMMON} {STOP} --out {out} --quiet")
             for kind in ("policy", "checkpoint"):
                 shutil.copy(f"{out}/{kind}.tolman", folder / f"{name}.{kind}.tolman")
-            if name == "a2c":
+            if name in ("a2c", "td3"):
                 tolman(f"eval {out} --episodes 2 --save-episodes {folder}/{name}.buffer.tolman")
         box = sections(policy)[0][1]["observations"]["space"].get("box")
         if box:

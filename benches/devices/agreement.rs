@@ -10,7 +10,7 @@ use tolman::nn::burn::tensor::{Device, Tensor};
 use tolman::nn::{CustomEncoder, Fields, WithEncoder};
 use tolman::prelude::*;
 use tolman::spaces::{ACTION_MASK, Leaf};
-use tolman::train::{Algorithm, Weights};
+use tolman::train::{Algorithm, Weights, evaluate_and_store};
 
 use crate::Result;
 use crate::noise::Noise;
@@ -83,6 +83,22 @@ pub fn compare_all(gpu: DeviceKind) -> Result<bool> {
     table.row("td3", settings::<Td3>(&[REPLAY, td3])?, steering)?;
     table.row("sac", settings::<Sac>(&[REPLAY, SOFT])?, steering)?;
     table.row("tqc", settings::<Sac>(&[REPLAY, SOFT, tqc])?, looking)?;
+    let crossq =
+        "policy.batch_renorm = {}; policy.joint_batch = true; policy.target_critics = false";
+    let droq = "policy.critic_dropout = 0.1; policy.critic_layer_norm = true";
+    let tuned = "fine_tuning.critic_warmup = 1";
+    table.row("crossq", settings::<Sac>(&[REPLAY, SOFT, crossq])?, steering)?;
+    table.row("droq-tuned", settings::<Sac>(&[REPLAY, SOFT, droq, tuned])?, steering)?;
+    let pqn = "n_steps = 16; batch_size = 32; policy.optimizer_class = 'adam'";
+    table.row("pqn-tuned", settings::<Pqn>(&[pqn, tuned])?, choosing)?;
+    table.row("ppo-tuned", ppo(&["fine_tuning.critic_warmup = 0"])?, steering)?;
+    let offline = "batch_size = 32; critic_learning_rate = 5e-3";
+    table.row("td3-bc", settings::<Td3Bc>(&[offline, "critic_beta = 0.1"])?, steering)?;
+    table.row("iql", settings::<Iql>(&[offline])?, steering)?;
+    table.row("cql", settings::<Cql>(&[offline, "n_action_samples = 2"])?, steering)?;
+    table.row("cql-discrete", settings::<Cql>(&[offline])?, choosing)?;
+    let common = COMMON.replace("gamma = 0.5;", "").replace(';', "\n");
+    table.row("bc", toml::from_str::<Bc>(&common)?, steering)?;
     Ok(table.passes)
 }
 
@@ -143,9 +159,18 @@ impl Trial {
         device: DeviceKind,
         other: DeviceKind,
     ) -> Result<Self> {
-        let mut settings = Settings::new(32).with_seed(0);
+        let mut settings = Settings::new(if algorithm.is_offline() { 2 } else { 32 }).with_seed(0);
         settings.device = device;
         let mut trainer = Trainer::new(algorithm, task.copies(2)?, &settings)?;
+        if algorithm.is_offline() {
+            let mut evaluation = Evaluation::new(8);
+            evaluation.deterministic = false;
+            let player =
+                Trainer::new(&Ppo::default(), task.copies(1)?, &Settings::new(1).with_seed(0))?;
+            let (_, episodes) =
+                evaluate_and_store(&player.policy(), &mut task.copies(1)?, &evaluation)?;
+            trainer.agent_mut().set_data(&Dataset::from_buffer(episodes)?)?;
+        }
         let log = LatestRow::default();
         trainer.agent_mut().log_to(log.clone());
         let first = trainer.agent_mut().weights()?;
@@ -168,7 +193,9 @@ impl Trial {
 fn opinions(trainer: &Trainer, obs: &Batch) -> Result<Vec<f32>> {
     let mut predictor = trainer.policy().predictor();
     let action = predictor.predict(obs.row(0))?.flatten()?;
-    Ok([action, trainer.agent().predict_values(obs)?].concat())
+    let has_values = trainer.policy().origin().algo != "bc";
+    let values = has_values.then(|| trainer.agent().predict_values(obs)).transpose()?;
+    Ok([action, values.unwrap_or_default()].concat())
 }
 
 fn distance(a: &Weights, b: &Weights) -> f64 {

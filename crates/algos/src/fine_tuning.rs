@@ -1,8 +1,8 @@
 //! Improving a policy that already works, without wrecking it first.
 
+use tolman_distributions::Distribution;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::burn::tensor::activation::softmax;
-use tolman_nn::{Item, Loss, Name, Rowwise, State, Target, ops};
+use tolman_nn::{Item, Loss, Name, Rows, Rowwise, State, Target, ops};
 use tolman_train::{Means, Result, check};
 
 use crate::settings::settings;
@@ -84,15 +84,21 @@ impl<N: State + Clone> Anchor<N> {
     }
 }
 
-/// What holds a network of action values: the cross-entropy of their softmax with a clone's. It is
-/// blind to their common level, which they are free to learn.
+/// How far the values of some choices are from standing out: their log-sum-exp, less that of each
+/// row's choice. It is blind to their common level, which they are free to learn.
 pub(crate) fn preference_loss(
+    choices: &Distribution,
     values: Tensor<2>,
-    cloned: Tensor<2>,
     masks: Option<Tensor<2>>,
+    preferred: &Tensor<2>,
 ) -> Loss {
-    let [values, cloned] = [values, cloned].map(|all| masks.iter().cloned().fold(all, Tensor::add));
-    Rowwise::new(ops::cross_entropy(values, &softmax(cloned, 1))).mean()
+    let rows = Rows { head: masks.into_iter().fold(values, Tensor::add), log_std: None };
+    -Rowwise::new(ops::log_prob(choices, &rows, preferred)).mean()
+}
+
+/// The best choice that any mask allows, by each row of values.
+pub(crate) fn best_choices(values: Tensor<2>, masks: Option<Tensor<2>>) -> Tensor<2> {
+    masks.into_iter().fold(values, Tensor::add).argmax(1).float()
 }
 
 impl<N: State> State for Anchor<N> {

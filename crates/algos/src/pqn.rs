@@ -15,7 +15,7 @@ use tolman_train::{
 
 use crate::OptimizerClass;
 use crate::epsilon_greedy::EpsilonGreedy;
-use crate::fine_tuning::{Anchor, preference_loss};
+use crate::fine_tuning::{Anchor, best_choices, preference_loss};
 use crate::optimizer::{OptimizerKwargs, TORCH_EPSILON};
 use crate::parts::layers::network_settings;
 use crate::parts::{Builder, Layers, Loader, Minibatches, Runs, discrete_choices, log_loss};
@@ -142,8 +142,9 @@ impl OnPolicyUpdate<QNetwork> for Pqn {
                 let mut loss = (Rowwise::new(taken) - &batch.returns).square().mean() * 0.5;
                 log_loss(means, "train/loss", &loss);
                 if let Some(anchor) = &model.anchor {
-                    let cloned = anchor.clone.infer(input());
-                    let held = preference_loss(values, cloned, batch.penalties.clone());
+                    let cloned = best_choices(anchor.clone.infer(input()), batch.penalties.clone());
+                    let held =
+                        preference_loss(&model.choices, values, batch.penalties.clone(), &cloned);
                     loss = loss + held * anchor.hold(means);
                 }
                 model.network.descend(loss, learning_rate, self.max_grad_norm)?;

@@ -227,7 +227,7 @@ pub(crate) struct ExportArgs {
     /// Write the episodes that the checkpoint stores to a file that any replay buffer loads
     #[arg(long, value_name = "FILE")]
     pub episodes: Option<PathBuf>,
-    /// Write those episodes, or the data set's, to a new folder that Minari loads
+    /// Write those episodes, or the data set's, to a new folder that Minari loads, such as NAME-v0
     #[arg(long, value_name = "DIR", conflicts_with_all = ["onnx", "episodes"])]
     pub minari: Option<PathBuf>,
 }

@@ -17,7 +17,7 @@ use tolman_train::{
 
 use crate::OptimizerKwargs;
 use crate::epsilon_greedy::EpsilonGreedy;
-use crate::fine_tuning::preference_loss;
+use crate::fine_tuning::{best_choices, preference_loss};
 use crate::off_policy::{off_policy_networks, off_policy_settings, support};
 use crate::optimizer::TORCH_EPSILON;
 use crate::parts::{Layers, Replayed, discrete_choices, log_loss};
@@ -157,11 +157,12 @@ impl Dqn {
         let (losses, outputs) = networks.losses(batch, next_masks, self.double_q);
         let mut loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
         log_loss(means, "train/loss", &loss);
-        let Networks { online, anchor, estimates, .. } = networks;
+        let Networks { online, anchor, estimates, choices, .. } = networks;
         if let Some(anchor) = anchor {
             let cloned = estimates.values(estimates.arrange(batch.infer(&anchor.clone)));
-            let values = estimates.values(outputs);
-            loss = loss + preference_loss(values, cloned, masks) * anchor.hold(means);
+            let cloned = best_choices(cloned, masks.clone());
+            let held = preference_loss(choices, estimates.values(outputs), masks, &cloned);
+            loss = loss + held * anchor.hold(means);
         }
         online.descend(loss, learning_rate, self.max_grad_norm)?;
         Ok(losses)

@@ -79,9 +79,9 @@ class Statistics:
             wrapper.old_obs, wrapper.old_reward = obs, step["rewards"]
 
     def is_normalized(self, frame: Any) -> bool | None:
-        """Whether an array without a mark is, or None if that cannot be told."""
-        if isinstance(self._wrapper, SharedVecNormalize) and self._wrapper.has_just_given(frame):
-            return True
+        """Whether an array without a mark is, or None if that cannot be told, or there is none."""
+        if isinstance(self._wrapper, SharedVecNormalize) and frame is not None:
+            return self._wrapper.has_just_given(frame) or None
         return False if self._are_fitted and self._wrapper is None else None
 
     def policy(self) -> _native.Policy:

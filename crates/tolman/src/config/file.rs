@@ -116,9 +116,11 @@ impl RunFile {
         if let Some(eval @ Value::Boolean(true)) = table.get_mut("eval") {
             *eval = Table::new().into();
         }
-        let renorm = table.get_mut("policy").and_then(|table| table.get_mut("batch_renorm"));
-        if let Some(renorm @ Value::Boolean(true)) = renorm {
-            *renorm = Table::new().into();
+        for (section, key) in [("policy", "batch_renorm"), ("params", "fine_tuning")] {
+            let switch = table.get_mut(section).and_then(|table| table.get_mut(key));
+            if let Some(switch @ Value::Boolean(true)) = switch {
+                *switch = Table::new().into();
+            }
         }
         if let Some(count @ (Value::Integer(_) | Value::Float(_))) = table.get_mut("workers") {
             *count = Table::from_iter([("count".into(), count.clone())]).into();

@@ -38,10 +38,21 @@ pub(super) fn make_safe(file: &mut RunFile) -> Result<()> {
         Algo::Ars(_) => toml! { delta_std = 0.002 learning_rate = 0.0005 },
         _ => Table::new(),
     };
-    safe.insert("fine_tuning".into(), Table::new().into());
     let defaults = algo.written()?;
     let own = |key: &str| file.0.get("params")?.get(key);
     safe.retain(|key, _| own(key).is_none_or(|value| defaults.get(key) == Some(value)));
+
+    // Nothing else keeps Q-learning's greedy policy from swinging with each update.
+    let is_greedy = matches!(algo, Algo::Dqn(_) | Algo::Pqn(_));
+    let mut tuning = if is_greedy {
+        toml! { half_life = 50_000 }
+    } else {
+        Table::new()
+    };
+    if let Value::Table(given) = own("fine_tuning").cloned().unwrap_or(Table::new().into()) {
+        tuning.extend(given);
+        safe.insert("fine_tuning".into(), tuning.into());
+    }
     file.take_known(toml! { params = safe })
 }
 

@@ -76,7 +76,8 @@ fn distance(a: &Policy, b: &Policy) -> f32 {
 fn online_algorithms(env: &str) -> impl Iterator<Item = &'static str> {
     Algo::names().filter(move |algo| {
         let config = with_known(file(algo, env), &[("params.buffer_size", "9")]).resolve().unwrap();
-        !config.algo.is_offline() && config.trainer().is_ok()
+        // A memory cannot come from a clone that has none.
+        *algo != "ppo-lstm" && !config.algo.is_offline() && config.trainer().is_ok()
     })
 }
 
@@ -110,7 +111,7 @@ fn every_online_algorithm_acts_as_any_clone_does_and_goes_on_so_while_its_critic
             }
         }
     }
-    assert_eq!(pairs, 2 * 13 + 4 * 15);
+    assert_eq!(pairs, 2 * 12 + 4 * 14);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use tolman::DataConfig;
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
 use tolman::policy::{CHECKPOINT_FORMAT, CnnKind, CnnSpec, EncoderSpec, FieldSpec, POLICY_FORMAT};
 use tolman::prelude::*;
@@ -98,6 +99,12 @@ fn checkpoints_are_whole_and_learn_on() {
         }
         assert_saved_alike(&path, CHECKPOINT_FORMAT, |again| trainer.save(again).unwrap());
         assert_eq!((trainer.agent().steps(), trainer.will_restart_episodes()), (44, false));
+        if let Some(checksum) = trainer.agent().data_checksum() {
+            let data =
+                DataConfig::new(path.with_file_name("td3.buffer.tolman")).load(None).unwrap();
+            assert_eq!(data.checksum(), checksum);
+            trainer.agent_mut().set_data(&data).unwrap();
+        }
         let before = trainer.policy().weights_hash();
         (0..20).for_each(|_| _ = trainer.step().unwrap());
         assert_ne!(trainer.policy().weights_hash(), before, "{path:?}");

@@ -1,12 +1,13 @@
 //! CQL on double Q-learning.
 
 use tolman_buffers::Sampler;
+use tolman_nn::Rowwise;
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Rows, Rowwise, ops};
 use tolman_train::{Means, OfflineUpdate, ReplayUpdate, Result, Setup, check};
 
 use super::Cql;
 use crate::dqn::{Estimates, Networks};
+use crate::fine_tuning::preference_loss;
 use crate::optimizer::TORCH_EPSILON;
 use crate::parts::{Layers, Replayed, discrete_choices, log_loss};
 
@@ -34,11 +35,8 @@ impl Cql {
         let rate = self.critic_learning_rate.at(progress);
         means.add("train/learning_rate", rate);
         let (losses, outputs) = networks.losses(batch, next_masks, true);
-        let head = masks.into_iter().fold(networks.estimates.values(outputs), Tensor::add);
-        // The values' log-sum-exp less the recorded action's is a cross-entropy.
-        let log_probs =
-            ops::log_prob(&networks.choices, &Rows { head, log_std: None }, &batch.actions);
-        let conservative = -Rowwise::new(log_probs).mean();
+        let values = networks.estimates.values(outputs);
+        let conservative = preference_loss(&networks.choices, values, masks, &batch.actions);
         log_loss(means, "train/conservative_loss", &conservative);
         let loss =
             Rowwise::new(losses).mean() + conservative * self.conservative_weight.unwrap_or(1.0);

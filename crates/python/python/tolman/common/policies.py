@@ -32,10 +32,6 @@ class _LeftOut:
 LEFT_OUT: Any = _LeftOut()
 
 
-def _never(frame: Any) -> bool:
-    return False
-
-
 class Policy(TorchIdioms):
     """A policy from a file, or a model's `policy`, which follows it as it learns.
 
@@ -51,7 +47,7 @@ class Policy(TorchIdioms):
         trainer: Callable[[], _native.Model] | None = None,
     ) -> None:
         self._latest, self._trainer = latest, trainer
-        # A model's policy has this, and takes no unmarked array for raw.
+        # A model's policy has this, and so need not take an unmarked array for raw.
         self._tells_normalized = tells_normalized
         self._seed = Seed(seed)
         self._predictor = _native.Predictor(self._seed.value)
@@ -69,7 +65,7 @@ class Policy(TorchIdioms):
 
     def __reduce__(self) -> Any:
         seed = self._next_seed() if self._seed.is_given else None
-        is_a_models = self._tells_normalized is not None
+        is_a_models = self._tells_normalized is not None and self._tells_normalized(None) is None
         return _frozen, (self._latest().to_bytes(), self._spaces, seed, is_a_models)
 
     @property
@@ -269,7 +265,7 @@ class Policy(TorchIdioms):
 
 def _frozen(data: bytes, its_spaces: Any, seed: int | None, is_a_models: bool) -> Policy:
     native = _native.Policy.from_bytes(data, its_spaces)
-    return Policy(lambda: native, seed, _never if is_a_models else None)
+    return Policy(lambda: native, seed, (lambda _: None) if is_a_models else None)
 
 
 def _expect_no_info(space: Space[Any], observation: Any) -> None:
