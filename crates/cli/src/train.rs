@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use tolman::prelude::*;
-use tolman::{EvalConfig, Pretrained, RunFile, Seeds, Summary};
+use tolman::{Pretrained, RunFile, Seeds, Summary};
 
 use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
 use crate::eval::note_on_cuts;
@@ -32,14 +32,11 @@ pub(crate) fn train(
         warnings.for_each(|warning| note(format_args!("warning: {warning}")));
     }
     change(&mut file)?;
+    file.evaluate_offline(args.running.steps).map_err(Failure::refused)?;
     let mut config = file.resolve().map_err(Failure::refused)?;
     config.steps = args.running.steps.unwrap_or(config.steps);
     config.seed = args.seed.or(config.seed);
     config.n_envs = args.n_envs.unwrap_or(config.n_envs);
-    if config.algo.is_offline() && !config.env.name().is_empty() && config.eval.is_none() {
-        let eval = config.eval.insert(EvalConfig::default());
-        eval.every = (config.steps / 10).clamp(1, eval.every);
-    }
     if let Some(count) = args.seeds {
         let config = config.with_workers(args.running.workers);
         if config.workers.is_some() {

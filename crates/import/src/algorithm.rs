@@ -91,7 +91,7 @@ impl Family {
         match name {
             "dqn" | "pqn" => Self::Dqn,
             "sac" | "tqc" | "crossq" | "droq" => Self::Sac,
-            "td3" | "ddpg" | "td3-bc" => Self::Td3,
+            "td3" | "ddpg" => Self::Td3,
             "ars" | "cem" | "cma-es" => Self::Search,
             _ => Self::OnPolicy,
         }

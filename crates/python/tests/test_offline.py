@@ -1,13 +1,17 @@
 """Data sets, offline algorithms, demonstrations and starting from a clone."""
 
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from tolman import BC, CQL, DQN, IQL, PPO, SAC, TD3BC, Dataset, Policy
+from tolman import ARS, BC, CQL, DQN, IQL, PPO, SAC, TD3BC, Dataset, Policy, RecurrentPPO
 from tolman.common.callbacks import EvalCallback
+from tolman.common.env_util import make_vec_env
 from tolman.common.evaluation import evaluate_policy
 from tolman.common.monitor import Monitor
+from tolman.common.vec_env import VecFrameStack
 
 SMALL = {"seed": 0, "batch_size": 16, "policy_kwargs": {"net_arch": [8]}}
 
@@ -41,6 +45,7 @@ def test_episodes_come_back_with_their_numbers_from_every_form(tmp_path):
     data = Dataset.from_episodes(iter([episode, cut]), space, spaces.Discrete(2))
     data.save(tmp_path / "own")
     data.save_minari(tmp_path / "theirs-v0")
+    np.testing.assert_equal(list(pickle.loads(pickle.dumps(data[1:]))), [cut])
     for one in data, Dataset.load(tmp_path / "own.tolman"), Dataset.load(tmp_path / "theirs-v0"):
         assert (len(one), one.total_steps, one.observation_space) == (2, 4, space)
         np.testing.assert_equal(
@@ -98,8 +103,14 @@ def test_a_saved_model_goes_on_exactly_once_it_has_its_data_again(algorithm, swi
         algorithm.load(tmp_path / "part").learn(1)
     resumed = algorithm.load(tmp_path / "part", swings).learn(7, reset_num_timesteps=False)
     assert resumed.policy.weights_hash() == whole.policy.weights_hash()
+    other = algorithm("MlpPolicy", swings, **SMALL)
+    other.policy.load_state_dict(whole.policy.state_dict())
+    assert other.policy.weights_hash() == whole.policy.weights_hash()
     resumed.learning_rate = 0.0
-    assert resumed.learn(3).policy.weights_hash() == whole.policy.weights_hash()
+    seen = swings[0]["observations"]
+    np.testing.assert_equal(
+        *(one.predict(seen, deterministic=True) for one in (resumed.learn(3), whole))
+    )
 
 
 def test_demonstrations_change_what_is_learned_and_are_not_forgotten_in_silence(swings, tmp_path):
@@ -126,3 +137,16 @@ def test_a_model_takes_a_clone_safely_by_either_way(swings, tmp_path):
         assert model.learn(130).fine_tuning["critic_warmup"] > 30
         actions = [one.predict(seen, deterministic=True)[0] for one in (model, clone)]
         np.testing.assert_allclose(*actions, atol=1e-6)
+
+
+def test_a_clone_brings_its_memory_and_its_raw_observations_but_no_other_stack(swings):
+    clone = BC("MlpPolicy", swings, policy_kwargs={"net_arch": [8], "memory": {"size": 3}})
+    seen = swings[0]["observations"][:4]
+    for algorithm, name in (RecurrentPPO, "MlpLstmPolicy"), (ARS, "MlpPolicy"):
+        model = algorithm(name, "Pendulum-v1", init=clone)
+        actions = [one.predict(seen, None, deterministic=True)[0] for one in (model, clone)]
+        np.testing.assert_allclose(*actions, atol=1e-6)
+    with pytest.raises(ValueError, match="stacks 2 frames"):
+        PPO("MlpPolicy", VecFrameStack(make_vec_env("Pendulum-v1"), 2), init=clone)
+    with pytest.raises(ValueError, match="from `init`: it was cloned with actions in"):
+        PPO("MlpPolicy", gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), -9, 9), init=clone)

@@ -185,6 +185,20 @@ impl Layout {
             || matches!((unbounded(self), unbounded(other)), (Ok(own), Ok(other)) if own == other)
     }
 
+    /// Whether each of its values is one of `other` too.
+    pub fn lies_within(&self, other: &Layout) -> bool {
+        let fits = |(own, other): (&Leaf, &Leaf)| {
+            let is_inside = |index| {
+                let [(low, high), (least, most)] = [own, other].map(|leaf| leaf.bounds(index));
+                least <= low && high <= most
+            };
+            (&own.path, &own.shape, own.plane) == (&other.path, &other.shape, other.plane)
+                && (0..own.range.len()).all(is_inside)
+        };
+        self.leaves().len() == other.leaves().len()
+            && self.leaves().iter().zip(other.leaves()).all(fits)
+    }
+
     /// The same nesting with each leaf's space replaced.
     pub fn map_leaves(&self, replace: impl Fn(&Leaf) -> Space) -> Result<Self> {
         fn rebuild(space: &Space, leaves: &mut dyn Iterator<Item = Space>) -> Space {

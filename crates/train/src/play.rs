@@ -3,14 +3,19 @@ use tolman_policy::{Policy, Predictor};
 use tolman_spaces::{Batch, Rng, Stream};
 
 use crate::Result;
+use crate::agent::FROM_DATA;
 use crate::trainer::expect_spaces;
 
 /// The policy for these environments, if it can act in them. The bounds of their observations may
-/// differ from those that it was trained with, as they do between versions of Gymnasium.
+/// differ from those that it was trained with, as they do between versions of Gymnasium. A policy that was
+/// learned from data may have narrower actions too, since a log shows only those that were taken.
 pub fn fit_policy(policy: &Policy, envs: &dyn VecEnv) -> Result<Policy> {
     let own = policy.preparer();
     let preparer = own.clone().with_bounds_of(envs.observation_layout()).unwrap_or(own.clone());
-    expect_spaces(preparer.raw_layout(), policy.action_layout(), envs)?;
+    let (actions, theirs) = (policy.action_layout(), envs.action_layout());
+    let may_be_narrower =
+        policy.origin().labels.contains_key(FROM_DATA) && actions.lies_within(theirs);
+    expect_spaces(preparer.raw_layout(), if may_be_narrower { theirs } else { actions }, envs)?;
     Ok(Policy::new(policy.origin().clone(), preparer, policy.network().clone())?)
 }
 

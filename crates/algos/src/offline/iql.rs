@@ -13,9 +13,9 @@ use tolman_train::{
     ReplayUpdate, Result, Setup, check,
 };
 
-use super::offline_settings;
+use super::{continuous_elements, offline_settings};
 use crate::action_values::ActionValues;
-use crate::parts::{Loader, Replayed, continuous_elements, log_loss};
+use crate::parts::{Loader, Replayed, log_loss};
 
 /// What the log standard deviations lie between.
 const LOG_STD: (f32, f32) = (-5.0, 2.0);

@@ -9,12 +9,13 @@ pub use bc::{Bc, BcPolicy};
 pub use cql::Cql;
 pub use iql::Iql;
 pub use td3_bc::Td3Bc;
-use tolman_train::Result;
+use tolman_train::{Error, Result, Setup};
 
 use crate::NetArch;
 use crate::action_values::{Design, Estimator};
 use crate::off_policy::off_policy_networks;
 use crate::optimizer::TORCH_EPSILON;
+use crate::parts;
 
 /// Defines the settings of an offline algorithm that learns values, the common ones and then its
 /// own, and makes them an algorithm around its `build`.
@@ -99,6 +100,17 @@ off_policy_networks! {
         /// Give those critics `layer_norm`, whatever the actor has, as ReBRAC does.
         critic_layer_norm: bool = false,
     }
+}
+
+/// How many numbers an action has, if critics can take it.
+fn continuous_elements(algo: &str, setup: &Setup<'_>) -> Result<usize> {
+    parts::continuous_elements(algo, setup).map_err(|_| {
+        let space = setup.actions.space();
+        Error::Setting(format!(
+            "{algo} cannot learn actions in {space}: td3-bc, iql and cql take a Box with finite \
+             bounds, cql a Discrete too, and bc any"
+        ))
+    })
 }
 
 impl OfflinePolicy {

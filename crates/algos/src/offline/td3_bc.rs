@@ -9,10 +9,10 @@ use tolman_train::{
     Setup, check,
 };
 
-use super::offline_settings;
+use super::{continuous_elements, offline_settings};
 use crate::action_values::value_scale;
 use crate::parts::replayed::actions;
-use crate::parts::{Replayed, continuous_elements, log_loss, normal_draws};
+use crate::parts::{Replayed, log_loss, normal_draws};
 use crate::td3::{Networks, Smoothing};
 
 offline_settings! {

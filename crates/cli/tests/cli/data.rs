@@ -60,7 +60,10 @@ fn an_offline_run_needs_no_environment_and_resumes_exactly_on_the_same_data_alon
 fn a_clone_is_evaluated_and_then_fine_tuned_with_its_data() {
     let shell = with_log();
     assert!(shell.run("export rig/run.toml --minari data").status.success());
-    shell.json(&format!("train bc Pendulum-v1 --data data {SMALL} --steps 10 --out clone"));
+    shell.json(&format!(
+        "train bc Pendulum-v1 --data data {SMALL} --steps 10 --set eval.episodes=1 --out clone"
+    ));
+    assert!(shell.run("plot clone -o curve.svg").status.success());
     assert!(
         String::from_utf8(shell.read("clone/progress.csv")).unwrap().contains("eval/mean_reward")
     );
@@ -75,6 +78,16 @@ fn a_clone_is_evaluated_and_then_fine_tuned_with_its_data() {
 }
 
 #[test]
+fn a_clone_with_the_bounds_of_its_log_plays_but_is_not_stretched_to_others() {
+    let shell = with_log();
+    shell.json(&format!("train --config rig/run.toml {SMALL} --steps 5 --out clone"));
+    shell.json("eval clone --env Pendulum-v1 --episodes 1 --save-episodes played");
+    let played = tolman::DataConfig::new(shell.path("played")).load(None).unwrap();
+    assert!(played.transitions().all(|step| step.action.floats().unwrap()[0].abs() <= 0.5));
+    shell.assert_fails("train sac Pendulum-v1 --init clone", 2, "Clone the data again");
+}
+
+#[test]
 fn data_and_algorithms_that_do_not_go_together_are_refused() {
     let shell = with_log();
     assert!(shell.run("export rig/run.toml --minari data").status.success());
@@ -84,6 +97,7 @@ fn data_and_algorithms_that_do_not_go_together_are_refused() {
         ("ppo Pendulum-v1 --data data", "clone them with bc"),
         ("bc CartPole-v1 --data data", "the data's observations are in"),
         ("bc --data data --set eval=true", "[eval] needs an environment"),
+        ("--config rig/run.toml --set data.actions=['sin']", "as an observation and as an action"),
         ("bc --data absent.csv", "absent.csv"),
         ("bc --data data --set data.epsiode=trial", "did you mean `episode`"),
     ] {

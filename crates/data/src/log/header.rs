@@ -106,6 +106,13 @@ impl<'a> Header<'a> {
             terminated: self.single(&columns.terminated, TERMINATED)?,
             truncated: self.single(&columns.truncated, TRUNCATED)?,
         };
+        if let Some(&both) = places.actions.iter().find(|own| places.observations.contains(own)) {
+            // A clone would only learn to copy it.
+            return Err(format!(
+                "`{}` is named as an observation and as an action",
+                self.names[both]
+            ));
+        }
         if places.episode.or(places.terminated).or(places.truncated).is_none()
             && !columns.single_episode
         {

@@ -5,10 +5,8 @@ mod statistics;
 use std::path::PathBuf;
 
 use self::statistics::{chance_of_better, interquartile_mean, interval, median_of_lowest, sorted};
-use crate::runs::{Experiment, Logged, all_have, read_experiments};
+use crate::runs::{EVALUATION_KEY, Experiment, Logged, all_have, read_experiments};
 use crate::{Error, Result};
-
-const EVALUATION_KEY: &str = "eval/mean_reward";
 
 /// What [`compare`] finds.
 #[derive(Clone, Debug, PartialEq)]

@@ -12,6 +12,8 @@ use self::settings::Settings;
 use crate::curve::value_at;
 use crate::{Curve, Error, Result, Series};
 
+pub(crate) const EVALUATION_KEY: &str = "eval/mean_reward";
+
 const TRAINING_RETURN: &str = "Episode return in training";
 
 /// The folders of one curve.
@@ -72,6 +74,7 @@ fn curves(
     key: Option<&str>,
     series: fn(Logged) -> Result<Series>,
 ) -> Result<(Vec<Curve>, String)> {
+    let key = if key.is_some() { key } else { key_without_episodes(folders)? };
     let curve = |Experiment { label, runs, .. }| {
         Ok(Curve::new(label, runs.into_iter().map(series).collect::<Result<_>>()?))
     };
@@ -90,6 +93,16 @@ pub(crate) fn all_have(folders: &[PathBuf], key: &str) -> Result<bool> {
         }
     }
     Ok(any_has)
+}
+
+/// The evaluations' key, if those are all the scores that the runs have, as when they are offline.
+fn key_without_episodes(folders: &[PathBuf]) -> Result<Option<&'static str>> {
+    for Folder { path, .. } in folders::find(folders)? {
+        if logs::returns(&path)?.has_values() {
+            return Ok(None);
+        }
+    }
+    Ok(all_have(folders, EVALUATION_KEY)?.then_some(EVALUATION_KEY))
 }
 
 /// At least one of their runs has a finite value.
@@ -169,7 +182,10 @@ fn why_empty(folders: &[Folder], key: Option<&str>) -> Result<String> {
     let others = if folders.len() > 1 { " or the other runs' logs" } else { "" };
     let place = format!("{}{others}", first.display());
     Ok(match key {
-        None => format!("there is no finished episode in {place}, nor in a {}", logs::MONITOR),
+        None => format!(
+            "there is no finished episode in {place}, nor in a {}; `--key` picks another column",
+            logs::MONITOR
+        ),
         Some(key) if keys.is_empty() || keys.contains(key) => {
             format!("there is no finite value of {key:?} in {place}")
         }

@@ -58,7 +58,13 @@ def build(
     if init is not None:
         settings = _native.shaped_for(settings, init)
         # What was asked for holds, and is refused if the weights do not fit it.
-        settings = updated(settings, {"policy_kwargs": arguments["policy_kwargs"]}, {})
+        asked = _networks.translated(kwargs, settings, both[0])
+        settings = updated(settings, {"policy_kwargs": asked}, {})
+        if envs is not None and envs.frame_stack not in (1, settings["frame_stack"]):
+            raise ValueError(
+                f"the VecFrameStack stacks {envs.frame_stack} frames, but the weights to start "
+                f"from are for {settings['frame_stack']}"
+            )
 
     naming, extractor = _order_of_keys(both[0], saved), None
     if kind := _networks.own_extractor(kwargs):
@@ -95,11 +101,17 @@ def weights_file(source: Any) -> Iterator[Path | None]:
     if source is None:
         yield None
         return
-    if hasattr(source, "save"):
-        source.save(stream := BytesIO())
-        source = stream
-    with _files.loading(source, _files.WEIGHTS) as found:
-        yield found
+    if not hasattr(source, "save"):
+        with _files.loading(source, _files.WEIGHTS) as found:
+            yield found
+        return
+    source.save(stream := BytesIO())
+    with _files.loading(stream, _files.WEIGHTS) as found:
+        try:
+            yield found
+        except ValueError as error:
+            error.args = (str(error).replace(str(found), "`init`"),)
+            raise
 
 
 def _order_of_keys(space: Any, saved: _native.Sb3Model | None) -> dict[str, Any]:

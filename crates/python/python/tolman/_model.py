@@ -37,7 +37,6 @@ class Model:
     _lacks: ClassVar[tuple[str, ...]] = ()
 
     _has_rollout: ClassVar[bool] = False
-    _is_offline: ClassVar[bool] = False
 
     _trainer: _native.Model
     _rollout: RolloutBuffer | None = None
@@ -58,9 +57,7 @@ class Model:
     def _adopt(self, native: _native.Model, settings: Settings, schedules: Schedules) -> None:
         self._trainer, self._schedules, self._watched = native, schedules, Watched()
         self._settings = native.configure(settings, schedules)
-        self._statistics = Statistics(
-            native, self._is_offline or "fine_tuning" in self._settings["params"]
-        )
+        self._statistics = Statistics(native)
         if self._has_rollout:
             self._rollout = RolloutBuffer._of(native, self._settings)
         self._recent = RecentEpisodes(native, self._window)

@@ -91,7 +91,7 @@ class RolloutBuffer:
     @property
     def gae_lambda(self) -> float:
         """GAE's trade of bias against variance."""
-        return float(self._params.get("gae_lambda", self._params.get("q_lambda", 1)))
+        return float(({"gae_lambda": self._params.get("q_lambda", 1)} | self._params)["gae_lambda"])
 
     @property
     def pos(self) -> int:

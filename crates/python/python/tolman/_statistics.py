@@ -14,6 +14,9 @@ from .common.vec_env._sb3_wrappers import SharedVecNormalize
 from .common.vec_env.vec_action_masks import OBSERVATION
 from .common.vec_env.vec_normalize import by_path, is_unused
 
+#: The labels of policies whose statistics were fitted to data, and so never came from a wrapper.
+_FITTED = {"tolman.from_data", "tolman.from_clone"}
+
 
 class Statistics:
     """A model's side of that.
@@ -22,9 +25,8 @@ class Statistics:
     The others keep their own meanwhile.
     """
 
-    def __init__(self, trainer: _native.Model, are_fitted: bool) -> None:
-        """They `are_fitted` to data, and so never came from a wrapper."""
-        self._trainer, self._are_fitted = trainer, are_fitted
+    def __init__(self, trainer: _native.Model) -> None:
+        self._trainer = trainer
         self._wrapper: VecNormalize | None = None
         self._token = object()
 
@@ -82,7 +84,9 @@ class Statistics:
         """Whether an array without a mark is, or None if that cannot be told, or there is none."""
         if isinstance(self._wrapper, SharedVecNormalize) and frame is not None:
             return self._wrapper.has_just_given(frame) or None
-        return False if self._are_fitted and self._wrapper is None else None
+        if self._wrapper is None and not _FITTED.isdisjoint(self._trainer.policy().labels):
+            return False
+        return None
 
     def policy(self) -> _native.Policy:
         """The model's policy, with the latest statistics."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from gymnasium import Space
@@ -18,7 +18,7 @@ class Dataset:
     """Episodes that never change. Every number is finite, and every action lies in its space.
 
     Models that are given it share its memory. As a sequence, it has a dict for each episode, in the
-    form that `from_episodes` takes.
+    form that `from_episodes` takes, and a slice is a copy of those episodes.
     """
 
     def __init__(self, native: _native.Dataset) -> None:
@@ -82,13 +82,23 @@ class Dataset:
     def __len__(self) -> int:
         return self._native.episodes()
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
+    @overload
+    def __getitem__(self, index: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> dict[str, Any] | Self:
+        if isinstance(index, slice):
+            episodes = map(self._native.episode, range(len(self))[index])
+            return self.from_episodes(episodes, *self._native.spaces())
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no episode {index} among {len(self)}")
         return self._native.episode(index % len(self))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return map(self._native.episode, range(len(self)))
+
+    def __reduce__(self) -> Any:
+        return self.from_episodes, (list(self), *self._native.spaces())
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} episodes and {self.total_steps} steps>"

@@ -10,7 +10,7 @@ use toml::{Table, Value};
 use super::decode::{decode, keys_of};
 use super::names::Section;
 use super::write::table_of;
-use super::{RunConfig, RunFile};
+use super::{EvalConfig, RunConfig, RunFile};
 use crate::{Error, Result};
 
 pub(super) const DATA: &str = "data";
@@ -73,6 +73,20 @@ impl RunFile {
         let mut table = self.0.remove(DATA).map(|own| decode(own, DATA)).transpose()?;
         table.get_or_insert_with(Table::new).insert(PATH.into(), absolute(path.as_ref())?);
         self.0.extend(table.map(|table| (DATA.into(), table.into())));
+        Ok(())
+    }
+
+    /// If its algorithm is offline and it names an environment, lets it evaluate there about ten
+    /// times, unless it says otherwise. `steps` replaces the run's length.
+    pub fn evaluate_offline(&mut self, steps: Option<u64>) -> Result<()> {
+        let config = self.clone().resolve()?;
+        if config.algo.is_offline()
+            && !config.env.name().is_empty()
+            && let Value::Table(eval) = self.0.entry("eval").or_insert(Table::new().into())
+        {
+            let every = (steps.unwrap_or(config.steps) / 10).clamp(1, EvalConfig::default().every);
+            eval.entry("every").or_insert((every as i64).into());
+        }
         Ok(())
     }
 

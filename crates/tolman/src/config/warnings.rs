@@ -66,6 +66,9 @@ impl RunConfig {
                 "without policy.target_critics",
             );
         }
+        if self.algo.is_offline() {
+            warn_of(&["n_envs", "checkpoint.store_episodes"], "offline");
+        }
         if self.data.is_none() {
             warn_of(&["params.demonstration_share"], "without [data]");
         }

@@ -1,9 +1,10 @@
 //! Starting an online algorithm from a clone: a policy that was learned from data alone.
 
 use tolman_policy::{Graph, Head, Network, Op, Policy};
+use tolman_train::Agent;
 use toml::{Table, Value, toml};
 
-use crate::{Algo, Result, RunFile};
+use crate::{Algo, Error, Result, RunFile};
 
 /// The deviation with which it first explores, where an action's bounds are ±1. It is the one that
 /// SAC's usual target entropy leads to.
@@ -13,6 +14,19 @@ const NOT_THE_ACTORS: [&str; 3] = ["n_critics", "optimizer_class", "optimizer_kw
 
 pub(super) fn is_clone(policy: &Policy) -> bool {
     Algo::named(&policy.origin().algo).is_ok_and(|algo| algo.is_offline())
+}
+
+/// A network's outputs are stretched to the bounds, so with others a clone would act otherwise.
+pub(super) fn expect_same_actions(policy: &Policy, agent: &Agent) -> Result<()> {
+    let (given, own) = (policy.action_layout().space(), agent.action_layout().space());
+    if given == own || !is_clone(policy) {
+        return Ok(());
+    }
+    Err(Error::Setting(format!(
+        "it was cloned with actions in {given}, but this model's are in {own}. Clone the data \
+         again for this environment, by naming it as ENV or giving it to `Dataset.load`, or set \
+         action_low and action_high"
+    )))
 }
 
 /// Changes the part of a run file that makes a clone's network, so that any algorithm can have it.

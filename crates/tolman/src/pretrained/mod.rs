@@ -18,6 +18,8 @@ use crate::{Error, Result, RunFile, sb3};
 
 /// Begins the names of the weights that hold an actor near its start.
 pub(crate) const CLONE: &str = "clone.";
+/// The label of a policy that began as a clone.
+const FROM_CLONE: &str = "tolman.from_clone";
 /// A normaliser's statistics of this weight are no longer moved by what a run sees.
 const SETTLED: f64 = 1e15;
 
@@ -134,6 +136,7 @@ impl Pretrained {
                 Ok(agent.set_moments(&moments)?)
             }
             Source::Own { policy, is_checkpoint } => {
+                clone::expect_same_actions(policy, agent)?;
                 expect_alike(policy.preparer(), policy.action_layout(), agent)?;
                 let mut moments = moments_for(agent, policy.preparer(), None)?;
                 let mut weights = actor::weights_for(policy, agent)?;
@@ -154,6 +157,7 @@ impl Pretrained {
                     moments = moments_for(agent, agent.pipeline().preparer(), None)?;
                 }
                 if self.is_clone() && !agent.is_offline() {
+                    agent.set_label(FROM_CLONE, "");
                     // Other statistics would change what the clone does, with no update at all.
                     let of_returns = usize::from(agent.pipeline().return_moments().is_some());
                     moments.iter_mut().rev().skip(of_returns).for_each(|own| own.count = SETTLED);

@@ -44,14 +44,25 @@ impl Naming {
     }
 }
 
-/// The weights of an agent's networks, as the `state_dict` of SB3's policy would have them.
+/// The weights of an agent's networks, as the `state_dict` of SB3's policy would have them. SB3
+/// has no offline algorithms, so theirs keep their own names.
 pub fn state_dict(agent: &mut Agent) -> Result<Tensors> {
+    if agent.is_offline() {
+        return arrays(agent);
+    }
     let (names, arrays) = of_policy(agent)?;
     Ok(names.to_sb3(&arrays))
 }
 
 /// Replaces those weights: all of them if it is `strict`, and else the ones that are given.
 pub fn load_state_dict(agent: &mut Agent, tensors: &Tensors, strict: bool) -> Result<()> {
+    if agent.is_offline() {
+        let missing = arrays(agent)?.into_keys().find(|name| strict && !tensors.contains_key(name));
+        return match missing {
+            Some(name) => Err(Error::Setting(format!("the state_dict lacks `{name}`"))),
+            None => set_arrays(agent, tensors.clone()),
+        };
+    }
     let (names, present) = of_policy(agent)?;
     set_arrays(agent, names.to_tolman(tensors, (!strict).then_some(&present))?)
 }

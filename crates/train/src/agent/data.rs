@@ -7,6 +7,8 @@ use tolman_spaces::transform::RunningMoments;
 use super::Agent;
 use crate::{Error, Result};
 
+/// The label of a policy that was learned from data alone.
+pub(crate) const FROM_DATA: &str = "tolman.from_data";
 /// How many rows the statistics take in at once.
 const CHUNK: usize = 1024;
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub use checkpoint::CheckpointHead;
 pub(crate) use checkpoint::EnvState;
+pub(crate) use data::FROM_DATA;
 pub use history::EvaluationRecord;
 use history::History;
 pub(crate) use history::SUCCESS;
@@ -338,6 +339,7 @@ impl Agent {
         let mut origin = Origin::default();
         (origin.algo, origin.steps) = (self.algo.into(), self.steps());
         origin.labels = self.settings.labels.clone();
+        origin.labels.extend(self.is_offline.then(|| (FROM_DATA.into(), String::new())));
         Policy::new(origin, self.pipeline.preparer().clone(), self.learner.network())
             .expect("`new` made one")
     }

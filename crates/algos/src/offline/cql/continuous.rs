@@ -9,13 +9,14 @@ use tolman_nn::{
 };
 use tolman_policy::{Critic, Head, NetworkSpec};
 use tolman_spaces::Batch;
-use tolman_train::{DeviceKind, Error, Means, Model, OfflineUpdate, ReplayUpdate, Result, Setup};
+use tolman_train::{DeviceKind, Means, Model, OfflineUpdate, ReplayUpdate, Result, Setup};
 
 use super::Cql;
 use crate::action_values::ActionValues;
+use crate::offline::continuous_elements;
 use crate::optimizer::TORCH_EPSILON;
 use crate::parts::critics::repeat_rows;
-use crate::parts::{Loader, Replayed, continuous_elements, log_exp, log_loss, normal_draws};
+use crate::parts::{Loader, Replayed, log_exp, log_loss, normal_draws};
 
 /// The limit on a learned factor.
 const LARGEST_FACTOR: f32 = 1e6;
@@ -33,12 +34,7 @@ pub(crate) struct Draws {
 
 impl Cql {
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<Networks> {
-        let actions = continuous_elements("cql", setup).map_err(|_| {
-            let space = setup.actions.space();
-            Error::Setting(format!(
-                "cql needs a Discrete action or a Box with finite bounds, not {space}; bc takes any"
-            ))
-        })?;
+        let actions = continuous_elements("cql", setup)?;
         let design = self.policy.design()?;
         let tried = self.n_action_samples.saturating_mul(3).saturating_add(1);
         let (actor, critics, builder) =

@@ -54,6 +54,7 @@ class BaseAlgorithm(Model):
 
     _policies: ClassVar[tuple[type[Policy], ...]] = (CnnPolicy, MlpPolicy, MultiInputPolicy)
 
+    _is_offline: ClassVar[bool] = False
     _is_learning = False
     _own_logger = False
     _threads: int | None

@@ -352,7 +352,8 @@ class EvalCallback(EventCallback):
     def _evaluate(self) -> tuple[list[float], list[int], list[bool]]:
         """Each episode's return, length and success; no successes if no episode reports any."""
         # A model that does its own normalising needs no VecNormalize to be evaluated.
-        if unwrap_vec_normalize(self.eval_env) or unwrap_vec_normalize(self.model._envs.inner):
+        envs = self.model._envs
+        if envs and (unwrap_vec_normalize(self.eval_env) or unwrap_vec_normalize(envs.inner)):
             sync_envs_normalization(self.training_env, self.eval_env)
         outcomes = []
 
