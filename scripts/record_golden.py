@@ -106,7 +106,8 @@ def tolman(line: str) -> None:
 
 
 def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    data = folder / "data" / "pendulum.tolman"
+    data.parent.mkdir(parents=True, exist_ok=True)
     record_from_python(folder)
     rng, actions = np.random.default_rng(0), folder / "actions.toml"
     expected = [actions.read_text()] if actions.exists() else []
@@ -115,12 +116,12 @@ def main(folder: Path) -> None:
         if policy.exists():
             continue
         with tempfile.TemporaryDirectory() as out:
-            given = arguments.replace("DATA", f"{folder}/td3.buffer.tolman")
+            given = arguments.replace("DATA", str(data))
             tolman(f"train {given} {COMMON} {STOP} --out {out} --quiet")
             for kind in ("policy", "checkpoint"):
                 shutil.copy(f"{out}/{kind}.tolman", folder / f"{name}.{kind}.tolman")
-            if name in ("a2c", "td3"):
-                tolman(f"eval {out} --episodes 2 --save-episodes {folder}/{name}.buffer.tolman")
+            if played := {"a2c": folder / "a2c.buffer.tolman", "td3": data}.get(name):
+                tolman(f"eval {out} --episodes 2 --save-episodes {played}")
         box = sections(policy)[0][1]["observations"]["space"].get("box")
         if box:
             # An episode of one action throughout would prove little.

@@ -269,7 +269,7 @@ fn a_programs_own_command_takes_what_it_has_registered() {
     let shell = Shell::new();
     fs::write(shell.path("toy.toml"), RUN_FILE).unwrap();
     for (line, printed) in [
-        ("list", &["ars, toy, wrapped\n", "Short-v0, Plain-v0\n"][..]),
+        ("list", &["cql, toy, wrapped\n", "Short-v0, Plain-v0\n"][..]),
         ("train --config toy.toml --set eval.every=48", &["Reached step 96", "best.tolman"]),
         ("resume runs/toy-Short-v0_1 --steps 128 --json", &["\"steps\":128"]),
         ("eval runs/toy-Short-v0_1 --json", &["\"mean_length\":5.0"]),

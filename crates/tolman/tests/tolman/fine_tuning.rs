@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tolman::data::DatasetBuilder;
 use tolman::prelude::*;
 use tolman::train::evaluate_and_store;
 use tolman::{Pretrained, RunFile};
@@ -23,7 +24,8 @@ fn file(algo: &str, env: &str) -> RunFile {
     RunFile::parse(&format!("algo = {algo:?}\nenv = {env:?}\nseed = 0\nsteps = 40")).unwrap()
 }
 
-/// Saves what an offline algorithm makes of random play, if it takes this task.
+/// Saves what an offline algorithm makes of the pushes to the left in random play, if it takes this
+/// task. Such a clone has a clear preference, which the rewards are against.
 fn clone_into(path: &Path, algo: &str, env: &str) -> Option<Policy> {
     let mut evaluation = Evaluation::new(2);
     evaluation.deterministic = false;
@@ -33,7 +35,14 @@ fn clone_into(path: &Path, algo: &str, env: &str) -> Option<Policy> {
     let small = [("policy.net_arch", "[8]"), ("params.batch_size", "8")];
     let mut trainer =
         with_known(file(algo, env), &small).resolve().unwrap().trainer_in(envs).ok()?;
-    trainer.agent_mut().set_data(&Dataset::from_buffer(episodes).unwrap()).unwrap();
+    let (obs, actions) = (episodes.observation_layout(), episodes.action_layout());
+    let mut data = DatasetBuilder::new(obs, actions, episodes.len()).unwrap();
+    for (_, step) in episodes.transitions(0) {
+        if step.action.element(&actions.leaves()[0], 0) <= 0.0 {
+            data.add(step).unwrap();
+        }
+    }
+    trainer.agent_mut().set_data(&data.finish().unwrap()).unwrap();
     trainer.learn(&mut []).unwrap();
     trainer.save(path).unwrap();
     Some(trainer.policy())
@@ -58,19 +67,17 @@ fn start(clone: &Path, algo: &str, env: &str, settings: &[(&str, &str)]) -> Trai
     trainer
 }
 
-/// Its actions for some fixed observations.
-fn actions(policy: &Policy) -> Vec<f32> {
-    let (mut predictor, rng) = (policy.predictor(), &mut Rng::new(0));
-    let width = policy.observation_layout().features();
-    let mut act = |_| {
-        let obs = Vec::from_iter((0..width).map(|_| 0.2 * rng.normal() as f32));
-        predictor.predict_floats(&obs).unwrap().flatten().unwrap()
-    };
-    (0..50).flat_map(&mut act).collect()
-}
-
-fn distance(a: &Policy, b: &Policy) -> f32 {
-    actions(a).iter().zip(actions(b)).map(|(a, b)| (a - b).abs()).sum::<f32>() / 50.0
+/// How far a policy's actions are from a clone's, in the states that the clone comes to.
+fn distance(policy: &Policy, clone: &Policy) -> f32 {
+    let mut envs = EnvConfig::of_policy(clone).unwrap().unwrap().vector(1).unwrap();
+    let (_, played) = evaluate_and_store(clone, &mut envs, &Evaluation::new(2)).unwrap();
+    let (mut predictor, mut sum) = (policy.predictor(), 0.0);
+    for (_, step) in played.transitions(0) {
+        let own = predictor.predict(step.obs).unwrap().flatten().unwrap();
+        sum +=
+            own.iter().zip(step.action.flatten().unwrap()).map(|(a, b)| (a - b).abs()).sum::<f32>();
+    }
+    sum / played.len() as f32
 }
 
 fn online_algorithms(env: &str) -> impl Iterator<Item = &'static str> {
@@ -127,11 +134,13 @@ fn the_hold_keeps_the_actor_near_the_clone_and_a_run_resumes_exactly() {
                 let tuning = format!("{{ critic_warmup = 3, hold = {hold} }}");
                 let settings = [("params.fine_tuning", &*tuning), ("params.learning_rate", "2e-3")];
                 let mut trainer = start(&path, algo, env, &settings);
-                step(&mut trainer, 600);
+                // A greedy policy agrees only once its values have fitted the clone's boundary.
+                step(&mut trainer, if env == TASKS[0] { 6000 } else { 600 });
                 trainer
             });
             let [far, near] = [&free, &held].map(|trainer| distance(&trainer.policy(), &clone));
-            assert!(near < far / 2.0, "{algo}: {near} and {far}");
+            println!("{algo}: {near} when held, and {far} when free");
+            assert!(near < far / 2.0);
 
             held.save(&saved).unwrap();
             let envs = EnvConfig::new(env).vector(1).unwrap();
