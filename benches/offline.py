@@ -97,7 +97,7 @@ def speed(tolman: Path) -> None:
     """Updates a second, as the median of three rounds in which the two take turns."""
     print_row("Algorithm", "Threads", "Tolman", "d3rlpy", "Ratio")
     print_row("---", "--:", "--:", "--:", "--:")
-    for algo, updates in ("td3-bc", 1000), ("iql", 600), ("cql", 40):
+    for algo, updates in ("td3-bc", 600), ("iql", 400), ("cql", 25):
         for threads in 1, 2:
             rounds = []
             for _ in range(3):
