@@ -91,7 +91,8 @@ class RolloutBuffer:
     @property
     def gae_lambda(self) -> float:
         """GAE's trade of bias against variance."""
-        return float(({"gae_lambda": self._params.get("q_lambda", 1)} | self._params)["gae_lambda"])
+        name = "gae_lambda" if "gae_lambda" in self._params else "q_lambda"
+        return float(self._params.get(name, 1))
 
     @property
     def pos(self) -> int:

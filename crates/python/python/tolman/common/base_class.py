@@ -313,7 +313,8 @@ class BaseAlgorithm(Model):
         if not isinstance(given, Mapping):
             self._statistics.take()
             with _files.loading(given, _files.WEIGHTS) as found:
-                if _native.is_clone(found) and self._is_unready_for_a_clone():
+                is_fresh = not self._is_offline and self._trainer.clock() == (0, 0, 0)
+                if is_fresh and _native.is_clone(found):
                     self._restart_from(found)
                     return
                 self._trainer.start_from(found)
@@ -347,9 +348,6 @@ class BaseAlgorithm(Model):
             )
         self._trainer.set_weights(weights)
         self._statistics.give()
-
-    def _is_unready_for_a_clone(self) -> bool:
-        return not self._is_offline and self._trainer.clock() == (0, 0, 0)
 
     def _restart_from(self, clone: Path) -> None:
         before, threads = dict(vars(self)), self.threads
