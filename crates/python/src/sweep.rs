@@ -58,7 +58,7 @@ impl Trial {
         options.threads = Some(threads);
         options.env_source = Some(Arc::new(Gymnasium));
         let open = || {
-            if tolman::checkpoint_path(&folder).is_file() {
+            if Run::is_in(&folder) {
                 return Run::resume(&folder, None, &options);
             }
             let mut config = RunFile::parse(text)?.resolve()?;

@@ -2,11 +2,9 @@
 
 import csv
 import json
-import logging
 import os
 import shutil
 import statistics
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,18 +80,13 @@ def carry_out(
     (folder / "best.toml").write_text(text, encoding="utf-8")
 
     seeds = plan["fresh_seeds"]
-    reruns = _run_all(
-        [(text, seed) for seed in seeds],
-        folder / f"reruns_of_{winner}",
-        plan["cpus"],
-        None,
-        verbose,
-    )
+    experiment = folder / f"reruns_of_{winner}"
+    reruns = _run_all([(text, seed) for seed in seeds], experiment, plan["cpus"], None, verbose)
     if any(_state(result) != "finished" for result in reruns):
         raise RuntimeError(f"the winner failed on a fresh seed. {_first_error(reruns)}")
     shutil.rmtree(folder / "best", ignore_errors=True)
-    for seed, result in zip(seeds, reruns, strict=True):
-        result.checkpoint.to_directory(folder / "best" / f"seed_{seed}")
+    for index, seed in enumerate(seeds):
+        shutil.copytree(_run_folder(experiment, index), folder / "best" / f"seed_{seed}")
     returns = [result.metrics["score"] for result in reruns]
     states = [_state(result) for result in results]
     return SweepResult(
@@ -120,44 +113,43 @@ def _claim(folder: Path, plan: dict[str, Any]) -> Path:
     return folder
 
 
+def _run_folder(experiment: Path, index: int) -> Path:
+    return experiment / "runs" / str(index)
+
+
 def _train(
-    config: dict[str, Any], runs: list[tuple[str, int]], threads: int, home: str, rescued: Path
+    config: dict[str, Any], runs: list[tuple[str, int]], threads: int, home: str, experiment: Path
 ) -> None:
-    """One trial. Its run folder is its checkpoint."""
+    """One trial, which goes on from its own run folder.
+
+    Tune's checkpoints are not used: it deletes one before its record names the next, so a kill in
+    between would lose the trial.
+    """
     ray_tune = _ray.load("ray.tune")
     # Tune moves elsewhere, but the run file may have relative paths.
     if os.path.isdir(home):
         os.chdir(home)
-    # It would announce every checkpoint.
-    logging.getLogger("ray.train").setLevel(logging.WARNING)
-    with tempfile.TemporaryDirectory() as folder:
-        if earlier := ray_tune.get_checkpoint():
-            earlier.to_directory(folder)
-        elif (own := rescued / f"trial_{config['trial']}").is_dir():
-            shutil.copytree(own, folder, dirs_exist_ok=True)
-        text, seed = runs[config["trial"]]
-        trial, is_over = _native.Trial(text, seed, folder, threads), False
+    text, seed = runs[config["trial"]]
+    trial = _native.Trial(text, seed, _run_folder(experiment, config["trial"]), threads)
+    try:
+        is_over = False
         while not is_over:
             steps, score, is_over = trial.advance()
-            ray_tune.report(
-                {"steps": steps, "score": score, "finished": is_over},
-                checkpoint=ray_tune.Checkpoint.from_directory(folder),
-            )
+            ray_tune.report({"steps": steps, "score": score, "finished": is_over})
+    finally:
+        # A traceback would keep the folder locked against the next attempt.
+        del trial
 
 
-def _rescue(folder: Path, rescued: Path) -> None:
-    """Keeps the trials' checkpoints if a kill has cut Tune's own record, as it then starts anew."""
+def _has_record(experiment: Path) -> bool:
+    """Whether Tune can go on from its own record. One that a kill has cut is removed."""
+    records = sorted(experiment.glob("experiment_state-*.json"))
     try:
-        for record in sorted(folder.glob("experiment_state-*.json"))[-1:]:
-            json.loads(record.read_bytes())
+        return bool(records and json.loads(records[-1].read_bytes()))
     except ValueError:
-        rescued.mkdir(exist_ok=True)
-        for trial in folder.glob("trial_*"):
-            # Any second one may not be whole yet.
-            for checkpoint in sorted(trial.glob("checkpoint_*"))[:1]:
-                shutil.rmtree(rescued / trial.name, ignore_errors=True)
-                checkpoint.rename(rescued / trial.name)
-        shutil.rmtree(folder)
+        for record in records:
+            record.unlink()
+        return False
 
 
 def _run_all(
@@ -165,12 +157,10 @@ def _run_all(
 ) -> list[Any]:
     """Tune's result for each run, in order."""
     ray_tune = _ray.load("ray.tune")
-    rescued = folder.with_suffix(".rescued")
-    _rescue(folder, rescued)
-    given = {"runs": runs, "threads": cpus, "home": os.getcwd(), "rescued": rescued}
+    given = {"runs": runs, "threads": cpus, "home": os.getcwd(), "experiment": folder}
     trainable = ray_tune.with_resources(ray_tune.with_parameters(_train, **given), {"cpu": cpus})
     space = {"trial": ray_tune.grid_search(list(range(len(runs))))}
-    if ray_tune.Tuner.can_restore(str(folder)) and any(folder.glob("experiment_state-*.json")):
+    if _has_record(folder) and ray_tune.Tuner.can_restore(str(folder)):
         tuner = ray_tune.Tuner.restore(
             str(folder), trainable, resume_errored=True, param_space=space
         )
@@ -191,7 +181,6 @@ def _run_all(
                 storage_path=str(folder.parent),
                 verbose=int(verbose),
                 failure_config=ray_tune.FailureConfig(max_failures=_RETRIES),
-                checkpoint_config=ray_tune.CheckpointConfig(num_to_keep=1),
             ),
         )
     with _ray.environment(
@@ -203,7 +192,6 @@ def _run_all(
     trials = ray_tune.ExperimentAnalysis(str(folder)).trials
     if sum(trial.is_finished() for trial in trials) < len(runs):
         raise KeyboardInterrupt(f"The sweep was interrupted. It can go on in {folder.parent}.")
-    shutil.rmtree(rescued, ignore_errors=True)
     return [results[index] for index in range(len(runs))]
 
 

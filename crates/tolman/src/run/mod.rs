@@ -135,6 +135,11 @@ impl Run {
         Ok(run)
     }
 
+    /// Whether a folder holds a run, which [`resume`](Self::resume) would go on with.
+    pub fn is_in(path: impl AsRef<Path>) -> bool {
+        folder::holds_run(path.as_ref())
+    }
+
     /// The settings with which [`resume`](Self::resume) would go on in a folder. Reading them does
     /// not lock or change the folder.
     pub fn config_in(path: impl AsRef<Path>) -> Result<RunConfig> {
