@@ -1,17 +1,12 @@
-use tolman_env::spaces::ACTION_MASK;
 use tolman_env::{
     Env, EnvResult, Info, Picture, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
 };
 
+use crate::board::{Board, Rack};
 use crate::pictures;
 
-pub(crate) const ROWS: usize = 6;
-pub(crate) const COLUMNS: usize = 7;
-const AGENT: u8 = 1;
-const OPPONENT: u8 = 2;
-
-/// Each cell's owner, or 0. Row 0 is the lowest.
-pub(crate) type Board = [[u8; COLUMNS]; ROWS];
+const AGENT: usize = 0;
+const OPPONENT: usize = 1;
 
 /// Drop discs into seven columns, and be the first with four in a line.
 ///
@@ -20,7 +15,7 @@ pub(crate) type Board = [[u8; COLUMNS]; ROWS];
 /// full column −1. Either side may begin.
 #[derive(Clone, Debug, Default)]
 pub struct ConnectFour {
-    board: Board,
+    board: Rack,
     skill: f64,
     /// The latest action, only for pictures.
     played: Option<usize>,
@@ -36,13 +31,9 @@ impl ConnectFour {
         Self { skill, ..Self::default() }
     }
 
-    fn open_columns(&self) -> impl Iterator<Item = usize> + Clone {
-        (0..COLUMNS).filter(|&column| self.board[ROWS - 1][column] == 0)
-    }
-
     /// Returns whether the opponent has won.
     fn reply(&mut self, rng: &mut Rng) -> bool {
-        let open = self.open_columns();
+        let open = self.board.open_moves();
         let decisive =
             |player| open.clone().find(|&column| drop_disc(&mut { self.board }, column, player));
         let seen =
@@ -52,40 +43,20 @@ impl ConnectFour {
         drop(open);
         column.is_some_and(|column| drop_disc(&mut self.board, column, OPPONENT))
     }
-
-    fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
-        let discs = [AGENT, OPPONENT]
-            .map(|player| self.board.map(|row| row.map(|cell| u8::from(cell == player))));
-        obs.field("board")?.set(discs.as_flattened().as_flattened())?;
-        Ok(obs.field(ACTION_MASK)?.set(&self.board[ROWS - 1].map(|cell| u8::from(cell == 0)))?)
-    }
 }
 
-/// Returns whether the disc completes a line. The column must have room.
-fn drop_disc(board: &mut Board, column: usize, player: u8) -> bool {
-    let row = board.iter().position(|row| row[column] == 0).expect("the column has room");
-    board[row][column] = player;
-    let owner = |up: isize, right: isize| {
-        board.get(row.checked_add_signed(up)?)?.get(column.checked_add_signed(right)?).copied()
-    };
-    let run = |up: isize, right: isize| {
-        (1isize..).take_while(|&far| owner(far * up, far * right) == Some(player)).count()
-    };
-    [(0, 1), (1, 0), (1, 1), (1, -1)]
-        .iter()
-        .any(|&(up, right)| run(up, right) + run(-up, -right) >= 3)
+/// Returns whether the disc completes a line.
+fn drop_disc(board: &mut Rack, column: usize, player: usize) -> bool {
+    board.target(column).and_then(|cell| board.place(cell, player)).is_some()
 }
 
 impl Env for ConnectFour {
     fn observation_space(&self) -> Space {
-        Space::dict([
-            (ACTION_MASK, Space::multi_binary(&[COLUMNS])),
-            ("board", Space::multi_binary(&[2, ROWS, COLUMNS])),
-        ])
+        Rack::observation_space()
     }
 
     fn action_space(&self) -> Space {
-        Space::discrete(COLUMNS)
+        Space::discrete(Rack::MOVES)
     }
 
     fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
@@ -93,17 +64,17 @@ impl Env for ConnectFour {
         if rng.below(2) == 0 {
             self.reply(rng);
         }
-        self.observe(obs)
+        self.board.observe(AGENT, obs)
     }
 
     fn step(&mut self, action: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        let column = crate::action::choice(action, COLUMNS)?;
+        let column = crate::action::choice(action, Rack::MOVES)?;
         self.played = Some(column);
-        self.fouled = self.board[ROWS - 1][column] != 0;
-        self.won = !self.fouled && drop_disc(&mut self.board, column, AGENT);
+        self.fouled = self.board.target(column).is_none();
+        self.won = drop_disc(&mut self.board, column, AGENT);
         let lost = self.fouled || (!self.won && self.reply(rng));
-        self.observe(obs)?;
-        let is_over = self.won || lost || self.open_columns().next().is_none();
+        self.board.observe(AGENT, obs)?;
+        let is_over = self.won || lost || self.board.is_full();
         Ok(Step::new(f64::from(self.won) - f64::from(lost)).terminated_if(is_over))
     }
 

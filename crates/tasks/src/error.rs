@@ -15,6 +15,14 @@ pub enum Error {
     #[error("the option `{name}` of {task} is {value}, but must be {allowed}")]
     #[non_exhaustive]
     BadOption { task: &'static str, name: &'static str, value: f64, allowed: &'static str },
+    /// No game for several agents has this name.
+    #[error("unknown game `{name}`; the games are: {}", known.join(", "))]
+    #[non_exhaustive]
+    UnknownGame { name: String, known: Vec<&'static str> },
+    /// The game was given an option.
+    #[error("{game} takes no options, but was given `{name}`")]
+    #[non_exhaustive]
+    NoOptions { game: &'static str, name: String },
     /// A probe's space is invalid.
     #[error(transparent)]
     Space(#[from] tolman_env::spaces::Error),

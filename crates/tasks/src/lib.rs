@@ -1,10 +1,12 @@
 #![doc = include_str!("../README.md")]
 
 mod action;
+mod board;
 mod classic;
 mod connect_four;
 mod cue_recall;
 mod error;
+mod games;
 mod goals;
 mod mini_breakout;
 mod options;
@@ -17,6 +19,7 @@ pub use classic::{Acrobot, CartPole, MountainCar, MountainCarContinuous, NoVeloc
 pub use connect_four::ConnectFour;
 pub use cue_recall::CueRecall;
 pub use error::Error;
+pub use games::{ConnectFourDuel, KuhnPoker, TicTacToe, game_names, make_game};
 pub use goals::{BitFlipping, PointReach};
 pub use mini_breakout::MiniBreakout;
 pub use point_goals::{PointGoal, point_goals};

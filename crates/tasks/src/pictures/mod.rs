@@ -7,11 +7,13 @@ mod canvas;
 pub(crate) mod cart_pole;
 pub(crate) mod connect_four;
 pub(crate) mod cue_recall;
+pub(crate) mod kuhn_poker;
 pub(crate) mod mini_breakout;
 pub(crate) mod mountain_car;
 pub(crate) mod pendulum;
 pub(crate) mod point_goals;
 pub(crate) mod point_reach;
+pub(crate) mod tic_tac_toe;
 
 type Colour = [u8; 3];
 
