@@ -1,6 +1,7 @@
 //! Tests of the tasks, their registry and the probes.
 
 mod connect_four;
+mod games;
 mod goals;
 mod gymnasium;
 mod memory;
