@@ -195,8 +195,14 @@ impl Actor {
     /// Lets any recurrent layers keep the observations that it last acted on. Until then, acting
     /// again replaces them.
     pub fn remember(&mut self) {
+        self.remember_where(|_| true);
+    }
+
+    /// The same in only some rows.
+    pub fn remember_where(&mut self, keeps: impl Fn(usize) -> bool) {
         let width = self.network.spec().memory_width().max(1);
-        for (row, latest) in self.state.0.iter_mut().zip(self.runner.states().chunks_exact(width)) {
+        let rows = self.state.0.iter_mut().zip(self.runner.states().chunks_exact(width));
+        for (_, (row, latest)) in rows.enumerate().filter(|(index, _)| keeps(*index)) {
             row.memory.copy_from_slice(latest);
         }
     }

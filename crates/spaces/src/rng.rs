@@ -26,6 +26,10 @@ pub enum Stream {
     Replay = 7,
     /// Warm-up actions and action noise in one environment.
     Exploration = 8,
+    /// In games of several agents, the players that do not learn and the choice of opponents.
+    Opponents = 9,
+    /// Seeds for the further learners of such games.
+    Learners = 10,
 }
 
 /// A random generator (xoshiro256++) that can be cloned and saved.

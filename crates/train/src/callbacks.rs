@@ -14,6 +14,7 @@ use tolman_spaces::{Rng, Stream};
 use tolman_store::Anchor;
 
 use crate::evaluate::evaluate_unless;
+use crate::games::Games;
 use crate::{Error, Evaluation, EvaluationRecord, Result, Trainer, check};
 
 /// Whether training goes on.
@@ -67,11 +68,17 @@ fn locate(base: &Base, path: &Path) -> Result<PathBuf> {
 /// Evaluates the policy now and then on environments of its own, logs the result and may keep
 /// the best policy. Training is the same, to the bit, with and without it.
 pub struct Evaluate {
-    envs: Box<dyn VecEnv>,
+    ground: Ground,
     every: u64,
     evaluation: Evaluation,
     best_path: Option<PathBuf>,
     base: Base,
+}
+
+/// Where a policy is evaluated.
+enum Ground {
+    Envs(Box<dyn VecEnv>),
+    Games(Box<Games>),
 }
 
 impl std::fmt::Debug for Evaluate {
@@ -86,13 +93,24 @@ impl std::fmt::Debug for Evaluate {
 impl Evaluate {
     /// Evaluates every so many steps, each time on new episodes.
     pub fn new(envs: impl VecEnv + 'static, every: u64, evaluation: Evaluation) -> Result<Self> {
+        Self::on(Ground::Envs(Box::new(envs)), every, evaluation)
+    }
+
+    /// The same for a run of [several agents](crate::games), where an episode is a game. In
+    /// self-play the opponents are the pool, and the best policy so far must play them too.
+    pub fn in_games(games: Games, every: u64, evaluation: Evaluation) -> Result<Self> {
+        Self::on(Ground::Games(Box::new(games)), every, evaluation)
+    }
+
+    fn on(ground: Ground, every: u64, evaluation: Evaluation) -> Result<Self> {
         check::count("eval.every", every)?;
         check::count("eval.episodes", evaluation.episodes as u64)?;
         evaluation.max_steps.iter().try_for_each(|&steps| check::count("eval.max_steps", steps))?;
-        Ok(Self { envs: Box::new(envs), every, evaluation, best_path: None, base: None })
+        Ok(Self { ground, every, evaluation, best_path: None, base: None })
     }
 
-    /// Saves each policy that beats all earlier ones to this file.
+    /// Saves each policy that beats all earlier ones to this file, and those of any
+    /// [other learners](crate::games::Arena::save_policies) beside it.
     #[must_use]
     pub fn keep_best(self, path: impl Into<PathBuf>) -> Self {
         Self { best_path: Some(path.into()), ..self }
@@ -115,21 +133,36 @@ impl Evaluate {
 
 impl Callback for Evaluate {
     fn after_step(&mut self, trainer: &mut Trainer) -> Result<Control> {
-        let agent = trainer.agent_mut();
+        let (agent, mut arena) = trainer.agent_and_arena();
         if agent.passed_multiple_of(self.every) {
             let seed = Rng::stream(agent.seed(), Stream::Evaluation, agent.steps()).next_u64();
             let mut evaluation = self.evaluation.of(agent);
             evaluation.seed ^= seed;
             let policy = agent.policy();
             let pauses = || agent.interrupt().asks_to_pause();
-            let scores = evaluate_unless(&policy, &mut *self.envs, &evaluation, &pauses)
-                .map_err(|cause| Error::during(agent.steps(), cause))?;
-            let Some(scores) = scores else {
+            let mut row = Metrics::default();
+            let judged = match (&mut self.ground, &mut arena) {
+                (Ground::Envs(envs), _) => evaluate_unless(&policy, envs, &evaluation, &pauses)
+                    .map(|scores| scores.map(|scores| (scores, None))),
+                (Ground::Games(games), Some(arena)) => {
+                    arena.evaluate(&policy, games, &evaluation, &mut row, &pauses)
+                }
+                (Ground::Games(_), None) => {
+                    Err(Error::Setting("an evaluation in games needs a trainer of games".into()))
+                }
+            };
+            let Some((scores, is_best)) =
+                judged.map_err(|cause| Error::during(agent.steps(), cause))?
+            else {
                 agent.hold_row();
                 return Ok(Control::Stop);
             };
-            if let (true, Some(path)) = (agent.record_evaluation(&scores), &self.best_path) {
-                policy.save(locate(&self.base, path)?)?;
+            agent.record_under("eval", &row);
+            let is_best = agent.record_judged_evaluation(&scores, is_best);
+            if let Some(path) = self.best_path.as_ref().filter(|_| is_best) {
+                let path = locate(&self.base, path)?;
+                arena.iter().try_for_each(|arena| arena.save_policies(&path))?;
+                policy.save(path)?;
             }
         }
         Ok(Control::Continue)
@@ -171,7 +204,8 @@ impl Checkpoint {
         }
     }
 
-    /// Also saves the policy alone.
+    /// Also saves the policy alone, and beside it those of any
+    /// [other learners](crate::games::Arena::save_policies) and [pool](crate::games::Arena::save_pool).
     #[must_use]
     pub fn with_policy(self, path: impl Into<PathBuf>) -> Self {
         Self { policy_path: Some(path.into()), ..self }
@@ -187,7 +221,12 @@ impl Checkpoint {
     pub fn save(&mut self, trainer: &mut Trainer) -> Result<()> {
         trainer.save(locate(&self.base, &self.path)?)?;
         if let Some(path) = &self.policy_path {
-            trainer.policy().save(locate(&self.base, path)?)?;
+            let path = locate(&self.base, path)?;
+            if let Some(arena) = trainer.arena() {
+                arena.save_policies(&path)?;
+                arena.save_pool(&path)?;
+            }
+            trainer.policy().save(path)?;
         }
         if let Period::Time(stopwatch) = &mut self.period {
             stopwatch.started = None;

@@ -45,8 +45,8 @@ impl Evaluation {
         ENDLESS.max(longest_in_training.saturating_mul(2))
     }
 
-    fn step_limit(&self, envs: &dyn VecEnv) -> u64 {
-        self.max_steps.unwrap_or(match envs.has_time_limit() {
+    pub(crate) fn step_limit(&self, has_time_limit: bool) -> u64 {
+        self.max_steps.unwrap_or(match has_time_limit {
             true => u64::MAX,
             false => Self::cut_after(self.longest_in_training),
         })
@@ -56,9 +56,9 @@ impl Evaluation {
 /// The episodes of an evaluation, with raw rewards. There is at least one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scores {
-    episodes: Vec<Episode>,
-    successes: Vec<f64>,
-    cut: usize,
+    pub(crate) episodes: Vec<Episode>,
+    pub(crate) successes: Vec<f64>,
+    pub(crate) cut: usize,
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -136,7 +136,7 @@ fn score(
 ) -> Result<(Scores, EpisodeLog)> {
     let n_envs = envs.n_envs();
     let episodes = evaluation.episodes;
-    let limit = evaluation.step_limit(envs);
+    let limit = evaluation.step_limit(envs.has_time_limit());
     check::count("episodes", episodes as u64)?;
     check::count("max_steps", limit)?;
     let mut log = EpisodeLog::new(keep, envs.observation_layout(), envs.action_layout(), n_envs);

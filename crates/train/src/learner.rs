@@ -215,7 +215,7 @@ pub trait Model: Stateful + Send {
 /// Lets an actor keep what it last saw, in the episodes that go on after `step`.
 pub(crate) fn remember(actor: &mut Actor, step: &VecStep) {
     if actor.network().spec().memory_width() > 0 {
-        actor.remember();
+        actor.remember_where(|env| !step.paused[env]);
         let ended = step.moved().filter(|&env| step.restarts(env));
         ended.for_each(|env| actor.forget(env));
     }

@@ -8,6 +8,7 @@ mod clock;
 mod episodes;
 mod error;
 mod evaluate;
+pub mod games;
 mod interrupt;
 mod learner;
 mod means;

@@ -251,6 +251,11 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         self.clear_if_spent();
         self.ready_actor(clock);
         self.actor.act(pipeline.obs(), false, actions)?;
+        for env in 0..actions.rows() {
+            if let Some(sample) = self.rollout.waiting_sample(env) {
+                self.actor.network().distribution().to_action(sample, actions.row_mut(env));
+            }
+        }
         Ok(self.rollout.begin_step(pipeline.obs(), self.actor.samples(), self.actor.log_probs())?)
     }
 
@@ -264,6 +269,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
     ) -> Result<Learned> {
         let outcomes =
             pipeline.rewards().iter().enumerate().map(|(env, &reward)| match step.filler[env] {
+                true if step.paused[env] => Outcome::Paused,
                 true => Outcome::Filler,
                 false => Outcome::Step { reward, ending: step.endings[env] },
             });
@@ -393,17 +399,8 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
         if (actor.rows(), n_steps) == (self.actor.state().rows(), self.settings.n_steps) {
             self.actor.set_state(actor)?;
             self.rollout.read(file)?;
-            let distribution = self.actor.network().distribution();
-            if !self
-                .rollout
-                .samples()
-                .chunks(distribution.sample_width())
-                .all(|sample| distribution.allows(sample))
-            {
-                return Err(file.damaged("its rollout holds an impossible action").into());
-            }
         } else {
-            if actor.rows() == self.actor.state().rows() && self.model.memory_width() > 0 {
+            if actor.rows() == self.actor.state().rows() {
                 // The episodes go on, and so must what the networks remember of them.
                 self.actor.set_state(actor)?;
                 self.rollout.read_memories(file, n_steps, |obs, memory, values| {
@@ -414,7 +411,13 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
             let seed = self.rng.next_u64();
             self.reseed(seed);
         }
-        Ok(())
+        let distribution = self.actor.network().distribution();
+        let waiting = (0..self.rollout.n_envs()).filter_map(|env| self.rollout.waiting_sample(env));
+        let mut samples = self.rollout.samples().chunks(distribution.sample_width()).chain(waiting);
+        match samples.all(|sample| distribution.allows(sample)) {
+            true => Ok(()),
+            false => Err(file.damaged("its rollout holds an impossible action").into()),
+        }
     }
 }
 

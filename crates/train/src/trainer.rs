@@ -4,10 +4,11 @@ use tolman_env::{VecEnv, VecStep};
 use tolman_policy::Policy;
 use tolman_spaces::{Layout, Leaf};
 
-use crate::agent::EnvState;
+use crate::agent::{EnvState, Surroundings};
 use crate::callbacks::{Callback, Control};
+use crate::games::{Arena, Games, Roles};
 use crate::remote::{PlaceholderEnv, Transport, WorkerSettings, Workers};
-use crate::{Agent, Algorithm, Dataset, DeviceKind, Error, Result, Settings};
+use crate::{Agent, Algorithm, CheckpointHead, Dataset, DeviceKind, Error, Result, Settings};
 
 /// Begins the state of environments that another language runs. Those of Rust start new episodes
 /// in place of it, which lets a run move to the built-in twin of its task.
@@ -22,6 +23,10 @@ pub struct Trainer {
     in_sync: bool,
     /// Those who step the environments, if it does not do so itself.
     workers: Option<Workers>,
+    /// The games that it plays in their place, if it is one of several agents.
+    arena: Option<Arena>,
+    /// A checkpoint's state of an arena, until there is one to take it.
+    saved_arena: Option<Vec<u8>>,
     /// A checkpoint's state of the environments or workers, until it is restored or a step is taken.
     unrestored: Option<EnvState>,
     /// Why the environments did not return to it.
@@ -58,6 +63,28 @@ impl Trainer {
         Ok(trainer)
     }
 
+    /// A run of [several agents](crate::games), from fresh weights.
+    pub fn of_games(
+        algorithm: &impl Algorithm,
+        games: Games,
+        roles: Roles,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let mut trainer = Self::new(algorithm, roles.placeholder(&games), settings)?;
+        trainer.play_in(algorithm, games, roles).map(|()| trainer)
+    }
+
+    /// Continues such a run from a checkpoint of the algorithm `A`, with its other learners and its pool.
+    pub fn load_games<A: Algorithm>(
+        path: impl AsRef<Path>,
+        games: Games,
+        roles: Roles,
+    ) -> Result<Self> {
+        let algorithm: A = CheckpointHead::read(&path)?.algorithm()?;
+        let mut trainer = Self::load::<A>(path, roles.placeholder(&games))?;
+        trainer.play_in(&algorithm, games, roles).map(|()| trainer)
+    }
+
     /// Continues from a checkpoint of the algorithm `A`.
     ///
     /// With as many environments as were saved, and environments that save their state, the run
@@ -73,9 +100,10 @@ impl Trainer {
         envs: impl VecEnv + 'static,
         device: DeviceKind,
     ) -> Result<Self> {
-        let (agent, unrestored) = Agent::load_with::<A>(path.as_ref(), envs.n_envs(), device)?;
+        let (agent, around) = Agent::load_with::<A>(path.as_ref(), envs.n_envs(), device)?;
+        let Surroundings { envs: unrestored, arena: saved_arena } = around;
         expect_spaces(agent.observation_layout(), agent.action_layout(), &envs)?;
-        let mut trainer = Self { unrestored, ..Self::join(agent, Box::new(envs))? };
+        let mut trainer = Self { unrestored, saved_arena, ..Self::join(agent, Box::new(envs))? };
         trainer.restore_episodes()?;
         Ok(trainer)
     }
@@ -88,6 +116,8 @@ impl Trainer {
             envs,
             in_sync: false,
             workers: None,
+            arena: None,
+            saved_arena: None,
             unrestored: None,
             restart_reason: None,
         })
@@ -131,6 +161,55 @@ impl Trainer {
         Ok(())
     }
 
+    /// From now on plays these games, in which its agent is the first learner. Its own environments
+    /// must be the [placeholder](Roles::placeholder) for them. Further learners get the settings of
+    /// its agent, and `algorithm`.
+    ///
+    /// Learners and a pool that a checkpoint or earlier games have left go on, and so do the games
+    /// themselves if they can.
+    pub fn play_in(
+        &mut self,
+        algorithm: &impl Algorithm,
+        games: Games,
+        roles: Roles,
+    ) -> Result<()> {
+        let mut arena = Arena::new(&mut self.agent, algorithm, games, roles)?;
+        self.leave_arena()?;
+        self.restart_episodes();
+        if let Some(saved) = &self.saved_arena {
+            match arena.load_state(saved)? {
+                Ok(()) => self.in_sync = self.agent.is_started(),
+                Err(reason) => self.restart_reason = reason,
+            }
+        }
+        (self.arena, self.saved_arena, self.workers) = (Some(arena), None, None);
+        Ok(())
+    }
+
+    fn leave_arena(&mut self) -> Result<()> {
+        if let Some(arena) = &mut self.arena {
+            self.saved_arena = Some(arena.save_state(self.in_sync, true)?);
+        }
+        self.arena = None;
+        Ok(())
+    }
+
+    /// The games of a run with several agents, and who plays in them.
+    pub fn arena(&self) -> Option<&Arena> {
+        self.arena.as_ref()
+    }
+
+    /// The same with the agent, to change them.
+    pub(crate) fn agent_and_arena(&mut self) -> (&mut Agent, Option<&mut Arena>) {
+        (&mut self.agent, self.arena.as_mut())
+    }
+
+    /// The agent, and then any other learners in its games.
+    pub fn agents_mut(&mut self) -> impl Iterator<Item = &mut Agent> {
+        let others = self.arena.iter_mut().flat_map(Arena::others_mut);
+        [&mut self.agent].into_iter().chain(others)
+    }
+
     /// Writes a checkpoint, atomically.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.save_with(path.as_ref(), true)
@@ -143,8 +222,11 @@ impl Trainer {
 
     fn save_with(&mut self, path: &Path, with_replay_buffer: bool) -> Result<()> {
         let env_state = self.env_state()?;
-        let env_state = env_state.as_ref().or(self.unrestored.as_ref());
-        self.agent.save_with(path, env_state, with_replay_buffer)
+        let envs = env_state.as_ref().or(self.unrestored.as_ref());
+        let arena = self.arena.as_mut().map(|own| own.save_state(self.in_sync, with_replay_buffer));
+        let arena = arena.transpose()?;
+        let arena = arena.as_deref().or(self.saved_arena.as_deref());
+        self.agent.save_with(path, Surroundings { envs, arena }, with_replay_buffer)
     }
 
     fn env_state(&self) -> Result<Option<EnvState>> {
@@ -162,7 +244,7 @@ impl Trainer {
     }
 
     /// Moves to other environments, of the same spaces and number, and starts new episodes there.
-    /// Any workers are let go.
+    /// Any workers or games are let go.
     pub fn set_envs(&mut self, envs: impl VecEnv + 'static) -> Result<()> {
         expect_spaces(self.agent.observation_layout(), self.agent.action_layout(), &envs)?;
         if envs.n_envs() != self.agent.n_envs() {
@@ -173,6 +255,7 @@ impl Trainer {
             )));
         }
         self.agent.set_goal(envs.goal())?;
+        self.leave_arena()?;
         (self.envs, self.workers) = (Box::new(envs), None);
         self.restart_episodes();
         Ok(())
@@ -214,6 +297,14 @@ impl Trainer {
 
     /// Returns whether a step was completed, with any update that it led to.
     fn step_unlogged(&mut self) -> Result<bool> {
+        let has_stepped = self.step_or_catch_up()?;
+        if let Some(arena) = self.arena.as_ref().filter(|_| self.agent.is_row_due()) {
+            arena.report(self.agent.metrics_mut());
+        }
+        Ok(has_stepped)
+    }
+
+    fn step_or_catch_up(&mut self) -> Result<bool> {
         if self.agent.is_offline() {
             return self.agent.replay_unlogged().map(|()| true);
         }
@@ -239,13 +330,22 @@ impl Trainer {
         if restarts {
             self.restart_episodes();
             self.step = self.agent.new_step();
-            self.envs
-                .reset(self.agent.restart_seed(), &mut self.step.obs)
-                .map_err(|cause| Error::during(steps, cause))?;
+            let started = match &mut self.arena {
+                Some(arena) => arena.start(&self.agent, &mut self.step),
+                None => self
+                    .envs
+                    .reset(self.agent.restart_seed(), &mut self.step.obs)
+                    .map_err(Error::from),
+            };
+            started.map_err(|cause| Error::during(steps, cause))?;
             self.agent.start(&self.step.obs)?;
         }
         let actions = self.agent.act()?;
-        self.envs.step(actions, &mut self.step).map_err(|cause| Error::during(steps, cause))
+        let stepped = match &mut self.arena {
+            Some(arena) => arena.step(&mut self.agent, &mut self.step),
+            None => self.envs.step(actions, &mut self.step).map_err(Error::from),
+        };
+        stepped.map_err(|cause| Error::during(steps, cause))
     }
 
     /// Whether the next step cuts off the episodes of earlier steps, because the environments'

@@ -3,7 +3,7 @@
 use tolman_spaces::Batch;
 use tolman_store::Reader;
 
-use super::{CONTINUES, FILLER, Rollout, TERMINATED};
+use super::{CONTINUES, FILLER, PAUSED, Rollout, TERMINATED};
 use crate::{Error, Result};
 
 impl Rollout {
@@ -103,7 +103,11 @@ impl Rollout {
     /// The next step of a row's episode, if the rollout holds it.
     #[inline]
     pub fn next_row(&self, row: usize) -> Option<usize> {
-        Some(row + self.n_envs).filter(|&next| next < self.len && self.continues(row, next))
+        let mut next = row + self.n_envs;
+        while next < self.len && self.sequels[next] == PAUSED {
+            next += self.n_envs;
+        }
+        (next < self.len && self.sequels[row] == CONTINUES).then_some(next)
     }
 
     /// The value of the observation that followed a row, or 0 if the task was over. Panics before
@@ -112,7 +116,7 @@ impl Rollout {
     pub fn next_value(&self, row: usize) -> f32 {
         match self.sequels[row] {
             CONTINUES => self.values[row + self.n_envs],
-            TERMINATED | FILLER => 0.0,
+            TERMINATED | FILLER | PAUSED => 0.0,
             index => self.values[self.len + self.n_envs + index as usize],
         }
     }
@@ -123,8 +127,8 @@ impl Rollout {
         (self.returns[row], self.advantages[row]) = (target, advantage);
     }
 
-    /// Starts empty, with the memory that follows the steps which a rollout of another length,
-    /// `n_steps`, wrote. `critic` is as for [`estimate`](Self::estimate).
+    /// Starts empty, with the memory and the waiting actions that follow the steps which a rollout
+    /// of another length, `n_steps`, wrote. `critic` is as for [`estimate`](Self::estimate).
     pub fn read_memories(
         &mut self,
         file: &mut Reader<'_>,
@@ -134,13 +138,14 @@ impl Rollout {
         self.clear();
         let n_envs = self.n_envs;
         let width = self.memory_width;
-        if width == 0 {
-            return Ok(());
-        }
         let mut saved = Self::new(self.obs.layout(), self.sample_width, n_steps, n_envs)
             .and_then(|saved| saved.with_memory(width))
             .map_err(|error| file.damaged(error))?;
         saved.read(file)?;
+        self.waiting.clone_from(&saved.waiting);
+        if width == 0 {
+            return Ok(());
+        }
         let mut of_truncated = vec![0.0; saved.truncated_obs.rows() * width];
         saved.value_in_order(&mut critic, &mut of_truncated);
         saved.clear();
@@ -164,14 +169,15 @@ impl Rollout {
             let (before, after) = both.split_at_mut(n_envs * width);
             after.copy_from_slice(before);
             critic(&obs, after, &mut self.values);
-            for (memory, &sequel) in
-                after.chunks_exact_mut(width.max(1)).zip(&self.sequels[first..])
-            {
-                if sequel < FILLER {
-                    of_truncated[sequel as usize * width..][..width].copy_from_slice(memory);
-                }
-                if sequel != CONTINUES {
-                    memory.fill(0.0);
+            for (env, memory) in after.chunks_exact_mut(width.max(1)).enumerate() {
+                match self.sequels[first + env] {
+                    CONTINUES => {}
+                    PAUSED => memory.copy_from_slice(&before[env * width..][..width]),
+                    TERMINATED | FILLER => memory.fill(0.0),
+                    index => {
+                        of_truncated[index as usize * width..][..width].copy_from_slice(memory);
+                        memory.fill(0.0);
+                    }
                 }
             }
         }

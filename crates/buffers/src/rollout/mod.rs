@@ -19,12 +19,16 @@ pub enum Outcome {
     },
     /// A filler step, on which the environment only restarted. Nothing is learned from it.
     Filler,
+    /// Nothing yet, as while others take their turns. The action stays, and takes the place of
+    /// those that are given for this environment until its outcome comes.
+    Paused,
 }
 
 // What follows a row. Any smaller number is the index of its truncated episode's last observation.
 const CONTINUES: u64 = u64::MAX;
 const TERMINATED: u64 = u64::MAX - 1;
 const FILLER: u64 = u64::MAX - 2;
+const PAUSED: u64 = u64::MAX - 3;
 
 /// The steps between two on-policy updates. Row `step · n_envs + env` is one environment's step.
 #[derive(Clone, Debug)]
@@ -47,6 +51,8 @@ pub struct Rollout {
     memories: Vec<f32>,
     /// For each environment, whether its first row goes on with an episode.
     continued: Vec<bool>,
+    /// For each environment, any sample whose outcome is still to come, and its log-probability.
+    waiting: Vec<Vec<f32>>,
     keeps_estimates: bool,
 }
 
@@ -85,6 +91,7 @@ impl Rollout {
             memory_width: 0,
             memories: Vec::new(),
             continued: vec![false; n_envs],
+            waiting: vec![Vec::new(); n_envs],
             keeps_estimates: false,
         })
     }
@@ -128,9 +135,9 @@ impl Rollout {
         let last = self.len.saturating_sub(self.n_envs);
         for (env, row) in (last..self.len).enumerate() {
             let next = (row + self.n_envs) * width;
-            self.continued[env] = self.sequels[row] == CONTINUES;
+            self.continued[env] = !self.starts_episode(row + self.n_envs);
             match self.sequels[row] {
-                CONTINUES => self.memories.copy_within(next..next + width, env * width),
+                CONTINUES | PAUSED => self.memories.copy_within(next..next + width, env * width),
                 _ => self.memories[env * width..][..width].fill(0.0),
             }
         }
@@ -158,7 +165,18 @@ impl Rollout {
         }
         self.obs.copy_rows(rows.start, obs, 0..self.n_envs);
         self.samples[rows.start * width..rows.end * width].copy_from_slice(samples);
+        for (row, waiting) in rows.zip(&self.waiting) {
+            if let Some((&log_prob, sample)) = waiting.split_last() {
+                self.log_probs[row] = log_prob;
+                self.samples[row * width..][..width].copy_from_slice(sample);
+            }
+        }
         Ok(())
+    }
+
+    /// The sample of an environment whose latest outcome was [`Outcome::Paused`].
+    pub fn waiting_sample(&self, env: usize) -> Option<&[f32]> {
+        Some(self.waiting.get(env)?.split_last()?.1)
     }
 
     /// Stores what came of each action. Rows of `final_obs` are read where an episode is truncated.
@@ -173,8 +191,15 @@ impl Rollout {
             let outcome = outcomes
                 .next()
                 .ok_or_else(|| Error::Setting(format!("environment {env} has no outcome")))?;
-            (self.rewards[self.len + env], self.sequels[self.len + env]) = match outcome {
+            let row = self.len + env;
+            self.waiting[env].clear();
+            (self.rewards[row], self.sequels[row]) = match outcome {
                 Outcome::Filler => (0.0, FILLER),
+                Outcome::Paused => {
+                    let sample = &self.samples[row * self.sample_width..][..self.sample_width];
+                    self.waiting[env].extend(sample.iter().chain([&self.log_probs[row]]));
+                    (0.0, PAUSED)
+                }
                 Outcome::Step { reward, ending: None } => (reward, CONTINUES),
                 Outcome::Step { reward, ending: Some(Ending::Terminated) } => (reward, TERMINATED),
                 Outcome::Step { reward, ending: Some(Ending::Truncated) } => {
@@ -191,7 +216,15 @@ impl Rollout {
     pub fn cut_episodes(&mut self, obs: &Batch, envs: &[usize]) -> Result<()> {
         self.check_rows(obs)?;
         for &env in envs {
-            match self.len.checked_sub(self.n_envs).map(|last| last + env) {
+            self.waiting[env].clear();
+            let latest = self.previous_row(self.len + env);
+            // These waited for an outcome that will not come.
+            let paused = latest.map_or(env, |row| row + self.n_envs)..self.len;
+            for row in paused.step_by(self.n_envs) {
+                self.sequels[row] = FILLER;
+                self.values.clear();
+            }
+            match latest {
                 None => {
                     self.continued[env] = false;
                     self.memories[env * self.memory_width..][..self.memory_width].fill(0.0);
@@ -205,6 +238,16 @@ impl Rollout {
             }
         }
         Ok(())
+    }
+
+    /// The latest row of the same environment before this one that is not paused.
+    fn previous_row(&self, row: usize) -> Option<usize> {
+        let earlier = (row % self.n_envs..row).step_by(self.n_envs);
+        earlier.rev().find(|&row| self.sequels[row] != PAUSED)
+    }
+
+    fn is_real(&self, row: usize) -> bool {
+        !matches!(self.sequels[row], FILLER | PAUSED)
     }
 
     fn keep(&mut self, obs: &Batch, env: usize) -> u64 {
@@ -232,27 +275,27 @@ impl Rollout {
         Ok(self.obs.layout().check_same(obs.layout(), "observations")?)
     }
 
-    /// The rows to learn from: all but filler steps.
+    /// The rows to learn from: all but filler steps and pauses.
     pub fn real_rows(&self) -> impl Iterator<Item = usize> + Clone {
-        (0..self.len).filter(|&row| self.sequels[row] != FILLER)
+        (0..self.len).filter(|&row| self.is_real(row))
     }
 
     /// The same, environment by environment, so that the steps of an episode lie together.
     pub fn real_rows_by_env(&self) -> impl Iterator<Item = usize> {
         let rows = (0..self.n_envs).flat_map(|env| (env..self.len).step_by(self.n_envs));
-        rows.filter(|&row| self.sequels[row] != FILLER)
+        rows.filter(|&row| self.is_real(row))
     }
 
     /// Whether `next` is the step after `row` in one episode.
     pub fn continues(&self, row: usize, next: usize) -> bool {
-        next == row + self.n_envs && self.sequels[row] == CONTINUES
+        self.next_row(row) == Some(next)
     }
 
     /// Whether a row is the first of its episode.
     pub fn starts_episode(&self, row: usize) -> bool {
-        match row.checked_sub(self.n_envs) {
+        match self.previous_row(row) {
             Some(before) => self.sequels[before] != CONTINUES,
-            None => !self.continued[row],
+            None => !self.continued[row % self.n_envs],
         }
     }
 
@@ -321,6 +364,7 @@ impl Rollout {
                 truncated: self.truncated_obs.rows(),
                 continued,
                 has_estimates,
+                waiting: self.waiting.clone(),
             },
         )?;
         write_rows(file, "obs", &self.obs, self.len)?;
@@ -342,7 +386,7 @@ impl Rollout {
     /// Takes the steps that a rollout of the same shape wrote.
     pub fn read(&mut self, file: &mut Reader<'_>) -> tolman_store::Result<()> {
         self.clear();
-        let Header { rows: len, truncated, mut continued, has_estimates } =
+        let Header { rows: len, truncated, mut continued, has_estimates, mut waiting } =
             file.value("rollout")?;
         if len > self.obs.rows() || len % self.n_envs != 0 || truncated > len {
             return Err(file.damaged(format!("its rollout cannot have {len} rows")));
@@ -354,13 +398,18 @@ impl Rollout {
         file.array_into("log_probs", &mut self.log_probs[..len])?;
         file.array_into("rewards", &mut self.rewards[..len])?;
         file.array_into("sequels", &mut self.sequels[..len])?;
-        if self.sequels[..len].iter().any(|sequel| (truncated as u64..FILLER).contains(sequel)) {
+        if self.sequels[..len].iter().any(|sequel| (truncated as u64..PAUSED).contains(sequel)) {
             return Err(file.damaged("its rollout lacks an episode's last observation"));
         }
         if has_estimates {
             file.array_into("advantages", &mut self.advantages)?;
             file.array_into("returns", &mut self.returns)?;
         }
+        if waiting.iter().any(|own| ![0, self.sample_width + 1].contains(&own.len())) {
+            return Err(file.damaged("its rollout waits on an action of another space"));
+        }
+        waiting.resize(self.n_envs, Vec::new());
+        self.waiting = waiting;
         continued.resize(self.n_envs, false);
         (self.continued, self.keeps_estimates) = (continued, has_estimates);
         if self.memory_width > 0 {
@@ -379,4 +428,10 @@ struct Header {
     continued: Vec<bool>,
     #[serde(default)]
     has_estimates: bool,
+    #[serde(default, skip_serializing_if = "is_all_empty")]
+    waiting: Vec<Vec<f32>>,
+}
+
+fn is_all_empty(waiting: &[Vec<f32>]) -> bool {
+    waiting.iter().all(Vec::is_empty)
 }

@@ -88,8 +88,9 @@ pub struct VecStep {
     /// ended, and ignore that step's action. Such a row has the new episode's first observation
     /// and nothing else; it is neither stored nor counted.
     pub filler: Vec<bool>,
-    /// Marks those filler rows whose environment did not move at all, as when its worker has
-    /// nothing to report yet. Its episode goes on, and the row's observation means nothing.
+    /// Marks those filler rows whose environment has no outcome yet, as while other agents take their
+    /// turns or its worker has nothing to report. Its episode goes on, its latest action stands
+    /// until the outcome comes, and the row's observation means nothing.
     pub paused: Vec<bool>,
 }
 

@@ -5,7 +5,7 @@ use tolman_buffers::ReplayBuffer;
 use tolman_env::PipelineState;
 use tolman_log::Metrics;
 use tolman_policy::{CHECKPOINT_FORMAT, Policy};
-use tolman_store::Reader;
+use tolman_store::{Reader, Writer};
 
 use super::{Agent, History, Inheritance, Phase};
 use crate::episodes::EpisodeLog;
@@ -20,6 +20,8 @@ struct Saved {
     /// Whether that state is the workers'.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_remote: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_arena: bool,
     has_replay_buffer: bool,
     /// How many episodes the run's monitor file held, if it had one.
     #[serde(default)]
@@ -37,6 +39,13 @@ pub(crate) struct EnvState {
     pub bytes: Vec<u8>,
     /// Whether it is that of workers, not of a vector of environments.
     pub is_remote: bool,
+}
+
+/// What a checkpoint keeps of the things around its agent.
+pub(crate) struct Surroundings<E = EnvState, A = Vec<u8>> {
+    pub envs: Option<E>,
+    /// The games, the other learners and the pool of a run with several agents.
+    pub arena: Option<A>,
 }
 
 /// The first part of a checkpoint, which says what it takes to load the rest.
@@ -59,14 +68,7 @@ impl CheckpointHead {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let mut file = Reader::open(&path)?;
         file.check_format(&[CHECKPOINT_FORMAT])?;
-        let policy = Policy::read(&mut file)?;
-        let algorithm = file.array("algorithm")?;
-        let saved: Saved = file.value("agent")?;
-        if saved.settings.frame_stack != policy.preparer().frame_stack()
-            || !saved.history.is_sound()
-        {
-            return Err(file.damaged("its settings or counts make no sense").into());
-        }
+        let (policy, algorithm, saved) = read_head(&mut file)?;
         Ok(Self { path: path.as_ref().into(), file, policy, algorithm, saved })
     }
 
@@ -116,10 +118,20 @@ impl CheckpointHead {
     }
 }
 
+fn read_head(file: &mut Reader<'_>) -> Result<(Policy, Vec<u8>, Saved)> {
+    let policy = Policy::read(file)?;
+    let algorithm = file.array("algorithm")?;
+    let saved: Saved = file.value("agent")?;
+    if saved.settings.frame_stack != policy.preparer().frame_stack() || !saved.history.is_sound() {
+        return Err(file.damaged("its settings or counts make no sense").into());
+    }
+    Ok((policy, algorithm, saved))
+}
+
 impl Agent {
     /// Writes a checkpoint, atomically, and flushes the logs so that they reach at least as far.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
-        self.save_with(path.as_ref(), None, true)
+        self.save_with(path.as_ref(), Surroundings { envs: None, arena: None }, true)
     }
 
     /// Continues from a checkpoint of the algorithm `A`, in `n_envs` environments.
@@ -142,17 +154,30 @@ impl Agent {
     pub(crate) fn save_with(
         &mut self,
         path: &Path,
-        env_state: Option<&EnvState>,
+        around: Surroundings<&EnvState, &[u8]>,
         with_replay_buffer: bool,
     ) -> Result<()> {
         self.expect_whole()?;
         self.flush_logs()?;
+        tolman_store::save(path, CHECKPOINT_FORMAT, |file| {
+            self.write(file, around, with_replay_buffer)
+        })
+    }
+
+    pub(crate) fn write(
+        &mut self,
+        file: &mut Writer<'_>,
+        Surroundings { envs, arena }: Surroundings<&EnvState, &[u8]>,
+        with_replay_buffer: bool,
+    ) -> Result<()> {
+        self.expect_whole()?;
         let saved = Saved {
             settings: self.settings.clone(),
             n_envs: self.n_envs(),
             started: self.is_started(),
-            has_env_state: env_state.is_some(),
-            is_remote: env_state.is_some_and(|state| state.is_remote),
+            has_env_state: envs.is_some(),
+            is_remote: envs.is_some_and(|state| state.is_remote),
+            has_arena: arena.is_some(),
             has_replay_buffer: with_replay_buffer && self.replay_buffer().is_some(),
             logged_episodes: self.logged_episodes(),
             data_checksum: self.data_checksum,
@@ -160,24 +185,23 @@ impl Agent {
             row: self.logs.row.clone(),
             pipeline: self.pipeline.state().clone(),
         };
-        tolman_store::save(path, CHECKPOINT_FORMAT, |file| {
-            self.policy().write(file)?;
-            file.array("algorithm", &self.algorithm)?;
-            file.value("agent", &saved)?;
-            self.episodes.write(file)?;
-            file.array("environments", env_state.map_or(&[][..], |state| &state.bytes))?;
-            let buffer = self.replay_buffer().filter(|_| with_replay_buffer);
-            buffer.iter().try_for_each(|buffer| buffer.write(file))?;
-            self.learner.write(file)
-        })
+        self.policy().write(file)?;
+        file.array("algorithm", &self.algorithm)?;
+        file.value("agent", &saved)?;
+        self.episodes.write(file)?;
+        file.array("environments", envs.map_or(&[][..], |state| &state.bytes))?;
+        arena.iter().try_for_each(|bytes| file.array("arena", bytes))?;
+        let buffer = self.replay_buffer().filter(|_| with_replay_buffer);
+        buffer.iter().try_for_each(|buffer| buffer.write(file))?;
+        self.learner.write(file)
     }
 
-    /// Also returns the environments' state, if it was saved and is for `n_envs` of them.
+    /// Also returns what was saved around it: of the environments, only a state for `n_envs` of them.
     pub(crate) fn load_with<A: Algorithm>(
         path: &Path,
         n_envs: usize,
         device: DeviceKind,
-    ) -> Result<(Self, Option<EnvState>)> {
+    ) -> Result<(Self, Surroundings)> {
         let head = CheckpointHead::read(path)?;
         let algorithm: A = head.algorithm()?;
         let CheckpointHead { mut file, policy, mut saved, .. } = head;
@@ -194,20 +218,32 @@ impl Agent {
             Inheritance { most_weights, replay_buffer: saved.has_replay_buffer },
         )
         .map_err(|error| Error::Setting(format!("cannot load {}: {error}", path.display())))?;
-        agent.episodes.read(&mut file)?;
-        let env_state = EnvState { bytes: file.array("environments")?, is_remote: saved.is_remote };
-        agent.pipeline.restore(saved.pipeline).map_err(|error| file.damaged(error))?;
-        if saved.has_replay_buffer {
-            agent.learner.swap_replay_buffer(&mut ReplayBuffer::read(&mut file)?)?;
-        }
-        agent.learner.read(&mut file)?;
+        let around = agent.read_rest(&mut file, saved)?;
         file.finish()?;
+        Ok((agent, around))
+    }
 
-        (agent.history, agent.logs.row) = (saved.history, saved.row);
-        agent.logs.saved_episodes = saved.logged_episodes;
-        agent.data_checksum = saved.data_checksum;
-        let continues = saved.started && saved.n_envs == n_envs;
-        agent.phase = if continues { Phase::Ready } else { Phase::Unstarted };
-        Ok((agent, (continues && saved.has_env_state).then_some(env_state)))
+    /// Takes all that an agent of the same networks wrote, but its settings.
+    pub(crate) fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
+        let (.., saved) = read_head(file)?;
+        self.read_rest(file, saved).map(drop)
+    }
+
+    fn read_rest(&mut self, file: &mut Reader<'_>, saved: Saved) -> Result<Surroundings> {
+        self.episodes.read(file)?;
+        let envs = EnvState { bytes: file.array("environments")?, is_remote: saved.is_remote };
+        let arena = saved.has_arena.then(|| file.array("arena")).transpose()?;
+        self.pipeline.restore(saved.pipeline).map_err(|error| file.damaged(error))?;
+        if saved.has_replay_buffer {
+            self.learner.swap_replay_buffer(&mut ReplayBuffer::read(file)?)?;
+        }
+        self.learner.read(file)?;
+
+        (self.history, self.logs.row) = (saved.history, saved.row);
+        self.logs.saved_episodes = saved.logged_episodes;
+        self.data_checksum = saved.data_checksum;
+        let continues = saved.started && saved.n_envs == self.n_envs();
+        self.phase = if continues { Phase::Ready } else { Phase::Unstarted };
+        Ok(Surroundings { envs: (continues && saved.has_env_state).then_some(envs), arena })
     }
 }

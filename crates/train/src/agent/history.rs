@@ -31,7 +31,7 @@ pub struct EvaluationRecord {
     pub latest_step: Option<u64>,
     /// Its mean return.
     pub latest_return: Option<f64>,
-    /// The highest mean return.
+    /// The mean return of the best.
     pub best_return: Option<f64>,
     /// How many have followed the best.
     pub since_best: u64,
@@ -39,17 +39,17 @@ pub struct EvaluationRecord {
 
 /// The latest few values of something.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Window {
+pub(crate) struct Window {
     size: usize,
     values: VecDeque<f64>,
 }
 
 impl Window {
-    fn new(size: usize) -> Self {
+    pub fn new(size: usize) -> Self {
         Self { size, values: VecDeque::new() }
     }
 
-    fn push(&mut self, value: f64) {
+    pub fn push(&mut self, value: f64) {
         if self.values.len() >= self.size {
             self.values.pop_front();
         }
@@ -133,10 +133,10 @@ impl History {
         }
     }
 
-    /// Returns whether this is the best so far.
-    pub fn record_evaluation(&mut self, mean_return: f64) -> bool {
+    /// Returns whether this is the best so far, which unless `is_best` says follows from the return.
+    pub fn record_evaluation(&mut self, mean_return: f64, is_best: Option<bool>) -> bool {
         let record = &mut self.evaluations;
-        let is_best = record.best_return.is_none_or(|best| mean_return > best);
+        let is_best = is_best.unwrap_or(record.best_return.is_none_or(|best| mean_return > best));
         record.count += 1;
         (record.latest_step, record.latest_return) = (Some(self.clock.steps), Some(mean_return));
         record.since_best += 1;

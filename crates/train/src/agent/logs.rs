@@ -85,6 +85,15 @@ impl Agent {
 
     /// Logs an evaluation of the present policy, and returns whether it is the best so far.
     pub fn record_evaluation(&mut self, scores: &Scores) -> bool {
+        self.record_judged_evaluation(scores, None)
+    }
+
+    /// The same where something other than its return may say whether it `is_best`.
+    pub(crate) fn record_judged_evaluation(
+        &mut self,
+        scores: &Scores,
+        is_best: Option<bool>,
+    ) -> bool {
         self.logs.row.record("eval/mean_reward", scores.mean_return());
         self.logs.row.record("eval/mean_ep_length", scores.mean_length());
         if let Some(rate) = scores.success_rate() {
@@ -94,7 +103,7 @@ impl Agent {
             self.logs.row.record("eval/cut_episodes", scores.cut_episodes() as u64);
         }
         self.logs.row_due = true;
-        self.history.record_evaluation(scores.mean_return())
+        self.history.record_evaluation(scores.mean_return(), is_best)
     }
 
     /// Hands everything that has been logged to the operating system.

@@ -3,6 +3,7 @@
 mod changes;
 mod checkpoint;
 mod data;
+mod games;
 mod history;
 mod logs;
 mod remote;
@@ -12,11 +13,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 pub use checkpoint::CheckpointHead;
-pub(crate) use checkpoint::EnvState;
+pub(crate) use checkpoint::{EnvState, Surroundings};
 pub(crate) use data::FROM_DATA;
 pub use history::EvaluationRecord;
 use history::History;
-pub(crate) use history::SUCCESS;
+pub(crate) use history::{SUCCESS, Window};
 use logs::Logs;
 use tolman_buffers::{Dataset, ReplayBuffer, Rollout};
 use tolman_env::{Normalize, Pipeline, VecStep};

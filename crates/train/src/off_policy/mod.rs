@@ -55,6 +55,15 @@ struct State {
     round: Round,
     #[serde(default)]
     owed: Option<Owed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    waiting: Option<Waiting>,
+}
+
+/// The latest actions, and for each whether its outcome is still to come.
+#[derive(Serialize, Deserialize)]
+struct Waiting {
+    actions: Batch,
+    paused: Vec<bool>,
 }
 
 /// What is left to do for a round that has ended.
@@ -104,6 +113,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
                 obs: Batch::new(observations.raw_layout(), n_envs),
                 round: Round::default(),
                 owed: None,
+                waiting: None,
             },
             actor: Actor::new(network, n_envs, seed)
                 .with_accelerator(replayer.model.accelerator(n_envs)),
@@ -234,6 +244,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
 
 impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
     fn start(&mut self, raw_obs: &Batch, pipeline: &Pipeline) -> Result<()> {
+        self.state.waiting = None;
         self.start_some(raw_obs, pipeline, &Vec::from_iter(0..pipeline.n_envs()))
     }
 
@@ -241,6 +252,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         let is_warming_up = self.ready_actor(clock)?;
         let noise = self.settings.action_noise.as_ref();
         self.state.explorer.act(&mut self.actor, pipeline, is_warming_up, noise, actions)?;
+        if let Some(Waiting { actions: earlier, paused }) = &self.state.waiting {
+            let envs = (0..paused.len()).filter(|&env| paused[env]);
+            envs.for_each(|env| actions.copy_row(env, earlier, env));
+        }
         self.actions.copy_rows(0, actions, 0..actions.rows());
         self.is_remote = false;
         Ok(())
@@ -255,6 +270,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<Learned> {
         self.store(step)?;
+        self.state.waiting = (!self.is_remote && step.paused.contains(&true))
+            .then(|| Waiting { actions: self.actions.clone(), paused: step.paused.clone() });
         self.state.explorer.follow(step);
         remember(&mut self.actor, step);
         self.replayer.rule.after_step(&mut self.replayer.model, clock);
@@ -439,14 +456,19 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         self.set_epsilon(epsilon);
 
         let saved_envs = saved.explorer.n_envs();
-        if saved.obs.rows() != saved_envs || saved.obs.layout() != self.state.obs.layout() {
+        let fits = |batch: &Batch, own: &Batch| {
+            batch.rows() == saved_envs && batch.layout() == own.layout()
+        };
+        let waits_well =
+            |own: &Waiting| fits(&own.actions, &self.actions) && own.paused.len() == saved_envs;
+        if !fits(&saved.obs, &self.state.obs) || !saved.waiting.iter().all(waits_well) {
             return Err(file.damaged("its latest observations do not fit its settings").into());
         }
         if saved_envs == self.actions.rows() {
             self.state.obs.copy_rows(0, &saved.obs, 0..saved_envs);
             (self.replayer.rng, self.state.explorer, self.state.round) =
                 (saved.rng, saved.explorer, saved.round);
-            self.state.owed = saved.owed;
+            (self.state.owed, self.state.waiting) = (saved.owed, saved.waiting);
             self.actor.set_state(actor)?;
         } else {
             // The streams must not repeat those that the run began with.
