@@ -16,6 +16,10 @@ pub(crate) enum Command {
     Tune(TuneArgs),
     /// Score a policy
     Eval(EvalArgs),
+    /// Play two policies or scripts against each other, with their seats swapped
+    Match(MatchArgs),
+    /// Play a game against a policy, in the terminal
+    Play(PlayArgs),
     /// Describe a policy, a checkpoint, a replay buffer or a data set
     Inspect(InspectArgs),
     /// Draw learning curves; runs that differ only in seed form one band
@@ -156,6 +160,53 @@ pub(crate) struct EvalArgs {
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct MatchArgs {
+    /// A run folder, a policy file, `random`, or a script of the game such as search:4
+    pub a: String,
+    /// Its opponent, likewise
+    pub b: String,
+    /// The game [default: the one that A, or else B, was trained in]
+    #[arg(long)]
+    pub env: Option<String>,
+    /// How many games to play
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = count)]
+    pub games: u64,
+    /// Begin each game with this many random moves
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub opening: u64,
+    /// Take the policies' most likely actions, and not random ones as in training
+    #[arg(long)]
+    pub deterministic: bool,
+    /// The source of all randomness
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Where to cut a game that has not ended [default: 10000]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub max_steps: Option<u64>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct PlayArgs {
+    /// A run folder, a policy file, or with --env `random` or a script of the game
+    pub path: String,
+    /// The game [default: the one it was trained in]
+    #[arg(long)]
+    pub env: Option<String>,
+    /// The agent that you play, by its name or its number from 1 [default: the first]
+    #[arg(long, value_name = "AGENT")]
+    pub seat: Option<String>,
+    /// The source of all randomness [default: a fresh one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Let the policy draw its actions at random, as bluffing needs
+    #[arg(long)]
+    pub stochastic: bool,
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@ use tolman::train::{Scores, evaluate_and_store, fit_policy};
 use tolman::{EnvConfig, policy_path};
 
 use crate::args::EvalArgs;
+use crate::games::{self, is_from_game};
 use crate::output::{Failure, Outcome, check_output, note, print_fields};
 
 pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
@@ -11,6 +12,9 @@ pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
     let mut evaluation = Evaluation::new(args.episodes as usize);
     (evaluation.seed, evaluation.deterministic) = (args.playing.seed, !args.playing.stochastic);
     evaluation.max_steps = args.max_steps;
+    if env.is_game() || is_from_game(&policy, args.playing.env.as_deref()) {
+        return games::eval(args, &env, &evaluation, options);
+    }
 
     let mut envs = options.envs_for(&env, &evaluation).map_err(Failure::refused)?;
     let policy = fit_policy(&policy, &envs).map_err(Failure::refused)?;
@@ -24,17 +28,27 @@ pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
             scores
         }
     };
+    print_scores(&scores, &env, Vec::new(), args.json)
+}
+
+/// Prints an evaluation, and `more` after it.
+pub(crate) fn print_scores(
+    scores: &Scores,
+    env: &EnvConfig,
+    more: Vec<(&str, serde_json::Value)>,
+    json: bool,
+) -> Outcome {
     let fields = [
         ("env", env.name().into()),
         ("episodes", scores.episodes().len().into()),
-        ("cut_episodes", Some(scores.cut_episodes()).filter(|&cut| args.json || cut > 0).into()),
+        ("cut_episodes", Some(scores.cut_episodes()).filter(|&cut| json || cut > 0).into()),
         ("mean_return", scores.mean_return().into()),
         ("std_return", scores.std_return().into()),
         ("mean_length", scores.mean_length().into()),
         ("success_rate", scores.success_rate().into()),
     ];
-    note_on_cuts(&scores, "--max-steps").into_iter().for_each(note);
-    print_fields(&fields, args.json)
+    note_on_cuts(scores, "--max-steps").into_iter().for_each(note);
+    print_fields(&[&fields[..], &more].concat(), json)
 }
 
 /// A sentence on any episodes that were cut, which names the `option` that sets the limit.
@@ -69,7 +83,8 @@ pub(crate) fn env_for(
     }
 }
 
-/// Whether a name is `module:Id`. The Python package answers for two prefixes itself.
+/// Whether a name is `module:Id`, or a stranger's game. The Python package answers for these itself.
 fn imports_a_module(name: &str) -> bool {
-    name.split_once(':').is_some_and(|(module, _)| !["ale", "envpool"].contains(&module))
+    let known = ["ale:", "envpool:", "pettingzoo:pettingzoo.", "pettingzoo:mpe2."];
+    name.contains(':') && !known.iter().any(|prefix| name.starts_with(prefix))
 }

@@ -5,11 +5,13 @@ mod compare;
 mod convert;
 mod data;
 mod eval;
+mod games;
 mod host;
 mod inspect;
 mod list;
 mod output;
 mod pictures;
+mod play;
 mod seeds;
 mod signals;
 mod train;
@@ -62,6 +64,8 @@ pub fn run_with(
         Command::Resume(args) => train::resume(&args, options, host, &launcher()),
         Command::Tune(args) => tune::tune(args, host),
         Command::Eval(args) => eval::eval(&args, &options),
+        Command::Match(args) => games::play_match(&args, &options),
+        Command::Play(args) => play::play(&args, &options),
         Command::Inspect(args) => inspect::inspect(&args),
         Command::Plot(args) => pictures::plot(args),
         Command::Compare(args) => compare::compare(&args),

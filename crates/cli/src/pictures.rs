@@ -1,11 +1,12 @@
 //! Learning curves and recordings of episodes.
 
 use tolman::policy::Policy;
-use tolman::{RunOptions, policy_path};
+use tolman::{Lineup, RunOptions, policy_path};
 use tolman_plot::{Error, PlotOptions, RecordOptions, Recorded};
 
 use crate::args::{Axis, PlotArgs, RecordArgs};
 use crate::eval::env_for;
+use crate::games::is_from_game;
 use crate::output::{Failure, Outcome, check_output, print};
 
 pub(crate) fn blame(error: Error) -> Failure {
@@ -37,13 +38,21 @@ pub(crate) fn record(args: &RecordArgs, options: &RunOptions) -> Outcome {
     check_output(&args.output, None)?;
     let policy = Policy::load(policy_path(&args.playing.path)).map_err(Failure::refused)?;
     let env = env_for(&policy, args.playing.env.as_deref(), options)?;
-    let mut envs = options.env_to_watch(&env).map_err(Failure::refused)?;
 
     let mut recording = RecordOptions::default();
     (recording.seed, recording.deterministic) = (args.playing.seed, !args.playing.stochastic);
     recording.max_steps = args.max_steps.unwrap_or(recording.max_steps);
-    let Recorded { steps, total_reward, cut, .. } =
-        tolman_plot::record(&policy, &mut envs, &recording, &args.output).map_err(blame)?;
+    let recorded = if env.is_game() || is_from_game(&policy, args.playing.env.as_deref()) {
+        let mut games = options.game_to_watch(&env).map_err(Failure::refused)?;
+        let lineup = Lineup::load(&args.playing.path, &games);
+        let seated = lineup.and_then(|lineup| lineup.seated(&games, recording.deterministic));
+        let (players, seats) = seated.map_err(Failure::refused)?;
+        tolman_plot::record_game(&mut games, (&players, &seats), &recording, &args.output)
+    } else {
+        let mut envs = options.env_to_watch(&env).map_err(Failure::refused)?;
+        tolman_plot::record(&policy, &mut envs, &recording, &args.output)
+    };
+    let Recorded { steps, total_reward, cut, .. } = recorded.map_err(blame)?;
     let how = if cut { ", cut off there (see --max-steps)," } else { "" };
     print(format_args!(
         "Wrote {steps} steps{how} with a return of {total_reward:.1} to {}",

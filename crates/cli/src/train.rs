@@ -5,6 +5,7 @@ use tolman::{Pretrained, RunFile, Seeds, Summary};
 
 use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
 use crate::eval::note_on_cuts;
+use crate::games;
 use crate::host::{Host, needed};
 use crate::output::{Failure, Outcome, note, print, print_fields};
 use crate::seeds::{self, Launcher};
@@ -203,6 +204,7 @@ fn announce(run: &Run) {
     if let Some(workers) = config.workers {
         note(format_args!("Its {} environments run on {} workers.", config.n_envs, workers.count));
     }
+    run.trainer().arena().into_iter().for_each(|arena| note(games::describe(arena.roles())));
     warn_of(config);
     if restarts_episodes(run) {
         note("The environments could not be restored, so their episodes start anew.");
@@ -240,6 +242,10 @@ fn conclusion(
         .into_iter()
         .filter(|path| path.exists())
     {
+        if run.config().is_game() {
+            lines.push(games::conclusion(&path, run.config(), options)?);
+            continue;
+        }
         let scores = evaluate(
             &Policy::load(&path)?,
             &mut options.envs_for(&run.config().env, &evaluation)?,

@@ -1,11 +1,11 @@
 //! Playing an episode into a GIF.
 
-use std::io::Write;
 use std::path::Path;
 
-use tolman_env::VecEnv;
+use tolman_env::{Picture, VecEnv};
 use tolman_policy::Policy;
 use tolman_train::Play;
+use tolman_train::games::{Games, Player, Seat};
 
 use crate::animation::{GifEncoder, MAX_FRAMES_PER_SECOND};
 use crate::{Error, Result, output};
@@ -38,7 +38,8 @@ impl Default for RecordOptions {
 pub struct Recorded {
     /// The steps that were taken.
     pub steps: u64,
-    /// The frames in the file: one before each step, or fewer above 50 steps a second.
+    /// The frames in the file: one before each step, or fewer above 50 steps a second, and
+    /// for several agents one at the end.
     pub frames: u64,
     /// The return, from raw rewards.
     pub total_reward: f64,
@@ -55,56 +56,97 @@ pub fn record(
     options: &RecordOptions,
     path: impl AsRef<Path>,
 ) -> Result<Recorded> {
-    let path = path.as_ref();
     let policy = tolman_train::fit_policy(policy, envs)?;
-    output::extension(path, &["gif"])?;
     if envs.n_envs() != 1 {
         let count = envs.n_envs();
         return Err(Error::Setting(format!("a recording needs one environment, not {count}")));
     }
+    film(path.as_ref(), envs.frames_per_second(), options, |film| {
+        let mut play = Play::start(&policy, envs, options.seed, options.deterministic)?;
+        for _ in 0..options.max_steps {
+            let picture = film.wants_frame().then(|| play.envs().render(0)).transpose()?;
+            play.step()?;
+            if play.latest_step().filler[0] {
+                continue;
+            }
+            picture.into_iter().try_for_each(|picture| film.push(picture))?;
+            let recorded = &mut film.recorded;
+            recorded.steps += 1;
+            recorded.total_reward += play.latest_step().rewards[0];
+            if let Some(episode) = play.finished_episodes().iter().find(|episode| !episode.unscored)
+            {
+                (recorded.total_reward, recorded.cut) = (episode.total_reward, false);
+                break;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// The same for the first of some games of several agents, with the `players` in these `seats`. The last
+/// frame shows how the game ended, and the return is that of the first agent.
+pub fn record_game(
+    games: &mut Games,
+    (players, seats): (&[Player], &[Seat]),
+    options: &RecordOptions,
+    path: impl AsRef<Path>,
+) -> Result<Recorded> {
+    film(path.as_ref(), games.env(0).frames_per_second(), options, |film| {
+        let picture = |games: &Games| games.env(0).render().map_err(tolman_train::Error::Other);
+        games.seed(options.seed);
+        games.begin(0, seats, 0)?;
+        while !games.is_over(0) && film.recorded.steps < options.max_steps {
+            if film.wants_frame() {
+                film.push(picture(games)?)?;
+            }
+            games.step(&[0], players)?;
+            film.recorded.steps += 1;
+        }
+        film.recorded.total_reward = games.returns(0)[0].unwrap_or(0.0);
+        film.recorded.cut = !games.is_over(0);
+        film.push(picture(games)?)
+    })
+}
+
+/// A recording that is being made.
+struct Film {
+    gif: GifEncoder<Vec<u8>>,
+    /// A fast environment keeps its rate by showing only one of this many steps.
+    stride: u64,
+    recorded: Recorded,
+}
+
+impl Film {
+    fn wants_frame(&self) -> bool {
+        self.recorded.steps.is_multiple_of(self.stride)
+    }
+
+    fn push(&mut self, picture: Option<Picture>) -> Result<()> {
+        self.recorded.frames += 1;
+        self.gif.push(picture.ok_or(Error::NoPicture)?)
+    }
+}
+
+/// Writes what `play` films, at `rate` steps a second.
+fn film(
+    path: &Path,
+    rate: f64,
+    options: &RecordOptions,
+    play: impl FnOnce(&mut Film) -> Result<()>,
+) -> Result<Recorded> {
+    output::extension(path, &["gif"])?;
     if options.max_steps == 0 {
         return Err(Error::Setting("max_steps is 0, but must be at least 1".into()));
     }
-    let mut recorded = Recorded { steps: 0, frames: 0, total_reward: 0.0, cut: true };
-    let mut bytes = Vec::new();
-    play(&policy, envs, options, &mut bytes, &mut recorded)?;
-    tolman_store::write_bytes(path, &bytes)?;
-    Ok(recorded)
-}
-
-fn play(
-    policy: &Policy,
-    envs: &mut dyn VecEnv,
-    options: &RecordOptions,
-    out: &mut dyn Write,
-    recorded: &mut Recorded,
-) -> Result<()> {
-    // A fast environment keeps its rate by showing only some of its steps.
-    let rate = envs.frames_per_second();
     let stride = ((rate / MAX_FRAMES_PER_SECOND).ceil() as u64).max(1);
-    let mut gif = GifEncoder::new(out, rate / stride as f64)?;
-
-    let mut play = Play::start(policy, envs, options.seed, options.deterministic)?;
-    for _ in 0..options.max_steps {
-        let picture = match recorded.steps.is_multiple_of(stride) {
-            true => Some(play.envs().render(0)?.ok_or(Error::NoPicture)?),
-            false => None,
-        };
-        play.step()?;
-        if play.latest_step().filler[0] {
-            continue;
-        }
-        if let Some(picture) = picture {
-            gif.push(picture)?;
-            recorded.frames += 1;
-        }
-        recorded.steps += 1;
-        recorded.total_reward += play.latest_step().rewards[0];
-        if let Some(episode) = play.finished_episodes().iter().find(|episode| !episode.unscored) {
-            (recorded.total_reward, recorded.cut) = (episode.total_reward, false);
-            break;
-        }
-    }
+    let mut film = Film {
+        gif: GifEncoder::new(Vec::new(), rate / stride as f64)?,
+        stride,
+        recorded: Recorded { steps: 0, frames: 0, total_reward: 0.0, cut: true },
+    };
+    play(&mut film)?;
+    let Film { mut gif, recorded, .. } = film;
     gif.pause(PAUSE_SECONDS);
-    gif.finish().map(drop)
+    tolman_store::write_bytes(path, &gif.finish()?)?;
+    Ok(recorded)
 }

@@ -81,16 +81,23 @@ fn advance(run: &mut Run, options: &RunOptions) -> tolman::Result<(u64, f64, boo
         Ok(Control::stop_if(paused))
     };
     let summary = run.train(&mut [&mut pause])?;
-    let score = match run.trainer().agent().fresh_evaluation() {
-        Some(score) => score,
-        None => {
-            let config = run.config();
-            let policy = run.trainer().policy();
-            let mut evaluation = Evaluation::from(config.eval.unwrap_or_default());
-            evaluation.seed = !run.trainer().agent().seed();
-            evaluate(&policy, &mut options.envs_for(&config.env, &evaluation)?, &evaluation)?
-                .mean_return()
-        }
-    };
+    let config = run.config();
+    let mut evaluation = Evaluation::from(config.eval.unwrap_or_default());
+    evaluation.seed = !run.trainer().agent().seed();
+    // Scores against their own pools would not compare two runs.
+    let score =
+        match run.trainer().agent().fresh_evaluation().filter(|_| config.self_play.is_none()) {
+            Some(score) => score,
+            None if config.is_game() => {
+                let mut games = options.games_for(&config.env, &evaluation)?;
+                let lineup = tolman::Lineup::load(run.folder(), &games)?;
+                lineup.evaluate(&mut games, &evaluation)?.scores.mean_return()
+            }
+            None => {
+                let policy = run.trainer().policy();
+                evaluate(&policy, &mut options.envs_for(&config.env, &evaluation)?, &evaluation)?
+                    .mean_return()
+            }
+        };
     Ok((summary.steps, score, summary.finished || !paused))
 }

@@ -2,16 +2,19 @@
 
 mod config;
 mod error;
+mod lineup;
 mod pretrained;
 mod run;
 pub mod sb3;
 
 pub use config::{
-    AUTO, Algo, CheckpointConfig, DataConfig, EnvConfig, EnvSource, EvalConfig, Registered,
-    RunConfig, RunFile, StopConfig, Sweep, SweepSettings, Trial, load_policy_with_critic,
-    load_trainer, presets, register_algorithm, register_environment,
+    AUTO, AgentsConfig, Algo, CheckpointConfig, DataConfig, EnvConfig, EnvSource, EvalConfig,
+    Registered, RunConfig, RunFile, StopConfig, Sweep, SweepSettings, Trial,
+    load_policy_with_critic, load_trainer, player_named, presets, register_algorithm,
+    register_environment, register_game,
 };
 pub use error::{Error, Result};
+pub use lineup::Lineup;
 pub use pretrained::Pretrained;
 pub use run::{
     Run, RunOptions, Seeds, Summary, WorkerSource, checkpoint_path, is_run_file, policy_path,
@@ -36,12 +39,13 @@ pub mod prelude {
         Td3, Td3Bc, Trpo,
     };
     pub use tolman_env::{
-        Ending, Env, EnvResult, MultiTask, Normalize, SerialVecEnv, Step, ThreadedVecEnv,
-        TimeLimit, VecEnv, check_env,
+        Actions, AgentSpec, Ending, Env, EnvResult, MultiAgentEnv, MultiTask, Normalize, Outcomes,
+        SerialVecEnv, Step, ThreadedVecEnv, TimeLimit, VecEnv, check_env,
     };
     pub use tolman_policy::{Activation, CellKind, Policy, Predictor};
     pub use tolman_spaces::{Batch, Layout, Rng, Space, Value, ValueMut};
     pub use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
+    pub use tolman_train::games::{Casting, Games, Player, Roles, SelfPlay, Streams};
     pub use tolman_train::{
         Agent, Dataset, DeviceKind, Evaluation, ReplayKind, Schedule, Settings, Trainer, evaluate,
     };

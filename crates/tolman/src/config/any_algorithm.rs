@@ -4,6 +4,7 @@ use std::any::Any;
 use std::path::Path;
 
 use tolman_env::{Normalize, VecEnv};
+use tolman_train::games::{Games, Roles};
 use tolman_train::{Agent, Algorithm, CheckpointHead, DeviceKind, Settings, Trainer};
 use toml::Table;
 
@@ -35,6 +36,8 @@ pub(super) trait AnyAlgorithm: Any + Send + Sync {
     fn read_checkpoint(&mut self, head: &CheckpointHead) -> Result<()>;
 
     fn trainer(&self, envs: Box<dyn VecEnv>, settings: &Settings) -> Result<Trainer>;
+
+    fn play_in(&self, trainer: &mut Trainer, games: Games, roles: Roles) -> Result<()>;
 
     fn reconfigure(&self, agent: &mut Agent, normalize: Normalize) -> Result<()>;
 
@@ -81,6 +84,10 @@ impl<A: Algorithm + Clone + Send + Sync + 'static> AnyAlgorithm for A {
 
     fn trainer(&self, envs: Box<dyn VecEnv>, settings: &Settings) -> Result<Trainer> {
         Ok(Trainer::new(self, envs, settings)?)
+    }
+
+    fn play_in(&self, trainer: &mut Trainer, games: Games, roles: Roles) -> Result<()> {
+        Ok(trainer.play_in(self, games, roles)?)
     }
 
     fn reconfigure(&self, agent: &mut Agent, normalize: Normalize) -> Result<()> {

@@ -3,6 +3,7 @@
 use tolman_env::VecEnv;
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{Leaf, Space};
+use tolman_train::games::{Casting, Roles};
 use toml::{Table, Value};
 
 use super::decode::decode;
@@ -26,7 +27,14 @@ impl RunFile {
             return Ok(());
         }
         let kwargs = self.0.get(KWARGS).map(|kwargs| decode(kwargs.clone(), KWARGS)).transpose()?;
-        let envs = EnvConfig::with_kwargs(env.into(), kwargs).vector_on(1, 1, source)?;
+        let named = EnvConfig::with_kwargs(env.into(), kwargs);
+        let envs = match named.is_game() {
+            true => {
+                let games = named.games(1, source)?;
+                Box::new(Roles::new(&games, &Casting::default())?.placeholder(&games))
+            }
+            false => named.vector_on(1, 1, source)?,
+        };
         let mut recipe = match kind_of(&*envs) {
             Some(kind) => {
                 let text = include_str!("../../presets/auto.toml");

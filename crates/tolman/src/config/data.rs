@@ -10,7 +10,7 @@ use toml::{Table, Value};
 use super::decode::{decode, keys_of};
 use super::names::Section;
 use super::write::table_of;
-use super::{EvalConfig, RunConfig, RunFile};
+use super::{AgentsConfig, EvalConfig, RunConfig, RunFile};
 use crate::{Error, Result};
 
 pub(super) const DATA: &str = "data";
@@ -61,7 +61,7 @@ impl DataConfig {
 }
 
 /// A run may be resumed from any folder.
-fn absolute(path: &Path) -> Result<Value> {
+pub(super) fn absolute(path: &Path) -> Result<Value> {
     let whole = std::path::absolute(path).map_err(Error::io("find", path))?;
     let text = whole.to_str().map(Value::from);
     text.ok_or_else(|| Error::Setting(format!("{} is not a path in UTF-8", path.display())))
@@ -135,10 +135,11 @@ impl RunConfig {
     }
 
     /// The settings as policies and checkpoints keep them.
-    pub(crate) fn without_data_path(&self) -> Self {
+    pub(crate) fn without_paths(&self) -> Self {
         let mut config = self.clone();
         config.data.iter_mut().for_each(|data| data.path = None);
         config.data.take_if(|data| *data == DataConfig::default());
+        config.agents.iter_mut().for_each(AgentsConfig::drop_folders);
         config
     }
 }

@@ -2,11 +2,12 @@ use std::fmt::Debug;
 
 use tolman_env::{Env, SerialVecEnv, ThreadedVecEnv, VecEnv};
 use tolman_policy::Policy;
+use tolman_train::games::Games;
 use toml::{Table, Value};
 
 use super::decode::decode;
 use super::names::unknown;
-use super::registry::environments;
+use super::registry::environments::{self, Kind};
 use super::{RunFile, presets};
 use crate::{Error, Result};
 
@@ -19,6 +20,9 @@ const GYMNASIUM: &str = "gym:";
 /// Before a name, it insists on the built-in or registered environment.
 const BUILT_IN: &str = "tolman:";
 
+/// Before the name of a module, it picks that module's game in PettingZoo's form.
+const PETTINGZOO: &str = "pettingzoo:";
+
 /// The table of a run file that holds the environment's options, and is passed on as it is.
 pub(super) const KWARGS: &str = "env_kwargs";
 
@@ -30,6 +34,11 @@ pub trait EnvSource: Debug + Send + Sync {
     /// The same, stepped on as many of `cores` cores as help.
     fn vector_on(&self, env: &EnvConfig, n_envs: usize, _cores: usize) -> Result<Box<dyn VecEnv>> {
         self.vector(env, n_envs)
+    }
+
+    /// Makes `count` games of several agents.
+    fn games(&self, env: &EnvConfig, _count: usize) -> Result<Games> {
+        Err(env.has_one_agent())
     }
 }
 
@@ -48,7 +57,7 @@ impl EnvConfig {
         let (prefix, name) = split_prefix(typed.trim());
         // A registered name must not change the spelling of one of Gymnasium's.
         let registered = environments::names().into_iter().filter(|_| prefix != GYMNASIUM);
-        let mut known = (tolman_tasks::names().map(String::from))
+        let mut known = (tolman_tasks::names().chain(tolman_tasks::game_names()).map(String::from))
             .chain(registered)
             .chain(presets().map(|(_, env)| env));
         let name =
@@ -71,7 +80,8 @@ impl EnvConfig {
 
     /// The names of the built-in environments, and then those of the registered ones.
     pub fn names() -> impl Iterator<Item = String> {
-        tolman_tasks::names().map(String::from).chain(environments::names())
+        let built_in = tolman_tasks::names().chain(tolman_tasks::game_names());
+        built_in.map(String::from).chain(environments::names())
     }
 
     /// The same with one option set. A built-in environment's switch is 0 or 1.
@@ -102,6 +112,14 @@ impl EnvConfig {
         is_built_in(self.own_name())
     }
 
+    /// Whether it has several agents, so that [`games`](Self::games) makes it, and not [`vector`](Self::vector).
+    pub fn is_game(&self) -> bool {
+        let name = self.own_name();
+        name.starts_with(PETTINGZOO)
+            || tolman_tasks::game_names().any(|known| known == name)
+            || matches!(environments::find(name), Some(Kind::Game(_)))
+    }
+
     /// The name to look for among the built-in and registered ones, none of which has `gym:`.
     fn own_name(&self) -> &str {
         self.name.strip_prefix(BUILT_IN).unwrap_or(&self.name)
@@ -117,7 +135,7 @@ impl EnvConfig {
     /// The same, asked for pictures. Only Gymnasium's need asking.
     pub(crate) fn drawing(&self) -> Self {
         let mut env = self.clone();
-        if !self.is_built_in() && environments::find(self.own_name()).is_none() {
+        if !Self::names().any(|name| name == self.own_name()) {
             env.kwargs.insert("render_mode".into(), "rgb_array".into());
         }
         env
@@ -136,11 +154,16 @@ impl EnvConfig {
         source: Option<&dyn EnvSource>,
     ) -> Result<Box<dyn VecEnv>> {
         let name = self.own_name();
+        if self.is_game() {
+            return Err(Error::Setting(format!(
+                "{name} is a game of several agents, where one is needed"
+            )));
+        }
         if is_built_in(name) {
-            let options: Vec<_> = self.kwargs.iter().map(option).collect::<Result<_>>()?;
+            let options = self.numeric_options()?;
             return vector_of(n_envs, threads, |_| Ok(tolman_tasks::make(name, &options)?));
         }
-        if let Some(make) = environments::find(name) {
+        if let Some(Kind::OneAgent(make)) = environments::find(name) {
             return vector_of(n_envs, threads, |index| make(&self.kwargs, index));
         }
         let known = Vec::from_iter(Self::names());
@@ -154,6 +177,38 @@ impl EnvConfig {
             }
         }
         Err(Error::Setting(message))
+    }
+
+    /// Makes `count` games of several agents: built-in or registered ones, or those of a `source`.
+    /// `ConnectFour-v0` gives its version for two.
+    pub fn games(&self, count: usize, source: Option<&dyn EnvSource>) -> Result<Games> {
+        let name = self.own_name();
+        if let Some(Kind::Game(make)) = environments::find(name) {
+            return Games::try_new(count, |index| make(&self.kwargs, index));
+        }
+        if tolman_tasks::make_game(name, &[]).is_ok() {
+            let options = self.numeric_options()?;
+            return Games::try_new(count, |_| Ok(tolman_tasks::make_game(name, &options)?));
+        }
+        match source {
+            _ if !name.starts_with(PETTINGZOO) => {
+                self.vector_on(1, 1, source)?;
+                Err(self.has_one_agent())
+            }
+            Some(source) => source.games(self, count),
+            None => Err(Error::Setting(
+                "PettingZoo's games need the `tolman` command that the Python package installs"
+                    .into(),
+            )),
+        }
+    }
+
+    fn has_one_agent(&self) -> Error {
+        Error::Setting(format!("{} has one agent, where a game of several is needed", self.name))
+    }
+
+    fn numeric_options(&self) -> Result<Vec<(&str, f64)>> {
+        self.kwargs.iter().map(option).collect()
     }
 }
 

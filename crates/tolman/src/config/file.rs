@@ -5,15 +5,19 @@ use std::path::Path;
 use serde::Deserialize;
 use tolman_env::Normalize;
 use tolman_policy::Policy;
+use tolman_train::games::SelfPlay;
 use tolman_train::remote::WorkerSettings;
 use toml::{Table, Value};
 
+use super::agents::{AGENTS, SELF_PLAY};
 use super::data::DATA;
 use super::decode::{decode, keys_of};
 use super::names::{check_keys, overlay};
 use super::sweep::TUNE;
 use super::tidy::{MAX_NESTING, into_table, nests_too_deep, tidy, too_deep};
-use super::{Algo, CheckpointConfig, DataConfig, EnvConfig, EvalConfig, RunConfig, StopConfig};
+use super::{
+    AgentsConfig, Algo, CheckpointConfig, DataConfig, EnvConfig, EvalConfig, RunConfig, StopConfig,
+};
 use crate::{Error, Result};
 
 /// The label under which policies and checkpoints keep their run file.
@@ -46,6 +50,8 @@ struct Keys {
     checkpoint: Option<CheckpointConfig>,
     stop: Option<StopConfig>,
     workers: Option<WorkerSettings>,
+    agents: Option<AgentsConfig>,
+    self_play: Option<SelfPlay>,
 }
 
 impl RunFile {
@@ -57,9 +63,10 @@ impl RunFile {
     }
 
     /// Reads a TOML file of up to 1 MiB, in UTF-8 or, with a byte order mark, UTF-16. A relative
-    /// path of its data starts in its own folder.
+    /// path of its data or of a player starts in its own folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let mut file = Self::read_with(path.as_ref(), Self::parse)?;
+        file.find_players_beside(path.as_ref())?;
         file.find_data_beside(path.as_ref()).map(|()| file)
     }
 
@@ -129,7 +136,14 @@ impl RunFile {
         if let Some(count @ Value::Boolean(true)) = stored {
             *count = USUAL_EPISODES.into();
         }
+        Self::read_self_play_switch(&mut table);
         Self(table)
+    }
+
+    /// Its `[agents]` and `[self_play]`, whatever else it holds or lacks.
+    pub(crate) fn games(mut self) -> Result<(Option<AgentsConfig>, Option<SelfPlay>)> {
+        let agents = self.0.remove(AGENTS).map(|table| decode(table, AGENTS)).transpose()?;
+        Ok((agents, self.0.remove(SELF_PLAY).map(|table| decode(table, SELF_PLAY)).transpose()?))
     }
 
     /// Sets a dotted key, such as `params.gamma`, to a TOML value. Other text is taken as a string.
@@ -214,6 +228,8 @@ impl RunFile {
             checkpoint: keys.checkpoint.unwrap_or_default(),
             stop: keys.stop.unwrap_or_default(),
             workers: keys.workers,
+            agents: keys.agents,
+            self_play: keys.self_play,
             ..defaults
         })
     }

@@ -1,5 +1,6 @@
 //! The settings of a whole run, and their form as a run file.
 
+mod agents;
 mod algo;
 mod any_algorithm;
 mod auto;
@@ -21,6 +22,7 @@ mod zoo;
 
 use std::path::Path;
 
+pub use agents::{AgentsConfig, player_named};
 pub use auto::AUTO;
 pub use built_in::Algo;
 pub use data::DataConfig;
@@ -29,12 +31,13 @@ use file::RUN_LABEL;
 pub use file::RunFile;
 pub(crate) use foreign::table_of_json;
 pub use presets::presets;
-pub use registry::{Registered, register_algorithm, register_environment};
+pub use registry::{Registered, register_algorithm, register_environment, register_game};
 pub use sweep::{Sweep, SweepSettings, Trial};
 
 use serde::{Deserialize, Serialize};
 use tolman_env::{Normalize, VecEnv};
 use tolman_policy::Policy;
+use tolman_train::games::{Roles, SelfPlay};
 use tolman_train::remote::WorkerSettings;
 use tolman_train::{
     Agent, CheckpointHead, Dataset, DeviceKind, Evaluation, Settings, Trainer, fresh_seed,
@@ -56,7 +59,7 @@ pub struct RunConfig {
     pub steps: u64,
     /// The source of all randomness. Without it, a fresh one is drawn and recorded.
     pub seed: Option<u64>,
-    /// How many environments step together.
+    /// How many environments step together, which for several agents are games.
     pub n_envs: usize,
     /// How many of the latest observations the networks see.
     pub frame_stack: usize,
@@ -70,6 +73,10 @@ pub struct RunConfig {
     pub stop: StopConfig,
     /// Who collects for a [`Run`](crate::Run), if it does not do so itself.
     pub workers: Option<WorkerSettings>,
+    /// Who learns what, in a game of several agents.
+    pub agents: Option<AgentsConfig>,
+    /// Self-play, in such a game.
+    pub self_play: Option<SelfPlay>,
 }
 
 /// A run file's `[eval]`.
@@ -144,6 +151,8 @@ impl RunConfig {
             checkpoint: CheckpointConfig::default(),
             stop: StopConfig::default(),
             workers: None,
+            agents: None,
+            self_play: None,
         }
     }
 
@@ -176,7 +185,7 @@ impl RunConfig {
             algo,
             steps,
             seed,
-            n_envs: head.n_envs(),
+            n_envs: if rest.is_game() { rest.n_envs } else { head.n_envs() },
             frame_stack,
             normalize,
             checkpoint,
@@ -187,6 +196,12 @@ impl RunConfig {
     /// A trainer with these settings. It writes no files and does not evaluate: that is for
     /// callbacks, or for a [`Run`](crate::Run).
     pub fn trainer(&self) -> Result<Trainer> {
+        if self.is_game() {
+            let games = self.env.games(self.n_envs, None)?;
+            let config = self.clone().for_games(&games)?;
+            let roles = Roles::new(&games, &config.casting(&games, None)?)?;
+            return config.trainer_in_games(games, roles, DeviceKind::Auto);
+        }
         let (envs, data) = self.surroundings(|| self.env.vector(self.n_envs))?;
         self.trainer_with(envs, data.as_ref(), DeviceKind::Auto)
     }
@@ -209,7 +224,9 @@ impl RunConfig {
         data: Option<&Dataset>,
         device: DeviceKind,
     ) -> Result<Trainer> {
-        let config = Self { n_envs: envs.n_envs(), ..self.without_data_path() }.seeded()?;
+        // A game may have several rows.
+        let n_envs = if self.is_game() { self.n_envs } else { envs.n_envs() };
+        let config = Self { n_envs, ..self.without_paths() }.seeded()?;
         let mut settings = Settings::new(config.steps);
         (settings.seed, settings.normalize, settings.frame_stack) =
             (config.seed, config.normalize, config.frame_stack);
@@ -224,7 +241,7 @@ impl RunConfig {
     /// Makes an agent go on with this length, normalisation, store of episodes and settings of its
     /// algorithm, and record these settings in what it saves.
     pub fn apply_to(&self, agent: &mut Agent) -> Result<()> {
-        let text = self.without_data_path().to_toml()?;
+        let text = self.without_paths().to_toml()?;
         tolman_train::check::count("steps", self.steps)?;
         self.algo.settings().reconfigure(agent, self.normalize)?;
         if self.steps != agent.settings().steps {

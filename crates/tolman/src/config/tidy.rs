@@ -4,6 +4,7 @@ use toml::{Table, Value};
 use toml_parser::Source;
 use toml_parser::lexer::TokenKind;
 
+use super::agents::{AGENTS, BY_NAME};
 use super::env::KWARGS;
 use crate::{Error, Result};
 
@@ -12,28 +13,29 @@ pub(super) const MAX_NESTING: usize = 32;
 
 /// Trims text, and puts keys in lower case with underscores.
 pub(super) fn tidy(value: Value) -> Result<Value> {
-    tidy_at(value, 0, true)
+    tidy_at(value, 0, true, "")
 }
 
 pub(super) fn tidy_key(typed: &str) -> String {
     typed.trim().to_lowercase().replace('-', "_")
 }
 
-fn tidy_at(value: Value, depth: usize, is_ours: bool) -> Result<Value> {
+fn tidy_at(value: Value, depth: usize, is_ours: bool, parent: &str) -> Result<Value> {
     if depth > MAX_NESTING {
         return Err(too_deep());
     }
     Ok(match value {
         Value::String(text) if is_ours => text.trim().into(),
         Value::Array(items) => {
-            let items = items.into_iter().map(|item| tidy_at(item, depth + 1, is_ours));
+            let items = items.into_iter().map(|item| tidy_at(item, depth + 1, is_ours, parent));
             Value::Array(items.collect::<Result<_>>()?)
         }
         Value::Table(table) => {
             let mut tidied = Table::new();
             for (typed, value) in table {
                 let key = if is_ours { tidy_key(&typed) } else { typed };
-                let value = tidy_at(value, depth + 1, is_ours && key != KWARGS)?;
+                let is_foreign = key == KWARGS || (parent == AGENTS && BY_NAME.contains(&&*key));
+                let value = tidy_at(value, depth + 1, is_ours && !is_foreign, &key)?;
                 if tidied.insert(key.clone(), value).is_some() {
                     let key = key.escape_debug();
                     return Err(Error::Setting(format!(

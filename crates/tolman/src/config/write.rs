@@ -36,6 +36,8 @@ impl RunConfig {
             ("checkpoint", Some(table_of(&self.checkpoint)?.into())),
             ("stop", Some(table_of(&self.stop)?.into())),
             ("workers", self.workers.as_ref().map(table_of).transpose()?.map(Value::Table)),
+            ("agents", self.agents.as_ref().map(table_of).transpose()?.map(Value::Table)),
+            ("self_play", self.self_play.as_ref().map(table_of).transpose()?.map(Value::Table)),
         ];
         let has_content = |value: &Value| !value.as_table().is_some_and(Table::is_empty);
         Ok(entries

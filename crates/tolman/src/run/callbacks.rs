@@ -26,7 +26,11 @@ impl Callbacks {
         }
         let evaluate = config.eval.map(|eval| -> Result<_> {
             let evaluation = Evaluation::from(eval);
-            Ok(Evaluate::new(options.envs_for(&config.env, &evaluation)?, eval.every, evaluation)?)
+            let (env, every) = (&config.env, eval.every);
+            Ok(match config.is_game() {
+                true => Evaluate::in_games(options.games_for(env, &evaluation)?, every, evaluation),
+                false => Evaluate::new(options.envs_for(env, &evaluation)?, every, evaluation),
+            }?)
         });
         Ok(Self { evaluate: evaluate.transpose()?, stops: stops(config)? })
     }

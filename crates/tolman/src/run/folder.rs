@@ -9,9 +9,9 @@ use crate::{Error, Result, RunConfig};
 
 pub(super) const RUN_FILE: &str = "run.toml";
 pub(super) const STARTED_FROM: &str = "started_from.txt";
-pub(super) const POLICY: &str = "policy.tolman";
+pub(crate) const POLICY: &str = "policy.tolman";
 pub(super) const BEST_POLICY: &str = "best.tolman";
-pub(super) const CHECKPOINT: &str = "checkpoint.tolman";
+pub(crate) const CHECKPOINT: &str = "checkpoint.tolman";
 pub(super) const PROGRESS: &str = "progress.csv";
 pub(super) const MONITOR: &str = "monitor.csv";
 const EVENTS_PREFIX: &str = "events.out.tfevents.";
@@ -38,6 +38,13 @@ pub fn is_run_file(path: impl AsRef<Path>) -> bool {
 fn is_runs_name(name: &str) -> bool {
     [RUN_FILE, POLICY, BEST_POLICY, CHECKPOINT, PROGRESS, MONITOR].contains(&name)
         || name.starts_with(EVENTS_PREFIX)
+        || [POLICY, BEST_POLICY].iter().any(|first| is_beside(first, name))
+}
+
+/// Whether a name is like that of [another learner](tolman_train::games::policy_beside) than `first`.
+fn is_beside(first: &str, name: &str) -> bool {
+    Path::new(name).with_extension("").with_extension("tolman") == Path::new(first)
+        && name.ends_with(".tolman")
 }
 
 pub(super) fn holds_run(folder: &Path) -> bool {

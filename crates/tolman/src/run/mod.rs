@@ -14,13 +14,15 @@ use std::time::Instant;
 
 use callbacks::{Callbacks, checkpoint};
 use display::Display;
-use folder::{BEST_POLICY, CHECKPOINT, Folder, RUN_FILE, STARTED_FROM, next_free};
+use folder::{BEST_POLICY, Folder, RUN_FILE, STARTED_FROM, next_free};
+pub(crate) use folder::{CHECKPOINT, POLICY};
 pub use folder::{checkpoint_path, is_run_file, policy_path};
 use logs::log_to_folder;
 pub use options::{RunOptions, WorkerSource};
 use resume::{configs_in, expect_nothing_to_lose, load};
 pub use seeds::Seeds;
 use tolman_train::callbacks::{Callback, Checkpoint, Control, Evaluate, Stop};
+use tolman_train::games::{Casting, Games, Roles, policy_beside};
 use tolman_train::{Interrupt, Trainer};
 
 use crate::{Error, Pretrained, Result, RunConfig};
@@ -85,13 +87,19 @@ impl Run {
         options: &RunOptions,
         place: impl FnOnce(&RunConfig) -> Result<PathBuf>,
     ) -> Result<Self> {
-        let config = config.with_workers(options.workers).seeded()?;
-        let (envs, data) = options.surroundings(&config)?;
+        let mut config = config.with_workers(options.workers).seeded()?;
+        let (games, casting) = cast(&mut config, None, options)?.unzip();
+        let (envs, data) = options.surroundings(&config, games.as_ref())?;
         let mut trainer = config.trainer_with(envs, data.as_ref(), options.device)?;
         first.iter().try_for_each(|first| first.give_to(trainer.agent_mut()))?;
-        let mut trainer = options.with_any_workers(trainer, &config)?;
+        let mut trainer = options.complete(trainer, &config, games)?;
         let callbacks = Callbacks::new(&config, options)?;
         let folder = Folder::create(&place(&config)?)?;
+        // The run must go on with the same players, whatever becomes of their files.
+        for (name, player) in casting.iter().flat_map(|casting| &casting.players) {
+            let copy = policy_beside(&folder.file(POLICY), name);
+            player.as_policy().iter().try_for_each(|policy| policy.save(&copy))?;
+        }
         if let Some(first) = first {
             // With a run file alone, resuming would start from fresh weights, and a comparison
             // would count this run among those that did.
@@ -116,9 +124,10 @@ impl Run {
         let checkpoint = folder.file(CHECKPOINT);
         let (saved, written) = configs_in(&folder.path)?;
         let config = RunConfig { steps: steps.unwrap_or(written.steps), ..written.clone() };
-        let config = config.with_workers(options.workers).seeded()?;
+        let mut config = config.with_workers(options.workers).seeded()?;
+        let (games, _) = cast(&mut config, Some(&folder.file(POLICY)), options)?.unzip();
         let callbacks = Callbacks::new(&config, options)?;
-        let (envs, data) = options.surroundings(&config)?;
+        let (envs, data) = options.surroundings(&config, games.as_ref())?;
 
         let trainer = match saved {
             Some(saved) => load(&checkpoint, &saved, &config, (envs, data), options.device)?,
@@ -127,7 +136,7 @@ impl Run {
                 config.trainer_with(envs, data.as_ref(), options.device)?
             }
         };
-        let trainer = options.with_any_workers(trainer, &config)?;
+        let trainer = options.complete(trainer, &config, games)?;
         let run = Self::assemble(config, trainer, callbacks, folder, options)?;
         if run.config != written || !run_file.exists() {
             run.folder.write_run_file(&run.config)?;
@@ -157,7 +166,7 @@ impl Run {
         let evaluate = evaluate
             .map(|evaluate| evaluate.keep_best(BEST_POLICY).in_folder(folder.anchor.clone()));
         let mut checkpoint = checkpoint(&config, &folder)?;
-        trainer.agent_mut().set_threads(options.threads())?;
+        trainer.agents_mut().try_for_each(|agent| agent.set_threads(options.threads()))?;
         let logged = trainer.agent().logged_episodes();
         log_to_folder(trainer.agent_mut(), &folder, &config)?;
         // Rows have gone from the monitor file, and the next resume must know where to cut it.
@@ -242,4 +251,18 @@ impl Run {
     pub fn trainer(&self) -> &Trainer {
         &self.trainer
     }
+}
+
+/// For a run of several agents, makes its games, spells its settings out for them and finds its
+/// players, which a run that has begun keeps beside its `policy`.
+fn cast(
+    config: &mut RunConfig,
+    policy: Option<&Path>,
+    options: &RunOptions,
+) -> Result<Option<((Games, Roles), Casting)>> {
+    let Some(games) = options.training_games(config)? else { return Ok(None) };
+    *config = config.clone().for_games(&games)?;
+    let casting = config.casting(&games, policy)?;
+    let roles = Roles::new(&games, &casting)?;
+    Ok(Some(((games, roles), casting)))
 }

@@ -2,6 +2,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use tolman_env::VecEnv;
+use tolman_train::games::{Games, Roles};
 use tolman_train::remote::{PlaceholderEnv, Transport, WorkerSettings};
 use tolman_train::{Dataset, DeviceKind, Evaluation, Trainer, check};
 
@@ -45,18 +46,40 @@ impl RunOptions {
         env.drawing().vector_on(1, 1, self.env_source.as_deref())
     }
 
+    /// Makes as many games of several agents as suit an evaluation.
+    pub fn games_for(&self, env: &EnvConfig, evaluation: &Evaluation) -> Result<Games> {
+        env.games(evaluation.episodes.clamp(1, EVALUATION_ENVS), self.env_source.as_deref())
+    }
+
+    /// Makes one such game that draws pictures of itself.
+    pub fn game_to_watch(&self, env: &EnvConfig) -> Result<Games> {
+        env.drawing().games(1, self.env_source.as_deref())
+    }
+
+    /// The games that a run trains in, if it has several agents.
+    pub(super) fn training_games(&self, config: &RunConfig) -> Result<Option<Games>> {
+        config
+            .is_game()
+            .then(|| config.env.games(config.n_envs, self.env_source.as_deref()))
+            .transpose()
+    }
+
     /// The most threads that a run may use.
     pub fn threads(&self) -> usize {
         self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }
 
-    /// The environments that a run trains in, and any data.
+    /// The environments that a run trains in or that stand for its `games`, and any data.
     pub(super) fn surroundings(
         &self,
         config: &RunConfig,
+        games: Option<&(Games, Roles)>,
     ) -> Result<(Box<dyn VecEnv>, Option<Dataset>)> {
         check::count("threads", self.threads() as u64)?;
-        config.surroundings(|| self.training_envs(config))
+        config.surroundings(|| match games {
+            Some((games, roles)) => Ok(Box::new(roles.placeholder(games))),
+            None => self.training_envs(config),
+        })
     }
 
     fn training_envs(&self, config: &RunConfig) -> Result<Box<dyn VecEnv>> {
@@ -68,11 +91,16 @@ impl RunOptions {
         }
     }
 
-    pub(super) fn with_any_workers(
+    /// Gives a trainer any games or workers.
+    pub(super) fn complete(
         &self,
         mut trainer: Trainer,
         config: &RunConfig,
+        games: Option<(Games, Roles)>,
     ) -> Result<Trainer> {
+        if let Some((games, roles)) = games {
+            config.seat(&mut trainer, games, roles)?;
+        }
         if let Some(settings) = config.workers {
             let needs =
                 "workers run on Ray, from the `tolman` command that the Python package installs";

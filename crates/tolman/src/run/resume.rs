@@ -37,7 +37,7 @@ pub(super) fn expect_nothing_to_lose(folder: &Folder, config: &RunConfig) -> Res
     let kept = if folder.file(POLICY).exists() {
         POLICY
     } else if best.exists()
-        && RunConfig::of_policy(&Policy::load(best)?)? != Some(config.without_data_path())
+        && RunConfig::of_policy(&Policy::load(best)?)? != Some(config.without_paths())
     {
         "best.tolman of other settings"
     } else {
@@ -66,8 +66,9 @@ pub(super) fn load(
         data: config.data.clone(),
         ..saved.clone()
     }
+    .without_paths()
     .flattened()?;
-    let asked = config.flattened()?;
+    let asked = config.without_paths().flattened()?;
     let changed = asked
         .iter()
         .chain(&allowed)

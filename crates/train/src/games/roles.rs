@@ -189,9 +189,11 @@ impl Roles {
             ([], _) => refuse("every agent has a player, so nobody is left to learn"),
             (_, None) => Ok(()),
             ([team], Some(self_play)) if team.groups.len() > 1 => self_play.check(),
-            ([_], Some(_)) => refuse("self-play needs at least two groups that learn"),
+            ([_], Some(_)) => refuse(
+                "self-play needs at least two groups that learn; turn it off with self_play = false",
+            ),
             (_, Some(_)) => refuse(format!(
-                "self-play needs one policy for all sides, but {:?} would each have their own",
+                "self-play needs one policy for all sides, but {:?} would each have their own; turn it off with self_play = false",
                 Vec::from_iter(self.learners())
             )),
         }
@@ -200,6 +202,11 @@ impl Roles {
     /// The groups.
     pub fn groups(&self) -> &[Group] {
         &self.groups
+    }
+
+    /// Whether the one learner plays against itself.
+    pub fn is_self_play(&self) -> bool {
+        self.self_play.is_some()
     }
 
     /// The name of each policy that learns, which is that of its first group.

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use tolman_env::{Env, EnvResult};
+use tolman_env::{Env, EnvResult, MultiAgentEnv};
 use toml::Table;
 
 use super::Registry;
@@ -10,9 +10,15 @@ use crate::config::decode::decode;
 use crate::config::env::KWARGS;
 
 /// Makes one environment from a run file's `env_kwargs`. Errors name it by its index in the vector.
-type Maker = Arc<dyn Fn(&Table, usize) -> Result<Box<dyn Env>> + Send + Sync>;
+type Maker<E> = Arc<dyn Fn(&Table, usize) -> Result<Box<E>> + Send + Sync>;
 
-static ENVIRONMENTS: Registry<String, Maker> = Registry::new("environment");
+#[derive(Clone)]
+pub(in crate::config) enum Kind {
+    OneAgent(Maker<dyn Env>),
+    Game(Maker<dyn MultiAgentEnv>),
+}
+
+static ENVIRONMENTS: Registry<String, Kind> = Registry::new("environment");
 
 /// Adds an environment of your own to those that run files, run folders and the command line know.
 ///
@@ -39,17 +45,37 @@ pub fn register_environment<K: DeserializeOwned, E: Env + 'static>(
     name: &str,
     make: impl Fn(K) -> EnvResult<E> + Send + Sync + 'static,
 ) -> Result<()> {
-    let maker: Maker = Arc::new(move |kwargs, index| {
-        let made = make(decode(kwargs.clone().into(), KWARGS)?);
-        Ok(Box::new(made.map_err(|cause| tolman_env::Error::Failed { env: index, cause })?))
-    });
-    ENVIRONMENTS.add(name.into(), maker, tolman_tasks::names())
+    add(
+        name,
+        Kind::OneAgent(Arc::new(move |kwargs, index| Ok(Box::new(made(&make, kwargs, index)?)))),
+    )
+}
+
+/// Like [`register_environment`], for an environment of several agents.
+pub fn register_game<K: DeserializeOwned, E: MultiAgentEnv + 'static>(
+    name: &str,
+    make: impl Fn(K) -> EnvResult<E> + Send + Sync + 'static,
+) -> Result<()> {
+    add(name, Kind::Game(Arc::new(move |kwargs, index| Ok(Box::new(made(&make, kwargs, index)?)))))
+}
+
+fn add(name: &str, kind: Kind) -> Result<()> {
+    ENVIRONMENTS.add(name.into(), kind, tolman_tasks::names().chain(tolman_tasks::game_names()))
+}
+
+fn made<K: DeserializeOwned, E>(
+    make: impl Fn(K) -> EnvResult<E>,
+    kwargs: &Table,
+    index: usize,
+) -> Result<E> {
+    let made = make(decode(kwargs.clone().into(), KWARGS)?);
+    Ok(made.map_err(|cause| tolman_env::Error::Failed { env: index, cause })?)
 }
 
 pub(in crate::config) fn names() -> Vec<String> {
     ENVIRONMENTS.names()
 }
 
-pub(in crate::config) fn find(name: &str) -> Option<Maker> {
+pub(in crate::config) fn find(name: &str) -> Option<Kind> {
     ENVIRONMENTS.find(name)
 }

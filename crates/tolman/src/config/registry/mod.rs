@@ -6,7 +6,7 @@ pub(super) mod environments;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use algorithms::{Registered, register_algorithm};
-pub use environments::register_environment;
+pub use environments::{register_environment, register_game};
 
 use crate::{Error, Result};
 
