@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use tolman_policy::Policy;
 use tolman_train::games::{Casting, GLOBAL_STATE, Games, Player, Roles, policy_beside};
 use tolman_train::{DeviceKind, Trainer};
@@ -27,6 +27,7 @@ const RANDOM: &str = "random";
 pub struct AgentsConfig {
     /// Whether all groups whose spaces agree share a policy, or each has its own. If neither this nor
     /// any player is given, they share one, and two agents that are alike learn by self-play.
+    #[serde(deserialize_with = "given")]
     pub shared: Option<bool>,
     /// Let the critics read the environment's global state.
     pub global_state: bool,
@@ -36,6 +37,11 @@ pub struct AgentsConfig {
     /// For a group or an agent that does not learn, what [`player_named`] takes.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub players: BTreeMap<String, String>,
+}
+
+/// Other optional settings take `false` to mean that they are left out.
+fn given<'de, D: Deserializer<'de>>(from: D) -> Result<Option<bool>, D::Error> {
+    bool::deserialize(from).map(Some)
 }
 
 fn script_named(name: &str, games: &Games) -> Option<Player> {

@@ -262,7 +262,7 @@ impl Arena {
         if games.agents() != self.games.agents() {
             return Err(Error::Setting("the games of the evaluation have other agents".into()));
         }
-        let pool = Vec::from_iter(self.pool().iter().map(|own| Player::policy(own.clone(), false)));
+        let pool = Vec::from_iter(self.league.iter().flat_map(League::members));
         let mut policies = self.policies(first);
         let mut score = |policies: &[Policy]| {
             self.roles.evaluate_unless(games, (policies, 0), &pool, evaluation, gives_up)

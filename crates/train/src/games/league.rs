@@ -30,7 +30,8 @@ pub struct SelfPlay {
     pub pool: usize,
     /// The share of games against the policy as it is now. The others are against one from the pool.
     pub latest_share: f64,
-    /// The share of an opponent's moves that are random, so that the learner also meets poor play.
+    /// The share of the latest policy's moves as an opponent that are random, so that the learner
+    /// also meets poor play. The pool makes none, which would inflate the ratings.
     pub random_moves: f64,
     /// Each game begins with up to this many random steps, from which nothing is learned.
     pub opening: u64,
@@ -125,8 +126,12 @@ impl League {
     /// The latest policy, and then the pool's.
     pub fn opponents(&self, learner: &Agent) -> impl Iterator<Item = Player> {
         let random_moves = self.settings.random_moves;
-        let all = [learner.bare_policy()].into_iter().chain(self.pool.iter().cloned());
-        all.map(move |policy| Player { random_moves, ..Player::policy(policy, false) })
+        let latest = Player { random_moves, ..Player::policy(learner.bare_policy(), false) };
+        [latest].into_iter().chain(self.members())
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = Player> {
+        self.pool.iter().map(|policy| Player::policy(policy.clone(), false))
     }
 
     /// The fixture that follows another at its table, and the length of its opening.
