@@ -86,5 +86,8 @@ pub(crate) fn env_for(
 /// Whether a name is `module:Id`, or a stranger's game. The Python package answers for these itself.
 fn imports_a_module(name: &str) -> bool {
     let known = ["ale:", "envpool:", "pettingzoo:pettingzoo.", "pettingzoo:mpe2."];
-    name.contains(':') && !known.iter().any(|prefix| name.starts_with(prefix))
+    // It reads these as short for `pettingzoo:pettingzoo.classic.` and so on.
+    let short = ["atari", "butterfly", "classic", "sisl"].map(|own| format!("pettingzoo:{own}."));
+    let mut prefixes = known.into_iter().chain(short.iter().map(String::as_str));
+    name.contains(':') && !prefixes.any(|prefix| name.starts_with(prefix))
 }

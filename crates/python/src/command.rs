@@ -1,4 +1,4 @@
-//! The `tolman` command, with Gymnasium's environments and Ray.
+//! The `tolman` command, with Gymnasium's and PettingZoo's environments and Ray.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -8,12 +8,14 @@ use pyo3::exceptions::PyFileExistsError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use tolman::env::VecEnv;
+use tolman::train::games::Games;
 use tolman::train::remote::{Transport, WorkerSettings};
 use tolman::{EnvConfig, EnvSource, Error, Result, Sweep, WorkerSource};
 use tolman_cli::Host;
 
 use crate::envs::PythonEnvs;
 use crate::error::guarded;
+use crate::games::python_games;
 use crate::remote::PythonTransport;
 use crate::settings::toml_to_dict;
 
@@ -34,9 +36,22 @@ impl EnvSource for Gymnasium {
         });
         match made {
             Ok(envs) => Ok(Box::new(envs)),
-            Err(error) => Err(Error::Setting(format!("cannot make {:?}: {error}", env.name()))),
+            Err(error) => Err(cannot_make(env, &error)),
         }
     }
+
+    fn games(&self, env: &EnvConfig, count: usize) -> Result<Games> {
+        let made = Python::attach(|py| {
+            let arguments = (env.name(), count, toml_to_dict(py, &env.options_toml())?);
+            let adaptors = py.import("tolman._command")?.call_method1("make_games", arguments)?;
+            python_games(&adaptors.extract::<Vec<_>>()?, true)
+        });
+        made.map_err(|error| cannot_make(env, &error))
+    }
+}
+
+fn cannot_make(env: &EnvConfig, error: &PyErr) -> Error {
+    Error::Setting(format!("cannot make {:?}: {error}", env.name()))
 }
 
 /// Calls one of the command's helpers, whose exceptions are meant for people to read.

@@ -11,6 +11,7 @@ mod dataset;
 mod envs;
 mod error;
 mod files;
+mod games;
 mod log;
 mod model;
 mod numerics;
@@ -34,6 +35,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<buffer::Buffer>()?;
     module.add_class::<builtin::BuiltinEnvs>()?;
     module.add_class::<dataset::Dataset>()?;
+    module.add_class::<games::Seating>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<model::Rollout>()?;
     module.add_class::<policy::Policy>()?;
@@ -45,6 +47,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(files::file_kind, module)?)?;
     module.add_function(wrap_pyfunction!(files::read_sheet, module)?)?;
     module.add_function(wrap_pyfunction!(files::write_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(games::is_game, module)?)?;
     module.add_function(wrap_pyfunction!(model::cores, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::cut_after, module)?)?;
     module.add_function(wrap_pyfunction!(numerics::draw_noise, module)?)?;

@@ -8,6 +8,7 @@ use numpy::ndarray::Array4;
 use numpy::{PyArray1, PyArray4, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tolman::RunConfig;
 use tolman::policy::{self, MemorySpec};
 use tolman::spaces::{Rng, Stream};
 use tolman_onnx::Output;
@@ -16,6 +17,7 @@ use crate::assessment::Assessment;
 use crate::codec::Codec;
 use crate::error::{OrRaise, guarded};
 use crate::log::value_error;
+use crate::settings::to_dict;
 
 /// The observation and the action space.
 pub(crate) type Codecs = Arc<[Codec; 2]>;
@@ -186,6 +188,12 @@ impl Policy {
     #[getter]
     fn labels(&self) -> &BTreeMap<String, String> {
         &self.policy.origin().labels
+    }
+
+    /// The settings of its run, if that had several agents.
+    fn game_settings<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let config = RunConfig::of_policy(&self.policy).ok().flatten().filter(RunConfig::is_game);
+        config.map(|config| to_dict(py, &config)).transpose()
     }
 
     fn weights_hash(&self) -> String {

@@ -41,8 +41,9 @@ def build(
     if envs is not None:
         envs.check_for_hidden_normalizer()
         both = envs.inner.observation_space, envs.inner.action_space
-        normalize = envs.normalize_settings({})
-        settings |= {"frame_stack": envs.frame_stack, "normalize": normalize, **envs.settings()}
+        if envs.games is None:
+            settings |= {"frame_stack": envs.frame_stack, "normalize": envs.normalize_settings({})}
+        settings |= envs.settings()
     elif saved is not None:
         both = saved.spaces()
     elif data is not None:
@@ -83,6 +84,8 @@ def build(
         extractor.start(native, model._settings)
     if envs is not None:
         model._hold(envs)
+        if envs.games is not None:
+            model._play_in(envs)
     if data is not None:
         model._set_data(data)
     if saved is not None:

@@ -1,4 +1,4 @@
-"""The `tolman` command, which here also takes Gymnasium's environments, and can use Ray."""
+"""The `tolman` command, which here also takes Gymnasium's and PettingZoo's environments, and can use Ray."""
 
 import dataclasses
 import json
@@ -11,8 +11,11 @@ from typing import Any
 from . import _native, _ray, _sweep
 from ._named_envs import make_envs
 from .common.vec_env import VecEnv
+from .common.vec_env._named_games import make_games
 from .common.vec_env._workers import Transport
 from .common.vec_env.ray_vec_env import built_in
+
+__all__ = ["make_games"]
 
 
 def _make_share(env_id: str, kwargs: dict[str, Any], first: int, last: int) -> VecEnv:

@@ -27,6 +27,7 @@ from .common.vec_env import (
 from .common.vec_env._batches import is_image, leaves
 from .common.vec_env._core import has_mask
 from .common.vec_env._foreign import ForeignVecEnv
+from .common.vec_env._games import GameVecEnv
 from .common.vec_env._namesakes import either, layers
 from .common.vec_env._sb3_wrappers import SharedVecNormalize
 from .common.vec_env.base_vec_env import vec_wrappers
@@ -84,6 +85,8 @@ class Environments:
     ) -> None:
         """Takes off what a new model will do itself, or what a trained `policy` does."""
         self.outer = env
+        #: What they stand for, if that is games of several agents.
+        self.games = env if isinstance(env, GameVecEnv) else None
         self.frame_stack = 1 if policy is None else policy.frame_stack
         self.normalize: VecNormalize | None = None
         if (
@@ -119,12 +122,17 @@ class Environments:
         """`env` with action masks in its observations, if the model needs them."""
         if not self._use_masks or has_mask(env.observation_space):
             return env
+        if self.games is not None:
+            raise ValueError(
+                "the model needs action masks, but the game has no 'action_mask' in its "
+                "observations, nor in its infos after `reset`"
+            )
         return env._with_masks() if isinstance(env, RayVecEnv) else VecActionMasks(env)
 
     @property
     def native(self) -> Any:
         """What Rust steps."""
-        return native(self.inner)
+        return native(self.inner) if self.games is None else self.games.seating
 
     def check_for_hidden_normalizer(self, policy: _native.Policy | None = None) -> None:
         hidden = list(vec_wrappers(self.inner, VecNormalize))
@@ -149,10 +157,14 @@ class Environments:
         self._moves = self._count_moves()
 
     def _count_moves(self) -> list[Any]:
+        if self.games is not None:
+            return self.games.whereabouts()
         return [self._innermost._moves, *[getattr(one, name) for one, name in self._counters]]
 
     def settings(self) -> Settings:
         """The name under which the `tolman` command can make them, or an empty one."""
+        if self.games is not None:
+            return self.games.settings
         inner = self.inner.example if isinstance(self.inner, RayVecEnv) else self.inner
         if type(inner) is BuiltinVecEnv:
             return {"env": inner.name, "env_kwargs": inner.kwargs}

@@ -25,6 +25,8 @@ from .common.noise import noise_of
 from .common.policies import Policy
 from .common.utils import ConstantSchedule, set_random_seed
 from .common.vec_env import RayVecEnv
+from .common.vec_env._games import TABLES as GAME_TABLES
+from .common.vec_env._games import Players
 from .dataset import Dataset
 
 
@@ -43,6 +45,7 @@ class Model:
     _settings: Settings
     _envs: Environments | None = None
     _data: Dataset | None = None
+    _players = Players()
     # Copies of a model whose seed was drawn must not run alike.
     _seed: Seed
     # Whether it was loaded with a state of its environments that it has not tried yet.
@@ -66,7 +69,9 @@ class Model:
 
     def _new_policy(self) -> None:
         seed, statistics = self.seed if self._seed.is_given else None, self._statistics
-        self._policy = Policy(statistics.policy, seed, statistics.is_normalized, statistics.trainer)
+        # Games have no VecNormalize, so their observations are always raw.
+        tells = None if "agents" in self._settings else statistics.is_normalized
+        self._policy = Policy(statistics.policy, seed, tells, statistics.trainer)
 
     @classmethod
     def _expect_algo(cls, path: Path, algo: str) -> None:
@@ -188,15 +193,35 @@ class Model:
     def _move_to(self, envs: Environments, keeps_state: bool = False) -> None:
         is_a_copy = self._envs is None or self._may_resume
         self._may_resume = self._trainer.set_envs(envs.native, keeps_state)
-        if is_a_copy and not (self._seed.is_given or self._may_resume):
+        if is_a_copy and not (self._seed.is_given or self._may_resume or envs.games):
             self._reseed(draw())
         self._hold(envs)
+        if envs.games is not None:
+            reason = self._play_in(envs)
+            if not keeps_state:
+                self._trainer.restart_episodes()
+            elif reason:
+                warnings.warn(f"The games start anew. {reason}", stacklevel=5)
+            is_new = not self.num_timesteps or self._trainer.will_restart_episodes()
+            if is_a_copy and is_new and not self._seed.is_given:
+                self._reseed(draw())
+
+    def _play_in(self, envs: Environments) -> str | None:
+        """Returns the reason if games that were saved cannot go on."""
+        assert envs.games is not None
+        self._players = envs.games.players
+        reason = self._trainer.play_in(envs.games.seating, self._settings)
+        # The other learners come with the settings that they were saved with.
+        self._trainer.configure(self._settings, self._schedules)
+        envs.note_moves()
+        return reason
 
     def _hold(self, envs: Environments) -> None:
         self._envs = envs
         self._statistics.move_to(None)
         normalize = envs.normalize_settings(self._settings["normalize"])
-        self._configure(normalize=normalize, **envs.settings())
+        own = {key: value for key, value in self._settings.items() if key not in GAME_TABLES}
+        self._apply(own | {"normalize": normalize} | envs.settings())
         self._statistics.move_to(envs.normalize)
         if isinstance(envs.inner, RayVecEnv):
             self._configure(workers=envs.inner.settings)

@@ -1,5 +1,6 @@
 """Observations in the forms that Stable-Baselines3 has them in."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,10 @@ from gymnasium import spaces
 
 from . import _native
 from .common.vec_env._batches import Space, is_image, map_leaves
-from .common.vec_env.vec_action_masks import OBSERVATION, bare_space
+from .common.vec_env.vec_action_masks import OBSERVATION, bare_space, batch_axes, put_mask
+
+#: The key of a game's global state, beside an agent's own observation.
+GLOBAL_STATE = "global_state"
 
 
 def is_channels_last(leaf: Space) -> bool:
@@ -31,6 +35,23 @@ def fit_images(space: Space, observation: Any, frame_stack: int) -> Any:
         return moved if moved.shape[-3:] in shapes and np.shape(part)[-3:] not in shapes else part
 
     return map_leaves(fit, space, observation)
+
+
+def with_blank_state(space: Any, observation: Any, masks: Any) -> Any:
+    """An agent's own observation or a batch in the form of `space`, which has a global state."""
+    if isinstance(observation, Mapping) and GLOBAL_STATE in observation:
+        return observation
+    own = spaces.Dict({key: part for key, part in space.items() if key != GLOBAL_STATE})
+    is_dict = isinstance(observation, Mapping) and OBSERVATION in observation
+    if own.keys() == {OBSERVATION} and not is_dict:
+        observation = {OBSERVATION: observation}
+    observation = put_mask(own, observation, masks)
+    rows = batch_axes(own, observation)
+
+    def blank(_: str, leaf: Any) -> Any:
+        return np.zeros((*rows, *leaf.shape), leaf.dtype) + getattr(leaf, "start", 0)
+
+    return {**observation, GLOBAL_STATE: map_leaves(blank, space[GLOBAL_STATE])}
 
 
 def unencoded(space: Space, prepared: Any) -> Any:

@@ -71,7 +71,7 @@ class RolloutBuffer:
         return buffer
 
     def _follow(self, settings: Settings) -> None:
-        self._params = settings["params"] | {"n_envs": settings["n_envs"]}
+        self._params = settings["params"] | {"n_envs": self._trainer.n_envs}
 
     @property
     def buffer_size(self) -> int:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import _building, _files, _native, _plain_data
+from . import _building, _casting, _files, _native, _plain_data
 from ._arguments import OWN_ATTRIBUTES
 from ._attributes import INSTEAD
 from ._environments import Environments
@@ -18,11 +18,12 @@ from ._model import Model
 from ._networks import CLASS, KWARGS, as_dict
 from ._seeds import Seed
 from ._settings import Settings
-from .common.vec_env import as_vec_env
+from .common.vec_env._games import TABLES, Players
 
 M = TypeVar("M", bound=Model)
 
 _LABEL = "tolman.python"
+_RUNS_POLICY = "policy.tolman"
 #: What `exclude` can name besides the script's attributes: these are left out, or can be.
 _OPTIONAL = {*OWN_ATTRIBUTES, "env", "logger", "device", "threads", "replay_buffer"}
 _OPTIONAL |= {"rollout_buffer", "_logger", "_custom_logger", "_vec_normalize_env"}
@@ -112,6 +113,8 @@ def load(
         own = (*OWN_ATTRIBUTES, CLASS, KWARGS, "lr_schedule", "seed")
         return name in own or cls._is_argument(name)
 
+    casting = {name: kwargs[name] for name in TABLES if name in kwargs}
+    kwargs = {name: value for name, value in kwargs.items() if name not in casting}
     for name in itertools.filterfalse(is_known, custom_objects):
         # SB3 takes such entries to get round old pickles, of which there are none here.
         warnings.warn(f"custom_objects[{name!r}] replaces nothing in the file", stacklevel=3)
@@ -137,6 +140,8 @@ def load(
     model = cls.__new__(cls)
     own: dict[str, Any] = {}
     with _files.loading(path, _files.MODEL) as found:
+        if casting and (env is None or _native.is_sb3_zip(found)):
+            raise ValueError(f"{' and '.join(casting)} need an `env`, and a model of Tolman's own")
         if _native.is_sb3_zip(found):
             _building.from_sb3(model, found, env, device, changes)
             expect_whole(model._trainer.policy())
@@ -144,7 +149,10 @@ def load(
             settings, policy = _native.checkpoint_settings(found)
             cls._expect_algo(found, settings["algo"])
             expect_whole(policy)
-            envs = None if env is None else Environments(as_vec_env(env), policy)
+            model._players, envs = Players(beside=found.with_name(_RUNS_POLICY)), None
+            if env is not None:
+                held = _casting.vec_env_for(env, settings, model._players, casting)
+                envs = Environments(held, policy)
             own = json.loads(policy.labels.get(_LABEL, "{}"))
             model._seed = Seed(int(settings["seed"]) if own.get("is_seeded", True) else None)
             _restore(model, found, settings, policy, envs, device, force_reset)
@@ -172,7 +180,7 @@ def _restore(
     force_reset: bool | None,
 ) -> None:
     if envs is None:
-        native = _native.Model.load(path, settings["n_envs"], None, policy.spaces(), device)
+        native = _native.Model.load(path, None, None, policy.spaces(), device)
         model._adopt(native, settings, Schedules())
         return
     envs.check_for_hidden_normalizer(policy)
@@ -187,7 +195,10 @@ def _restore(
         return
     is_pythons = not isinstance(envs.native, _native.BuiltinEnvs)
     model._move_to(envs, keeps_state=is_pythons and not force_reset)
-    if force_reset is False:
+    if force_reset is False and envs.games is not None:
+        if native.will_restart_episodes():
+            raise ValueError("force_reset=False, but the games cannot go on where they were")
+    elif force_reset is False:
         reason = native.restore_episodes() if model._may_resume else "No state of theirs was saved."
         if reason:
             raise ValueError(

@@ -23,6 +23,7 @@ use statistics::Loan;
 use tolman::buffers::ReplayBuffer;
 use tolman::env::VecEnv;
 use tolman::log::{Metrics, Writer};
+use tolman::spaces::{Rng, Stream};
 use tolman::train::{CheckpointHead, Trainer};
 use tolman::{Pretrained, sb3};
 
@@ -32,6 +33,7 @@ use crate::codec::Codec;
 use crate::dataset::Dataset;
 use crate::envs::{infos_of, no_envs, vector};
 use crate::error::{OrRaise, guarded};
+use crate::games::Seating;
 use crate::policy::{Codecs, Policy, codecs_for};
 use crate::remote::PythonTransport;
 use crate::sb3::{Arrays, GivenArrays, Sb3Model, to_arrays, to_tensors};
@@ -60,6 +62,9 @@ pub(crate) struct Model {
     /// Where it learns.
     #[pyo3(get)]
     device: &'static str,
+    /// How many rows a step has. A game has one for each of the first learner's agents.
+    #[pyo3(get)]
+    n_envs: usize,
     /// Those of the latest step, if the environments are Python's.
     infos: Py<PyList>,
     episodes: Episodes,
@@ -86,6 +91,7 @@ impl Model {
         Ok(Self {
             codecs: codecs_for(&trainer.policy(), &spaces.extract()?)?,
             device: trainer.agent().device().name(),
+            n_envs: trainer.agent().n_envs(),
             trainer: Guarded::new(trainer, raised),
             rows,
             infos,
@@ -95,7 +101,8 @@ impl Model {
     }
 
     fn note_kind_of(&self, envs: &Bound<'_, PyAny>) {
-        self.episodes.are_pythons.store(!envs.is_instance_of::<BuiltinEnvs>(), Ordering::Relaxed);
+        let lacks_infos = envs.is_instance_of::<BuiltinEnvs>() || envs.is_instance_of::<Seating>();
+        self.episodes.are_pythons.store(!lacks_infos, Ordering::Relaxed);
     }
 
     pub fn with<T>(
@@ -134,11 +141,12 @@ impl Model {
         Self::around(trainer, spaces, infos, raised).inspect(|model| model.note_kind_of(envs))
     }
 
-    /// Loads for `n_envs` environments. Built-in `envs` return to their saved state.
+    /// Loads for `n_envs` environments, or as many as were saved. Built-in `envs` return to their
+    /// saved state.
     #[staticmethod]
     fn load(
         path: PathBuf,
-        n_envs: usize,
+        n_envs: Option<usize>,
         envs: Option<&BuiltinEnvs>,
         spaces: &Bound<'_, PyAny>,
         device: &str,
@@ -147,7 +155,8 @@ impl Model {
         let load = || match envs {
             Some(built_in) => tolman::load_trainer(&path, built_in.envs.clone(), device),
             None => {
-                let policy = CheckpointHead::read(&path)?.policy().clone();
+                let head = CheckpointHead::read(&path)?;
+                let (policy, n_envs) = (head.policy(), n_envs.unwrap_or(head.n_envs()));
                 let envs = no_envs([policy.observation_layout(), policy.action_layout()], n_envs);
                 tolman::load_trainer(&path, envs, device)
             }
@@ -197,6 +206,31 @@ impl Model {
         self.with(settings.py(), |trainer| trainer.collect_on(transport, workers).or_raise())
     }
 
+    /// Moves to games, whose placeholder it has. Returns the reason if saved ones cannot go on.
+    fn play_in(&self, seating: &Seating, settings: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+        let py = settings.py();
+        let (config, games) = (resolve(settings)?, seating.games(py)?);
+        self.with(py, |trainer| {
+            config.seat(trainer, games, seating.roles.clone()).or_raise()?;
+            Ok(trainer.restart_reason().map(String::from))
+        })
+    }
+
+    /// The policies of the learners after the first.
+    fn other_policies(&self, py: Python<'_>) -> PyResult<Vec<Policy>> {
+        self.with(py, |trainer| {
+            trainer.agents_mut().skip(1).map(|agent| Policy::new(py, agent.policy())).collect()
+        })
+    }
+
+    /// The earlier policies that self-play meets, oldest first.
+    fn pool(&self, py: Python<'_>) -> PyResult<Vec<Policy>> {
+        let mut pool = self
+            .with(py, |trainer| Ok(trainer.arena().map_or(Vec::new(), |own| own.pool().into())))?;
+        pool.sort_by_key(|policy| policy.origin().steps);
+        Ok(pool.into_iter().map(|policy| Policy { policy, codecs: self.codecs.clone() }).collect())
+    }
+
     /// Takes new settings, and returns them with every default filled in.
     fn configure<'py>(
         &self,
@@ -207,9 +241,12 @@ impl Model {
         let mut config = resolve(settings)?;
         schedules::attach(&mut config, schedules, &self.trainer.raised)?;
         self.trainer.change(py, |trainer| {
-            let agent = trainer.agent_mut();
-            (config.seed, config.n_envs) = (Some(agent.seed()), agent.n_envs());
-            config.apply_to(agent).or_raise()
+            config.seed = Some(trainer.agent().seed());
+            // In games it counts those, which have several rows.
+            if !config.is_game() {
+                config.n_envs = self.n_envs;
+            }
+            trainer.agents_mut().try_for_each(|agent| config.apply_to(agent)).or_raise()
         })?;
         to_dict(py, &config)
     }
@@ -230,6 +267,9 @@ impl Model {
     fn reseed(&self, py: Python<'_>, seed: u64) -> PyResult<()> {
         self.with(py, |trainer| {
             trainer.agent_mut().reseed(seed);
+            for (index, other) in (0..).zip(trainer.agents_mut()).skip(1) {
+                other.reseed(Rng::stream(seed, Stream::Learners, index).next_u64());
+            }
             Ok(())
         })
     }
@@ -237,7 +277,9 @@ impl Model {
     /// Without a number, it may use every core.
     fn set_threads(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<()> {
         let threads = threads.unwrap_or_else(cores);
-        self.with(py, |trainer| trainer.agent_mut().set_threads(threads).or_raise())
+        self.with(py, |trainer| {
+            trainer.agents_mut().try_for_each(|agent| agent.set_threads(threads)).or_raise()
+        })
     }
 
     fn restart_episodes(&self, py: Python<'_>) -> PyResult<()> {
@@ -252,7 +294,7 @@ impl Model {
         self.trainer.change(py, |trainer| {
             trainer.agent_mut().set_total_steps(total_steps).or_raise()?;
             if set_clock_back {
-                trainer.agent_mut().set_clock_back();
+                trainer.agents_mut().for_each(|agent| agent.set_clock_back());
                 trainer.restart_episodes();
             }
             Ok(())

@@ -13,7 +13,7 @@ from gymnasium import Space
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from .. import _arguments, _building, _files, _learning, _native, _networks, _saving
+from .. import _arguments, _building, _casting, _files, _learning, _native, _networks, _saving
 from .._arguments import DEFAULT, OWN_ATTRIBUTES
 from .._environments import Environments
 from .._model import Model
@@ -26,7 +26,8 @@ from .logger import Logger, logger_for_run
 from .policies import LEFT_OUT, CnnPolicy, MlpPolicy, MultiInputPolicy, Policy, device_name
 from .type_aliases import GymEnv, MaybeCallback
 from .utils import get_schedule_fn, get_system_info
-from .vec_env import VecEnv, VecNormalize, as_vec_env, unwrap_vec_normalize
+from .vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
+from .vec_env._games import TABLES, GameVecEnv
 
 # The methods of SB3's that subclasses replace to change how it learns.
 _NEVER_CALLED = {
@@ -39,6 +40,8 @@ _NEVER_CALLED = {
     "_store_transition",
 }
 _NORMALIZER = "normalizer"
+# The arguments that only a game of several agents takes.
+_FOR_GAMES = (*TABLES, "normalize", "frame_stack")
 
 
 class BaseAlgorithm(Model):
@@ -50,6 +53,11 @@ class BaseAlgorithm(Model):
 
     `init` is a model, a policy or a file to take the networks and their weights from. If an offline
     algorithm learned those, they are fine-tuned safely.
+
+    `env` may be a game of several agents: a PettingZoo environment, a game's name, or a list of
+    either. Agents whose spaces agree then share one policy, unless `agents` or `self_play` say
+    otherwise. Those two, `normalize` and `frame_stack` are as in a run file, and a player in `agents`
+    may also be a model, a policy or a function from an observation to an action.
     """
 
     _policies: ClassVar[tuple[type[Policy], ...]] = (CnnPolicy, MlpPolicy, MultiInputPolicy)
@@ -62,8 +70,9 @@ class BaseAlgorithm(Model):
 
     def _create(self, arguments: dict[str, Any]) -> None:
         """Sets a new model up from its constructor's `locals()`."""
+        for_games = () if self._is_offline else _FOR_GAMES
         for name in arguments["settings"]:
-            if not (self._is_argument(name) or name in ("init", "demonstrations")):
+            if not (self._is_argument(name) or name in ("init", "demonstrations", *for_games)):
                 raise self._unknown_argument(type(self).__name__, name)
         rest = {
             name: value
@@ -82,11 +91,18 @@ class BaseAlgorithm(Model):
         env, given = arguments.pop("env"), arguments.pop("demonstrations", None)
         if env is None:
             raise ValueError(f"{type(self).__name__} needs an environment, for its spaces")
-        envs = Environments(as_vec_env(env), use_masks=arguments.pop("use_masks", False))
-        algo, observations = self._names[0], envs.inner.observation_space
+        algo = self._names[0]
+        for_games = {name: arguments.pop(name, None) for name in _FOR_GAMES}
+        for_games = {name: value for name, value in for_games.items() if value is not None}
+        held = _casting.vec_env_for(env, {"algo": algo}, self._players, for_games)
+        envs = Environments(held, use_masks=arguments.pop("use_masks", False))
+        observations = envs.inner.observation_space
         table = _networks.defaults(policy, arguments["policy_kwargs"], algo, observations)
+        settings = {"algo": algo, "policy": table}
+        if envs.games is not None:
+            settings = _casting.for_new_model(settings, envs.games, for_games)
         data = None if given is None else as_dataset(given)
-        _building.build(self, {"algo": algo, "policy": table}, arguments, envs, device, data=data)
+        _building.build(self, settings, arguments, envs, device, data=data)
 
     def __init_subclass__(cls) -> None:
         if "_names" in vars(cls):
@@ -225,9 +241,11 @@ class BaseAlgorithm(Model):
             if env is self.get_env():
                 return
             raise ValueError("force_reset=False is not supported for other environments")
-        envs = Environments(as_vec_env(env), self._trainer.policy())
+        held = _casting.vec_env_for(env, self._settings, self._players)
+        envs = Environments(held, self._trainer.policy())
         envs.check_for_hidden_normalizer(self._trainer.policy())
         self._move_to(envs)
+        self.threads = self.threads  # for any other learners, which are made anew
 
     def _unwrap(self, env: VecEnv) -> VecEnv:
         return self.policy._unwrap(env)
@@ -264,7 +282,8 @@ class BaseAlgorithm(Model):
         `custom_objects` and `kwargs` replace the constructor's arguments, but for the networks'
         shape. There may be another number of environments than was saved. The same ones go on in
         mid-episode if they can, unless `force_reset` is True; with False, they must. A model that had
-        `demonstrations` needs them again to learn on.
+        `demonstrations` needs them again to learn on, and so does one whose `agents` had players
+        that were objects.
 
         No code in a zip is run, so the class of its own feature extractor must be given again, as
         `policy_kwargs={"features_extractor_class": ...}`.
@@ -380,6 +399,30 @@ class BaseAlgorithm(Model):
             )
 
     @property
+    def policies(self) -> dict[str, Policy]:
+        """In games, each learner's policy by its name. The first is `policy`, the rest are copies."""
+        names = self._games("policies").seating.learners()
+        others = map(self._copy_of, self._trainer.other_policies())
+        return dict(zip(names, [self.policy, *others], strict=True))
+
+    @property
+    def pool(self) -> list[Policy]:
+        """The earlier policies that it meets in self-play, oldest first."""
+        self._games("pool")
+        return list(map(self._copy_of, self._trainer.pool()))
+
+    def _copy_of(self, policy: _native.Policy) -> Policy:
+        return Policy(lambda: policy, self.seed if self._seed.is_given else None)
+
+    def _games(self, wanted: str) -> GameVecEnv:
+        if self._envs is None or self._envs.games is None:
+            raise ValueError(
+                f"a model has its {wanted} only with a game of several agents: give one to `load` "
+                "or to `set_env`. The first learner's `policy` needs none"
+            )
+        return self._envs.games
+
+    @property
     def env(self) -> VecEnv | None:
         """The same as `get_env`."""
         return self.get_env()
@@ -433,8 +476,8 @@ class BaseAlgorithm(Model):
 
     @property
     def n_envs(self) -> int:
-        """How many environments step together."""
-        return int(self._settings["n_envs"])
+        """How many environments step together. In games, each agent of the first learner is one."""
+        return self._trainer.n_envs
 
     @property
     def lr_schedule(self) -> Callable[[float], float]:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native
+from .. import _game_scores, _native
 from .evaluation import evaluate_policy
 from .logger import Logger
 from .vec_env import VecEnv, as_vec_env, sync_envs_normalization, unwrap_vec_normalize
+from .vec_env._are_games import are_games
+from .vec_env._games import as_games
 
 Variables = dict[str, Any]
 Folder = str | os.PathLike[str]
@@ -315,7 +317,9 @@ class EvalCallback(EventCallback):
     ) -> None:
         super().__init__(callback_after_eval, verbose)
         self.callback_on_new_best = self._adopt(callback_on_new_best)
-        self.eval_env = as_vec_env(eval_env, monitor=False)
+        self.eval_env: Any = (
+            as_games(eval_env) if are_games(eval_env) else as_vec_env(eval_env, monitor=False)
+        )
         self.n_eval_episodes, self.eval_freq = n_eval_episodes, eval_freq
         self.log_path = None if log_path is None else os.path.join(log_path, "evaluations")
         self.best_model_save_path = best_model_save_path
@@ -351,6 +355,8 @@ class EvalCallback(EventCallback):
 
     def _evaluate(self) -> tuple[list[float], list[int], list[bool]]:
         """Each episode's return, length and success; no successes if no episode reports any."""
+        if are_games(self.eval_env):
+            return self._evaluate_in_games()
         # A model that does its own normalising needs no VecNormalize to be evaluated.
         envs = self.model._envs
         if envs and (unwrap_vec_normalize(self.eval_env) or unwrap_vec_normalize(envs.inner)):
@@ -374,6 +380,20 @@ class EvalCallback(EventCallback):
         )
         is_reported = self.evaluations_successes or any(one is not None for one in outcomes)
         return returns, lengths, [bool(one) for one in outcomes] if is_reported else []
+
+    def _evaluate_in_games(self) -> tuple[list[float], list[int], list[bool]]:
+        if self.render:
+            raise ValueError("a game of several agents is evaluated without render")
+        returns, lengths, win_rate = _game_scores.play(
+            self.model,
+            self.eval_env,
+            self.n_eval_episodes,
+            self.deterministic,
+            self.max_episode_steps,
+        )
+        if win_rate is not None:
+            self.logger.record("eval/success_rate", win_rate)
+        return returns, lengths, []
 
     def _report(self, returns: list[float], lengths: list[int], successes: list[bool]) -> None:
         self.last_mean_reward = float(np.mean(returns))

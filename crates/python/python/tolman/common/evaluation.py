@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native
+from .. import _game_scores, _native
 from .._environments import has_time_limit
 from .vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize, as_vec_env
+from .vec_env._are_games import are_games
 from .vec_env._batches import map_leaves
 from .vec_env._core import fillers
 from .vec_env._marks import Mark, mark
@@ -43,9 +44,19 @@ def evaluate_policy(
     `callback(locals, globals)` is called for each environment's step. A mean that is not above
     `reward_threshold` is an `AssertionError`. With `return_episode_rewards`, the result is the list
     of returns and the list of lengths.
+
+    In a game of several agents, a return is the mean of the first learner's agents, among the
+    model's other learners and players. After self-play it takes each side against random play.
     """
     if n_eval_episodes < 1:
         raise ValueError(f"n_eval_episodes must be at least 1, but is {n_eval_episodes}")
+    if are_games(env):
+        if render or callback is not None:
+            raise ValueError("a game of several agents is evaluated without render or callback")
+        returns, lengths, _ = _game_scores.play(
+            model, env, n_eval_episodes, deterministic, max_episode_steps
+        )
+        return _result(returns, lengths, reward_threshold, return_episode_rewards)
     env = as_vec_env(env, monitor=False)
     if is_ours := hasattr(model, "_unwrap"):
         env = model._unwrap(env)
@@ -114,10 +125,16 @@ def evaluate_policy(
             "there (see max_episode_steps)",
             stacklevel=2,
         )
-    mean, std = np.mean(episode_rewards), np.std(episode_rewards)
-    if reward_threshold is not None and not mean > reward_threshold:
-        raise AssertionError(f"the mean return {mean:.2f} is not above {reward_threshold:.2f}")
-    return (episode_rewards, episode_lengths) if return_episode_rewards else (mean, std)
+    return _result(episode_rewards, episode_lengths, reward_threshold, return_episode_rewards)
+
+
+def _result(
+    returns: list[float], lengths: list[int], threshold: float | None, lists_them: bool
+) -> tuple[Any, Any]:
+    mean, std = np.mean(returns), np.std(returns)
+    if threshold is not None and not mean > threshold:
+        raise AssertionError(f"the mean return {mean:.2f} is not above {threshold:.2f}")
+    return (returns, lengths) if lists_them else (mean, std)
 
 
 def _step_limit(model: Any, env: VecEnv) -> float:

@@ -9,7 +9,7 @@ from gymnasium import Space, spaces
 
 from .. import _files, _native
 from .._environments import Environments
-from .._observations import fit_images
+from .._observations import GLOBAL_STATE, fit_images, with_blank_state
 from .._seeds import Seed
 from .._statistics import has_set_statistics
 from .._torch_idioms import TorchIdioms
@@ -54,6 +54,7 @@ class Policy(TorchIdioms):
         self._spaces = latest().spaces()
         self._normalized_paths = normalized_leaves(self._spaces[0]).keys()
         self._has_images = any(map(is_image, leaves(self._spaces[0]).values()))
+        self._ignores_state = _ignores_state(latest())
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
@@ -144,11 +145,14 @@ class Policy(TorchIdioms):
         policy that stacks frames and is given single ones also keeps the others there, and so needs
         the argument. With neither, the state is None.
 
-        A policy that was trained with action masks takes only what `action_masks` allows.
+        A policy that was trained with action masks takes only what `action_masks` allows. One from
+        a game needs no global state, which only its critic read.
         """
         if self._seed.renew():
             self._predictor = _native.Predictor(self._seed.value)
         policy = self._latest()
+        if self._ignores_state:
+            observation = with_blank_state(self.observation_space, observation, action_masks)
         frames, normalized = self._frames(policy, observation, normalized, action_masks)
         keeps_frames, memory, starts = len(frames) < policy.frame_stack, None, []
         if state is LEFT_OUT:
@@ -266,6 +270,14 @@ class Policy(TorchIdioms):
 def _frozen(data: bytes, its_spaces: Any, seed: int | None, is_a_models: bool) -> Policy:
     native = _native.Policy.from_bytes(data, its_spaces)
     return Policy(lambda: native, seed, (lambda _: None) if is_a_models else None)
+
+
+def _ignores_state(policy: _native.Policy) -> bool:
+    """Whether its observations have a game's global state, and not just a field of that name."""
+    space = policy.spaces()[0]
+    has_field = isinstance(space, spaces.Dict) and GLOBAL_STATE in space.spaces
+    settings = policy.game_settings() if has_field else None
+    return bool(settings and settings.get("agents", {}).get("global_state"))
 
 
 def _expect_no_info(space: Space[Any], observation: Any) -> None:

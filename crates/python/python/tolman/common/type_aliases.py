@@ -9,7 +9,17 @@ from .. import _settings
 from .vec_env import VecEnv
 
 Schedule: TypeAlias = _settings.Schedule
-GymEnv: TypeAlias = gymnasium.Env[Any, Any] | gymnasium.vector.VectorEnv[Any, Any, Any] | VecEnv
+
+
+class _Game(Protocol):
+    """A PettingZoo environment, of either API."""
+
+    possible_agents: list[Any]
+
+
+GymEnv: TypeAlias = (
+    gymnasium.Env[Any, Any] | gymnasium.vector.VectorEnv[Any, Any, Any] | VecEnv | _Game | list[Any]
+)
 #: A callback, a `function(locals, globals)`, a list of those or None.
 MaybeCallback: TypeAlias = Any
 GymObs: TypeAlias = Any

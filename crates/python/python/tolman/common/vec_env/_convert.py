@@ -8,6 +8,7 @@ import gymnasium
 
 from ..._atari import register_games
 from ..monitor import Monitor
+from ._are_games import ONLY_FOR_MODELS, are_games
 from ._core import VecEnv, is_wrapped
 from ._foreign import adopt
 from .builtin import BuiltinVecEnv
@@ -27,6 +28,8 @@ def as_vec_env(env: Any, monitor: bool = True) -> VecEnv:
     """
     if isinstance(env, VecEnv):
         return env
+    if are_games(env):
+        raise TypeError(ONLY_FOR_MODELS)
     if isinstance(env, str):
         if env.startswith(BUILTIN):
             return BuiltinVecEnv(env.removeprefix(BUILTIN))

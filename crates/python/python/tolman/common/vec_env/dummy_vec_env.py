@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 
 from .._old_gym import reset_outcome, step_refusal
+from ._are_games import ONLY_FOR_MODELS, are_games
 from ._batches import Space, conform, empty_batch, set_row, snapshot, split_actions
 from ._core import (
     MASK,
@@ -125,6 +126,8 @@ def not_an_env(thing: Any, expected: str) -> TypeError:
     message = f"expected {expected}, but got {kind.__module__}.{kind.__qualname__}"
     if any(base.__module__.split(".")[0] == "gym" for base in kind.__mro__):
         message += ", which comes from the old gym package: port it to Gymnasium or use Shimmy"
+    elif are_games(thing):
+        message += f": {ONLY_FOR_MODELS}"
     return TypeError(message)
 
 

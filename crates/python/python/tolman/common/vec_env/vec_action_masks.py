@@ -93,6 +93,18 @@ def bare_space(space: Space) -> Space | None:
     return None
 
 
+def batch_axes(space: Space, obs: Mapping[str, Any]) -> list[int]:
+    """The axes that an observation of a Dict has beyond its space's, going by all but its mask."""
+
+    def note(path: str, leaf: Space, part: Any) -> None:
+        if path != MASK:
+            rows[:] = np.shape(part)[: np.ndim(part) - len(leaf.shape or ())]
+
+    rows: list[int] = []
+    map_leaves(note, space, {**obs, MASK: None})
+    return rows
+
+
 def put_mask(space: Space, obs: Any, masks: Any) -> Any:
     """An observation or a batch in the form of `space`, with `masks` in place of its own.
 
@@ -108,14 +120,7 @@ def put_mask(space: Space, obs: Any, masks: Any) -> Any:
         obs = {OBSERVATION: obs}
     elif masks is None or not isinstance(obs, Mapping):
         return obs
-
-    def batch_axes(path: str, leaf: Space, part: Any) -> None:
-        if path != MASK:
-            rows[:] = np.shape(part)[: np.ndim(part) - len(leaf.shape or ())]
-
-    rows: list[int] = []
-    map_leaves(batch_axes, space, {**obs, MASK: None})
-    shape = (*rows, *(leaves(space)[MASK].shape or ()))
+    shape = (*batch_axes(space, obs), *(leaves(space)[MASK].shape or ()))
     entries = np.ones(shape) if masks is None else np.asarray(masks)
     if entries.size != math.prod(shape):
         raise ValueError(
