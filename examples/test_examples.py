@@ -52,6 +52,11 @@ def test_own_loop(output):
     assert caught > 50  # ignoring the ball catches at most one in five
 
 
+def test_swarm(output):
+    first, last = numbers("lived for # frames", output(20_000))
+    assert first < 60 and last > 180  # one that never eats starves at 30, and none outlives 200
+
+
 def test_gsde(output):
     plain, smooth = numbers("torque by #", output(4_096))
     # Two draws of a standard normal lie 1.13 apart on average, and clipping takes a little off.

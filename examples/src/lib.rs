@@ -11,3 +11,8 @@ pub fn steps(default: u64) -> tolman::Result<u64> {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+/// The same for the page on several agents.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/games.md")]
+struct Games;

@@ -148,3 +148,41 @@ fn memory_follows_each_episode_across_rollouts() {
     rollout.cut_episodes(&obs(&[4.0]), &[0]).unwrap();
     assert_eq!(round(&mut rollout, [None, None]).0, [0.0, 1.0]);
 }
+
+/// The critic adds up what it has seen in the episode, so a step that it takes in twice would show.
+#[test]
+fn pauses_change_no_estimate_and_keep_the_action_that_waits() {
+    let remembering = |obs: &Batch, memory: &mut [f32], values: &mut Vec<f32>| {
+        memory.iter_mut().zip(obs.planes().floats).for_each(|(sum, seen)| *sum += seen);
+        values.extend_from_slice(memory);
+    };
+    let steps = [(1.0, None), (2.0, Some(Ending::Truncated)), (3.0, None), (4.0, None)];
+    let estimates = |pauses: [usize; 4]| {
+        let length = 4 + pauses.iter().sum::<usize>();
+        let mut rollout = Rollout::new(&layout(), 1, length, 1).unwrap().with_memory(1).unwrap();
+        for ((seen, ending), pauses) in steps.into_iter().zip(pauses) {
+            for attempt in 0..=pauses {
+                let drawn = seen + attempt as f32 / 8.0;
+                rollout.begin_step(&obs(&[seen]), &[drawn], [-drawn]).unwrap();
+                let outcome = if attempt < pauses { Outcome::Paused } else { step(ending) };
+                rollout.end_step(&obs(&[5.0]), [outcome]).unwrap();
+            }
+        }
+        rollout.estimate(&obs(&[6.0]), 0.5, 1.0, remembering).unwrap();
+        let of = |row: usize| {
+            let drawn = [rollout.samples()[row], rollout.log_probs()[row]];
+            (drawn, rollout.values()[row], rollout.returns()[row], rollout.starts_episode(row))
+        };
+        Vec::from_iter(rollout.real_rows().map(of))
+    };
+    // The episodes are cut where the critic's sums are 1 + 2 + 5 and 3 + 4 + 6.
+    let expected = [
+        ([1.0, -1.0], 1.0, 3.5, true),
+        ([2.0, -2.0], 3.0, 5.0, false),
+        ([3.0, -3.0], 3.0, 4.75, true),
+        ([4.0, -4.0], 7.0, 7.5, false),
+    ];
+    for pauses in [[0, 0, 0, 0], [1, 0, 0, 0], [0, 2, 0, 0], [0, 0, 3, 0], [2, 1, 2, 1]] {
+        assert_eq!(estimates(pauses), expected, "{pauses:?}");
+    }
+}

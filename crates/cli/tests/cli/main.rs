@@ -3,6 +3,7 @@
 mod bad_input;
 mod commands;
 mod data;
+mod games;
 #[cfg(unix)]
 mod kills;
 mod registered;

@@ -9,6 +9,10 @@ fn every_preset_builds_and_survives_its_run_file() {
             config
         );
         assert_eq!(config.warnings().unwrap(), [""; 0]);
+        if config.is_game() {
+            config.trainer().unwrap().step().unwrap();
+            continue;
+        }
         // Gymnasium's tasks are stood in for by one with the same kind of action.
         let stand_in = match &*env {
             "LunarLander-v3" => "CartPole-v1",
