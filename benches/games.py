@@ -68,8 +68,8 @@ def losses_by_seat(policy: Any) -> str:
 
 def connect_four(tolman: Path) -> None:
     with tempfile.TemporaryDirectory() as out:
-        options = ["--seed", 0, "--threads", 2, "--set", "stop.seconds=900", "--out", out]
-        print(run(tolman, "train", "ppo", "ConnectFourDuel-v0", *options, "--quiet", "--json"))
+        options = ["--seed", 0, "--threads", 2, "--out", out]
+        print(run(tolman, "train", "pqn", "ConnectFourDuel-v0", *options, "--quiet", "--json"))
         print_row("Opponent", "Won", "Drawn", "Lost", "Interval of the win rate")
         for depth in (2, 4, 6):
             games = ["--games", 2000, "--opening", 4, "--deterministic", "--json"]
@@ -98,12 +98,10 @@ def spread(tolman: Path) -> None:
 
 
 def mappo(tolman: Path) -> None:
-    for critic in ("true", "false"):
-        with tempfile.TemporaryDirectory() as out:
-            options = ["--set", f"agents.global_state={critic}", "--out", out, "--quiet", "--json"]
-            trained = run(tolman, "train", "--config", ROOT / "examples/mappo.toml", *options)
-            score = run(tolman, "eval", out, "--episodes", 500, "--json")["mean_return"]
-        print_row(f"global_state = {critic}", trained["steps"], f"{score:.1f}")
+    with tempfile.TemporaryDirectory() as out:
+        file = ROOT / "examples/mappo.toml"
+        print(run(tolman, "train", "--config", file, "--out", out, "--quiet", "--json"))
+        print(run(tolman, "eval", out, "--episodes", 500, "--json"))
 
 
 PARTS: dict[str, Any] = {
