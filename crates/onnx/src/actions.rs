@@ -22,7 +22,7 @@ pub fn put_out(graph: &mut Graph, distribution: &Distribution, head: Tensor) -> 
             Space::Discrete { .. } | Space::MultiDiscrete { .. } => choose(graph, own, leaf),
             Space::MultiBinary { .. } => {
                 let bits = graph.by_column("Greater", own, &[0.0]);
-                graph.cast(bits, leaf.plane)
+                graph.cast(bits, Plane::Floats)
             }
             space => return Err(Error::Unsupported(format!("actions of {space}"))),
         };
@@ -88,7 +88,7 @@ fn confine(graph: &mut Graph, mut x: Tensor, bounds: &[(f64, f64)], squash: bool
     graph.clamp(x, &each(|low, _| low as f32), &each(|_, high| high as f32))
 }
 
-/// Confines and rounds the means of a Box of integers or bytes.
+/// Confines and rounds the means of a Box of integers, or of bytes, which it gives as floats.
 ///
 /// An `f32` cannot tell large integers apart, so each element is worked out as its distance from
 /// an origin: its allowed value nearest to zero. That keeps its sign, and so the way halves round.
@@ -107,7 +107,7 @@ fn integers(graph: &mut Graph, mut means: Tensor, leaf: &Leaf, squash: bool) -> 
     let distances = confine(graph, means, &reaches, squash);
     let distances = round(graph, distances);
     let integers = graph.by_column("Add", distances, &origins);
-    graph.cast(integers, leaf.plane)
+    if leaf.plane == Plane::Bytes { graph.cast(integers, Plane::Floats) } else { integers }
 }
 
 /// The most of a distance that both an `f32` and an `i64` hold, so that no action leaves its bounds.

@@ -73,11 +73,15 @@ impl Graph {
         self.tensor(port.name.clone())
     }
 
-    /// Puts out `x`, which must have the port's type and number of elements.
+    /// Puts out `x`, which must have the port's type and number of elements. Bytes are given as
+    /// floats, since TensorRT takes a cast to `uint8` only as the last operator.
     pub fn output(&mut self, port: &Port, x: Tensor) {
-        self.reshape(x, &port.shape);
-        let reshape = self.proto.node.last_mut().expect("a node was just added");
-        reshape.output = vec![port.name.clone()];
+        let shaped = self.reshape(x, &port.shape);
+        if port.plane == Plane::Bytes {
+            self.cast(shaped, Plane::Bytes);
+        }
+        let last = self.proto.node.last_mut().expect("a node was just added");
+        last.output = vec![port.name.clone()];
         self.proto.output.push(port.describe());
     }
 

@@ -148,6 +148,21 @@ fn fields_keep_their_shapes_and_types_and_a_stack_adds_a_state() {
     assert_well_formed(&graph);
 }
 
+/// TensorRT refuses any other use of them.
+#[test]
+fn bytes_are_only_cast_from_inputs_and_to_outputs() {
+    let graph = graph(&policy(&mixture(), &mixture(), 3));
+    let casts = graph.node.iter().filter(|node| node.op_type == "Cast");
+    let to_bytes = casts.filter(|cast| cast.attribute[0].i == Some(UINT8.into()));
+    let made: Vec<_> = to_bytes.map(|cast| &*cast.output[0]).collect();
+    assert_eq!(made, ["action.bits", "action.eye"]);
+    for node in &graph.node {
+        if node.input.iter().any(|name| ["obs.bits", "obs.eye"].contains(&&**name)) {
+            assert_eq!(node.op_type, "Cast");
+        }
+    }
+}
+
 #[test]
 fn each_convolutional_network_has_its_operators() {
     let counts =
