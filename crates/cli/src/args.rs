@@ -28,7 +28,7 @@ pub(crate) enum Command {
     Compare(CompareArgs),
     /// Record an episode as a GIF
     Record(RecordArgs),
-    /// Write a policy as an ONNX model, a checkpoint's stored episodes, or a data set for Minari
+    /// Write a policy as ONNX or C, a checkpoint's stored episodes, or a data set for Minari
     Export(ExportArgs),
     /// Convert a model of Stable-Baselines3 to a policy file
     Import(ImportArgs),
@@ -270,16 +270,19 @@ pub(crate) struct ExportArgs {
     /// A run folder, a policy file or a checkpoint; for --minari also a data set
     pub path: PathBuf,
     /// Write the deterministic policy, from raw observation to action
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["episodes", "minari"])]
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["c", "episodes", "minari"])]
     pub onnx: Option<PathBuf>,
     /// Further outputs of that model: probabilities, mean, std, log_prob, entropy, value, q_values
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "onnx")]
     pub outputs: Vec<Output>,
+    /// Write the same policy as one C header, whose names begin with the file's stem
+    #[arg(long, value_name = "FILE.h")]
+    pub c: Option<PathBuf>,
     /// Write the episodes that the checkpoint stores to a file that any replay buffer loads
     #[arg(long, value_name = "FILE")]
     pub episodes: Option<PathBuf>,
     /// Write those episodes, or the data set's, to a new folder that Minari loads, such as NAME-v0
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["onnx", "episodes"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["onnx", "c", "episodes"])]
     pub minari: Option<PathBuf>,
 }
 

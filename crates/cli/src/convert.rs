@@ -1,6 +1,7 @@
 //! Policies and episodes, to and from other formats.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::Path;
 
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
 use tolman::policy::{CHECKPOINT_FORMAT, POLICY_FORMAT, Policy};
@@ -17,11 +18,14 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
     }
     let policy = policy_path(&args.path);
     let checkpoint = tolman::checkpoint_path(&args.path);
-    let check = |path: &Option<PathBuf>, kind| {
-        path.as_ref().map(|path| check_output(path, kind)).transpose()
-    };
-    if check(&args.onnx, None)? == check(&args.episodes, Some(BUFFER_FORMAT.kind))? {
-        return Err(Failure::refused("--onnx and --episodes need a file each"));
+    let outputs = [(&args.onnx, None), (&args.c, None), (&args.episodes, Some(BUFFER_FORMAT.kind))];
+    let mut files = HashSet::new();
+    for (output, kind) in outputs {
+        if let Some(output) = output
+            && !files.insert(check_output(output, kind)?)
+        {
+            return Err(Failure::refused("--onnx, --c and --episodes need a file each"));
+        }
     }
     if let Some(output) = &args.episodes {
         let episodes = stored_episodes(&checkpoint)?;
@@ -33,7 +37,7 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         ))?;
     }
     if let Some(output) = &args.onnx {
-        let mut policy = Policy::load(policy).map_err(Failure::refused)?;
+        let mut policy = Policy::load(&policy).map_err(Failure::refused)?;
         let has_critic =
             Reader::open(&checkpoint).is_ok_and(|file| file.kind() == CHECKPOINT_FORMAT.kind);
         if has_critic && args.outputs.iter().any(|output| output.needs_critic()) {
@@ -41,6 +45,14 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         }
         let model = tolman_onnx::to_onnx_with(&policy, &args.outputs).map_err(Failure::refused)?;
         tolman::store::write_bytes(output, &model).map_err(Failure::failed)?;
+        print(format_args!("Wrote {}", output.display()))?;
+    }
+    if let Some(output) = &args.c {
+        let policy = Policy::load(&policy).map_err(Failure::refused)?;
+        tolman_c::save_c(&policy, output).map_err(|error| match error {
+            tolman_c::Error::File(_) => Failure::failed(error),
+            _ => Failure::refused(error),
+        })?;
         print(format_args!("Wrote {}", output.display()))?;
     }
     Ok(0)

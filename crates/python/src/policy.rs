@@ -92,6 +92,13 @@ impl Policy {
         py.detach(|| tolman::store::write_bytes(&path, &model)).or_raise()
     }
 
+    fn export_c(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        match py.detach(|| tolman_c::save_c(&self.policy, &path)) {
+            Err(tolman_c::Error::File(error)) => Err(error).or_raise(),
+            other => other.map_err(value_error),
+        }
+    }
+
     /// Whether any of these outputs of an ONNX model comes of a critic.
     #[staticmethod]
     fn needs_critic(outputs: Vec<String>) -> PyResult<bool> {

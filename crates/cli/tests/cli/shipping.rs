@@ -45,9 +45,13 @@ fn a_policy_and_episodes_are_exported() {
     let shell = Shell::new();
     shell.json(&format!("{TRAIN} --set checkpoint.store_episodes=4 --out run"));
     assert_eq!(shell.json("inspect run/checkpoint.tolman")["stored_episodes"], 4);
-    shell.said("export run --onnx policy.onnx --episodes stored");
+    shell.said("export run --onnx policy.onnx --c both.h --episodes stored");
     let policy = tolman::policy::Policy::load(shell.path("run/policy.tolman")).unwrap();
     assert!(shell.read("policy.onnx") == tolman_onnx::to_onnx(&policy).unwrap());
+    shell.said("export run --c cart-pole.h");
+    for (file, prefix) in [("both.h", "both"), ("cart-pole.h", "cart_pole")] {
+        assert!(shell.read(file) == tolman_c::to_c(&policy, prefix).unwrap().as_bytes());
+    }
     assert_eq!(shell.json("inspect stored")["episodes"], 4);
 
     let scores = shell.json("eval run --episodes 20 --save-episodes played");
@@ -63,6 +67,8 @@ fn a_policy_and_episodes_are_exported() {
         ("export copy --onnx copy", "holds a policy"),
         ("export run --onnx run", "not a regular file"),
         ("export run --onnx both --episodes ./both", "a file each"),
+        ("export run --onnx both --c ./both", "a file each"),
+        ("export copy --c copy", "holds a policy"),
     ] {
         shell.assert_fails(line, 2, reason);
     }

@@ -33,6 +33,7 @@ WEIGHTS = Content((".zip", ".tolman"), ("checkpoint", "policy"), "checkpoint.tol
 BUFFER = Content((".pkl", ".tolman"), ("buffer",))
 EPISODES = Content((".tolman",))
 ONNX = Content((".onnx",))
+HEADER = Content((".h",))
 
 
 @contextmanager

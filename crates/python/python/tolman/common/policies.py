@@ -124,6 +124,14 @@ class Policy(TorchIdioms):
         with _files.saving(path, _files.ONNX) as found:
             policy.export_onnx(found, names)
 
+    def export_c(self, path: _files.File) -> None:
+        """Writes the deterministic policy as one C header, from raw observation to action.
+
+        Its names begin with the file's stem, or for an open file with `stream`.
+        """
+        with _files.saving(path, _files.HEADER) as found:
+            self._latest().export_c(found)
+
     def predict(
         self,
         observation: Any,

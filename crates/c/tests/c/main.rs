@@ -1,0 +1,8 @@
+//! Compiles exported headers, and runs them beside the runtime. It needs `cc` and `c++`.
+#![cfg(unix)]
+
+mod agreement;
+mod failures;
+mod files;
+mod policies;
+mod program;
