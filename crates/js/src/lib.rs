@@ -8,7 +8,6 @@
 #![allow(unsafe_code, reason = "`no_mangle` exports a function; these names clash with none")]
 
 mod describe;
-mod file;
 mod numbers;
 mod runtime;
 mod tree;
@@ -28,7 +27,7 @@ thread_local! {
 
 fn report(outcome: Result<usize>) -> i32 {
     outcome.map(|number| number as i32).unwrap_or_else(|error| {
-        TEXT.set(error.to_string());
+        TEXT.set(error.0);
         FAILED
     })
 }

@@ -2,9 +2,19 @@
 
 use tolman_policy::{Batch, Policy, Predictor};
 
-use crate::{file, numbers};
+use crate::numbers;
+use crate::tree::Tree;
 
-pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub type Result<T> = std::result::Result<T, Message>;
+
+/// What went wrong. A boxed error would bring the code that debugs each kind of error.
+pub struct Message(pub String);
+
+impl<E: std::fmt::Display> From<E> for Message {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
 
 pub struct Runtime {
     policy: Policy,
@@ -15,7 +25,7 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn load(bytes: &[u8]) -> Result<Self> {
-        let policy = file::read(bytes)?;
+        let policy = Policy::from_bytes_through::<Tree>(bytes)?;
         // Running out of memory ends an instance. If one player is too much, let that be now.
         drop(policy.predictor());
         let observations = policy.observation_layout();

@@ -16,7 +16,7 @@ for (const [name, steps] of Object.entries(episodes)) {
   });
 }
 
-for (const { name, url, observations, actions } of golden()) {
+for (const { name, url, observations, actions } of [1, 2].flatMap(golden)) {
   test(`${name} gives its golden actions, again after a reset`, async () => {
     const player = (await Policy.load(url)).player();
     for (let episode = 0; episode < 2; episode++) {

@@ -57,7 +57,6 @@ test("what is no policy is refused with the cause", async () => {
   await assert.rejects(Policy.load("absent.tolman"), /cannot read absent.tolman: ENOENT/);
   await assert.rejects(Policy.load(new Uint8Array()), /not a Tolman file/);
   await assert.rejects(Policy.load(file("../package.json")), /not a Tolman file/);
-  await assert.rejects(Policy.load(file(`${GOLDEN}/1/a2c.policy.tolman`)), /format version 1/);
   const buffer = file(`${GOLDEN}/2/a2c.buffer.tolman`);
   await assert.rejects(Policy.load(buffer), /but a policy or checkpoint file is needed/);
   // @ts-expect-error

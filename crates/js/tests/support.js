@@ -22,14 +22,17 @@ export const episodes = JSON.parse(readFileSync(file("recorded/episodes.json"), 
 /** The folder of the library's golden files. */
 export const GOLDEN = "../../tolman/tests/golden";
 
-/** Its policies, each with an episode. */
-export function golden() {
-  const folder = `${GOLDEN}/2`;
+/**
+ * Its policies of one file format, each with an episode.
+ * @param {number} version
+ */
+export function golden(version) {
+  const folder = `${GOLDEN}/${version}`;
   const text = readFileSync(file(`${folder}/actions.toml`), "utf8");
   const tables = [...text.matchAll(/^\[(.+)\]\r?\nepisode = (.+)\r?\nactions = (.+)/gm)];
   assert.equal(tables.length, text.match(/^\[/gm)?.length);
   return tables.map(([, name, observations, actions]) => ({
-    name,
+    name: `${name} of format ${version}`,
     url: file(`${folder}/${name}.policy.tolman`),
     observations: /** @type {number[][]} */ (JSON.parse(observations)),
     actions: /** @type {number[][]} */ (JSON.parse(actions)),

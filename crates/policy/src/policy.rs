@@ -3,7 +3,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use sha2::{Digest, Sha256};
 use tolman_spaces::transform::Preparer;
 use tolman_spaces::{ACTION_MASK, Layout};
@@ -83,17 +83,43 @@ impl Policy {
 
     /// Loads a policy file, or the policy in a checkpoint.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read_whole(Reader::open(path)?)
+        Self::read_whole(Reader::open(path)?, Self::read)
     }
 
     /// Like [`load`](Self::load), for a file that is already in memory.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::read_whole(Reader::from_bytes(bytes)?)
+        Self::read_whole(Reader::from_bytes(bytes)?, Self::read)
     }
 
-    fn read_whole(mut file: Reader<'_>) -> Result<Self> {
+    /// The same by way of `V`, a tree that holds any value. A program is smaller if the file's
+    /// decoder is compiled for that one type, and not for each type of a policy's description.
+    pub fn from_bytes_through<V>(bytes: &[u8]) -> Result<Self>
+    where
+        V: DeserializeOwned,
+        for<'a> &'a V: Deserializer<'a>,
+    {
+        Self::read_whole(Reader::from_bytes(bytes)?, |file| {
+            let tree: V = file.value("policy")?;
+            let damaged = |error| file.damaged(error);
+            match file.version() {
+                1 => Self::finish::<format_1::NetworkSpec>(
+                    Description::deserialize(&tree).map_err(damaged)?,
+                    file,
+                ),
+                _ => Self::finish::<NetworkSpec>(
+                    Description::deserialize(&tree).map_err(damaged)?,
+                    file,
+                ),
+            }
+        })
+    }
+
+    fn read_whole(
+        mut file: Reader<'_>,
+        read: impl FnOnce(&mut Reader<'_>) -> Result<Self>,
+    ) -> Result<Self> {
         file.check_format(&[POLICY_FORMAT, CHECKPOINT_FORMAT])?;
-        let policy = Self::read(&mut file)?;
+        let policy = read(&mut file)?;
         file.finish()?;
         Ok(policy)
     }
@@ -101,17 +127,17 @@ impl Policy {
     /// Reads the sections that [`write`](Self::write) wrote.
     pub fn read(file: &mut Reader<'_>) -> Result<Self> {
         match file.version() {
-            1 => Self::read_with::<format_1::NetworkSpec>(file),
-            _ => Self::read_with::<NetworkSpec>(file),
+            1 => Self::finish::<format_1::NetworkSpec>(file.value("policy")?, file),
+            _ => Self::finish::<NetworkSpec>(file.value("policy")?, file),
         }
     }
 
-    fn read_with<N>(file: &mut Reader<'_>) -> Result<Self>
+    /// Reads the weights that follow a description.
+    fn finish<N>(description: Description<N>, file: &mut Reader<'_>) -> Result<Self>
     where
-        N: DeserializeOwned + TryInto<NetworkSpec, Error: Into<Error>>,
+        N: TryInto<NetworkSpec, Error: Into<Error>>,
     {
-        let Description::<N> { origin, observations, actions, network, critic } =
-            file.value("policy")?;
+        let Description { origin, observations, actions, network, critic } = description;
         let weights = file.array("weights")?;
         let of_critic = critic.is_some().then(|| file.array("critic_weights")).transpose()?;
         (network.try_into().map_err(Into::into))
