@@ -124,8 +124,9 @@ pub(crate) fn train_all(
                 running -= 1;
                 let seed = &mut all[index];
                 let status = seed.wait().map_err(Failure::failed)?;
-                let was_stopped =
-                    signals.status().is_some() && status.code().is_none_or(|code| code > 128);
+                // On Windows, a process that Ctrl+C ends has a negative code.
+                let was_stopped = signals.status().is_some()
+                    && status.code().is_none_or(|code| !(0..=128).contains(&code));
                 let folder = seed.folder.display();
                 if status.success() {
                     tell(format!("{folder} has ended at step {}.", seed.steps));

@@ -42,17 +42,28 @@ impl Signals {
             flag::register_usize(signal, status.clone(), 128 + signal as usize)?;
             flag::register(signal, any.clone())?;
         }
-        Ok(Self { status, overdue: soon_after(any.clone())?, any })
+        let signals = Self { status, overdue: soon_after(any.clone())?, any };
+        #[cfg(windows)]
+        watch_console(signals.terminator())?;
+        Ok(signals)
+    }
+
+    /// A call that asks the run to end as SIGTERM does.
+    fn terminator(&self) -> impl Fn() + Send + 'static {
+        let (status, any) = (self.status.clone(), self.any.clone());
+        move || {
+            let own = 128 + SIGTERM as usize;
+            let _ = status.compare_exchange(0, own, Ordering::Relaxed, Ordering::Relaxed);
+            any.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Takes the end of standard input for SIGTERM, so that a run does not outlive its supervisor.
     pub fn watch_input(&self) -> io::Result<()> {
-        let (status, any) = (self.status.clone(), self.any.clone());
+        let terminate = self.terminator();
         let watch = move || {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            let own = 128 + SIGTERM as usize;
-            let _ = status.compare_exchange(0, own, Ordering::Relaxed, Ordering::Relaxed);
-            any.store(true, Ordering::Relaxed);
+            terminate();
         };
         thread::Builder::new().spawn(watch).map(drop)
     }
@@ -117,6 +128,39 @@ fn is_ignored(signal: c_int) -> bool {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Takes a closed console and Ctrl+Break for SIGTERM, which Windows itself never sends.
+#[cfg(windows)]
+#[allow(unsafe_code, reason = "the crates that wrap this call return before a run has saved")]
+fn watch_console(terminate: impl Fn() + Send + 'static) -> io::Result<()> {
+    use std::sync::Mutex;
+
+    use windows_sys::Win32::System::Console::{
+        CTRL_BREAK_EVENT, CTRL_CLOSE_EVENT, SetConsoleCtrlHandler,
+    };
+
+    static TERMINATE: Mutex<Option<Box<dyn Fn() + Send>>> = Mutex::new(None);
+
+    extern "system" fn handle(event: u32) -> i32 {
+        if !matches!(event, CTRL_BREAK_EVENT | CTRL_CLOSE_EVENT) || IS_SAVED.load(Ordering::Relaxed)
+        {
+            return 0;
+        }
+        TERMINATE.lock().expect("no holder panics").iter().for_each(|terminate| terminate());
+        if event == CTRL_CLOSE_EVENT {
+            // Windows ends the process when this thread returns, or else after five seconds.
+            thread::sleep(Duration::MAX);
+        }
+        1
+    }
+
+    *TERMINATE.lock().expect("no holder panics") = Some(Box::new(terminate));
+    // SAFETY: The handler lasts as long as the process, and may run on any thread.
+    match unsafe { SetConsoleCtrlHandler(Some(handle), 1) } {
+        0 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Appending to a log file, and replacing one atomically.
+//! Appending to a log file.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, BufWriter, Write};
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use tolman_store::Anchor;
 
+use crate::rewrite::{finish_pending, rewrite};
 use crate::{Error, Result, Start};
 
 const BUFFER_BYTES: usize = 1 << 18;
@@ -51,7 +52,8 @@ impl LogFile {
     ) -> Result<(Self, T)> {
         let mut file = Self::open(path)?;
         if start == Start::Overwrite {
-            File::create(path).map_err(Error::at(path))?;
+            // Pending rows would come back otherwise.
+            finish_pending(path).and_then(|()| File::create(path)).map_err(Error::at(path))?;
         }
         let outcome = file.rewrite(copy)?;
         Ok((file, outcome))
@@ -91,7 +93,9 @@ impl LogFile {
     /// Whether another writer has [marked](Self::mark_in_use) the file.
     pub fn is_in_use(&self) -> bool {
         let file = self.out.get_ref();
-        matches!(file.try_lock().map(|()| file.unlock()), Err(TryLockError::WouldBlock))
+        // Elsewhere even this brief lock could make another's write fail.
+        cfg!(unix)
+            && matches!(file.try_lock().map(|()| file.unlock()), Err(TryLockError::WouldBlock))
     }
 
     /// Appends the record that `encode` writes.
@@ -110,39 +114,4 @@ impl LogFile {
         self.flushed_at = Instant::now();
         self.out.flush().map_err(Error::at(&self.path))
     }
-}
-
-/// Replaces a file with what `copy` writes. After a failure or a kill the file is as it was.
-pub(crate) fn rewrite<T>(
-    path: &Path,
-    copy: impl FnOnce(BufReader<File>, &mut dyn Write) -> io::Result<T>,
-) -> Result<T> {
-    // Renaming onto a link would replace the link instead of the log.
-    let target = fs::canonicalize(path).map_err(Error::at(path))?;
-    // The name is a hash because TensorBoard reads any file with "tfevents" in its name.
-    // It is the same every time, so what a kill leaves behind is reused.
-    let hash = crc32c::crc32c(target.file_name().unwrap_or_default().as_encoded_bytes());
-    let temporary = target.with_file_name(format!(".{hash:08x}.tmp"));
-    let replace = || {
-        let old = File::open(&target)?;
-        let metadata = old.metadata()?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut new = BufWriter::new(File::create(&temporary)?);
-        let outcome = copy(BufReader::new(old), &mut new)?;
-        let new = new.into_inner()?;
-        // Some file systems have no permissions to copy.
-        let _ = new.set_permissions(metadata.permissions());
-        // Otherwise a power cut could keep the rename and lose the old rows.
-        if metadata.len() > 0 {
-            new.sync_data()?;
-        }
-        fs::rename(&temporary, &target)?;
-        Ok(outcome)
-    };
-    replace().map_err(|cause| {
-        let _ = fs::remove_file(&temporary);
-        Error::at(path)(cause)
-    })
 }

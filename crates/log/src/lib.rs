@@ -11,6 +11,7 @@ mod lines;
 mod metrics;
 mod monitor;
 mod progress;
+mod rewrite;
 mod table;
 mod tensorboard;
 mod writer;

@@ -17,8 +17,8 @@ type Header = serde_json::Map<String, serde_json::Value>;
 
 /// Writes a line per episode, like Stable-Baselines3's `monitor.csv`.
 ///
-/// It buffers and flushes as the other file writers do; see [`Writer`](crate::Writer). A file that
-/// another writer still has open is never cut or overwritten: the two share it.
+/// It buffers and flushes as the other file writers do; see [`Writer`](crate::Writer). On Unix, a
+/// file that another writer still has open is never cut or overwritten: the two share it.
 #[derive(Debug)]
 pub struct MonitorWriter {
     file: LogFile,

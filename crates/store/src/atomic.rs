@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tempfile::{Builder, TempPath};
 
-use crate::Error;
+use crate::{Error, try_lock, when_released};
 
 const PARTIAL_EXTENSION: &str = "tolman-partial";
 
@@ -27,14 +27,16 @@ pub(crate) fn write_atomically<E: From<Error>>(
 
     // A folder that cannot be listed may still take a file.
     let _ = remove_partial_files(folder);
-    let (file, partial) = create_partial(folder).map_err(failed)?;
+    let (file, mut partial) = create_partial(folder).map_err(failed)?;
     // Some file systems have no permissions to copy.
     let _ = old.map(|old| file.set_permissions(old.permissions()));
     let mut out = BufWriter::new(file);
     fill(&mut out)?;
     let file = out.into_inner().map_err(|error| failed(error.into_error()))?;
     file.sync_all().map_err(failed)?;
-    partial.persist(&target).map_err(|refused| failed(refused.error))?;
+    // Unlike `persist`, this can replace a file that a Rust program is reading on Windows.
+    when_released(|| fs::rename(&partial, &target)).map_err(failed)?;
+    partial.disable_cleanup(true);
     drop(file);
 
     // This makes the rename outlast a power cut. Not every system can sync a folder.
@@ -65,10 +67,9 @@ fn create_partial(folder: &Path) -> io::Result<(File, TempPath)> {
         // Opened by `tempfile`, it would be private to its owner whatever the umask says.
         let partial = Builder::new().suffix(&suffix).make_in(folder, |path| File::create_new(path));
         let (file, path) = partial?.into_parts();
-        // Where there are no locks, nobody removes it either.
-        let _ = file.lock();
-        // Before the lock, another process may have taken it for a dead one's.
-        if path.try_exists()? {
+        // Before the lock, another process may have taken it for a dead one's. Where there are no
+        // locks, nobody does.
+        if try_lock(&file)? && path.try_exists()? {
             return Ok((file, path));
         }
     }

@@ -9,6 +9,7 @@ mod atomic;
 mod error;
 mod format;
 mod reader;
+mod sharing;
 mod value;
 mod writer;
 
@@ -17,5 +18,6 @@ pub use atomic::remove_partial_files;
 pub use error::{Error, Result};
 pub use format::{Element, Format};
 pub use reader::Reader;
+pub use sharing::{is_held, try_lock, when_released};
 pub use value::{decode_value, encode_value};
 pub use writer::{Writer, expect_replaceable, save, save_to_bytes, write_bytes};

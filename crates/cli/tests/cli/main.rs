@@ -12,6 +12,8 @@ mod shipping;
 #[cfg(target_os = "linux")]
 mod signals;
 mod starting;
+#[cfg(windows)]
+mod windows;
 
 use std::fs;
 use std::path::PathBuf;

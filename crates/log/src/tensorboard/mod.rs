@@ -12,8 +12,9 @@ use prost::Message;
 
 use crate::clock::unix_time;
 use crate::error::malformed;
-use crate::file::{LogFile, rewrite};
+use crate::file::LogFile;
 use crate::folder::names_after;
+use crate::rewrite::rewrite;
 use crate::{Error, Metrics, Result, Start, Writer};
 use proto::{Event, EventStep, SessionLog, Summary};
 

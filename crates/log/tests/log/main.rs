@@ -3,6 +3,7 @@
 mod console;
 mod csv_log;
 mod folder;
+mod held;
 mod json;
 mod metrics;
 mod monitor;

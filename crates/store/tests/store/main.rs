@@ -5,7 +5,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tolman_store::{Error, Format, Reader, Result, save};
+use tolman_store::{Error, Format, Reader, Result, save, try_lock};
 
 const FORMAT: Format = Format { kind: "test", version: 3 };
 
@@ -208,4 +208,31 @@ fn a_new_file_has_the_permissions_of_any_other() {
     write(&saved, FORMAT, "title", &[]);
     fs::write(&plain, "").unwrap();
     assert_eq!(saved.metadata().unwrap().permissions(), plain.metadata().unwrap().permissions());
+}
+
+#[test]
+fn a_lock_has_one_holder_at_a_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = [(); 2].map(|()| fs::File::create(folder.path().join("lock")).unwrap());
+    assert!(try_lock(&first).unwrap() && !try_lock(&second).unwrap());
+    first.unlock().unwrap();
+    assert!(try_lock(&second).unwrap());
+}
+
+#[cfg(windows)]
+#[test]
+fn a_save_waits_for_a_reader_that_holds_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    write(&path, FORMAT, "old", &[]);
+    let mut options = fs::File::options();
+    // Others may read and write, but not delete.
+    std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 3);
+    let held = options.read(true).open(&path).unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        drop(held);
+    });
+    write(&path, FORMAT, "new", &[]);
+    assert_eq!(read(&fs::read(&path).unwrap()).unwrap().1, "new");
 }

@@ -1,4 +1,4 @@
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -85,10 +85,10 @@ impl Folder {
     }
 
     fn lock(path: &Path) -> Result<Self> {
-        let lock = File::options().append(true).create(true).open(path.join(LOCK));
+        // Windows cannot lock a file that is open only for appending.
+        let lock = File::options().write(true).create(true).truncate(false).open(path.join(LOCK));
         let lock = lock.map_err(Error::io("write to the folder", path))?;
-        // A file system without locks gives another error, and is still worth training on.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        if !tolman_store::try_lock(&lock).map_err(Error::io("lock the folder", path))? {
             return Err(Error::Folder(format!("another process is running in {}", path.display())));
         }
         tolman_store::remove_partial_files(path).map_err(Error::io("tidy", path))?;
