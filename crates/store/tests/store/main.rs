@@ -215,7 +215,7 @@ fn a_lock_has_one_holder_at_a_time() {
     let folder = tempfile::tempdir().unwrap();
     let [first, second] = [(); 2].map(|()| fs::File::create(folder.path().join("lock")).unwrap());
     assert!(try_lock(&first).unwrap() && !try_lock(&second).unwrap());
-    first.unlock().unwrap();
+    drop(first);
     assert!(try_lock(&second).unwrap());
 }
 
