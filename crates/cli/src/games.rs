@@ -58,6 +58,11 @@ pub(crate) fn play_match(args: &MatchArgs, options: &RunOptions) -> Outcome {
     if result.sides == 1 {
         note("The spaces of the sides differ, so the seats were not swapped.");
     }
+    if args.deterministic && args.opening == 0 {
+        note(
+            "Unless chance has a part in the game, these were the same games over and over: see --opening.",
+        );
+    }
     if result.cut > 0 {
         note(format_args!(
             "{} of the games had not ended after {} steps, and were judged there (see --max-steps).",

@@ -65,7 +65,11 @@ fn run_file(args: &TrainArgs) -> tolman::Result<RunFile> {
     };
     let refuse = |reason: &str| Err(tolman::Error::Setting(reason.into()));
     match (args.config.as_deref(), &args.algo, &args.env) {
-        (None, Some(algo), Some(env)) => Ok(RunFile::preset(algo, env)),
+        (None, Some(algo), Some(env)) => {
+            let mut file = RunFile::preset(algo, env);
+            file.yield_self_play_to(args.set.iter().map(|(key, _)| key.as_str()));
+            Ok(file)
+        }
         (None, Some(algo), None) => Ok(RunFile::preset(algo, "")),
         (Some(path), Some(algo), Some(env)) if is_yaml(path) => RunFile::read_zoo(path, algo, env),
         (Some(path), None, None) if !is_yaml(path) => RunFile::read(path),
@@ -205,6 +209,10 @@ fn announce(run: &Run) {
         note(format_args!("Its {} environments run on {} workers.", config.n_envs, workers.count));
     }
     run.trainer().arena().into_iter().for_each(|arena| note(games::describe(arena.roles())));
+    let is_built_in = tolman::tasks::make_game(config.env.bare_name(), &[]).is_ok();
+    if config.self_play.is_some() && !is_built_in {
+        note("If they cooperate, set self_play = false.");
+    }
     warn_of(config);
     if restarts_episodes(run) {
         note("The environments could not be restored, so their episodes start anew.");

@@ -65,6 +65,9 @@ fn each_group_has_a_file_and_a_frozen_player_is_kept_with_the_run() {
         assert!(log.lines().next().unwrap().contains(key), "{key}");
     }
 
+    shell.json(&format!("{train} --set agents.players.second=both --out against"));
+    assert_eq!(shell.read("against/policy.second.tolman"), shell.read("both/policy.second.tolman"));
+
     fs::rename(shell.path("both/policy.second.tolman"), shell.path("rival.tolman")).unwrap();
     shell.assert_fails("eval both", 2, "trained beside one for \"second\"");
     shell.json(&format!("{train} --set agents.players.second=rival.tolman --out one"));
@@ -74,6 +77,23 @@ fn each_group_has_a_file_and_a_frozen_player_is_kept_with_the_run() {
     fs::remove_file(shell.path("rival.tolman")).unwrap();
     assert_eq!(shell.json("resume one --steps 512")["finished"], true);
     shell.json("eval one/best.tolman");
+}
+
+#[test]
+fn what_is_set_holds_over_a_preset_and_over_self_plays_own_defaults() {
+    let shell = Shell::new();
+    for (out, set, has, lacks) in [
+        ("a", "agents.players.second=perfect", "[agents.players]", "[self_play]"),
+        ("b", "agents.shared=true", "shared = true", "[self_play]"),
+        ("c", "eval=false", "[self_play]", "[eval]"),
+        ("d", "self_play.opening=30", "every = 10000\nepisodes = 100", "eval = false"),
+    ] {
+        shell
+            .json(&format!("train ppo TicTacToe-v0 --steps 64 --n-envs 4 --set {set} --out {out}"));
+        shell.json(&format!("resume {out} --steps 128"));
+        let file = String::from_utf8(shell.read(&format!("{out}/run.toml"))).unwrap();
+        assert!(file.contains(has) && !file.contains(lacks), "{file}");
+    }
 }
 
 #[test]

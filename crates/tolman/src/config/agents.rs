@@ -10,6 +10,7 @@ use tolman_train::{DeviceKind, Trainer};
 use toml::{Table, Value};
 
 use super::data::absolute;
+use super::tidy::tidy_key;
 use super::{EvalConfig, RunConfig, RunFile};
 use crate::{Error, Result, policy_path};
 
@@ -71,12 +72,14 @@ impl AgentsConfig {
         (casting.is_separate, casting.global_state) =
             (self.shared == Some(false), self.global_state);
         for (group, name) in &self.players {
-            let copy = policy.map(|policy| policy_beside(policy, group));
-            let player =
-                match copy.filter(|copy| copy.exists() && script_named(name, games).is_none()) {
-                    Some(copy) => Player::policy(Policy::load(copy)?, false),
-                    None => player_named(name, games, false)?,
-                };
+            // A run folder has a file for each group that its first learner did not play for.
+            let in_folder = Some(policy_path(name)).filter(|_| Path::new(name).is_dir());
+            let firsts = policy.into_iter().chain(in_folder.as_deref());
+            let own = firsts.map(|first| policy_beside(first, group)).find(|path| path.exists());
+            let player = match own.filter(|_| script_named(name, games).is_none()) {
+                Some(path) => Player::policy(Policy::load(path)?, false),
+                None => player_named(name, games, false)?,
+            };
             casting.players.insert(group.clone(), player);
         }
         Ok(casting)
@@ -105,13 +108,22 @@ impl RunFile {
         }
     }
 
+    /// Drops a preset's `[self_play]` if the `keys` that are about to be set say who learns, and do
+    /// not ask for self-play themselves.
+    pub fn yield_self_play_to<'a>(&mut self, keys: impl Iterator<Item = &'a str> + Clone) {
+        let sets = |start: &str| keys.clone().any(|key| tidy_key(key).starts_with(start));
+        if (sets("agents.shared") || sets("agents.players")) && !sets(SELF_PLAY) {
+            self.0.remove(SELF_PLAY);
+        }
+    }
+
     /// Makes the relative paths of its players start beside the file that it was read from.
     pub(super) fn find_players_beside(&mut self, file: &Path) -> Result<()> {
         let players =
             self.0.get_mut(AGENTS).and_then(|agents| agents.get_mut(PLAYERS)?.as_table_mut());
         for (_, player) in players.into_iter().flatten() {
-            let path = player.as_str().map(|name| policy_path(file.with_file_name(name)));
-            if let Some(path) = path.filter(|path| path.is_file()) {
+            let path = player.as_str().map(|name| file.with_file_name(name));
+            if let Some(path) = path.filter(|path| policy_path(path).is_file()) {
                 *player = absolute(&path)?;
             }
         }
@@ -146,12 +158,12 @@ impl RunConfig {
         if agents.global_state {
             self.hide_global_state()?;
         }
-        if self.self_play.is_some() {
+        if self.self_play.is_some() && !self.never_evaluates {
             // Only play against the pool can say which policy is the best.
-            let every = (self.steps / 20).max(1);
+            let every = (self.steps / 20).max(EvalConfig::default().every);
             self.eval.get_or_insert(EvalConfig {
                 every,
-                episodes: 200,
+                episodes: 100,
                 deterministic: false,
                 max_steps: None,
             });

@@ -213,11 +213,12 @@ impl RunFile {
         if self.0.contains_key(DATA) {
             self.0.entry("env").or_insert("".into());
         }
+        let names_eval = self.0.contains_key("eval");
         let keys: Keys = decode(Value::Table(self.0), "")?;
         let algo = Algo::named(&keys.algo)?
             .changed(keys.params.unwrap_or_default(), [keys.policy, keys.replay])?;
         let defaults = RunConfig::new(algo, EnvConfig::with_kwargs(keys.env, keys.env_kwargs));
-        Ok(RunConfig {
+        let mut config = RunConfig {
             steps: keys.steps.unwrap_or(defaults.steps),
             data: keys.data.map(DataConfig::of_table).transpose()?,
             seed: keys.seed,
@@ -231,6 +232,8 @@ impl RunFile {
             agents: keys.agents,
             self_play: keys.self_play,
             ..defaults
-        })
+        };
+        config.never_evaluates = names_eval && config.eval.is_none() && config.is_game();
+        Ok(config)
     }
 }

@@ -77,6 +77,8 @@ pub struct RunConfig {
     pub agents: Option<AgentsConfig>,
     /// Self-play, in such a game.
     pub self_play: Option<SelfPlay>,
+    /// Whether such a game's run file has turned `eval` off, which self-play would otherwise turn on.
+    pub(crate) never_evaluates: bool,
 }
 
 /// A run file's `[eval]`.
@@ -153,6 +155,7 @@ impl RunConfig {
             workers: None,
             agents: None,
             self_play: None,
+            never_evaluates: false,
         }
     }
 

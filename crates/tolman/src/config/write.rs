@@ -19,6 +19,7 @@ impl RunConfig {
         };
         let mut params = self.algo.written()?;
         let [policy, replay] = any_algorithm::NESTED.map(|name| params.remove(name));
+        let eval = self.eval.as_ref().map(table_of).transpose()?;
         let entries = [
             ("algo", Some(self.algo.name().into())),
             ("env", Some(self.env.name().into())),
@@ -32,7 +33,7 @@ impl RunConfig {
             ("params", Some(params.into())),
             ("policy", policy),
             ("replay", replay),
-            ("eval", self.eval.as_ref().map(table_of).transpose()?.map(Value::Table)),
+            ("eval", eval.map(Value::Table).or(self.never_evaluates.then_some(false.into()))),
             ("checkpoint", Some(table_of(&self.checkpoint)?.into())),
             ("stop", Some(table_of(&self.stop)?.into())),
             ("workers", self.workers.as_ref().map(table_of).transpose()?.map(Value::Table)),

@@ -63,6 +63,7 @@ pub(super) fn load(
         checkpoint: saving,
         stop,
         workers,
+        never_evaluates: config.never_evaluates,
         data: config.data.clone(),
         ..saved.clone()
     }

@@ -171,7 +171,8 @@ impl Arena {
         self.fixtures[game] = fixture;
         let opponent = fixture.opponent.map_or(0, |place| place + 1);
         let seats = self.roles.seats(|group| (group != sides[fixture.side]).then_some(opponent));
-        self.games.begin(game, &seats, opening)
+        // An opening may be longer than the game.
+        self.games.begin_with(game, &seats, |failed| opening >> (failed / 20))
     }
 
     /// Takes one step in these games, and starts anew those that it ends.

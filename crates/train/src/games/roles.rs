@@ -136,7 +136,8 @@ impl Roles {
             };
             let before = fixed.len();
             for (index, group) in groups.iter().enumerate().filter(|(_, group)| is_meant(group)) {
-                games.check_player(player, group.agents[0])?;
+                let checked = games.check_player(player, group.agents[0]);
+                checked.or_else(|error| refuse(format!("the player for {name:?}: {error}")))?;
                 fixed.push((index, player.clone()));
             }
             if fixed.len() == before {

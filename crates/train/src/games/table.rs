@@ -191,17 +191,27 @@ impl Games {
     /// Starts a game anew, with a seat for each agent. In its first `opening` steps everyone moves at
     /// random. Those count for nothing, and are played again if they end the game.
     pub fn begin(&mut self, game: usize, seats: &[Seat], opening: u64) -> Result<()> {
+        self.begin_with(game, seats, |_| opening)
+    }
+
+    /// The same with an opening whose length depends on how many attempts have failed.
+    pub(super) fn begin_with(
+        &mut self,
+        game: usize,
+        seats: &[Seat],
+        opening: impl Fn(usize) -> u64,
+    ) -> Result<()> {
         const ATTEMPTS: usize = 1_000;
         let count = self.agents.len();
         check::that(seats.len() == count, "the number of seats", seats.len(), &count.to_string())?;
-        for _ in 0..ATTEMPTS {
+        for failed in 0..ATTEMPTS {
             let Game { env, progress, .. } = &mut self.games[game];
             blame(game, env.reset(&mut progress.rng))?;
             self.games[game].take_stock();
             if self.is_over(game) {
                 return blame(game, Err("nobody acts after a reset".into()));
             }
-            for _ in 0..opening {
+            for _ in 0..opening(failed) {
                 for agent in 0..count {
                     if self.games[game].acting[agent] {
                         self.follow(game, agent, &act_at_random)?;
@@ -221,7 +231,7 @@ impl Games {
                 return Ok(());
             }
         }
-        Err(Error::Setting(format!("no game outlasts an opening of {opening} random steps")))
+        Err(Error::Setting(format!("no game outlasts an opening of {} random steps", opening(0))))
     }
 
     /// Who chooses an agent's actions in a game.
