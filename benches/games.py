@@ -9,7 +9,6 @@ import tempfile
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 import numpy as np
@@ -79,19 +78,18 @@ def connect_four(tolman: Path) -> None:
 
 
 def spread(tolman: Path) -> None:
-    """PPO with SB3's defaults in eight games, on one thread."""
+    """PPO with the same settings in both, on one thread. Our time includes starting Python."""
     peer = [sys.executable, ROOT / "benches/supersuit_peer.py"]
     print_row("Seed", "Environment alone", "Ours", "SB3", "Our return", "SB3's")
     for seed in SEEDS:
         with tempfile.TemporaryDirectory() as out:
-            options = ["--steps", SPREAD_STEPS, "--n-envs", 8, "--set", "params.n_steps=128"]
-            options += ["--seed", seed, "--threads", 1, "--out", out, "--quiet", "--json"]
-            before = run(*peer, "alone")["rate"]
+            options = ["--steps", SPREAD_STEPS, "--seed", seed, "--threads", 1]
+            options += ["--out", out, "--quiet", "--json"]
             ours = run(tolman, "train", "ppo", SPREAD, *options)
-            alone = mean([before, run(*peer, "alone")["rate"]])
+            alone = run(*peer, "alone")["rate"]
             theirs = run(*peer, "train", SPREAD_STEPS, seed)
             score = run(*peer, "score", Path(out, "policy.tolman"))["return"]
-        rates = [alone, ours["steps"] / ours["train_seconds"], theirs["rate"]]
+        rates = [alone, ours["steps"] / ours["cpu_seconds"], theirs["rate"]]
         print_row(
             seed, *[f"{one:,.0f}" for one in rates], f"{score:.1f}", f"{theirs['return']:.1f}"
         )

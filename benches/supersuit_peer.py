@@ -1,4 +1,7 @@
-"""mpe2's simple_spread by itself, and under SB3 through SuperSuit. Rates count each agent's steps."""
+"""mpe2's simple_spread by itself, and under SB3 through SuperSuit.
+
+Rates are the steps of all agents for each second of processor time.
+"""
 
 import json
 import sys
@@ -11,6 +14,8 @@ import numpy as np
 from mpe2 import simple_spread_v4
 
 GAMES = 8
+#: Those of Tolman's preset, which also normalises rewards.
+PARAMS = {"n_steps": 128, "batch_size": 256, "learning_rate": 1e-3, "gamma": 0.95}
 
 
 def mean_return(act: Callable[[Any], Any]) -> float:
@@ -27,13 +32,13 @@ def mean_return(act: Callable[[Any], Any]) -> float:
 
 def alone() -> dict[str, float]:
     envs = [simple_spread_v4.parallel_env() for _ in range(GAMES)]
-    choices, started = np.random.default_rng(0).integers(5, size=(1000, 3)), time.perf_counter()
+    choices, started = np.random.default_rng(0).integers(5, size=(1000, 3)), time.process_time()
     for step, row in enumerate(choices.tolist()):
         for env in envs:
             if step == 0 or not env.agents:
                 env.reset()
             env.step(dict(zip(env.agents, row, strict=True)))
-    return {"rate": choices.size * GAMES / (time.perf_counter() - started)}
+    return {"rate": choices.size * GAMES / (time.process_time() - started)}
 
 
 def train(steps: str, seed: str) -> dict[str, float]:
@@ -43,9 +48,10 @@ def train(steps: str, seed: str) -> dict[str, float]:
     sb3.common.utils.set_random_seed(int(seed))
     env = suit.pettingzoo_env_to_vec_env_v1(simple_spread_v4.parallel_env())
     env = suit.concat_vec_envs_v1(env, GAMES, base_class="stable_baselines3")
-    model, started = sb3.PPO("MlpPolicy", env, n_steps=128, device="cpu"), time.perf_counter()
+    env = sb3.common.vec_env.VecNormalize(env, norm_obs=False, gamma=PARAMS["gamma"])
+    model, started = sb3.PPO("MlpPolicy", env, device="cpu", **PARAMS), time.process_time()
     model.learn(int(steps))
-    rate = model.num_timesteps / (time.perf_counter() - started)
+    rate = model.num_timesteps / (time.process_time() - started)
     return {
         "rate": rate,
         "return": mean_return(lambda obs: model.predict(obs, None, None, True)[0]),
