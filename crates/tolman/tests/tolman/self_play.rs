@@ -9,7 +9,7 @@ use tolman::{RunFile, player_named};
 
 fn config(more: &str) -> RunConfig {
     let common = "algo = 'ppo'\nenv = 'TicTacToe-v0'\nseed = 0\nn_envs = 8\n\
-                  params = { n_steps = 16, batch_size = 128, n_epochs = 2, learning_rate = 5e-3 }";
+                  params = { n_steps = 16, batch_size = 128, n_epochs = 2, learning_rate = 5e-3, ent_coef = 0.1 }";
     RunFile::parse(&format!("{common}\n{more}")).unwrap().resolve().unwrap()
 }
 
@@ -41,7 +41,7 @@ fn a_match_swaps_seats() {
 fn a_game_of_two_learns_by_self_play_and_keeps_its_pool_and_its_best() {
     let folder = tempfile::tempdir().unwrap();
     let config = config(
-        "steps = 16_000\nself_play = { every = 512, pool = 4 }\neval = { every = 4000, episodes = 64 }",
+        "steps = 48_000\nself_play = { every = 512, pool = 4, opening = 4 }\neval = { every = 12_000, episodes = 64 }",
     );
     let mut run = Run::create(config, Some(folder.path()), &RunOptions::default()).unwrap();
     run.train(&mut []).unwrap();
@@ -54,7 +54,7 @@ fn a_game_of_two_learns_by_self_play_and_keeps_its_pool_and_its_best() {
         fs::read_dir(folder.path().join("pool")).unwrap().map(|entry| entry.unwrap().path());
     let mut steps = Vec::from_iter(names.map(|path| Policy::load(path).unwrap().origin().steps));
     steps.sort();
-    assert!(steps.len() == 4 && steps[3] > 15_400, "{steps:?}");
+    assert!(steps.len() == 4 && steps[3] > 47_400, "{steps:?}");
     assert!(steps[1] - steps[0] > steps[3] - steps[2], "old members lie further apart: {steps:?}");
 
     let sheet = Sheet::read(fs::File::open(folder.path().join("progress.csv")).unwrap()).unwrap();
