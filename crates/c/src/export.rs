@@ -40,7 +40,6 @@ pub fn to_c(policy: &Policy, name: &str) -> Result<String, Error> {
     let header = format!(
         include_str!("header.h.in"),
         about = about(policy),
-        hash = &policy.weights_hash()[..8],
         flash = code.tables.bytes(),
         ram = ram,
         weights = policy.network().spec().graph.parameters(),
@@ -57,6 +56,7 @@ pub fn to_c(policy: &Policy, name: &str) -> Result<String, Error> {
         output_start = output.start,
         self_test = self_test,
     );
+    let header = header.replace("$#", &fingerprint(&header));
     let prefix = prefix(name);
     Ok(header.replace("$$", &prefix.to_uppercase()).replace('$', &prefix))
 }
@@ -88,6 +88,13 @@ fn act(
         code.copy(&memory.after, &memory.before);
     }
     Ok(output)
+}
+
+/// The FNV-1a hash that ends the include guard. With it, two headers of one prefix clash unless they
+/// are the same, where a guard of the name alone would silently skip the second.
+fn fingerprint(header: &str) -> String {
+    let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    format!("{:08x}", header.bytes().fold(0x811c_9dc5, mix))
 }
 
 /// The lines of the first comment that say which policy this is.

@@ -36,6 +36,60 @@ fn it_can_be_included_twice_from_two_files_and_beside_other_policies() {
 }
 
 #[test]
+fn two_policies_of_one_prefix_clash_although_their_weights_are_equal() {
+    let design = || Design::new(Space::unbounded(&[4]), 1, Space::discrete(2), GAUSSIAN);
+    let [raw, normalized] =
+        [design(), design().normalized()].map(|design| design.mlp(&[3], Activation::Tanh));
+    assert_eq!(raw.weights_hash(), normalized.weights_hash());
+    let folder = Folder::with(&raw);
+    folder.export(&normalized, "右.h");
+    folder.write("main.c", "#include \"policy.h\"\n#include \"右.h\"\n");
+    let errors = folder.refusal(C, "-c main.c");
+    assert!(errors.contains("policy_act"), "{errors}");
+}
+
+#[test]
+fn flags_that_remove_the_checks_for_nan_are_refused() {
+    let folder = Folder::with(&plain(&[3]));
+    let main = r#"#include "policy.h"
+        #include <stdlib.h>
+        int main(void) {
+            const float observation[4] = {strtof("nan", 0), 0, 0, 0};
+            int32_t action[1];
+            policy_state state;
+            if (policy_self_test_in(&state) != 0) return 1;
+            return policy_act(&state, observation, action) != POLICY_BAD_OBSERVATION;
+        }
+    "#;
+    folder.write("main.c", main);
+    for flag in ["-Ofast", "-ffast-math", "-ffinite-math-only"] {
+        let errors = folder.refusal("cc -O2", &format!("{flag} main.c"));
+        assert!(errors.contains("add -fno-finite-math-only"), "{errors}");
+        folder.compile("cc -O2", &format!("{flag} -fno-finite-math-only main.c"));
+        folder.run("./a.out");
+    }
+}
+
+#[test]
+fn the_documented_plug_in_builds_only_for_the_policy_that_it_fits() {
+    let page = std::fs::read_to_string("../../docs/c.md").unwrap().replace('\r', "");
+    let (_, recipe) = page.split_once("**Unity**").unwrap();
+    let between = |start, end| recipe.split_once(start).unwrap().1.split_once(end).unwrap().0;
+    for (inputs, actions, fits) in [
+        (3, Space::unbounded(&[1]), true),
+        (3, Space::discrete(2), false),
+        (3, Space::unbounded(&[2]), false),
+        (4, Space::unbounded(&[1]), false),
+    ] {
+        let design = Design::new(Space::unbounded(&[inputs]), 1, actions, GAUSSIAN);
+        let folder = Folder::with(&design.mlp(&[3], Activation::Tanh));
+        folder.write("agent.c", between("```c\n", "```"));
+        let line = format!("cc {}", between("`cc ", "`"));
+        folder.run(&if fits { line } else { format!("! {line}") });
+    }
+}
+
+#[test]
 fn text_from_the_policy_stays_text() {
     let text = "*/\n#error out\n/* ??/\n\\\n\r\0 \" é \u{202e} $_act( $$ *\\\n/ ??/";
     let keys =

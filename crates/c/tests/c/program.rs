@@ -40,6 +40,12 @@ impl Folder {
         self.run(&format!("{compiler} {WARNINGS} {arguments} -lm"));
     }
 
+    /// The messages of a compiler, which must fail.
+    #[track_caller]
+    pub fn refusal(&self, compiler: &str, arguments: &str) -> String {
+        String::from_utf8_lossy(&self.run(&format!("! {compiler} {arguments} -lm 2>&1"))).into()
+    }
+
     /// What a line of the shell prints. It must succeed.
     #[track_caller]
     pub fn run(&self, line: &str) -> Vec<u8> {
