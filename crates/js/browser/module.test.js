@@ -11,9 +11,9 @@ import { OWN_FILES, size } from "./size.js";
 const bytes = readFileSync(new URL("../lib/tolman.wasm", import.meta.url));
 const functions = (await wabt()).readWasm(bytes, {}).toText({}).split("\n  (func ");
 
-test("the runtime stays under 155 kB with Brotli", () => {
+test("the runtime stays under 150 kB with Brotli", () => {
   const { brotli } = size(OWN_FILES);
-  assert.ok(brotli < 155_000, `${brotli} bytes`);
+  assert.ok(brotli < 150_000, `${brotli} bytes`);
 });
 
 // The module has no names, so these know a kernel by what it computes.

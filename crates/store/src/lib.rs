@@ -6,12 +6,17 @@ compile_error!("tolman-store writes arrays as they lie in memory, which must be 
 mod anchor;
 mod archive;
 mod atomic;
+#[cfg(target_family = "wasm")]
+mod checksum;
 mod error;
 mod format;
 mod reader;
 mod sharing;
 mod value;
 mod writer;
+
+#[cfg(not(target_family = "wasm"))]
+use crc32fast as checksum;
 
 pub use anchor::Anchor;
 pub use atomic::remove_partial_files;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+use crate::checksum::Hasher;
 use crate::format::{MAGIC, VALUE, element_size};
 use crate::{Element, Error, Format, Result, archive, decode_value};
 
@@ -15,7 +16,7 @@ pub struct Reader<'a> {
     source: Box<dyn Read + 'a>,
     file: String,
     bytes_left: u64,
-    checksum: crc32fast::Hasher,
+    checksum: Hasher,
     kind: String,
     version: u32,
     header_intact: bool,
@@ -66,7 +67,7 @@ impl<'a> Reader<'a> {
             source,
             file,
             bytes_left,
-            checksum: crc32fast::Hasher::new(),
+            checksum: Hasher::new(),
             kind: String::new(),
             version: 0,
             header_intact: false,

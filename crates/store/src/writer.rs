@@ -4,6 +4,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::atomic::write_atomically;
+use crate::checksum::Hasher;
 use crate::format::{MAGIC, VALUE};
 use crate::{Element, Error, Format, Reader, Result, archive, encode_value};
 
@@ -80,7 +81,7 @@ fn write<E: From<Error>>(
     format: Format,
     fill: impl FnOnce(&mut Writer<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut writer = Writer { out, file, checksum: crc32fast::Hasher::new() };
+    let mut writer = Writer { out, file, checksum: Hasher::new() };
     writer.header(format)?;
     fill(&mut writer)?;
     writer.name("")?;
@@ -91,7 +92,7 @@ fn write<E: From<Error>>(
 pub struct Writer<'a> {
     out: &'a mut dyn Write,
     file: String,
-    checksum: crc32fast::Hasher,
+    checksum: Hasher,
 }
 
 impl Writer<'_> {
