@@ -5,6 +5,27 @@ use std::ops::Range;
 
 use tolman_spaces::GoalInfo;
 
+/// Starts the names of numbers about a trial's first episode, before the agent could adapt.
+pub const BEFORE: &str = "before/";
+/// Starts the names of numbers about a trial's last episode, after the agent could adapt.
+pub const AFTER: &str = "after/";
+
+/// Where an episode lies in its trial: a run of episodes that share one task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TrialPlace {
+    /// The index of the episode that ended, from 0.
+    pub episode: usize,
+    /// How many episodes the trial has.
+    pub episodes: usize,
+}
+
+impl TrialPlace {
+    /// Whether the trial ends with this episode.
+    pub fn is_last(self) -> bool {
+        self.episode >= self.episodes.saturating_sub(1)
+    }
+}
+
 /// Named numbers about an episode. Training logs their recent means.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "SavedInfo", into = "SavedInfo")]
@@ -19,6 +40,8 @@ pub struct Info {
     /// [`VecEnv`](crate::VecEnv) may set it after any step, whether or not that ends an episode,
     /// and hindsight replay keeps it with the transition.
     pub for_goal: GoalInfo,
+    /// The episode's place, if the environment plays in trials.
+    pub trial: Option<TrialPlace>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,18 +49,20 @@ struct SavedInfo {
     numbers: Vec<(Cow<'static, str>, f64)>,
     totals: Option<(f64, u64)>,
     unscored: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trial: Option<TrialPlace>,
 }
 
 impl From<Info> for SavedInfo {
     fn from(info: Info) -> Self {
         let numbers = info.iter().map(|(name, value)| (name.to_owned().into(), value)).collect();
-        Self { numbers, totals: info.totals, unscored: info.unscored }
+        Self { numbers, totals: info.totals, unscored: info.unscored, trial: info.trial }
     }
 }
 
 impl From<SavedInfo> for Info {
-    fn from(SavedInfo { numbers, totals, unscored }: SavedInfo) -> Self {
-        Self { numbers, totals, unscored, ..Self::default() }
+    fn from(SavedInfo { numbers, totals, unscored, trial }: SavedInfo) -> Self {
+        Self { numbers, totals, unscored, trial, ..Self::default() }
     }
 }
 
@@ -94,6 +119,6 @@ impl Info {
         self.numbers.clear();
         self.task_numbers.clear();
         self.task_names.clear();
-        (self.totals, self.unscored, self.for_goal) = (None, false, None);
+        (self.totals, self.unscored, self.for_goal, self.trial) = (None, false, None, None);
     }
 }

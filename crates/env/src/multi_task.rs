@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use serde_bytes::ByteBuf;
-use tolman_spaces::{Batch, Goal, Layout, Rng, Space, TASK, Value, ValueMut};
+use tolman_spaces::{Goal, Layout, Rng, Space, TASK, Value, ValueMut};
 
+use crate::extended::Extended;
 use crate::{Env, EnvResult, Error, Info, Picture, Result, Step, decode_state, encode_state};
-
-/// The key of a task's own observation, unless that is a Dict.
-const OBSERVATION: &str = "observation";
 
 /// Plays one of several tasks in each episode, drawn uniformly, and tells the agent which.
 ///
@@ -25,9 +23,7 @@ pub struct MultiTask<E> {
     current: usize,
     /// The return and length of the episode so far.
     totals: (f64, u64),
-    outer: Layout,
-    /// Tasks write here, as some use the flat planes and so need their own layout.
-    inner: Batch,
+    obs: Extended,
 }
 
 impl<E: Env> MultiTask<E> {
@@ -49,19 +45,8 @@ impl<E: Env> MultiTask<E> {
                 }
             }
         }
-        let mut fields = match inner.space() {
-            Space::Dict(fields) => fields.clone(),
-            other => [(OBSERVATION.into(), other.clone())].into(),
-        };
-        if fields.insert(TASK.into(), Space::discrete(tasks.len())).is_some() {
-            return Err(Error::Setting(format!(
-                "a MultiTask adds the key `{TASK}`, but the tasks already observe {}",
-                inner.space()
-            )));
-        }
-        let outer = Layout::new(&Space::Dict(fields))?;
-        let inner = Batch::new(&inner, 1);
-        Ok(Self { tasks, pinned: None, current: 0, totals: (0.0, 0), outer, inner })
+        let obs = Extended::new("a MultiTask", &inner, [(TASK, Space::discrete(tasks.len()))])?;
+        Ok(Self { tasks, pinned: None, current: 0, totals: (0.0, 0), obs })
     }
 
     /// Plays only the task of this index, with the same spaces: to evaluate on it, for instance.
@@ -80,19 +65,14 @@ impl<E: Env> MultiTask<E> {
     }
 
     fn observe(&self, mut obs: ValueMut<'_>) -> EnvResult {
-        let inner = self.inner.row(0);
-        if let Space::Dict(fields) = inner.layout().space() {
-            fields.keys().try_for_each(|key| obs.field(key)?.copy_from(inner.field(key)?))?;
-        } else {
-            obs.field(OBSERVATION)?.copy_from(inner)?;
-        }
+        self.obs.copy_to(&mut obs)?;
         Ok(obs.field(TASK)?.set_discrete(self.current as i64)?)
     }
 }
 
 impl<E: Env> Env for MultiTask<E> {
     fn observation_space(&self) -> Space {
-        self.outer.space().clone()
+        self.obs.space()
     }
 
     fn action_space(&self) -> Space {
@@ -102,12 +82,12 @@ impl<E: Env> Env for MultiTask<E> {
     fn reset(&mut self, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult {
         self.current = self.pinned.unwrap_or_else(|| rng.below(self.tasks.len()));
         self.totals = (0.0, 0);
-        self.tasks[self.current].reset(rng, self.inner.row_mut(0))?;
+        self.tasks[self.current].reset(rng, self.obs.inner())?;
         self.observe(obs)
     }
 
     fn step(&mut self, action: Value<'_>, rng: &mut Rng, obs: ValueMut<'_>) -> EnvResult<Step> {
-        let step = self.tasks[self.current].step(action, rng, self.inner.row_mut(0))?;
+        let step = self.tasks[self.current].step(action, rng, self.obs.inner())?;
         self.totals = (self.totals.0 + step.reward, self.totals.1.saturating_add(1));
         self.observe(obs)?;
         Ok(step)

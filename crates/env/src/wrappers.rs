@@ -6,7 +6,9 @@ use serde_bytes::ByteBuf;
 use tolman_spaces::transform::from_unit;
 use tolman_spaces::{Batch, Goal, Layout, Plane, Rng, Space, Value, ValueMut};
 
-use crate::{Env, EnvResult, Error, Info, Picture, Result, Step, decode_state, encode_state};
+use crate::{
+    Env, EnvResult, Error, Info, Picture, Result, Step, TaskFamily, decode_state, encode_state,
+};
 
 /// Truncates episodes after a number of steps. A step that also terminates stays terminated.
 #[derive(Clone, Debug)]
@@ -73,6 +75,12 @@ impl<E: Env> Env for TimeLimit<E> {
         let (elapsed, inner): (u64, ByteBuf) = decode_state(state)?;
         self.elapsed = elapsed;
         self.env.load_state(&inner)
+    }
+}
+
+impl<F: TaskFamily> TaskFamily for TimeLimit<F> {
+    fn draw_task(&mut self, rng: &mut Rng) -> EnvResult {
+        self.env.draw_task(rng)
     }
 }
 

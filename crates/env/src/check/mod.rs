@@ -24,7 +24,8 @@ use crate::Env;
 ///   episode's end;
 /// - a reward that is not finite;
 /// - results that the seed and the actions do not determine;
-/// - state that survives `reset`, or does not survive `save_state` and `load_state`.
+/// - state that survives `reset`, except from one episode of a [trial](crate::Info::trial) to the
+///   next, or does not survive `save_state` and `load_state`.
 ///
 /// Warnings are for what is allowed but tends to spoil training: episodes that never end, a time
 /// limit reported as termination, no `save_state`, real actions that do not run from −1 to 1, and

@@ -61,7 +61,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     /// Every play has the same seed.
-    pub fn start() -> Self {
+    fn start() -> Self {
         Self {
             dynamics: Rng::stream(0, Stream::Dynamics, 0),
             actions: Rng::stream(0, Stream::Actions, 0),
@@ -86,6 +86,8 @@ pub(super) struct Player<E> {
     blank: Batch,
     action: Batch,
     masks: Option<Masks>,
+    /// Whether the latest call ended an episode, but not its trial.
+    is_within_trial: bool,
 }
 
 impl<E: Env> Player<E> {
@@ -96,7 +98,7 @@ impl<E: Env> Player<E> {
         // Inside the space, so that an unwritten element is not also reported as outside it.
         edit(&mut blank, |_, (low, high)| 0f64.clamp(low, high));
         let masks = Masks::of(blank.layout(), action.layout())?;
-        Ok(Self { env, cursor: Cursor::start(), blank, action, masks })
+        Ok(Self { env, cursor: Cursor::start(), blank, action, masks, is_within_trial: false })
     }
 
     pub fn spaces(&self) -> Spaces {
@@ -106,6 +108,16 @@ impl<E: Env> Player<E> {
     /// Changes every element of what observations hold before they are written.
     pub fn change_blank(&mut self) {
         edit(&mut self.blank, |old, _| if old == 1.0 { 0.0 } else { 1.0 });
+    }
+
+    /// Goes back to the seed. A trial rightly outlasts a reset that follows one of its episodes,
+    /// so that reset comes first, as it would in a vector.
+    pub fn rewind(&mut self) -> Result<(), Fatal> {
+        if self.is_within_trial {
+            self.play()?;
+        }
+        self.cursor = Cursor::start();
+        Ok(())
     }
 
     /// Resets if an episode is due, and otherwise takes a random action.
@@ -121,12 +133,14 @@ impl<E: Env> Player<E> {
             let step = || self.env.step(action, &mut self.cursor.dynamics, obs.row_mut(0));
             guard(format_args!("{place}, with the valid action {},", Shown(&self.action)), step)?
         };
+        let mut info = Info::default();
         if step.ending.is_some() {
             guard(format_args!("`info` after {place}"), || {
-                self.env.info(&mut Info::default());
+                self.env.info(&mut info);
                 Ok(())
             })?;
         }
+        self.is_within_trial = info.trial.is_some_and(|place| !place.is_last());
         self.cursor.advance(step.ending);
         let event = Event { place, obs, step };
         if let Some(masks) = &self.masks {

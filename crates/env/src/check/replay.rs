@@ -1,6 +1,6 @@
 //! Plays the recorded seed and actions again, under conditions that must make no difference.
 
-use super::player::{Cursor, Event, Player};
+use super::player::{Event, Player};
 use super::report::{Fatal, Kind, Report, field_name};
 use crate::Env;
 
@@ -31,7 +31,7 @@ pub(super) fn check_reset<E: Env>(used: &mut Player<E>, trace: &[Event]) -> Resu
     let first_end = trace.iter().position(|event| event.step.ending.is_some());
     for last in [first_end.unwrap_or(trace.len() - 1), first_end.map_or(1, |end| end - 1)] {
         for events in [&trace[..=last], trace] {
-            used.cursor = Cursor::start();
+            used.rewind()?;
             replay(used, events).map_err(|difference| Fatal {
                 problem: format!(
                     "a used instance differs from a new one after `reset`: {difference}"
@@ -54,7 +54,7 @@ pub(super) fn check_state<E: Env>(
             continue;
         };
         let (before, after) = trace.split_at(last + 1);
-        used.cursor = Cursor::start();
+        used.rewind()?;
         before.iter().try_for_each(|_| used.play().map(drop))?;
         let Some(state) = used.save_state()? else { continue };
         let cursor = used.cursor.clone();

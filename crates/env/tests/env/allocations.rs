@@ -1,10 +1,11 @@
 use allocation_counter::measure;
 use tolman_env::{
-    Env, MapAction, MultiTask, Normalize, Pipeline, Rng, SerialVecEnv, ThreadedVecEnv, TimeLimit,
-    VecEnv,
+    Env, MapAction, MultiTask, Normalize, Pipeline, Rl2, Rng, SerialVecEnv, ThreadedVecEnv,
+    TimeLimit, VecEnv,
 };
 
 use crate::support::{Driver, Walk};
+use crate::trials::{lessons, trials};
 
 fn envs() -> SerialVecEnv<impl Env> {
     SerialVecEnv::new(5, |_| TimeLimit::new(MapAction::clip(Walk::default()).unwrap(), 4)).unwrap()
@@ -40,4 +41,12 @@ fn a_threaded_step_allocates_nothing() {
 fn several_tasks_allocate_nothing_even_to_name_their_results() {
     let tasks = |_| MultiTask::new(vec![Walk::default(); 3]);
     assert_eq!(allocations_after_warm_up(SerialVecEnv::try_new(5, tasks).unwrap()), 0);
+}
+
+#[test]
+fn joined_trials_allocate_nothing() {
+    let mut family = lessons();
+    family.report = |_, info| info.record("is_success", 1.0);
+    let joined = |_| Rl2::new(trials(family.clone(), 3));
+    assert_eq!(allocations_after_warm_up(SerialVecEnv::try_new(5, joined).unwrap()), 0);
 }
