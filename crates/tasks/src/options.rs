@@ -1,5 +1,7 @@
 //! The options that tasks take, and the values that each allows.
 
+use crate::Error;
+
 /// An option of a task.
 pub(crate) struct TaskOption {
     pub name: &'static str,
@@ -22,6 +24,12 @@ impl TaskOption {
 
     pub const fn count(name: &'static str) -> Self {
         Self { name, allowed: "a whole number from 1 up", allows: |x| x >= 1.0 && x.fract() == 0.0 }
+    }
+
+    /// Refuses a value that is not allowed, in the name of this task.
+    pub fn check(&self, task: &'static str, value: f64) -> Result<(), Error> {
+        let &Self { name, allowed, allows } = self;
+        if allows(value) { Ok(()) } else { Err(Error::BadOption { task, name, value, allowed }) }
     }
 
     /// The last value given for this option.

@@ -13,7 +13,7 @@ const NEAR: f64 = 0.15;
 /// Four tasks that differ only in their goal: (1, 0), (0, 1), (−1, 0) and (0, −1). Only the task's
 /// index tells the agent where to go.
 pub fn point_goals() -> MultiTask<PointGoal> {
-    let tasks = GOALS.map(|goal| PointGoal { goal, position: [0.0; 2], effort: [0.0; 2] });
+    let tasks = GOALS.map(PointGoal::new);
     MultiTask::new(tasks.into()).expect("the tasks have the same valid spaces")
 }
 
@@ -24,14 +24,27 @@ pub fn point_goals() -> MultiTask<PointGoal> {
 /// if they end nearer than 0.15.
 #[derive(Clone, Debug)]
 pub struct PointGoal {
-    goal: [f32; 2],
-    position: [f32; 2],
+    pub(crate) goal: [f32; 2],
+    pub(crate) position: [f32; 2],
     /// The latest action, only for pictures.
-    effort: [f32; 2],
+    pub(crate) effort: [f32; 2],
 }
 
 impl PointGoal {
-    fn distance(&self) -> f64 {
+    pub(crate) fn new(goal: [f32; 2]) -> Self {
+        Self { goal, position: [0.0; 2], effort: [0.0; 2] }
+    }
+
+    /// Puts the point at a saved position.
+    pub(crate) fn place(&mut self, position: [f32; 2]) -> EnvResult {
+        if !position.iter().all(|x| x.abs() <= BOUND) {
+            return Err(format!("the position {position:?} is not within ±{BOUND}").into());
+        }
+        (self.position, self.effort) = (position, [0.0; 2]);
+        Ok(())
+    }
+
+    pub(crate) fn distance(&self) -> f64 {
         let [x, y] = [0, 1].map(|axis| f64::from(self.position[axis] - self.goal[axis]));
         (x * x + y * y).sqrt()
     }
@@ -74,11 +87,6 @@ impl Env for PointGoal {
     }
 
     fn load_state(&mut self, state: &[u8]) -> EnvResult {
-        let position: [f32; 2] = decode_state(state)?;
-        if !position.iter().all(|x| x.abs() <= BOUND) {
-            return Err(format!("the position {position:?} is not within ±{BOUND}").into());
-        }
-        (self.position, self.effort) = (position, [0.0; 2]);
-        Ok(())
+        self.place(decode_state(state)?)
     }
 }

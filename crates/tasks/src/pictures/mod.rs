@@ -2,6 +2,7 @@
 //! −1 to 1.
 
 pub(crate) mod acrobot;
+pub(crate) mod bandits;
 pub(crate) mod bit_flipping;
 mod canvas;
 pub(crate) mod cart_pole;
@@ -13,6 +14,7 @@ pub(crate) mod mountain_car;
 pub(crate) mod pendulum;
 pub(crate) mod point_goals;
 pub(crate) mod point_reach;
+pub(crate) mod sparse_maze;
 pub(crate) mod tic_tac_toe;
 
 type Colour = [u8; 3];

@@ -118,6 +118,9 @@ fn every_task_has_gymnasiums_spaces() {
         "MiniBreakout-v0",
         "CueRecall-v0",
         "PointGoals-v0",
+        "Bandits-v0",
+        "PointNavigation-v0",
+        "SparseMaze-v0",
     ];
     for name in names().filter(|name| !our_own.contains(name)) {
         let case = cases.iter().find(|case| case.name == name.replace("NoVel", "")).expect(name);

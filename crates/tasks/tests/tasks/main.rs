@@ -1,6 +1,7 @@
 //! Tests of the tasks, their registry and the probes.
 
 mod connect_four;
+mod families;
 mod games;
 mod goals;
 mod gymnasium;
@@ -11,3 +12,4 @@ mod point_goals;
 mod probes;
 mod registry;
 mod rig;
+mod sparse_maze;

@@ -3,8 +3,8 @@ use std::f64::consts::{FRAC_PI_2, PI};
 use serde::Serialize;
 use tolman_env::{Env, Picture, Rng, encode_state};
 use tolman_tasks::{
-    Acrobot, BitFlipping, CartPole, CueRecall, MiniBreakout, MountainCar, Pendulum, PointReach,
-    make, names, point_goals,
+    Acrobot, Bandits, BitFlipping, CartPole, CueRecall, MiniBreakout, MountainCar, Pendulum,
+    PointNavigation, PointReach, SparseMaze, make, names, point_goals,
 };
 
 use crate::rig::Rig;
@@ -66,7 +66,13 @@ fn every_task_draws_its_steps_and_drawing_changes_nothing() {
 #[test]
 fn simulations_play_in_real_time_and_bits_flip_slowly() {
     let rates: Vec<_> = names().map(|name| make(name, &[]).unwrap().frames_per_second()).collect();
-    assert_eq!(rates, [50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0, 1.0, 10.0, 50.0, 20.0, 2.0, 10.0]);
+    assert_eq!(
+        rates,
+        [
+            50.0, 20.0, 5.0, 30.0, 30.0, 2.0, 10.0, 1.0, 10.0, 50.0, 20.0, 2.0, 10.0, 10.0, 10.0,
+            10.0
+        ]
+    );
 }
 
 #[test]
@@ -175,6 +181,44 @@ fn the_cue_is_pale_while_the_agent_cannot_see_it() {
         let picture = picture_of(CueRecall::new(4, 8), (4, 8, 3, elapsed));
         // The last of four tiles, each 80 pixels wide.
         assert_near(centre(&picture, colour).0, 120.0, 1.0);
+    }
+}
+
+#[test]
+fn the_bars_show_the_best_chance_and_the_shares_of_the_pulls() {
+    let mut rig = Rig::new(Bandits::new(2).unwrap());
+    rig.env.load_state(&encode_state(&[0.0, 0.5]).unwrap().unwrap()).unwrap();
+    for arm in [0.0, 0.0, 0.0, 1.0] {
+        rig.act(arm).unwrap();
+        rig.reset();
+    }
+    let picture = render(&rig.env);
+    let area = |colour, side: f64| {
+        pixels(&picture, colour).iter().filter(|(x, _)| side * x > 0.0).count() as f64
+    };
+    for (colour, side, height) in [(GREEN, 1.0, 0.5), (BLUE, -1.0, 0.75), (BLUE, 1.0, 0.25)] {
+        // A full bar is 32 by 220 pixels.
+        assert_near(area(colour, side) / (32.0 * 220.0), height, 0.02);
+    }
+}
+
+#[test]
+fn the_goal_is_at_its_angle_on_the_circle() {
+    for angle in [0.0, 1.0, -2.5] {
+        let (x, y) =
+            centre(&picture_of(PointNavigation::default(), (angle, [0f32; 2])), PALE_GREEN);
+        assert_near(y.atan2(x), angle, 0.02);
+        assert_near(x.hypot(y), 64.0, 1.0);
+    }
+}
+
+#[test]
+fn the_walker_and_the_goal_are_in_their_cells() {
+    let picture = picture_of(SparseMaze::default(), (2, 8));
+    // Cells are 24 pixels wide, and (5, 5) is at the centre.
+    for (colour, expected) in [(BLUE, (72.0, 72.0)), (PALE_GREEN, (120.0, -120.0))] {
+        let (x, y) = centre(&picture, colour);
+        assert_near((x - expected.0).hypot(y - expected.1), 0.0, 1.0);
     }
 }
 

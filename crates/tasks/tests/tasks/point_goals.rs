@@ -1,4 +1,4 @@
-use tolman_env::{Ending, Env, Info, MultiTask, Space, Step, check_env, encode_state};
+use tolman_env::{Ending, Env, MultiTask, Space, Step, check_env, encode_state};
 use tolman_tasks::{make, names, point_goals};
 
 use crate::rig::Rig;
@@ -10,12 +10,6 @@ fn pinned(task: f64) -> Rig<Box<dyn Env>> {
 fn push(rig: &mut Rig<impl Env>, velocity: [f32; 2]) -> Step {
     rig.action.row_mut(0).set(&velocity).unwrap();
     rig.step().unwrap()
-}
-
-fn number(env: &impl Env, name: &str) -> f64 {
-    let mut info = Info::default();
-    env.info(&mut info);
-    info.iter().find(|&(known, _)| known == name).expect(name).1
 }
 
 #[test]
@@ -43,8 +37,8 @@ fn going_straight_to_the_goal_and_staying_scores_minus_four_and_a_half() {
             assert_eq!(step.ending, (count == 30).then_some(Ending::Truncated));
         }
         // 0.9 + 0.8 + ... + 0.1
-        assert!((number(&rig.env, &format!("task_{task}/ep_rew_mean")) + 4.5).abs() < 1e-4);
-        assert_eq!(number(&rig.env, &format!("task_{task}/success_rate")), 1.0);
+        assert!((rig.number(&format!("task_{task}/ep_rew_mean")) + 4.5).abs() < 1e-4);
+        assert_eq!(rig.number(&format!("task_{task}/success_rate")), 1.0);
     }
 }
 
@@ -56,7 +50,7 @@ fn success_is_to_end_nearer_than_the_threshold() {
         for _ in 0..steps {
             push(&mut rig, [speed, 0.0]);
         }
-        assert_eq!(number(&rig.env, "is_success"), success, "{:?}", rig.floats());
+        assert_eq!(rig.number("is_success"), success, "{:?}", rig.floats());
     }
 }
 
@@ -84,7 +78,9 @@ fn a_position_outside_the_square_is_not_loaded() {
 #[test]
 fn every_other_task_can_be_one_of_several() {
     for name in names().filter(|&name| name != "PointGoals-v0") {
-        let several = || MultiTask::new((0..3).map(|_| make(name, &[]).unwrap()).collect());
+        // A family's trials must be joined, or the tasks would interleave them.
+        let task = |_| make(name, &[("rl2", 1.0)]).or_else(|_| make(name, &[])).unwrap();
+        let several = || MultiTask::new((0..3).map(task).collect());
         let report = check_env(|| several().unwrap());
         assert!(report.is_ok(), "{name}: {report}");
     }

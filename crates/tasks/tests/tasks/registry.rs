@@ -29,7 +29,8 @@ fn an_unknown_name_lists_the_tasks() {
         error.to_string(),
         "unknown task `cartpole`; the tasks are: CartPole-v1, Pendulum-v1, Acrobot-v1, \
          MountainCar-v0, MountainCarContinuous-v0, BitFlipping-v0, PointReach-v0, ConnectFour-v0, \
-         MiniBreakout-v0, CartPoleNoVel-v1, PendulumNoVel-v1, CueRecall-v0, PointGoals-v0"
+         MiniBreakout-v0, CartPoleNoVel-v1, PendulumNoVel-v1, CueRecall-v0, PointGoals-v0, \
+         Bandits-v0, PointNavigation-v0, SparseMaze-v0"
     );
 }
 
@@ -58,6 +59,10 @@ fn a_bad_value_is_named_with_what_is_allowed() {
         ("CueRecall-v0", "delay", 1e30, "a whole number from 0 to 1000000"),
         ("PointGoals-v0", "task", 4.0, "a whole number from 0 to 3"),
         ("PointGoals-v0", "task", 0.5, "a whole number from 0 to 3"),
+        ("Bandits-v0", "arms", 1.0, "a whole number from 2 to 1024"),
+        ("Bandits-v0", "episodes", 0.0, "a whole number from 1 to 1000000"),
+        ("PointNavigation-v0", "angle", f64::NAN, "a finite number"),
+        ("PointNavigation-v0", "rl2", 2.0, "0 (false) or 1 (true)"),
     ] {
         assert_eq!(
             refusal(task, &[(name, value)]).to_string(),
@@ -82,6 +87,9 @@ fn a_bad_action_is_an_error() {
         ("MiniBreakout-v0", 3.0),
         ("CueRecall-v0", 4.0),
         ("CueRecall-v0", -1.0),
+        ("Bandits-v0", 5.0),
+        ("SparseMaze-v0", 4.0),
+        ("PointNavigation-v0", f64::NAN),
         ("Pendulum-v1", f64::NAN),
         ("PointGoals-v0", f64::NAN),
         ("MountainCarContinuous-v0", f64::NAN),

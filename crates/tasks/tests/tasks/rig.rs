@@ -1,4 +1,4 @@
-use tolman_env::{Batch, Env, EnvResult, Layout, Rng, Step};
+use tolman_env::{Batch, Env, EnvResult, Info, Layout, Rng, Step};
 
 /// An environment with all that stepping it needs.
 pub struct Rig<E> {
@@ -31,6 +31,13 @@ impl<E: Env> Rig<E> {
         let mut row = self.action.row_mut(0);
         row.set_element(&row.layout().leaves()[0], 0, action);
         self.step()
+    }
+
+    /// What `info` reports under this name.
+    pub fn number(&self, name: &str) -> f64 {
+        let mut info = Info::default();
+        self.env.info(&mut info);
+        info.iter().find(|&(known, _)| known == name).expect(name).1
     }
 
     pub fn floats(&self) -> &[f32] {
