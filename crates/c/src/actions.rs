@@ -1,6 +1,5 @@
 //! The last stage: from a network's output to the action that the environment takes.
 
-use tolman_distributions::MASK_PENALTY;
 use tolman_policy::{Function, Head, Network, Support};
 use tolman_spaces::Space;
 
@@ -9,7 +8,7 @@ use crate::code::{Code, Span, require};
 use crate::functions::apply;
 use crate::observations::encode;
 use crate::ports::{Argument, Port};
-use crate::tables::{Type, float};
+use crate::tables::Type;
 
 /// The logits, means or action values, apart from the output, which stays as it is.
 pub fn head(code: &mut Code, network: &Network, output: &Span) -> Result<Span, Error> {
@@ -34,23 +33,22 @@ pub fn head(code: &mut Code, network: &Network, output: &Span) -> Result<Span, E
     Ok(head)
 }
 
-/// Checks a mask, and moves the logits in `head` so that only what it allows can be taken.
+/// Checks a mask, and replaces logits in `head` so that only what it allows can be taken.
 pub fn apply_mask(code: &mut Code, mask: &Port<'_>, action: &Argument<'_>, head: &Span) {
     let mut entries = code.scratch.take(mask.span.len);
     encode(code, mask, &entries);
-    code.line(require(format_args!("$_is_mask({entries}, {})", entries.len), "BAD_OBSERVATION"));
-    let (mut head, penalty) = (head.clone(), float(MASK_PENALTY));
+    let mut head = head.clone();
     for port in &action.ports {
         let logits = head.take(port.leaf.features);
         if port.has_choices() {
             let own = entries.take(logits.len);
             port.for_each_choice(code, |count| {
-                let call = format!("$_mask_choice({own} + at, {logits} + at, {count}, {penalty})");
+                let call = format!("$_mask_choice({own} + at, {logits} + at, {count})");
                 require(call, "EMPTY_MASK")
             });
         } else if let Space::MultiBinary { .. } = port.leaf.space {
             let own = entries.take(2 * logits.len);
-            let call = format!("$_mask_bits({own}, {logits}, {}, {penalty})", logits.len);
+            let call = format!("$_mask_bits({own}, {logits}, {})", logits.len);
             code.line(require(call, "EMPTY_MASK"));
         }
     }

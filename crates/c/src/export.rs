@@ -62,10 +62,20 @@ pub fn to_c(policy: &Policy, name: &str) -> Result<String, Error> {
 }
 
 /// Writes the header of [`to_c`] to a file, atomically. Its names begin with the file's stem.
+///
+/// It replaces only what [`expect_replaceable`] allows.
 pub fn save_c(policy: &Policy, path: impl AsRef<Path>) -> Result<(), Error> {
     let path = path.as_ref();
+    expect_replaceable(path)?;
     let header = to_c(policy, &path.file_stem().unwrap_or_default().to_string_lossy())?;
     Ok(tolman_store::write_bytes(path, header.as_bytes())?)
+}
+
+/// Checks that any file at `path` is empty or an exported header, so that a program can refuse
+/// before any work what [`save_c`] would.
+pub fn expect_replaceable(path: impl AsRef<Path>) -> Result<(), Error> {
+    let start = b"/* A trained policy, from raw observation to action,";
+    Ok(tolman_policy::expect_replaceable_by_export(path.as_ref(), "a C header", start)?)
 }
 
 /// Writes the body of `$_act`, and returns where it leaves the network's output.

@@ -201,23 +201,24 @@ static inline float $_expect(const float *logits, const float *returns, int32_t 
     return sum / total;
 }
 
-static inline int $_is_mask(const float *mask, int32_t count) {
+static inline int $_are_bits(const float *x, int32_t count) {
     for (int32_t i = 0; i < count; i++)
-        if (mask[i] != 0.0f && mask[i] != 1.0f) return 0;
+        if (x[i] != 0.0f && x[i] != 1.0f) return 0;
     return 1;
 }
 
 /* Returns 0 if no choice is allowed. */
-static inline int $_mask_choice(const float *mask, float *logits, int32_t count, float penalty) {
-    for (int32_t i = 0; i < count; i++) logits[i] += penalty * (mask[i] - 1.0f);
+static inline int $_mask_choice(const float *mask, float *logits, int32_t count) {
+    for (int32_t i = 0; i < count; i++)
+        if (mask[i] < 1.0f) logits[i] = -INFINITY;
     return mask[$_best(mask, count)] > 0.0f;
 }
 
 /* A bit has two entries, which allow its 0 and its 1. Returns 0 if some bit may be neither. */
-static inline int $_mask_bits(const float *mask, float *logits, int32_t count, float penalty) {
+static inline int $_mask_bits(const float *mask, float *logits, int32_t count) {
     for (int32_t i = 0; i < count; i++, mask += 2) {
         if (mask[0] + mask[1] < 1.0f) return 0;
-        logits[i] += penalty * (mask[1] - mask[0]);
+        if (mask[0] + mask[1] < 2.0f) logits[i] = mask[1] - mask[0];
     }
     return 1;
 }

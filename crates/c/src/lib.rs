@@ -16,5 +16,5 @@ mod tables;
 mod text;
 
 pub use error::Error;
-pub use export::{save_c, to_c};
+pub use export::{expect_replaceable, save_c, to_c};
 pub use tolman_policy as policy;

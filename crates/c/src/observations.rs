@@ -1,6 +1,7 @@
 //! The first stage: raw observations are encoded, normalised and stacked, as by a [`Preparer`].
 
 use tolman_policy::{Op, Policy, divisor};
+use tolman_spaces::Space;
 use tolman_spaces::transform::{Normalizer, Preparer, RunningMoments, is_channels_last};
 
 use crate::code::{Code, Span, require};
@@ -107,7 +108,7 @@ fn read_by<'a>(op: &Op, leaves: &'a [usize]) -> &'a [usize] {
     }
 }
 
-/// Flattens an array to floats, with choices one-hot.
+/// Checks an array and flattens it to floats, with choices one-hot.
 pub fn encode(code: &mut Code, port: &Port<'_>, y: &Span) {
     let x = port.span.at("i");
     if port.has_choices() {
@@ -120,6 +121,9 @@ pub fn encode(code: &mut Code, port: &Port<'_>, y: &Span) {
         code.copy(&port.span, y);
     } else {
         code.fill(y, format_args!("(float){x}"));
+    }
+    if port.leaf.is_action_mask() || matches!(port.leaf.space, Space::MultiBinary { .. }) {
+        code.line(require(format_args!("$_are_bits({y}, {})", y.len), "BAD_OBSERVATION"));
     }
 }
 

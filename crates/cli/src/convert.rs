@@ -13,6 +13,8 @@ use crate::args::{ExportArgs, ImportArgs};
 use crate::output::{Failure, Outcome, check_output, note, print};
 
 pub(crate) fn export(args: &ExportArgs) -> Outcome {
+    let outputs = [&args.onnx, &args.c, &args.episodes, &args.minari];
+    outputs.into_iter().flatten().try_for_each(|output| refuse_dash(output))?;
     if let Some(folder) = &args.minari {
         return export_for_minari(&args.path, folder);
     }
@@ -27,6 +29,8 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
             return Err(Failure::refused("--onnx, --c and --episodes need a file each"));
         }
     }
+    args.onnx.iter().try_for_each(tolman_onnx::expect_replaceable).map_err(Failure::refused)?;
+    args.c.iter().try_for_each(tolman_c::expect_replaceable).map_err(Failure::refused)?;
     if let Some(output) = &args.episodes {
         let episodes = stored_episodes(&checkpoint)?;
         episodes.save_as_episodes(output).map_err(Failure::failed)?;
@@ -43,8 +47,12 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         if has_critic && args.outputs.iter().any(|output| output.needs_critic()) {
             policy = tolman::load_policy_with_critic(&checkpoint).map_err(Failure::refused)?;
         }
-        let model = tolman_onnx::to_onnx_with(&policy, &args.outputs).map_err(Failure::refused)?;
-        tolman::store::write_bytes(output, &model).map_err(Failure::failed)?;
+        tolman_onnx::save_onnx_with(&policy, &args.outputs, output).map_err(
+            |error| match error {
+                tolman_onnx::Error::File(_) => Failure::failed(error),
+                _ => Failure::refused(error),
+            },
+        )?;
         print(format_args!("Wrote {}", output.display()))?;
     }
     if let Some(output) = &args.c {
@@ -56,6 +64,14 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         print(format_args!("Wrote {}", output.display()))?;
     }
     Ok(0)
+}
+
+/// Other programs take `-` for the standard output, so nobody means a file of that name.
+fn refuse_dash(output: &Path) -> Result<(), Failure> {
+    match output == Path::new("-") {
+        true => Err(Failure::refused("cannot write to the standard output (-); give a name")),
+        false => Ok(()),
+    }
 }
 
 fn stored_episodes(checkpoint: &Path) -> Result<ReplayBuffer, Failure> {
@@ -84,6 +100,7 @@ fn export_for_minari(path: &Path, folder: &Path) -> Outcome {
 }
 
 pub(crate) fn import(args: &ImportArgs) -> Outcome {
+    refuse_dash(&args.output)?;
     let output = check_output(&args.output, Some(POLICY_FORMAT.kind))?;
     if args.vecnormalize.iter().any(|path| path.canonicalize().is_ok_and(|path| path == output)) {
         return Err(Failure::refused("the output would replace the normaliser that is being read"));

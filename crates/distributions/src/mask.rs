@@ -3,12 +3,12 @@
 use crate::Distribution;
 use crate::distribution::Kind;
 
-/// How far a mask moves a logit: far enough to leave no probability, and near enough for sums and
+/// How far a mask moves an ordinary logit: far enough to leave no probability, and near enough for sums and
 /// gradients to stay finite.
 pub const MASK_PENALTY: f32 = 1e9;
 
-/// The indices of the entries of a mask that bear on one logit. The logit moves by [`MASK_PENALTY`]
-/// times the first entry less the second, and a missing one counts as 1.
+/// The indices of the entries of a mask that bear on one logit. The logit moves in the direction of
+/// the first entry less the second, and a missing one counts as 1.
 pub type MaskEntries = [Option<usize>; 2];
 
 impl Distribution {
@@ -47,11 +47,20 @@ impl Distribution {
         })
     }
 
-    /// Moves the logits or action values in `head` so that only what `mask` allows can be taken.
+    /// Moves the logits or action values in `head` so that only what `mask` allows can be taken,
+    /// however large they are. The others stay as they are.
+    ///
+    /// A number moves by [`MASK_PENALTY`], or further if it would not end beyond half of that plus
+    /// twice the size of the most negative in `head`. Only that sum's overflow makes one infinite.
     pub fn apply_mask(&self, mask: &[i64], head: &mut [f32]) {
+        let ceiling = 2.0 * head.iter().copied().fold(0.0, f32::min) - MASK_PENALTY / 2.0;
         let allowed = |entry: Option<usize>| f32::from(entry.is_none_or(|index| mask[index] != 0));
         for (logit, [raises, lowers]) in head.iter_mut().zip(self.mask_entries()) {
-            *logit += MASK_PENALTY * (allowed(raises) - allowed(lowers));
+            let sign = allowed(raises) - allowed(lowers);
+            *logit += MASK_PENALTY * sign;
+            if sign != 0.0 && sign * *logit < -ceiling {
+                *logit = -sign * ceiling;
+            }
         }
     }
 

@@ -51,7 +51,19 @@ pub fn apply_mask(
     });
     let signs = graph.op("Sub", &[raises, lowers]);
     let penalties = graph.by_column("Mul", signs, &[MASK_PENALTY]);
-    graph.op("Add", &[head, penalties])
+    let moved = graph.op("Add", &[head, penalties]);
+
+    let least = graph.op_with("ReduceMin", &[head], &[("axes", Attribute::Ints(&[1]))]);
+    let least = graph.by_column("Min", least, &[0f32]);
+    let doubled = graph.op("Add", &[least, least]);
+    let ceiling = graph.by_column("Sub", doubled, &[MASK_PENALTY / 2.0]);
+    let floor = graph.op("Neg", &[ceiling]);
+    let sides = [("Less", "Min", ceiling), ("Greater", "Max", floor)];
+    sides.into_iter().fold(moved, |logits, (comparison, hold, bound)| {
+        let applies = graph.by_column(comparison, signs, &[0f32]);
+        let held = graph.op(hold, &[logits, bound]);
+        graph.op("Where", &[applies, held, logits])
+    })
 }
 
 /// Each element's best choice; the first, if several are equal.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use prost::Message;
 use tolman_policy::{Critic, Op, Policy};
 
 use crate::graph::{Graph, IR_VERSION, OPSET};
@@ -63,19 +64,42 @@ pub fn to_onnx_with(policy: &Policy, outputs: &[Output]) -> Result<Vec<u8>, Erro
     }
 
     let model = ModelProto {
-        ir_version: IR_VERSION,
-        producer_name: "tolman".into(),
         producer_version: env!("CARGO_PKG_VERSION").into(),
         graph: Some(graph.finish("policy")),
         opset_import: vec![OperatorSetIdProto { domain: Some(String::new()), version: OPSET }],
         metadata_props: metadata(policy),
+        ..signature()
     };
     model.to_bytes()
 }
 
 /// Writes the model of [`to_onnx`] to a file, atomically.
+///
+/// It replaces only what [`expect_replaceable`] allows.
 pub fn save_onnx(policy: &Policy, path: impl AsRef<Path>) -> Result<(), Error> {
-    Ok(tolman_store::write_bytes(path.as_ref(), &to_onnx(policy)?)?)
+    save_onnx_with(policy, &[], path)
+}
+
+/// The same for the model of [`to_onnx_with`].
+pub fn save_onnx_with(
+    policy: &Policy,
+    outputs: &[Output],
+    path: impl AsRef<Path>,
+) -> Result<(), Error> {
+    expect_replaceable(&path)?;
+    Ok(tolman_store::write_bytes(path, &to_onnx_with(policy, outputs)?)?)
+}
+
+/// Checks that any file at `path` is empty or an exported model, so that a program can refuse
+/// before any work what [`save_onnx`] would.
+pub fn expect_replaceable(path: impl AsRef<Path>) -> Result<(), Error> {
+    let start = signature().encode_to_vec();
+    Ok(tolman_policy::expect_replaceable_by_export(path.as_ref(), "an ONNX model", &start)?)
+}
+
+/// The fields that every exported model begins with.
+fn signature() -> ModelProto {
+    ModelProto { ir_version: IR_VERSION, producer_name: "tolman".into(), ..ModelProto::default() }
 }
 
 fn metadata(policy: &Policy) -> Vec<StringStringEntryProto> {

@@ -13,6 +13,6 @@ mod ports;
 mod proto;
 
 pub use error::Error;
-pub use export::{save_onnx, to_onnx, to_onnx_with};
+pub use export::{expect_replaceable, save_onnx, save_onnx_with, to_onnx, to_onnx_with};
 pub use opinions::Output;
 pub use tolman_policy as policy;

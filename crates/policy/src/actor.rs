@@ -180,6 +180,13 @@ impl Actor {
         })
     }
 
+    /// The probability that each choice had behind those samples, for a head that is a distribution.
+    pub fn probabilities(&self) -> impl Iterator<Item = f32> {
+        let distribution = self.network.distribution();
+        let heads = self.heads.chunks_exact(distribution.head_width());
+        heads.flat_map(|head| distribution.probabilities(head))
+    }
+
     /// Sets how often a head of action values explores. Other heads have no such rate.
     pub fn set_epsilon(&mut self, epsilon: f32) {
         Arc::make_mut(&mut self.network).set_epsilon(epsilon);

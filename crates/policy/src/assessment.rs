@@ -84,8 +84,11 @@ impl Assessment {
         let Head::Values { .. } = self.head() else {
             return Err(self.lack("value for each choice"));
         };
-        let unmasked = |&value: &f32| if is_allowed(value) { value } else { f32::NEG_INFINITY };
-        Ok(self.heads.iter().map(unmasked).collect())
+        let width = self.distribution().head_width();
+        let unmasked = |(place, &value): (usize, &f32)| {
+            if self.allows(place / width, place % width) { value } else { f32::NEG_INFINITY }
+        };
+        Ok(self.heads.iter().enumerate().map(unmasked).collect())
     }
 
     /// What each observation is worth: a state-value critic's estimate, the best choice's value, or
@@ -147,17 +150,22 @@ impl Assessment {
         self.policy.critic().ok_or(Error::NoCritic)
     }
 
+    /// Whether any mask leaves a choice to a policy of action values.
+    fn allows(&self, row: usize, choice: usize) -> bool {
+        self.prepared.row(row).planes().ints.get(choice) != Some(&0)
+    }
+
     /// The heads, with the logits that a policy which has none of its own acts as if it had.
     fn logits(&self) -> Vec<f32> {
         let mut logits = self.heads.clone();
-        for head in logits.chunks_exact_mut(self.distribution().head_width()) {
+        for (row, head) in logits.chunks_exact_mut(self.distribution().head_width()).enumerate() {
             match self.head() {
                 Head::Values { epsilon, .. } => {
                     let best = argmax(head);
-                    let share =
-                        epsilon / head.iter().filter(|&&value| is_allowed(value)).count() as f32;
+                    let allowed = (0..head.len()).filter(|&choice| self.allows(row, choice));
+                    let share = epsilon / allowed.count() as f32;
                     for (choice, logit) in head.iter_mut().enumerate() {
-                        let chance = f32::from(is_allowed(*logit)) * share
+                        let chance = f32::from(self.allows(row, choice)) * share
                             + f32::from(choice == best) * (1.0 - epsilon);
                         *logit = chance.ln().max(-MASK_PENALTY);
                     }
@@ -200,9 +208,4 @@ impl Assessment {
     fn lack(&self, what: &str) -> Error {
         Error::Setting(format!("this policy has no {what}"))
     }
-}
-
-/// Whether an action value has been left alone by any mask.
-fn is_allowed(value: f32) -> bool {
-    value > -MASK_PENALTY / 2.0
 }

@@ -7,6 +7,7 @@ mod critic;
 mod designs;
 mod device;
 mod error;
+mod export;
 mod format_1;
 mod graph;
 mod head;
@@ -26,6 +27,7 @@ pub use designs::{
 };
 pub use device::DeviceKind;
 pub use error::{Error, Result};
+pub use export::expect_replaceable_by_export;
 pub use graph::{
     Array, Call, Field, Filters, Graph, Op, Pass, Plan, Shape, Slot, Stage, Start, Step, fields,
 };

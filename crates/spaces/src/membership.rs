@@ -1,6 +1,6 @@
 //! Drawing values from a space, and testing whether a value lies in it.
 
-use crate::{Error, Leaf, Plane, Result, Rng, Value, ValueMut};
+use crate::{Error, Leaf, Plane, Result, Rng, Space, Value, ValueMut};
 
 impl Value<'_> {
     /// Whether the value lies in its space; if not, the error names the element.
@@ -42,6 +42,15 @@ impl Value<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether each element of a MultiBinary is 0 or 1. Any other leaf passes.
+    pub(crate) fn check_bits(&self, leaf: &Leaf) -> Result<()> {
+        let Space::MultiBinary { .. } = leaf.space else { return Ok(()) };
+        match self.row.bytes[leaf.range.clone()].iter().position(|&bit| bit > 1) {
+            Some(index) => Err(self.outside(leaf, index, "0 or 1".into())),
+            None => Ok(()),
+        }
     }
 
     #[cold]

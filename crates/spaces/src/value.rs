@@ -90,6 +90,7 @@ impl<'a> Value<'a> {
         if leaf.plane == Plane::Floats {
             out.copy_from_slice(&self.row.floats[leaf.range.clone()]);
         } else if leaf.choices(0).is_none() {
+            self.check_bits(leaf)?;
             out.iter_mut().enumerate().for_each(|(i, x)| *x = self.element(leaf, i) as f32);
         } else {
             self.check_leaf(leaf)?;

@@ -127,3 +127,34 @@ fn a_custom_encoder_is_refused_by_name() {
     let error = tolman_c::to_c(&policy, "policy").unwrap_err();
     assert_eq!(error.to_string(), r#"cannot export the custom encoder "attention" to C"#);
 }
+
+#[test]
+fn no_observation_is_wild_enough_to_override_a_mask() {
+    let observations =
+        Space::dict([(ACTION_MASK, Space::multi_binary(&[7])), ("x", Space::unbounded(&[1]))]);
+    let actions = Space::dict([("a", Space::discrete(3)), ("b", Space::multi_binary(&[2]))]);
+    let policy = Design::new(observations, 1, actions, GAUSSIAN).mlp(&[], Activation::Tanh);
+    let policy = with_weights(&policy, &[1.0, -1.0, -0.5, 1.0, -1.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+    let sizes = [1.0, 1e11, f32::MAX];
+    let mut batch = Batch::new(policy.observation_layout(), sizes.len());
+    for (row, size) in sizes.into_iter().enumerate() {
+        let planes = batch.row_mut(row).into_planes();
+        planes.bytes.copy_from_slice(&[0, 1, 1, 1, 0, 0, 1]);
+        planes.floats[0] = size;
+    }
+    for answer in play(&policy, &batch, 1) {
+        assert_eq!((answer.status, answer.action), (0, vec![2.0, 0.0, 1.0]));
+    }
+}
+
+#[test]
+fn a_bit_is_0_or_1() {
+    let design = Design::new(Space::multi_binary(&[2]), 1, Space::discrete(2), GAUSSIAN);
+    let policy = design.mlp(&[], Activation::Tanh);
+    let mut batch = Batch::new(policy.observation_layout(), 4);
+    for (row, bit) in [0, 1, 2, 255].into_iter().enumerate() {
+        batch.row_mut(row).into_planes().bytes[1] = bit;
+    }
+    let statuses = play(&policy, &batch, 1).into_iter().map(|answer| answer.status);
+    assert_eq!(Vec::from_iter(statuses), [0, 0, 1, 1]);
+}

@@ -1,6 +1,6 @@
 //! A header as a file among others: its names, its size, and the programs that include it.
 
-use tolman_c::to_c;
+use tolman_c::{save_c, to_c};
 use tolman_policy::{Activation, Graph, Op, Policy};
 use tolman_spaces::Space;
 
@@ -154,4 +154,20 @@ fn the_arduino_example_balances_a_simulated_pole() {
     folder.write("arduino.cpp", include_str!("arduino.cpp"));
     folder.compile(CPP, "arduino.cpp");
     assert_eq!(String::from_utf8(folder.run("./a.out")).unwrap(), "upright for 10000 ms\n");
+}
+
+#[test]
+fn saving_replaces_only_an_earlier_header() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("main.c");
+    std::fs::write(&path, "").unwrap();
+    save_c(&plain(&[]), &path).unwrap();
+    save_c(&plain(&[3]), &path).unwrap();
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), to_c(&plain(&[3]), "main").unwrap());
+    for own in ["int main(void) { return 0; }", "/* A"] {
+        std::fs::write(&path, own).unwrap();
+        let error = save_c(&plain(&[]), &path).unwrap_err().to_string();
+        assert!(error.contains("main.c: it exists, and is not a C header that Tolman"), "{error}");
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), own);
+    }
 }

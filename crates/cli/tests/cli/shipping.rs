@@ -29,7 +29,9 @@ fn seeds_are_plotted_as_one_band() {
 fn every_built_in_task_is_recorded() {
     let shell = Shell::new();
     for task in tolman::tasks::names() {
-        shell.json(&format!("train a2c {task} --steps 1 --out {task}"));
+        // An episode of a bandit is one pull, and a joined trial is many.
+        let more = if task == "Bandits-v0" { "--set env_kwargs.rl2=true" } else { "" };
+        shell.json(&format!("train a2c {task} --steps 1 --out {task} {more}"));
         assert!(
             shell
                 .said(&format!("record {task} -o {task}.gif --max-steps 3"))
@@ -74,6 +76,34 @@ fn a_policy_and_episodes_are_exported() {
     }
     shell.json(&format!("{TRAIN} --out bare"));
     shell.assert_fails("export bare --episodes x", 2, "store_episodes");
+}
+
+#[test]
+fn an_export_replaces_only_an_earlier_one_of_its_kind() {
+    let shell = Shell::new();
+    shell.json(&format!("{TRAIN} --set checkpoint.store_episodes=4 --out run"));
+    (0..2).for_each(|_| _ = shell.said("export run --onnx policy.onnx --c policy.h"));
+    std::fs::write(shell.path("main.c"), "int main;").unwrap();
+    for (line, reason) in [
+        ("export run --c main.c --episodes stored", "not a C header that Tolman exported"),
+        ("export run --onnx main.c --episodes stored", "not an ONNX model that Tolman exported"),
+        ("export run --c policy.onnx", "not a C header"),
+        ("export run --onnx policy.h", "not an ONNX model"),
+        ("export run --episodes main.c", "another program's file"),
+    ] {
+        shell.assert_fails(line, 2, reason);
+    }
+    assert!(shell.read("main.c") == b"int main;" && !shell.path("stored").exists());
+}
+
+#[test]
+fn an_export_needs_a_format_and_a_name() {
+    let shell = Shell::new();
+    for flag in ["--onnx", "--c", "--episodes", "--minari"] {
+        shell.assert_fails("export run", 2, &format!("{flag} <"));
+        shell.assert_fails(&format!("export run {flag} -"), 2, "standard output");
+    }
+    shell.assert_fails("import model.zip -o -", 2, "standard output");
 }
 
 #[test]

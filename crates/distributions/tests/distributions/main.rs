@@ -1,6 +1,7 @@
 //! The distributions against their definitions.
 
 mod host;
+mod masks;
 #[cfg(feature = "burn")]
 mod tensor;
 

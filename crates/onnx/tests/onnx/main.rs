@@ -269,13 +269,26 @@ fn the_model_says_what_it_is() {
 }
 
 #[test]
-fn saving_replaces_the_file_and_leaves_no_other() {
+fn saving_replaces_an_earlier_model_and_leaves_no_other() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("policy.onnx");
-    fs::write(&path, "older").unwrap();
+    save_onnx(&convolutional(CnnKind::Small), &path).unwrap();
     save_onnx(&plain(), &path).unwrap();
     assert_eq!(fs::read(&path).unwrap(), to_onnx(&plain()).unwrap());
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn saving_keeps_a_file_of_another_kind_or_producer() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("policy.onnx");
+    let foreign = ModelProto { producer_name: "pytorch".into(), ..model(&plain()) };
+    for own in [b"notes".to_vec(), foreign.encode_to_vec()] {
+        fs::write(&path, &own).unwrap();
+        let error = save_onnx(&plain(), &path).unwrap_err().to_string();
+        assert!(error.contains("is not an ONNX model that Tolman exported"), "{error}");
+        assert_eq!(fs::read(&path).unwrap(), own);
+    }
 }
 
 #[test]

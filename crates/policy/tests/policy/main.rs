@@ -31,12 +31,8 @@ fn policy(
 ) -> Policy {
     let actions = Layout::new(actions).unwrap();
     let distribution = head.distribution(&actions).unwrap();
-    let mlp = MlpSpec::new(
-        preparer.layout().features(),
-        hidden,
-        head.outputs(&distribution),
-        Activation::Tanh,
-    );
+    let mlp =
+        MlpSpec::new(preparer.features(), hidden, head.outputs(&distribution), Activation::Tanh);
     let mlp = Graph::try_from(mlp).unwrap();
     let count = mlp.parameters() + head.parameters(mlp.latent(), distribution.gaussians());
     let weights: Vec<f32> = (0..count).map(weight).collect();
@@ -357,4 +353,34 @@ fn a_step_that_does_not_fit_is_refused_with_what_it_needs() {
         assert!(error.contains(words), "{error}");
     }
     assert_eq!(graph.steps().len(), 2);
+}
+
+#[test]
+fn a_mask_holds_against_huge_action_values() {
+    let space =
+        Space::dict([("action_mask", Space::multi_binary(&[3])), ("x", Space::unbounded(&[1]))]);
+    let head = Head::Values { epsilon: 0.5, support: None };
+    let weight = |i| [1.0, -1.0, -0.5, 0.0, 0.0, 0.0][i];
+    let policy = policy(preparer(&space, 1), &[], &Space::discrete(3), head, weight);
+    let mut obs = Batch::new(policy.observation_layout(), 1);
+    obs.row_mut(0).into_planes().bytes.copy_from_slice(&[0, 1, 1]);
+    for x in [1.0, 1e11, f32::MAX] {
+        obs.row_mut(0).into_planes().floats[0] = x;
+        let mut predictor = policy.predictor();
+        let assessment = predictor.assess(obs.row(0)).unwrap();
+        assert_eq!(assessment.action_values().unwrap(), [f32::NEG_INFINITY, -x, -0.5 * x]);
+        assert_eq!(assessment.values().unwrap(), [-0.5 * x]);
+        let chances = assessment.probabilities().unwrap();
+        assert!(chances[0] == 0.0 && (chances[1] - 0.25).abs() < 1e-6, "{chances:?}");
+        assert_eq!(predictor.predict(obs.row(0)).unwrap().planes().ints, [2]);
+    }
+}
+
+#[test]
+fn a_bit_is_0_or_1() {
+    let policy = arbitrary(&Space::multi_binary(&[2]), &Space::discrete(2), PLAIN);
+    let mut obs = Batch::new(policy.observation_layout(), 1);
+    obs.row_mut(0).into_planes().bytes.copy_from_slice(&[1, 2]);
+    let error = policy.predictor().predict(obs.row(0)).unwrap_err().to_string();
+    assert!(error.contains("element 1 is 2, which is not 0 or 1"), "{error}");
 }
