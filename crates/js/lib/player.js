@@ -21,7 +21,7 @@ export class Player {
 
   /**
    * The action for the episode's next observation. One that is refused leaves no trace.
-   * @template {Action} [A=Action] The form that the action space gives, which is not checked.
+   * @template {number | object} [A=Action] The form that the action space gives, which is not checked.
    * @param {Observation} observation
    * @returns {A}
    */

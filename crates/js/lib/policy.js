@@ -1,5 +1,6 @@
 import { Player } from "./player.js";
 import { Runtime } from "./runtime.js";
+import { mismatch } from "./values.js";
 
 /** @import { Origin, Source, Space } from "./types.js" */
 
@@ -77,8 +78,10 @@ export class Policy {
 
 /** @param {number | bigint} seed */
 function toSeed(seed) {
+  const expected = "a whole number from 0 to 2^64 - 1";
+  if (typeof seed !== "number" && typeof seed !== "bigint") throw mismatch("the seed", seed, expected);
   if ((typeof seed === "bigint" || Number.isInteger(seed)) && seed >= 0 && seed < 2n ** 64n) {
     return BigInt(seed);
   }
-  throw new RangeError(`the seed is ${seed}, but must be a whole number from 0 to 2^64 - 1`);
+  throw new RangeError(`the seed is ${seed}, but must be ${expected}`);
 }

@@ -29,9 +29,13 @@ export interface Origin {
   readonly labels: Readonly<Record<string, string>>;
 }
 
+/** An object that is no array. An index signature would refuse any that an interface describes. */
+export type Fields = object & { readonly [Symbol.iterator]?: never };
+
 /**
  * An object for a Dict, an array for a Tuple, and a number for a Discrete. Any other space takes a
- * typed or a plain array, flat in row-major order or nested in its shape. Booleans count as 0 and 1.
+ * typed array, a plain one or the like, flat in row-major order or nested in its shape. Booleans count
+ * as 0 and 1.
  */
 export type Observation =
   | number
@@ -40,7 +44,7 @@ export type Observation =
   | ArrayLike<number>
   | ArrayLike<bigint>
   | readonly Observation[]
-  | { readonly [key: string]: Observation };
+  | Fields;
 
 /**
  * An object for a Dict, an array for a Tuple, and a number for a Discrete. Any other space gives a

@@ -14,7 +14,7 @@ export function flatten(space, value, out, at = 0, path = "observation") {
   switch (space.type) {
     case "Dict": {
       const keys = space.entries.map(([key]) => key);
-      if (Object(value) !== value || isArray(value)) {
+      if (Object(value) !== value || Array.isArray(value) || ArrayBuffer.isView(value)) {
         throw mismatch(path, value, `an object with the keys ${keys.join(", ")}`);
       }
       const extra = Object.keys(value).find((key) => !keys.includes(key));
@@ -50,7 +50,7 @@ function flattenArray(shape, value, out, at, path) {
     out[at] = Number(value);
     return at + 1;
   }
-  const isNested = shape.length > 1 && Array.isArray(value) && isArray(value[0]);
+  const isNested = shape.length > 1 && isArray(value) && isArray(value[0]);
   if (!isArray(value) || value.length !== (isNested ? shape[0] : size)) {
     const nested = shape.length > 1 ? `, flat or nested as ${shape.join("×")}` : "";
     throw mismatch(path, value, size === 1 ? "a number" : `${size} numbers${nested}`);
@@ -61,8 +61,8 @@ function flattenArray(shape, value, out, at, path) {
     }
     return at;
   }
-  if (typeof value[0] === "number" && !Array.isArray(value)) {
-    out.set(value, at);
+  if (typeof value[0] === "number" && ArrayBuffer.isView(value)) {
+    out.set(/** @type {any} */ (value), at);
     return at + size;
   }
   // `set` would take null for 0, and text for a number.
@@ -101,19 +101,21 @@ function isNumber(value) {
 }
 
 /**
+ * Whether it is an array, a typed one or any other `ArrayLike`.
  * @param {any} value
  * @returns {boolean}
  */
 function isArray(value) {
-  return Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value);
+  return typeof value === "object" && typeof value?.length === "number";
 }
 
 /**
+ * The error for a value of the wrong form.
  * @param {string} path
  * @param {any} value
  * @param {string} expected
  */
-function mismatch(path, value, expected) {
+export function mismatch(path, value, expected) {
   let found = `of type ${typeof value}`;
   if (value === undefined) found = "missing";
   else if (value === null) found = "null";

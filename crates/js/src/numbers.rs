@@ -1,6 +1,6 @@
 //! Values as JavaScript's numbers: one array after another, in the order of a layout's leaves.
 
-use tolman_spaces::{Error, Plane, Result, ValueMut};
+use tolman_spaces::{Error, Plane, Result, Space, ValueMut};
 
 /// Fills `value` from the first of `numbers`, and refuses any that its type cannot hold.
 pub fn read(mut numbers: &[f64], mut value: ValueMut<'_>) -> Result<()> {
@@ -20,7 +20,10 @@ pub fn read(mut numbers: &[f64], mut value: ValueMut<'_>) -> Result<()> {
                 convert(own, &mut planes.bytes[range], |x| {
                     Some(x as u8).filter(|&n| n as f64 == x)
                 }),
-                "a whole number from 0 to 255",
+                match leaf.space {
+                    Space::MultiBinary { .. } => "0 or 1",
+                    _ => "a whole number from 0 to 255",
+                },
             ),
             Plane::Ints => (
                 convert(own, &mut planes.ints[range], |x| {

@@ -1,6 +1,6 @@
 //! A policy, its players, and the numbers that they exchange with JavaScript.
 
-use tolman_policy::{Batch, Policy, Predictor};
+use tolman_policy::{Batch, Error, Policy, Predictor};
 
 use crate::numbers;
 use crate::tree::Tree;
@@ -72,16 +72,27 @@ impl Runtime {
 
     pub fn act(&mut self, index: usize) -> Result<usize> {
         numbers::read(&self.numbers, self.observation.row_mut(0))?;
-        let action = player(&mut self.players, index)?.predict(self.observation.row(0))?;
+        let player = player(&mut self.players, index)?;
+        let action = player.predict(self.observation.row(0)).map_err(without_row)?;
         let elements = action.layout().elements().map(|(leaf, at)| action.element(leaf, at));
         Ok(numbers::write(elements, &mut self.numbers))
     }
 
     pub fn probabilities(&mut self, index: usize) -> Result<usize> {
         numbers::read(&self.numbers, self.observation.row_mut(0))?;
-        let assessment = player(&mut self.players, index)?.assess(self.observation.row(0))?;
+        let player = player(&mut self.players, index)?;
+        let assessment = player.assess(self.observation.row(0)).map_err(without_row)?;
         let probabilities = assessment.probabilities()?.into_iter().map(f64::from);
         Ok(numbers::write(probabilities, &mut self.numbers))
+    }
+}
+
+/// A player has one environment, whose number would mean nothing to its user.
+fn without_row(error: Error) -> Message {
+    match error {
+        Error::Mask { .. } => "the action mask allows nothing".into(),
+        Error::Action { .. } => "the policy's action is not finite".into(),
+        other => other.into(),
     }
 }
 

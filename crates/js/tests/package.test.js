@@ -20,6 +20,16 @@ const action = player.act<number[]>(new Float32Array([1, 0, 0]));
 console.log(space.type, action.length);
 // @ts-expect-error
 const wrong = () => player.act("text");
+// @ts-expect-error
+const wrongWithin = () => player.act(["text"]);
+
+interface Arm { angles: Float32Array; length: number }
+interface Seen { arm: Arm; arms: Arm[]; action_mask: boolean[] }
+interface Command { gear: number; push: number[] }
+const command = (seen: Seen): number => player.act<Command>(seen).gear;
+const chances = (seen: Seen, arms: [Arm, number]) => [player.probabilities(seen), player.act(arms)];
+const alike: ArrayLike<number> = { length: 3, 0: 1, 1: 0, 2: 0 };
+player.act(alike);
 `;
 
 test("the packed package installs, type-checks and acts", (t) => {

@@ -56,11 +56,14 @@ test("numbers that a field cannot hold are refused", async () => {
     [{ camera: Array(240).fill(256) }, /`camera` is 256, which is not a whole number from 0 to 255/],
     [{ camera: Array(240).fill(0.5) }, /`camera` is 0.5/],
     [{ 10: 0.5 }, /`10` is 0.5, which is not a whole number/],
+    [{ 'a "key"\n': [0, 2] }, /is 2, which is not 0 or 1/],
+    [{ 'a "key"\n': [0, 0.5] }, /is 0.5, which is not 0 or 1/],
     [{ 10: NaN }, /`10` is NaN/],
     [{ 10: 2 }, /`10` is 2, which is not between -1 and 1/],
     [{ 10: -(2 ** 63) }, /`10` is -\d+, which is not between/],
     [{ action_mask: [1, 1, 1, 1, 2] }, /0 \(forbidden\) or 1 \(allowed\)/],
-    [{ action_mask: [1, 1, 0, 0, 0] }, /allows nothing/],
+    [{ action_mask: [1, 1, 0, 0, 0] }, /the action mask allows nothing/],
+    [{ action_mask: [1, 1, 1, 1, 0.5] }, /is 0.5, which is not 0 or 1/],
   ];
   for (const [change, message] of cases) {
     assert.throws(() => player.act({ ...nested, ...change }), message);
@@ -73,6 +76,8 @@ test("options that mean nothing are refused", async () => {
   for (const seed of [-1, 0.5, NaN, 2n ** 64n]) {
     assert.throws(() => policy.player({ seed }), /the seed is .*, but must be a whole number/);
   }
+  // @ts-expect-error
+  assert.throws(() => policy.player({ seed: "1" }), /the seed is of type string, but must be a whole/);
   // @ts-expect-error
   assert.throws(() => policy.player(7), /only option/);
   // @ts-expect-error

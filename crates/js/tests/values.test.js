@@ -29,11 +29,18 @@ test("every form of a value gives the same numbers", () => {
     VALUE,
     { pair: [7n, [true, false]], grid: [[1, 2, 3], Float32Array.of(4, 5, 6)] },
     { grid: Uint8ClampedArray.from(VALUE.grid), pair: [[7], BigInt64Array.of(1n, 0n)] },
+    { grid: { length: 2, 0: { length: 3, 0: 1, 1: 2, 2: 3 }, 1: [4, 5, 6] }, pair: VALUE.pair },
   ]) {
     const out = new Float64Array(9).fill(NaN);
     flatten(SPACE, value, out);
     assert.deepEqual(out, NUMBERS);
   }
+});
+
+test("a Dict may have the key length", () => {
+  const out = new Float64Array(1);
+  flatten({ type: "Dict", entries: [["length", array()]] }, { length: 3 }, out);
+  assert.equal(out[0], 3);
 });
 
 test("numbers nest as their space does", () => {
@@ -53,6 +60,7 @@ test("a value of another form is refused with the place and the cause", () => {
     [{ ...VALUE, grid: "123456" }, /grid is of type string/],
     [{ ...VALUE, pair: [7, [1, 0], 8] }, /pair is an array of length 3/],
     [{ ...VALUE, pair: [7, [1, null]] }, /pair\[1\]\[1\] is null, but must be a number/],
+    [{ ...VALUE, pair: [7, { length: 2, 0: 1 }] }, /pair\[1\]\[1\] is missing, but must be a number/],
     [{ ...VALUE, pair: ["7", [1, 0]] }, /pair\[0\] is of type string, but must be a number/],
   ];
   for (const [value, message] of cases) {
