@@ -92,6 +92,16 @@ pub fn compare_all(gpu: DeviceKind) -> Result<bool> {
     let pqn = "n_steps = 16; batch_size = 32; policy.optimizer_class = 'adam'";
     table.row("pqn-tuned", settings::<Pqn>(&[pqn, tuned])?, choosing)?;
     table.row("ppo-tuned", ppo(&["fine_tuning.critic_warmup = 0"])?, steering)?;
+    let curious = "curiosity = { net_arch = [8], learning_rate = 0.0 }";
+    table.row("appo-curious", ppo(&["vtrace = {}", curious])?, choosing)?;
+    let implicit = "policy.head = 'implicit'; policy.n_quantiles = 9";
+    table.row("iqn-curious", settings::<Dqn>(&[REPLAY, implicit, curious])?, choosing)?;
+    table.row("sac-discrete", settings::<Sac>(&[REPLAY, SOFT])?, masked)?;
+    let acer = "learning_starts = 20; n_steps = 16; batch_size = 2; replay_ratio = 1";
+    table.row("acer", settings::<Acer>(&[acer])?, masked)?;
+    let short = &Noise { end_rate: 0.5, ..steering.clone() };
+    table.row("maml", settings::<Maml>(&["n_trials = 2"])?, short)?;
+    table.row("pearl", settings::<Pearl>(&["n_trials = 2; gradient_steps = 1"])?, short)?;
     let offline = "batch_size = 32; critic_learning_rate = 5e-3";
     table.row("td3-bc", settings::<Td3Bc>(&[offline, "critic_beta = 0.1"])?, steering)?;
     table.row("iql", settings::<Iql>(&[offline])?, steering)?;
@@ -193,7 +203,7 @@ impl Trial {
 fn opinions(trainer: &Trainer, obs: &Batch) -> Result<Vec<f32>> {
     let mut predictor = trainer.policy().predictor();
     let action = predictor.predict(obs.row(0))?.flatten()?;
-    let has_values = trainer.policy().origin().algo != "bc";
+    let has_values = !["bc", "maml", "pearl"].contains(&&*trainer.policy().origin().algo);
     let values = has_values.then(|| trainer.agent().predict_values(obs)).transpose()?;
     Ok([action, values.unwrap_or_default()].concat())
 }

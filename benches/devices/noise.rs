@@ -12,8 +12,15 @@ pub struct Noise {
 }
 
 impl Noise {
-    pub fn copies(&self, n_envs: usize) -> crate::Result<SerialVecEnv<Self>> {
-        Ok(SerialVecEnv::new(n_envs, |_| self.clone())?)
+    pub fn copies(&self, n_envs: usize) -> crate::Result<SerialVecEnv<Trials<Self>>> {
+        // Only the algorithms that adapt take note of the trials.
+        Ok(SerialVecEnv::try_new(n_envs, |_| Trials::new(self.clone(), 4))?)
+    }
+}
+
+impl TaskFamily for Noise {
+    fn draw_task(&mut self, _: &mut Rng) -> EnvResult {
+        Ok(())
     }
 }
 

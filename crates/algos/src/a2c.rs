@@ -1,5 +1,7 @@
-//! Synchronous advantage actor-critic (Mnih and others, 2016).
+//! Synchronous advantage actor-critic (Mnih and others, 2016). With V-trace it is IMPALA (Espeholt
+//! and others, 2018).
 
+use tolman_buffers::Rollout;
 use tolman_nn::Rowwise;
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
@@ -10,6 +12,7 @@ use crate::ActorCriticPolicy;
 use crate::on_policy::check_objective;
 use crate::parts::{ActorCritic, Outputs, log_loss};
 use crate::settings::settings;
+use crate::vtrace::{self, VTrace};
 
 settings! {
     /// A2C's settings, for any observation and action space. Names and defaults are SB3's.
@@ -38,6 +41,9 @@ settings! {
         sde_sample_freq: i64 = -1,
         /// Standardise the advantages of each rollout.
         normalize_advantage: bool = false,
+        /// Correct for steps that older weights took, which makes IMPALA. Workers then need not wait.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        vtrace: Option<VTrace> = None,
         /// How it treats the policy that it starts from. It is on when that is a clone.
         #[serde(skip_serializing_if = "Option::is_none")]
         fine_tuning: Option<crate::FineTuning> = None,
@@ -51,6 +57,12 @@ settings! {
 }
 
 impl A2c {
+    /// IMPALA, with its paper's length of rollouts, entropy bonus and limit on the gradient.
+    pub fn impala() -> Self {
+        let vtrace = Some(VTrace::default());
+        Self { vtrace, n_steps: 20, ent_coef: 0.01, max_grad_norm: 40.0, ..Self::default() }
+    }
+
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<ActorCritic> {
         check_objective(self.ent_coef, self.vf_coef, self.max_grad_norm)?;
         let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
@@ -67,7 +79,11 @@ impl A2c {
 }
 
 impl Algorithm for A2c {
-    const NAMES: &'static [&'static str] = &["a2c"];
+    const NAMES: &'static [&'static str] = &["a2c", "impala"];
+
+    fn name(&self) -> &'static str {
+        if self.vtrace.is_some() { "impala" } else { "a2c" }
+    }
 
     fn gamma(&self) -> f64 {
         self.gamma
@@ -80,6 +96,7 @@ impl Algorithm for A2c {
     fn learner(&self, setup: &Setup<'_>) -> Result<Box<dyn Learner>> {
         self.learning_rate.check("learning_rate", check::non_negative)?;
         check::positive("rms_prop_eps", self.rms_prop_eps)?;
+        self.vtrace.iter().try_for_each(VTrace::check)?;
         let settings =
             OnPolicySettings::new(self.n_steps, self.gamma, self.gae_lambda, self.log_interval);
         Ok(Box::new(OnPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
@@ -87,6 +104,14 @@ impl Algorithm for A2c {
 }
 
 impl OnPolicyUpdate<ActorCritic> for A2c {
+    fn corrects_for_lag(&self) -> bool {
+        self.vtrace.is_some()
+    }
+
+    fn estimate(&self, model: &ActorCritic, rollout: &mut Rollout, settings: &OnPolicySettings) {
+        vtrace::estimate(self.vtrace.as_ref(), model, rollout, settings);
+    }
+
     fn update(&self, model: &mut ActorCritic, mut update: RolloutUpdate<'_>) -> Result<u64> {
         if let Some(updates) = model.warm_up(&mut update)? {
             return Ok(updates);

@@ -96,6 +96,11 @@ pub(crate) fn preference_loss(
     -Rowwise::new(ops::log_prob(choices, &rows, preferred)).mean()
 }
 
+/// Each row's KL divergence of an actor's choices from a clone's, from their log-probabilities.
+pub(crate) fn choice_divergences(cloned: Tensor<2>, log_probs: Tensor<2>) -> Tensor<2> {
+    (cloned.clone().exp() * (cloned - log_probs)).sum_dim(1)
+}
+
 /// The best choice that any mask allows, by each row of values.
 pub(crate) fn best_choices(values: Tensor<2>, masks: Option<Tensor<2>>) -> Tensor<2> {
     masks.into_iter().fold(values, Tensor::add).argmax(1).float()

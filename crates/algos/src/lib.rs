@@ -1,11 +1,14 @@
 #![doc = include_str!("../README.md")]
 
 mod a2c;
+mod acer;
 mod action_values;
+mod curiosity;
 mod custom;
 mod dqn;
 mod epsilon_greedy;
 mod fine_tuning;
+mod maml;
 mod memory;
 mod net_arch;
 mod off_policy;
@@ -15,6 +18,7 @@ mod optimizer;
 #[cfg(test)]
 mod parity;
 pub mod parts;
+mod pearl;
 mod ppo;
 mod pqn;
 mod reps;
@@ -25,17 +29,22 @@ mod settings;
 mod task_embedding;
 mod td3;
 mod trust_region;
+mod vtrace;
 
 pub use a2c::A2c;
+pub use acer::{Acer, AcerPolicy};
+pub use curiosity::Curiosity;
 pub use custom::{CustomEncoder, Fields, WithEncoder, attach_encoder};
 pub use dqn::{Dqn, DqnPolicy, ValueHead};
 pub use fine_tuning::FineTuning;
+pub use maml::{Maml, MamlPolicy};
 pub use memory::{CriticMemory, Memory};
 pub use net_arch::NetArch;
 pub use offline::{Bc, BcPolicy, Cql, Iql, OfflinePolicy, Td3Bc};
 pub use on_policy::ActorCriticPolicy;
 pub use optimizer::{OptimizerClass, OptimizerKwargs};
 pub use parts::EncoderKind;
+pub use pearl::{Pearl, PearlPolicy};
 pub use ppo::Ppo;
 pub use pqn::{Pqn, PqnPolicy};
 pub use reps::Reps;
@@ -44,3 +53,4 @@ pub use search::{Ars, Cem, CmaEs, SearchPolicy};
 pub use task_embedding::TaskEmbedding;
 pub use td3::{Td3, Td3Policy};
 pub use trust_region::Trpo;
+pub use vtrace::VTrace;

@@ -16,6 +16,8 @@ pub(crate) enum Command {
     Tune(TuneArgs),
     /// Score a policy
     Eval(EvalArgs),
+    /// Fit a run of maml or pearl to one task in a few episodes, and save that policy
+    Adapt(AdaptArgs),
     /// Play two policies or scripts against each other, with their seats swapped
     Match(MatchArgs),
     /// Play a game against a policy, in the terminal
@@ -148,7 +150,7 @@ pub(crate) struct PlayingArgs {
 pub(crate) struct EvalArgs {
     #[command(flatten)]
     pub playing: PlayingArgs,
-    /// How many episodes to run
+    /// How many episodes to run, or for maml and pearl how many trials
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = count)]
     pub episodes: u64,
     /// Where to cut an episode that has not ended [default: the time limit, or without one 10000]
@@ -157,6 +159,27 @@ pub(crate) struct EvalArgs {
     /// Also write the episodes to a file that any replay buffer loads
     #[arg(long, value_name = "FILE")]
     pub save_episodes: Option<PathBuf>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct AdaptArgs {
+    /// A run folder or a checkpoint
+    pub path: PathBuf,
+    /// The task, or a family to draw one from [default: the one it was trained in]
+    #[arg(long)]
+    pub env: Option<String>,
+    /// Change an option of that environment, as in env_kwargs.angle=1.5; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub set: Vec<(String, String)>,
+    /// The policy file to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// The source of all randomness
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
@@ -266,11 +289,14 @@ pub(crate) struct CompareArgs {
 }
 
 #[derive(Args)]
+#[command(group(
+    clap::ArgGroup::new("formats").args(["onnx", "c", "episodes", "minari"]).required(true).multiple(true)
+))]
 pub(crate) struct ExportArgs {
     /// A run folder, a policy file or a checkpoint; for --minari also a data set
     pub path: PathBuf,
     /// Write the deterministic policy, from raw observation to action
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["c", "episodes", "minari"])]
+    #[arg(long, value_name = "FILE")]
     pub onnx: Option<PathBuf>,
     /// Further outputs of that model: probabilities, mean, std, log_prob, entropy, value, q_values
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "onnx")]

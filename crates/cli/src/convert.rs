@@ -10,12 +10,11 @@ use tolman::train::{CheckpointHead, Dataset};
 use tolman::{DataConfig, policy_path};
 
 use crate::args::{ExportArgs, ImportArgs};
-use crate::output::{Failure, Outcome, check_output, note, print};
+use crate::output::{Failure, Outcome, check_output, note, print, refuse_dash};
 
 pub(crate) fn export(args: &ExportArgs) -> Outcome {
-    let outputs = [&args.onnx, &args.c, &args.episodes, &args.minari];
-    outputs.into_iter().flatten().try_for_each(|output| refuse_dash(output))?;
     if let Some(folder) = &args.minari {
+        refuse_dash(folder)?;
         return export_for_minari(&args.path, folder);
     }
     let policy = policy_path(&args.path);
@@ -66,14 +65,6 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
     Ok(0)
 }
 
-/// Other programs take `-` for the standard output, so nobody means a file of that name.
-fn refuse_dash(output: &Path) -> Result<(), Failure> {
-    match output == Path::new("-") {
-        true => Err(Failure::refused("cannot write to the standard output (-); give a name")),
-        false => Ok(()),
-    }
-}
-
 fn stored_episodes(checkpoint: &Path) -> Result<ReplayBuffer, Failure> {
     let head = CheckpointHead::read(checkpoint).map_err(Failure::refused)?;
     let episodes = head.into_episodes().map_err(Failure::refused)?;
@@ -100,7 +91,6 @@ fn export_for_minari(path: &Path, folder: &Path) -> Outcome {
 }
 
 pub(crate) fn import(args: &ImportArgs) -> Outcome {
-    refuse_dash(&args.output)?;
     let output = check_output(&args.output, Some(POLICY_FORMAT.kind))?;
     if args.vecnormalize.iter().any(|path| path.canonicalize().is_ok_and(|path| path == output)) {
         return Err(Failure::refused("the output would replace the normaliser that is being read"));

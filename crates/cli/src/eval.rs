@@ -1,7 +1,8 @@
 use tolman::prelude::*;
-use tolman::train::{Scores, evaluate_and_store, fit_policy};
+use tolman::train::{Scores, UNADAPTED, evaluate_and_store, fit_policy};
 use tolman::{EnvConfig, policy_path};
 
+use crate::adapt::adapter_of;
 use crate::args::EvalArgs;
 use crate::games::{self, is_from_game};
 use crate::output::{Failure, Outcome, check_output, note, print_fields};
@@ -17,6 +18,17 @@ pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
     }
 
     let mut envs = options.envs_for(&env, &evaluation).map_err(Failure::refused)?;
+    match adapter_of(&policy, &args.playing.path).map_err(Failure::refused)? {
+        Some(agent) if args.save_episodes.is_none() => {
+            let scores = agent.evaluate(&mut envs, &evaluation).map_err(Failure::failed)?;
+            return print_scores(&scores, &env, Vec::new(), args.json);
+        }
+        _ if policy.origin().labels.contains_key(UNADAPTED) => note(
+            "This is the policy before adapting. To see it adapt, evaluate its run or its \
+             checkpoint without --save-episodes.",
+        ),
+        _ => {}
+    }
     let policy = fit_policy(&policy, &envs).map_err(Failure::refused)?;
     let scores = match &args.save_episodes {
         None => evaluate(&policy, &mut envs, &evaluation).map_err(Failure::failed)?,
@@ -48,7 +60,8 @@ pub(crate) fn print_scores(
         ("success_rate", scores.success_rate().into()),
     ];
     note_on_cuts(scores, "--max-steps").into_iter().for_each(note);
-    print_fields(&[&fields[..], &more].concat(), json)
+    let phases = Vec::from_iter(scores.adaptation().map(|(name, mean)| (name, mean.into())));
+    print_fields(&[&fields[..], &phases, &more].concat(), json)
 }
 
 /// A sentence on any episodes that were cut, which names the `option` that sets the limit.

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod adapt;
 mod args;
 mod compare;
 mod convert;
@@ -64,6 +65,7 @@ pub fn run_with(
         Command::Resume(args) => train::resume(&args, options, host, &launcher()),
         Command::Tune(args) => tune::tune(args, host),
         Command::Eval(args) => eval::eval(&args, &options),
+        Command::Adapt(args) => adapt::adapt(&args, &options),
         Command::Match(args) => games::play_match(&args, &options),
         Command::Play(args) => play::play(&args, &options),
         Command::Inspect(args) => inspect::inspect(&args),

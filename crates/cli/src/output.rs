@@ -60,9 +60,18 @@ pub(crate) fn print_fields(fields: &[(&str, Value)], json: bool) -> Outcome {
     print(fields.iter().filter_map(line).collect::<Vec<_>>().join("\n"))
 }
 
+/// Other programs take `-` for the standard output, so nobody means a file of that name.
+pub(crate) fn refuse_dash(output: &Path) -> Result<(), Failure> {
+    match output == Path::new("-") {
+        true => Err(Failure::refused("cannot write to the standard output (-); give a name")),
+        false => Ok(()),
+    }
+}
+
 /// Refuses, before any work, to write where no file can be, or over something precious. A Tolman
 /// file may be replaced only by one of its own `kind`. Returns the path in its one true spelling.
 pub(crate) fn check_output(path: &Path, kind: Option<&str>) -> Result<PathBuf, Failure> {
+    refuse_dash(path)?;
     let refuse =
         |reason: &str| Err(Failure::refused(format!("cannot write {}: {reason}", path.display())));
     let in_folder = || Some(path.with_file_name(".").canonicalize().ok()?.join(path.file_name()?));

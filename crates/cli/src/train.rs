@@ -3,6 +3,7 @@ use std::path::Path;
 use tolman::prelude::*;
 use tolman::{Pretrained, RunFile, Seeds, Summary};
 
+use crate::adapt::before_and_after;
 use crate::args::{CommonArgs, ResumeArgs, RunningArgs, TrainArgs};
 use crate::eval::note_on_cuts;
 use crate::games;
@@ -254,11 +255,17 @@ fn conclusion(
             lines.push(games::conclusion(&path, run.config(), options)?);
             continue;
         }
-        let scores = evaluate(
-            &Policy::load(&path)?,
-            &mut options.envs_for(&run.config().env, &evaluation)?,
-            &evaluation,
-        )?;
+        let agent = run.trainer().agent();
+        let mut envs = options.envs_for(&run.config().env, &evaluation)?;
+        let (scores, path) = match agent.adapts() {
+            false => (evaluate(&Policy::load(&path)?, &mut envs, &evaluation)?, path),
+            true if path == run.best_policy_path() => {
+                (tolman::load_agent(&path)?.evaluate(&mut envs, &evaluation)?, path)
+            }
+            true => {
+                (agent.evaluate(&mut envs, &evaluation)?, tolman::checkpoint_path(run.folder()))
+            }
+        };
         let episodes = evaluation.episodes;
         let mean = scores.mean_return();
         let std = scores.std_return();
@@ -266,6 +273,7 @@ fn conclusion(
             "Mean return over {episodes} episodes: {mean:.1} ± {std:.1} for {}",
             path.display()
         ));
+        lines.extend(before_and_after(&scores));
         lines.extend(note_on_cuts(&scores, "eval.max_steps"));
     }
     Ok(lines.join("\n"))

@@ -9,7 +9,7 @@ pub mod sb3;
 
 pub use config::{
     AUTO, AgentsConfig, Algo, CheckpointConfig, DataConfig, EnvConfig, EnvSource, EvalConfig,
-    Registered, RunConfig, RunFile, StopConfig, Sweep, SweepSettings, Trial,
+    Registered, RunConfig, RunFile, StopConfig, Sweep, SweepSettings, Trial, load_agent,
     load_policy_with_critic, load_trainer, player_named, presets, register_algorithm,
     register_environment, register_game,
 };
@@ -35,12 +35,12 @@ pub mod nn {
 /// The names that most programs need.
 pub mod prelude {
     pub use tolman_algos::{
-        A2c, Ars, Bc, Cem, CmaEs, Cql, Dqn, EncoderKind, Iql, Memory, NetArch, Ppo, Pqn, Reps, Sac,
-        Td3, Td3Bc, Trpo,
+        A2c, Acer, Ars, Bc, Cem, CmaEs, Cql, Curiosity, Dqn, EncoderKind, Iql, Maml, Memory,
+        NetArch, Pearl, Ppo, Pqn, Reps, Sac, Td3, Td3Bc, Trpo,
     };
     pub use tolman_env::{
         Actions, AgentSpec, Ending, Env, EnvResult, MultiAgentEnv, MultiTask, Normalize, Outcomes,
-        SerialVecEnv, Step, ThreadedVecEnv, TimeLimit, VecEnv, check_env,
+        Rl2, SerialVecEnv, Step, TaskFamily, ThreadedVecEnv, TimeLimit, Trials, VecEnv, check_env,
     };
     pub use tolman_policy::{Activation, CellKind, Policy, Predictor};
     pub use tolman_spaces::{Batch, Layout, Rng, Space, Value, ValueMut};

@@ -13,7 +13,6 @@ use tolman_log::Metrics;
 use tolman_spaces::{Rng, Stream};
 use tolman_store::Anchor;
 
-use crate::evaluate::evaluate_unless;
 use crate::games::Games;
 use crate::{Error, Evaluation, EvaluationRecord, Result, Trainer, check};
 
@@ -110,7 +109,8 @@ impl Evaluate {
     }
 
     /// Saves each policy that beats all earlier ones to this file, and those of any
-    /// [other learners](crate::games::Arena::save_policies) beside it.
+    /// [other learners](crate::games::Arena::save_policies) beside it. An agent that
+    /// [adapts](crate::Agent::adapts) needs more than a policy, and saves a checkpoint there.
     #[must_use]
     pub fn keep_best(self, path: impl Into<PathBuf>) -> Self {
         Self { best_path: Some(path.into()), ..self }
@@ -142,7 +142,8 @@ impl Callback for Evaluate {
             let pauses = || agent.interrupt().asks_to_pause();
             let mut row = Metrics::default();
             let judged = match (&mut self.ground, &mut arena) {
-                (Ground::Envs(envs), _) => evaluate_unless(&policy, envs, &evaluation, &pauses)
+                (Ground::Envs(envs), _) => agent
+                    .evaluate_unless(envs, &evaluation, &pauses)
                     .map(|scores| scores.map(|scores| (scores, None))),
                 (Ground::Games(games), Some(arena)) => {
                     arena.evaluate(&policy, games, &evaluation, &mut row, &pauses)
@@ -162,7 +163,7 @@ impl Callback for Evaluate {
             if let Some(path) = self.best_path.as_ref().filter(|_| is_best) {
                 let path = locate(&self.base, path)?;
                 arena.iter().try_for_each(|arena| arena.save_policies(&path))?;
-                policy.save(path)?;
+                if agent.adapts() { trainer.save(path)? } else { policy.save(path)? }
             }
         }
         Ok(Control::Continue)

@@ -20,12 +20,34 @@ pub(crate) struct EpisodeLog {
     open: Vec<Option<Trace>>,
 }
 
-struct Trace {
+pub(crate) struct Trace {
     /// One more than there are steps.
-    obs: Batch,
-    actions: Batch,
-    rewards: Vec<f32>,
-    ending: Option<Ending>,
+    pub obs: Batch,
+    pub actions: Batch,
+    pub rewards: Vec<f32>,
+    pub ending: Option<Ending>,
+}
+
+impl Trace {
+    /// Adds all but its ending to a file.
+    pub fn write(&self, file: &mut Writer<'_>) -> tolman_store::Result<()> {
+        file.array("rewards", &self.rewards)?;
+        tolman_buffers::write_rows(file, "obs", &self.obs, self.obs.rows())?;
+        tolman_buffers::write_rows(file, "actions", &self.actions, self.actions.rows())
+    }
+
+    pub fn read(
+        file: &mut Reader<'_>,
+        [observations, actions]: [&Layout; 2],
+        ending: Option<Ending>,
+    ) -> Result<Self> {
+        let rewards: Vec<f32> = file.array("rewards")?;
+        let mut obs = Batch::try_new(observations, rewards.len() + 1)?;
+        let mut actions = Batch::try_new(actions, rewards.len())?;
+        tolman_buffers::read_rows(file, "obs", &mut obs, rewards.len() + 1)?;
+        tolman_buffers::read_rows(file, "actions", &mut actions, rewards.len())?;
+        Ok(Self { obs, actions, rewards, ending })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,6 +134,11 @@ impl EpisodeLog {
         Ok(())
     }
 
+    /// Takes out the oldest episode that has ended.
+    pub fn pop(&mut self) -> Option<Trace> {
+        self.ended.pop_front()
+    }
+
     /// Keeps an environment's open episode, as truncated.
     pub fn cut(&mut self, env: usize) {
         let open = self.open[env].take().filter(|trace| !trace.rewards.is_empty());
@@ -147,26 +174,13 @@ impl EpisodeLog {
             self.open.iter().enumerate().filter_map(|(env, trace)| trace.as_ref().map(|_| env));
         let endings = self.ended.iter().filter_map(|trace| trace.ending);
         file.value("episodes", &Saved { endings: endings.collect(), open: open.collect() })?;
-        for trace in self.ended.iter().chain(self.open.iter().flatten()) {
-            file.array("rewards", &trace.rewards)?;
-            for (name, batch) in [("obs", &trace.obs), ("actions", &trace.actions)] {
-                tolman_buffers::write_rows(file, name, batch, batch.rows())?;
-            }
-        }
-        Ok(())
+        self.ended.iter().chain(self.open.iter().flatten()).try_for_each(|trace| trace.write(file))
     }
 
     /// Takes what a log of the same spaces wrote. `start` must follow if the environments differ.
     pub fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
         let Saved { endings, open } = file.value("episodes")?;
-        let mut read = |ending| -> Result<Trace> {
-            let rewards: Vec<f32> = file.array("rewards")?;
-            let mut obs = Batch::try_new(&self.observations, rewards.len() + 1)?;
-            let mut actions = Batch::try_new(&self.actions, rewards.len())?;
-            tolman_buffers::read_rows(file, "obs", &mut obs, rewards.len() + 1)?;
-            tolman_buffers::read_rows(file, "actions", &mut actions, rewards.len())?;
-            Ok(Trace { obs, actions, rewards, ending })
-        };
+        let mut read = |ending| Trace::read(file, [&self.observations, &self.actions], ending);
         self.ended = endings.into_iter().map(|ending| read(Some(ending))).collect::<Result<_>>()?;
         for env in open {
             let trace = read(None)?;

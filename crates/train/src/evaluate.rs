@@ -1,5 +1,7 @@
+use std::collections::BTreeMap;
+
 use tolman_buffers::ReplayBuffer;
-use tolman_env::{Episode, VecEnv};
+use tolman_env::{AFTER, BEFORE, Episode, VecEnv};
 use tolman_policy::Policy;
 
 use tolman_spaces::{Rng, Stream};
@@ -45,6 +47,12 @@ impl Evaluation {
         ENDLESS.max(longest_in_training.saturating_mul(2))
     }
 
+    /// How many of its episodes each environment plays.
+    pub(crate) fn shares(&self, n_envs: usize) -> Vec<usize> {
+        let share = |env| self.episodes / n_envs + usize::from(env < self.episodes % n_envs);
+        (0..n_envs).map(share).collect()
+    }
+
     pub(crate) fn step_limit(&self, has_time_limit: bool) -> u64 {
         self.max_steps.unwrap_or(match has_time_limit {
             true => u64::MAX,
@@ -59,6 +67,7 @@ pub struct Scores {
     pub(crate) episodes: Vec<Episode>,
     pub(crate) successes: Vec<f64>,
     pub(crate) cut: usize,
+    adaptation: BTreeMap<String, Vec<f64>>,
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -67,6 +76,21 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 }
 
 impl Scores {
+    pub(crate) fn empty() -> Self {
+        Self { episodes: Vec::new(), successes: Vec::new(), cut: 0, adaptation: BTreeMap::new() }
+    }
+
+    pub(crate) fn count(&mut self, name: String, value: f64) {
+        self.adaptation.entry(name).or_default().push(value);
+    }
+
+    /// In a family of tasks, the means over the trials' first episodes and over their last:
+    /// `before/reward`, `after/reward`, and the same for any `success_rate`.
+    pub fn adaptation(&self) -> impl Iterator<Item = (&str, f64)> {
+        let all = self.adaptation.iter().rev();
+        all.map(|(name, values)| (name.as_str(), mean(values.iter().copied())))
+    }
+
     /// The episodes, in the order they ended.
     pub fn episodes(&self) -> &[Episode] {
         &self.episodes
@@ -140,9 +164,8 @@ fn score(
     check::count("episodes", episodes as u64)?;
     check::count("max_steps", limit)?;
     let mut log = EpisodeLog::new(keep, envs.observation_layout(), envs.action_layout(), n_envs);
-    let share = |env| episodes / n_envs + usize::from(env < episodes % n_envs);
-    let mut wanted: Vec<usize> = (0..n_envs).map(share).collect();
-    let mut scores = Scores { episodes: Vec::new(), successes: Vec::new(), cut: 0 };
+    let mut wanted = evaluation.shares(n_envs);
+    let mut scores = Scores::empty();
 
     // A vector resets only as a whole, so an environment that was cut waits for the next round.
     let mut seed = evaluation.seed;
@@ -164,8 +187,13 @@ fn score(
                     wanted[env] -= 1;
                     ages[env] = (wanted[env] > 0).then_some(0);
                     scores.episodes.push(*episode);
-                    let success = step.infos[env].iter().filter(|(name, _)| *name == SUCCESS);
-                    scores.successes.extend(success.map(|(_, value)| value));
+                    for (name, value) in step.infos[env].iter() {
+                        if name == SUCCESS {
+                            scores.successes.push(value);
+                        } else if [BEFORE, AFTER].iter().any(|phase| name.starts_with(phase)) {
+                            scores.count(name.into(), value);
+                        }
+                    }
                 }
             }
             for (env, age) in ages.iter_mut().enumerate() {

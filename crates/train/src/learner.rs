@@ -2,7 +2,7 @@
 
 use crate::Clock;
 use crate::remote::RemoteLearner;
-use crate::{DeviceKind, Error, Interrupt, Result};
+use crate::{Adapter, DeviceKind, Error, Interrupt, Result};
 use std::sync::Arc;
 use tolman_buffers::{Dataset, ReplayBuffer, Rollout};
 use tolman_env::{Pipeline, VecStep};
@@ -127,6 +127,11 @@ pub trait Learner: Send {
 
     /// Itself, if it can learn from steps that [workers](crate::remote) took.
     fn remote(&mut self) -> Option<&mut dyn RemoteLearner> {
+        None
+    }
+
+    /// What fits its policy to a task, if it has learned to adapt.
+    fn adapter(&self) -> Option<Adapter<'_>> {
         None
     }
 

@@ -12,6 +12,7 @@ pub mod games;
 mod interrupt;
 mod learner;
 mod means;
+mod meta;
 mod off_policy;
 mod offline;
 mod on_policy;
@@ -23,7 +24,7 @@ mod search;
 mod settings;
 mod trainer;
 
-pub use agent::{Agent, CheckpointHead, EvaluationRecord, Moments, Weights};
+pub use agent::{Agent, CheckpointHead, EvaluationRecord, Moments, UNADAPTED, Weights};
 pub use algorithm::{Algorithm, BindEncoder, Setup};
 pub use clock::Clock;
 pub use error::{Error, Result};
@@ -31,6 +32,7 @@ pub use evaluate::{Evaluation, Scores, evaluate, evaluate_and_store};
 pub use interrupt::Interrupt;
 pub use learner::{Learned, Learner, Model};
 pub use means::{Means, RemoteSum};
+pub use meta::{Adapt, Adapter, Meta, MetaSettings, MetaUpdate, Trial, TrialUpdate};
 pub use off_policy::{
     ActionNoise, NoiseKind, OffPolicy, OffPolicySettings, OffPolicyUpdate, PerElement,
     ReplaySettings, ReplayUpdate, Replayer, TrainFreq,

@@ -14,7 +14,7 @@ use tolman_spaces::{Batch, Rng, Stream};
 use tolman_store::{Reader, Writer};
 
 use crate::learner::remember;
-use crate::remote::{Acted, Plan, RemoteLearner};
+use crate::remote::{Acted, Pace, Plan, RemoteLearner};
 use crate::{
     Clock, DeviceKind, Error, Interrupt, Learned, Learner, Means, Model, Result, Setup, check,
 };
@@ -35,6 +35,12 @@ pub trait OnPolicyUpdate<M>: Send {
     /// For a policy of action values, how often it explores when this share of the run is done.
     fn epsilon(&self, _progress: f64) -> Option<f64> {
         None
+    }
+
+    /// Whether its estimate makes up for steps that an older policy took, so that workers need not
+    /// wait for each update.
+    fn corrects_for_lag(&self) -> bool {
+        false
     }
 
     /// Learns from a rollout, and returns from how many minibatches.
@@ -422,8 +428,12 @@ impl<M: Model, U: OnPolicyUpdate<M>> Learner for OnPolicy<M, U> {
 }
 
 impl<M: Model, U: OnPolicyUpdate<M>> RemoteLearner for OnPolicy<M, U> {
-    fn rollout_steps_left(&self) -> Option<usize> {
-        Some(if self.is_spent { self.settings.n_steps } else { self.rollout.steps_left() })
+    fn pace(&self) -> Pace {
+        match (self.rule.corrects_for_lag(), self.is_spent) {
+            (true, _) => Pace::Lagging { steps: self.settings.n_steps },
+            (false, true) => Pace::Lockstep { steps: self.settings.n_steps },
+            (false, false) => Pace::Lockstep { steps: self.rollout.steps_left() },
+        }
     }
 
     fn plan(&mut self, clock: &Clock) -> Result<Plan> {
@@ -443,6 +453,7 @@ impl<M: Model, U: OnPolicyUpdate<M>> RemoteLearner for OnPolicy<M, U> {
         if !acted.samples.chunks(distribution.sample_width()).all(|one| distribution.allows(one)) {
             return Err(Error::Setting("a worker reported an impossible action".into()));
         }
+        self.rollout.stop_waiting();
         Ok(self.rollout.begin_step(
             pipeline.obs(),
             &acted.samples,
@@ -453,14 +464,15 @@ impl<M: Model, U: OnPolicyUpdate<M>> RemoteLearner for OnPolicy<M, U> {
 
 /// The share of the returns' variance that the values account for; NaN if the returns are constant.
 fn explained_variance(rollout: &Rollout) -> f64 {
-    let variance = |numbers: &[f32]| {
-        let numbers = rollout.real_rows().map(|row| f64::from(numbers[row]));
+    let (returns, values) = (rollout.returns(), rollout.values());
+    let variance = |number: &dyn Fn(usize) -> f32| {
+        let numbers = rollout.real_rows().map(|row| f64::from(number(row)));
         let (count, sum) =
             numbers.clone().fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x));
         numbers.map(|x| (x - sum / count).powi(2)).sum::<f64>()
     };
-    match variance(rollout.returns()) {
+    match variance(&|row| returns[row]) {
         0.0 => f64::NAN,
-        total => 1.0 - variance(rollout.advantages()) / total,
+        total => 1.0 - variance(&|row| returns[row] - values[row]) / total,
     }
 }

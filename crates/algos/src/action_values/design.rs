@@ -1,6 +1,7 @@
 //! The settings of TD3's and SAC's networks, and the networks that they stand for.
 
 use tolman_nn::{Init, Network, Optimized, OptimizerSpec, Target};
+use tolman_spaces::Space;
 use tolman_train::{Result, Setup, check};
 
 use super::{ActionValues, Estimator};
@@ -84,7 +85,8 @@ pub(crate) struct Design<'a> {
 }
 
 impl Design<'_> {
-    /// An actor with so many outputs, and its critics, for minibatches of `rows`.
+    /// An actor with so many outputs, and its critics, for minibatches of `rows`. Those of a Discrete
+    /// action do not read it, and put out a value for each choice.
     pub fn build<'a>(
         &self,
         actor_outputs: usize,
@@ -103,10 +105,13 @@ impl Design<'_> {
         of_actor.batch_renorm.take_if(|_| !self.actor_renorm);
         let actor = of_actor.dense(trunks[0].outputs(), pi, actor_outputs)?;
         let of_critics = self.critic_layers()?;
-        let inputs = trunks[1].outputs() + setup.actions.features();
-        let critic = of_critics.dense(inputs, qf, estimator.outputs())?;
+        let (action_inputs, outputs) = match *setup.actions.space() {
+            Space::Discrete { n, .. } => (0, n),
+            _ => (setup.actions.features(), estimator.outputs()),
+        };
+        let critic = of_critics.dense(trunks[1].outputs() + action_inputs, qf, outputs)?;
 
-        let alike = of_critics.onto(trunks[1].clone(), qf, estimator.outputs())?;
+        let alike = of_critics.onto(trunks[1].clone(), qf, outputs)?;
         let rows = rows.saturating_mul(n_critics << u8::from(joint_batch));
         let mut builder = Builder::new(layers, &alike, rows, setup)?;
         let [of_actor, trunk] = trunks.map(|trunk| builder.build(trunk, Init::Uniform));

@@ -10,7 +10,7 @@ use tolman_nn::{Loss, Optimized, Rowwise, Target, read, state};
 
 use crate::parts::{Critics, Replayed};
 
-/// What continuous actions are worth.
+/// What actions are worth.
 pub(crate) struct ActionValues {
     pub online: Optimized<Critics>,
     target: Option<Target<Critics>>,
@@ -28,7 +28,13 @@ impl ActionValues {
         next_actions: Tensor<2>,
         penalty: Penalty,
     ) -> Tensor<2> {
-        let [outputs, next] = match (self.joint_batch, &mut self.target) {
+        let [outputs, next] = self.outputs(batch, next_actions);
+        self.estimator.losses(outputs, &self.estimator.targets(next, penalty, batch))
+    }
+
+    /// The critics' outputs in training, and what their targets rest on if these actions follow.
+    pub fn outputs(&mut self, batch: &Replayed<'_>, next_actions: Tensor<2>) -> [Tensor<2>; 2] {
+        match (self.joint_batch, &mut self.target) {
             (true, None) => self.online.forward_jointly(batch, next_actions),
             (true, Some(target)) => {
                 let next = target.judge_next_jointly(batch, next_actions.clone());
@@ -40,8 +46,7 @@ impl ActionValues {
                 let next = judge.judge_next(batch, next_actions);
                 [self.online.forward(batch), next]
             }
-        };
-        self.estimator.losses(outputs, &self.estimator.targets(next, penalty, batch))
+        }
     }
 
     /// What an actor's actions are worth to the first `count` critics, less a penalty.

@@ -1,11 +1,9 @@
 use serde::{Deserialize, Serialize};
 use tolman_nn::burn::tensor::{Int, Tensor};
-use tolman_nn::{Network, ops};
+use tolman_nn::ops;
 use tolman_policy::Support;
-use tolman_train::{Result, Setup};
 
-use crate::off_policy::quantile_fractions;
-use crate::parts::{Builder, Layers, Loader, Replayed};
+use crate::parts::Replayed;
 
 /// What a Q-network predicts of each action's return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +16,8 @@ pub enum ValueHead {
     Categorical,
     /// Its quantiles, as in QR-DQN (Dabney and others, 2018).
     Quantile,
+    /// Any quantile that it is asked for, as in IQN (Dabney, Ostrovski, Silver and Munos, 2018).
+    Implicit,
 }
 
 impl ValueHead {
@@ -48,23 +48,8 @@ impl Estimates {
         Self { head: ValueHead::Scalar, support: None, actions, atoms: 1, dueling: false }
     }
 
-    /// A network that puts them out, for minibatches of `rows`. Its dense layers may have learned
-    /// `noise` of this first scale.
-    pub fn network(
-        &self,
-        layers: &Layers,
-        widths: &[usize],
-        noise: Option<f32>,
-        rows: usize,
-        setup: &Setup<'_>,
-    ) -> Result<(Network, Loader)> {
-        let trunk = layers.trunk(&[], setup)?;
-        let first_layer = trunk.steps().len();
-        let graph = layers.onto(trunk, widths, self.outputs())?;
-        let mut builder = Builder::new(layers, &graph, rows, setup)?;
-        let mut network = builder.build(graph, builder.init)?;
-        noise.into_iter().for_each(|scale| network.add_noise(scale, first_layer));
-        Ok((network, builder.loader))
+    pub fn is_implicit(&self) -> bool {
+        self.head == ValueHead::Implicit
     }
 
     pub fn outputs(&self) -> usize {
@@ -98,16 +83,22 @@ impl Estimates {
             .reshape([rows, self.atoms])
     }
 
-    /// Each row's loss, from the atoms of the action that was taken and of the best next one.
-    pub fn losses(&self, taken: Tensor<2>, next: Tensor<2>, batch: &Replayed<'_>) -> Tensor<2> {
+    /// Each row's loss, from the atoms of the action that was taken and of the best next one. If
+    /// the former are quantiles, `fractions` says which.
+    pub fn losses(
+        &self,
+        (taken, fractions): (Tensor<2>, &[f32]),
+        next: Tensor<2>,
+        batch: &Replayed<'_>,
+    ) -> Tensor<2> {
         match (self.support, self.head) {
             (Some(support), _) => {
                 let targets =
                     ops::categorical_targets(&next, &batch.rewards, &batch.discounts, support);
                 ops::cross_entropy(taken, &targets)
             }
-            (None, ValueHead::Quantile) => {
-                ops::quantile_huber(taken, &quantile_fractions(self.atoms), &batch.bootstrap(next))
+            (None, ValueHead::Quantile | ValueHead::Implicit) => {
+                ops::quantile_huber(taken, fractions, &batch.bootstrap(next))
             }
             (None, _) => ops::huber(taken, &batch.bootstrap(next), 1.0),
         }
@@ -116,7 +107,8 @@ impl Estimates {
     /// What acting needs of the outputs, as a linear map: the value of each action, or for a
     /// categorical head its logits. Applied to the last layer's weights, it gives a plain network.
     pub fn fold(&self, outputs: Tensor<2>) -> Tensor<2> {
-        let arranged = self.arrange(outputs);
+        let atoms = if self.is_implicit() { 1 } else { self.atoms };
+        let arranged = Self { atoms, ..*self }.arrange(outputs);
         if self.support.is_some() { arranged.flatten(1, 2) } else { self.values(arranged) }
     }
 }

@@ -1,12 +1,14 @@
 //! Deep Q-learning (Mnih and others, 2015), with each part of Rainbow (Hessel and others, 2018)
-//! and quantile regression as a switch.
+//! and of fixed and implicit quantiles as a switch.
 
 mod head;
 mod networks;
+mod q_network;
 
 pub(crate) use head::Estimates;
 pub use head::ValueHead;
 pub(crate) use networks::Networks;
+pub(crate) use q_network::QNetwork;
 use tolman_nn::burn::tensor::Tensor;
 use tolman_nn::{Rowwise, read};
 use tolman_spaces::Rng;
@@ -15,12 +17,13 @@ use tolman_train::{
     Setup, check,
 };
 
-use crate::OptimizerKwargs;
+use crate::curiosity::Distillation;
 use crate::epsilon_greedy::EpsilonGreedy;
 use crate::fine_tuning::{best_choices, preference_loss};
 use crate::off_policy::{off_policy_networks, off_policy_settings, support};
 use crate::optimizer::TORCH_EPSILON;
 use crate::parts::{Layers, Replayed, discrete_choices, log_loss};
+use crate::{Curiosity, OptimizerKwargs};
 
 off_policy_settings! {
     /// DQN's settings, for a Discrete action. Names and defaults are SB3's: plain DQN.
@@ -37,6 +40,9 @@ off_policy_settings! {
         max_grad_norm: f64 = 10.0,
         /// Let the online network choose the next action that the target network values.
         double_q: bool = false,
+        /// Add a bonus for observations that are new.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        curiosity: Option<Curiosity> = None,
         /// The network.
         policy: DqnPolicy = DqnPolicy::default(),
     }
@@ -55,7 +61,7 @@ off_policy_networks! {
         noisy_std_init: f64 = 0.5,
         /// What the network predicts of each action's return.
         head: ValueHead = ValueHead::Scalar,
-        /// With a quantile head, how many quantiles it predicts.
+        /// With a quantile head, how many quantiles it predicts; with an implicit one, how many it is asked for.
         n_quantiles: usize = 200,
         /// With a categorical head, how many returns it weighs.
         n_atoms: usize = 51,
@@ -73,6 +79,13 @@ impl Dqn {
             Self { learning_rate: 5e-5.into(), max_grad_norm: f64::INFINITY, ..Self::default() };
         (dqn.exploration_fraction, dqn.exploration_final_eps) = (0.005, 0.01);
         dqn.policy.head = ValueHead::Quantile;
+        dqn
+    }
+
+    /// IQN, with QR-DQN's defaults and 32 quantiles.
+    pub fn iqn() -> Self {
+        let mut dqn = Self::qrdqn();
+        (dqn.policy.head, dqn.policy.n_quantiles) = (ValueHead::Implicit, 32);
         dqn
     }
 
@@ -126,7 +139,9 @@ impl Dqn {
         let DqnPolicy { dueling, head, n_quantiles, n_atoms, v_min, v_max, .. } = self.policy;
         let (support, atoms, epsilon) = match head {
             ValueHead::Scalar => (None, 1, TORCH_EPSILON),
-            ValueHead::Quantile => (None, n_quantiles, 0.01 / self.batch_size.max(1) as f64),
+            ValueHead::Quantile | ValueHead::Implicit => {
+                (None, n_quantiles, 0.01 / self.batch_size.max(1) as f64)
+            }
             ValueHead::Categorical => {
                 (Some(support(n_atoms, v_min, v_max)?), n_atoms, TORCH_EPSILON)
             }
@@ -136,9 +151,11 @@ impl Dqn {
         let layers = Layers::from(&self.policy);
         let noise = self.policy.noisy.then_some(self.policy.noisy_std_init as f32);
         let (network, loader) =
-            estimates.network(&layers, &self.policy.net_arch, noise, self.rows(), setup)?;
+            QNetwork::new(&estimates, &layers, &self.policy.net_arch, noise, self.rows(), setup)?;
         let optimizer = self.policy.optimizer(epsilon)?;
-        Networks::new(network, estimates, optimizer, loader, &self.fine_tuning, setup)
+        let curiosity = Distillation::new(&self.curiosity, &loader, setup)?;
+        let plain = Networks::new(network, estimates, optimizer, loader, &self.fine_tuning, setup)?;
+        Ok(Networks { curiosity, ..plain })
     }
 
     /// One update. `masks` is what any action masks add to the present and the next values. Returns
@@ -159,7 +176,7 @@ impl Dqn {
         log_loss(means, "train/loss", &loss);
         let Networks { online, anchor, estimates, choices, .. } = networks;
         if let Some(anchor) = anchor {
-            let cloned = estimates.values(estimates.arrange(batch.infer(&anchor.clone)));
+            let cloned = estimates.values(estimates.arrange(anchor.clone.infer(batch)));
             let cloned = best_choices(cloned, masks.clone());
             let held = preference_loss(choices, estimates.values(outputs), masks, &cloned);
             loss = loss + held * anchor.hold(means);
@@ -193,13 +210,17 @@ impl Algorithm for Dqn {
 
 impl OffPolicyUpdate<Networks> for Dqn {
     fn update(&self, networks: &mut Networks, update: ReplayUpdate<'_>) -> Result<()> {
-        let batch = Replayed::new(update.batch, update.traces, &networks.loader);
+        let mut batch = Replayed::new(update.batch, update.traces, &networks.loader);
+        if let Some(curiosity) = &mut networks.curiosity {
+            let reached = networks.loader.observations(&update.batch.next_obs);
+            batch.rewards = batch.rewards + curiosity.learn(&reached, update.means)?;
+        }
         let masks = networks.masks(update.batch);
         networks.anchor.iter_mut().for_each(|anchor| anchor.begin_update(&mut networks.online));
-        networks.online.redraw_noise(update.rng);
-        networks.target.redraw_noise(update.rng);
+        networks.online.redraw(update.rng);
+        networks.target.redraw(update.rng);
         let losses = self.learn(networks, &batch, masks, update.progress, update.means)?;
-        networks.online.clear_noise();
+        networks.online.settle();
         if let Some(errors) = update.errors {
             errors.extend(read(&losses).iter().map(|&loss| self.policy.head.error_size(loss)));
         }
@@ -220,7 +241,7 @@ impl OffPolicyUpdate<Networks> for Dqn {
         if self.policy.noisy {
             networks.online.redraw_noise(rng);
             tolman_train::Model::actor_weights(networks, weights);
-            networks.online.clear_noise();
+            networks.online.settle();
         }
     }
 }

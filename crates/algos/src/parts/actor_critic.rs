@@ -17,6 +17,7 @@ use tolman_train::{DeviceKind, Means, Model, Result, Setup, check};
 use super::minibatch::Runs;
 use super::{Builder, Layers, Loader, Minibatch, Minibatches, log_exp};
 use crate::ActorCriticPolicy;
+use crate::curiosity::Distillation;
 use crate::fine_tuning::Anchor;
 
 /// A stochastic policy and a state-value function, with one optimizer. It is a whole [`Model`].
@@ -28,12 +29,13 @@ pub struct ActorCritic {
     /// How batches reach it.
     pub loader: Loader,
     pub(super) anchor: Option<Anchor<Networks>>,
+    pub(crate) curiosity: Option<Distillation>,
     head: Head,
     distribution: Distribution,
     /// Where the shared network's, the actor's and the critic's states lie in a row of memory.
     memories: [Range<usize>; 3],
 }
-state!(ActorCritic { networks: "", passes: "", anchor: "clone" });
+state!(ActorCritic { networks: "", passes: "", anchor: "clone", curiosity: "curiosity" });
 
 #[derive(Clone, Debug)]
 pub(crate) struct Networks {
@@ -126,7 +128,16 @@ impl ActorCritic {
         let networks = Networks { shared, actor, log_std, critic, embedding: None };
         let networks = Optimized::new(networks, optimizer);
         let loader = builder.loader;
-        Ok(Self { networks, passes: 0, loader, anchor: None, head, distribution, memories })
+        Ok(Self {
+            networks,
+            passes: 0,
+            loader,
+            anchor: None,
+            curiosity: None,
+            head,
+            distribution,
+            memories,
+        })
     }
 
     /// The distribution over actions.

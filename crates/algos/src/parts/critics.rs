@@ -138,6 +138,14 @@ impl Critics {
         self.support.into_iter().fold(outputs, ops::expectations).mean_dim(1)
     }
 
+    /// The same for each choice, if they read no action.
+    pub(crate) fn choice_values(&self, obs: &Observations) -> Tensor<2> {
+        let outputs = Network::infer_all(&self.members, &self.trunk.infer(obs));
+        let count = self.members.len();
+        let shape = [obs.rows(), count, outputs.dims()[1] / count];
+        outputs.reshape(shape).mean_dim(1).squeeze_dim(1)
+    }
+
     /// All of them as one network that a policy can carry.
     pub fn to_critic(&self) -> Result<Critic> {
         let mut graph = self.trunk.graph().clone();

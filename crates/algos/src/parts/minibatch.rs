@@ -18,7 +18,7 @@ pub struct Minibatch {
     pub penalties: Option<Tensor<2>>,
     /// What the distribution drew.
     pub samples: Tensor<2>,
-    /// The log-probability that each sample had then.
+    /// The log-probability that each sample had before the update.
     pub old_log_probs: Tensor<2>,
     /// The values before the update.
     pub old_values: Tensor<2>,
@@ -105,7 +105,7 @@ impl<'a> Minibatches<'a> {
             runs: self.has_memory.then(|| self.runs(rows)),
             penalties: penalties(&self.distribution, rollout.obs(), rows.iter().copied(), device),
             samples: matrix(samples, sample_width, device),
-            old_log_probs: column(pick(rollout.log_probs()), device),
+            old_log_probs: column(pick(rollout.estimated_log_probs()), device),
             old_values: column(pick(rollout.values()), device),
             advantages: column(advantages, device),
             returns: column(pick(rollout.returns()), device),
@@ -126,7 +126,7 @@ impl<'a> Minibatches<'a> {
 }
 
 /// To mean 0 and sample deviation 1. A single value has no deviation, and stays.
-fn standardize(values: &mut [f32]) {
+pub(crate) fn standardize(values: &mut [f32]) {
     let count = values.len() as f64;
     if count > 1.0 {
         let mean = values.iter().map(|&x| f64::from(x)).sum::<f64>() / count;

@@ -23,6 +23,7 @@ pub use encoder::EncoderKind;
 pub use layers::Layers;
 pub use logging::{log_exp, log_loss};
 pub use masks::penalties;
-pub(crate) use minibatch::Runs;
+pub(crate) use masks::{both_penalties, choice_log_probs};
 pub use minibatch::{Minibatch, Minibatches};
+pub(crate) use minibatch::{Runs, standardize};
 pub use replayed::{Replayed, normal_draws};

@@ -1,18 +1,22 @@
-//! Proximal policy optimisation with a clipped objective (Schulman and others, 2017).
+//! Proximal policy optimisation with a clipped objective (Schulman and others, 2017). With V-trace
+//! it is APPO.
 
 mod report;
 
 use report::{Drift, Losses};
+use tolman_buffers::Rollout;
 use tolman_nn::{Loss, Rowwise};
 use tolman_train::{
     Algorithm, Learner, OnPolicy, OnPolicySettings, OnPolicyUpdate, Result, RolloutUpdate,
     Schedule, Setup, check,
 };
 
+use crate::curiosity::Distillation;
 use crate::on_policy::check_objective;
 use crate::parts::{ActorCritic, Minibatch, Outputs};
 use crate::settings::settings;
-use crate::{ActorCriticPolicy, Memory, TaskEmbedding};
+use crate::vtrace::{self, VTrace};
+use crate::{ActorCriticPolicy, Curiosity, Memory, TaskEmbedding};
 
 settings! {
     /// PPO's settings, for any observation and action space. Names and defaults are SB3's.
@@ -50,6 +54,12 @@ settings! {
         /// Learn an embedding of several tasks, and act on that.
         #[serde(skip_serializing_if = "Option::is_none")]
         task_embedding: Option<TaskEmbedding> = None,
+        /// Add a bonus for observations that are new.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        curiosity: Option<Curiosity> = None,
+        /// Correct for steps that older weights took, which makes APPO. Workers then need not wait.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        vtrace: Option<VTrace> = None,
         /// How it treats the policy that it starts from. It is on when that is a clone.
         #[serde(skip_serializing_if = "Option::is_none")]
         fine_tuning: Option<crate::FineTuning> = None,
@@ -70,6 +80,12 @@ impl Ppo {
         Self { n_steps: 128, batch_size: 128, policy, ..Self::default() }
     }
 
+    /// Asynchronous PPO: short rollouts, a few passes over each, and V-trace.
+    pub fn appo() -> Self {
+        let vtrace = Some(VTrace::default());
+        Self { vtrace, n_steps: 64, batch_size: 256, n_epochs: 4, ..Self::default() }
+    }
+
     /// Task-embedding PPO.
     pub fn task_embedded() -> Self {
         Self { task_embedding: Some(TaskEmbedding::default()), ..Self::default() }
@@ -84,6 +100,7 @@ impl Ppo {
         self.clip_range_vf
             .iter()
             .try_for_each(|clip| clip.check("clip_range_vf", check::non_negative))?;
+        self.vtrace.iter().try_for_each(VTrace::check)?;
         self.target_kl.iter().try_for_each(|&kl| check::positive("target_kl", kl))
     }
 
@@ -94,16 +111,22 @@ impl Ppo {
 
     pub(crate) fn networks(&self, setup: &Setup<'_>) -> Result<ActorCritic> {
         let head = self.policy.head(self.use_sde, self.sde_sample_freq)?;
-        ActorCritic::new(&self.policy, head, self.policy.optimizer(None)?, self.rows(setup), setup)?
-            .fine_tuned(&self.fine_tuning)
+        let optimizer = self.policy.optimizer(None)?;
+        let mut model = ActorCritic::new(&self.policy, head, optimizer, self.rows(setup), setup)?;
+        model.curiosity = Distillation::new(&self.curiosity, &model.loader, setup)?;
+        model.fine_tuned(&self.fine_tuning)
     }
 }
 
 impl Algorithm for Ppo {
-    const NAMES: &'static [&'static str] = &["ppo", "te-ppo"];
+    const NAMES: &'static [&'static str] = &["ppo", "te-ppo", "appo"];
 
     fn name(&self) -> &'static str {
-        if self.task_embedding.is_some() { "te-ppo" } else { "ppo" }
+        match self {
+            Self { task_embedding: Some(_), .. } => "te-ppo",
+            Self { vtrace: Some(_), .. } => "appo",
+            _ => "ppo",
+        }
     }
 
     fn gamma(&self) -> f64 {
@@ -119,12 +142,13 @@ impl Algorithm for Ppo {
         let settings =
             OnPolicySettings::new(self.n_steps, self.gamma, self.gae_lambda, self.log_interval);
         if let Some(embedding) = &self.task_embedding {
-            check::that(
-                self.fine_tuning.is_none(),
-                "fine_tuning",
-                "on",
-                "off with a task embedding",
-            )?;
+            for (name, is_on) in [
+                ("fine_tuning", self.fine_tuning.is_some()),
+                ("curiosity", self.curiosity.is_some()),
+                ("vtrace", self.vtrace.is_some()),
+            ] {
+                check::that(!is_on, name, "on", "off with a task embedding")?;
+            }
             return embedding.learner(self, settings, setup);
         }
         Ok(Box::new(OnPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
@@ -132,6 +156,18 @@ impl Algorithm for Ppo {
 }
 
 impl OnPolicyUpdate<ActorCritic> for Ppo {
+    fn corrects_for_lag(&self) -> bool {
+        self.vtrace.is_some()
+    }
+
+    fn estimate(&self, model: &ActorCritic, rollout: &mut Rollout, settings: &OnPolicySettings) {
+        vtrace::estimate(self.vtrace.as_ref(), model, rollout, settings);
+    }
+
+    fn add_bonuses(&self, model: &ActorCritic, rollout: &mut Rollout) {
+        model.curiosity.iter().for_each(|curiosity| curiosity.reward(rollout, &model.loader));
+    }
+
     fn update(&self, model: &mut ActorCritic, mut update: RolloutUpdate<'_>) -> Result<u64> {
         if let Some(updates) = model.warm_up(&mut update)? {
             return Ok(updates);
@@ -189,6 +225,9 @@ impl Ppo {
             batches.shuffle(&mut rows, rng);
             for rows in rows.chunks(self.batch_size) {
                 let batch = batches.gather(rows, self.normalize_advantage);
+                if let Some(curiosity) = model.curiosity.as_mut().filter(|_| epoch == 1) {
+                    curiosity.learn(&batch.obs, means)?;
+                }
                 let (outputs, other_loss) = forward(model, &batch, rows);
                 let drift = Drift::new(&outputs.log_probs, &batch);
                 let value_clip = clip_range_vf.map(|clip| clip as f32);

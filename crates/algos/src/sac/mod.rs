@@ -2,17 +2,18 @@
 //! others, 2020), DroQ (Hiraoka and others, 2022) or CrossQ (Bhatt and others, 2024).
 
 mod actor;
+mod discrete;
 mod temperature;
 
 use std::sync::Arc;
 
 use actor::SoftActor;
-use temperature::Temperature;
+pub(crate) use temperature::Temperature;
 pub use temperature::{EntCoef, TargetEntropy};
 use tolman_nn::burn::tensor::Tensor;
-use tolman_nn::{Optimized, Rowwise, read, state};
+use tolman_nn::{Optimized, Rowwise, State, read, state};
 use tolman_policy::{Accelerator, Critic, Head, NetworkSpec, Renorm, Sde};
-use tolman_spaces::Batch;
+use tolman_spaces::{Batch, Space};
 use tolman_train::{
     ActionNoise, Algorithm, DeviceKind, Learner, Means, Model, OffPolicy, OffPolicyUpdate,
     ReplayUpdate, Result, Schedule, Setup, check,
@@ -26,7 +27,7 @@ use crate::sde::noise_period;
 use crate::{NetArch, OptimizerKwargs};
 
 off_policy_settings! {
-    /// SAC's settings, for continuous actions with finite bounds. Names and defaults are SB3's.
+    /// SAC's settings, for continuous actions with finite bounds or a Discrete one. Names and defaults are SB3's.
     Sac(learning_rate = 3e-4, batch_size = 256, tau = 0.005, train_freq = 1) {
         /// The critics' step size, if it differs from `learning_rate`.
         #[serde(alias = "qf_learning_rate")]
@@ -188,20 +189,13 @@ impl Sac {
         let Networks { actor, critics, temperature, anchor, .. } = networks;
         anchor.iter_mut().for_each(|anchor| anchor.begin_update(actor));
         let learning_rate = self.learning_rate.at(progress);
-        let critic_rate =
-            self.critic_learning_rate.as_ref().map_or(learning_rate, |rate| rate.at(progress));
-        means.add("train/learning_rate", learning_rate);
-
         let alpha = temperature.value(means);
 
         let (next_actions, next_log_probs) = actor.infer_next(batch, &next_draws);
         let losses = critics.losses(batch, next_actions, alpha.times(next_log_probs));
-        let critic_loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
-        log_loss(means, "train/critic_loss", &critic_loss);
-        critics.online.descend(critic_loss, critic_rate, f64::INFINITY)?;
+        self.improve_critics(critics, &losses, batch, progress, means)?;
 
-        let is_warming_up = anchor.as_ref().is_some_and(Anchor::is_warming_up);
-        if critics.online.steps().is_multiple_of(self.policy_delay) && !is_warming_up {
+        if self.is_actors_turn(critics, anchor) {
             let (actions, log_probs) = actor.forward(batch, &draws);
             temperature.adapt(&log_probs, learning_rate, means)?;
             let values = critics.soft_values(
@@ -220,10 +214,38 @@ impl Sac {
             log_loss(means, "train/actor_loss", &actor_loss);
             actor.descend(actor_loss, learning_rate, f64::INFINITY)?;
         }
+        self.move_targets(critics);
+        Ok(losses)
+    }
+
+    fn improve_critics(
+        &self,
+        critics: &mut ActionValues,
+        losses: &Tensor<2>,
+        batch: &Replayed<'_>,
+        progress: f64,
+        means: &mut Means,
+    ) -> Result<()> {
+        means.add("train/learning_rate", self.learning_rate.at(progress));
+        let rate = self.critic_learning_rate.as_ref().unwrap_or(&self.learning_rate).at(progress);
+        let loss = (Rowwise::new(losses.clone()) * &batch.weights).mean();
+        log_loss(means, "train/critic_loss", &loss);
+        Ok(critics.online.descend(loss, rate, f64::INFINITY)?)
+    }
+
+    fn is_actors_turn<N: State + Clone>(
+        &self,
+        critics: &ActionValues,
+        anchor: &Option<Anchor<N>>,
+    ) -> bool {
+        critics.online.steps().is_multiple_of(self.policy_delay)
+            && !anchor.as_ref().is_some_and(Anchor::is_warming_up)
+    }
+
+    fn move_targets(&self, critics: &mut ActionValues) {
         if (critics.online.steps() - 1).is_multiple_of(self.target_update_interval) {
             critics.follow(self.tau);
         }
-        Ok(losses)
     }
 }
 
@@ -252,6 +274,10 @@ impl Algorithm for Sac {
         let mut settings = self.loop_settings()?;
         settings.action_noise = self.action_noise.clone();
         settings.policy_at_warmup |= self.use_sde_at_warmup;
+        if let Space::Discrete { .. } = setup.actions.space() {
+            let networks = self.choice_networks(setup)?;
+            return Ok(Box::new(OffPolicy::new(networks, self.clone(), settings, setup)?));
+        }
         Ok(Box::new(OffPolicy::new(self.networks(setup)?, self.clone(), settings, setup)?))
     }
 }

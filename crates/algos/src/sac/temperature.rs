@@ -24,7 +24,8 @@ pub enum EntCoef {
 pub enum TargetEntropy {
     /// This many nats.
     Fixed(f64),
-    /// Minus the number of elements in an action.
+    /// Minus the number of elements in an action, or for a Discrete one 0.89 of the greatest
+    /// entropy that its mask allows.
     Auto,
 }
 
@@ -86,7 +87,7 @@ impl From<TargetEntropy> for NumberOrWord {
     }
 }
 
-pub(super) struct Temperature {
+pub(crate) struct Temperature {
     start: f32,
     /// Its logarithm, if it is learned.
     log: Option<Optimized<Parameter>>,
@@ -147,7 +148,7 @@ impl Temperature {
 }
 
 /// The temperature of one update.
-pub(super) enum Alpha {
+pub(crate) enum Alpha {
     Known(f32),
     /// Reading it would mean waiting.
     OnGpu(Box<Tensor<2>>),

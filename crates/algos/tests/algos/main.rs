@@ -1,12 +1,14 @@
 //! How the algorithms behave on the shared loops.
 
 mod changes;
+mod curiosity;
 mod custom;
 mod data;
 mod failures;
 mod layers;
 mod learning;
 mod masks;
+mod meta;
 mod networks;
 mod off_policy;
 mod offline;
@@ -15,10 +17,13 @@ mod search;
 mod task_embedding;
 mod trust_region;
 mod updates;
+mod variants;
 
 use std::sync::{Arc, Mutex};
 
-use tolman_algos::{A2c, Ars, Cem, CmaEs, Dqn, EntCoef, NetArch, Ppo, Pqn, Reps, Sac, Td3, Trpo};
+use tolman_algos::{
+    A2c, Acer, Ars, Cem, CmaEs, Dqn, EntCoef, NetArch, Ppo, Pqn, Reps, Sac, Td3, Trpo,
+};
 use tolman_env::{Batch, Env, SerialVecEnv, Space, TimeLimit, VecEnv};
 use tolman_log::{Metrics, Writer};
 use tolman_tasks::{CartPole, Pendulum};
@@ -28,10 +33,10 @@ use tolman_train::{ActionNoise, Algorithm, NoiseKind, Schedule, Settings, TrainF
 /// a critic, or of those listed.
 macro_rules! for_each_algorithm {
     ($test:ident) => {
-        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, pqn, td3, sac, tqc, crossq, droq, xqc, cem, cma_es, ars);
+        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, iqn, pqn, acer, impala, td3, sac, tqc, crossq, droq, xqc, cem, cma_es, ars);
     };
     ($test:ident with critics) => {
-        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, pqn, td3, sac, tqc, crossq, xqc);
+        for_each_algorithm!($test: ppo, a2c, trpo, npg, reps, dqn, rainbow, iqn, pqn, acer, impala, td3, sac, tqc, crossq, xqc);
     };
     ($test:ident: $($algorithm:ident),*) => {
         mod $test {$(
@@ -57,6 +62,20 @@ fn a2c() -> A2c {
     (a2c.learning_rate, a2c.policy.net_arch) =
         (Schedule::linear(5e-3, 0.0), NetArch::separate(&[32]));
     a2c
+}
+
+fn impala() -> A2c {
+    let mut impala = a2c();
+    impala.vtrace = A2c::impala().vtrace;
+    impala
+}
+
+fn acer() -> Acer {
+    let mut acer = Acer::default();
+    (acer.n_steps, acer.batch_size, acer.replay_ratio, acer.gamma) = (4, 4, 1, 0.5);
+    (acer.learning_rate, acer.learning_starts) = (Schedule::linear(5e-3, 0.0), 20);
+    (acer.buffer_size, acer.policy.net_arch) = (200, NetArch::separate(&[32]));
+    acer
 }
 
 fn trpo() -> Trpo {
@@ -114,6 +133,13 @@ fn rainbow() -> Dqn {
     rainbow
 }
 
+fn iqn() -> Dqn {
+    let mut iqn = quick_dqn(Dqn::iqn());
+    (iqn.policy.n_quantiles, iqn.batch_size, iqn.policy.net_arch) = (4, 8, vec![16, 16]);
+    iqn.train_freq = TrainFreq::Steps(2);
+    iqn
+}
+
 fn pqn() -> Pqn {
     let mut pqn = Pqn::default();
     (pqn.n_steps, pqn.batch_size, pqn.gamma, pqn.log_interval) = (8, 8, 0.5, 1);
@@ -166,7 +192,7 @@ fn xqc() -> Sac {
 }
 
 fn chooses(algorithm: &impl Algorithm) -> bool {
-    ["dqn", "pqn"].contains(&algorithm.name())
+    ["dqn", "pqn", "acer"].contains(&algorithm.name())
 }
 
 /// An action space that the algorithm can take.

@@ -1,5 +1,6 @@
 //! Action masks: in sampling, exploration, losses, targets and evaluation.
 
+use tolman_algos::EntCoef;
 use tolman_env::spaces::{ACTION_MASK, Plane};
 use tolman_env::{
     Batch, Env, EnvResult, Rng, Space, Step, Value, ValueMut, check_env, decode_state, encode_state,
@@ -9,7 +10,7 @@ use tolman_train::{Algorithm, Evaluation, Settings, Trainer, evaluate};
 use crate::resuming::assert_resumes_exactly;
 use crate::{Rows, a2c, copies, dqn, for_each_algorithm, learn, ppo, sac, start, unit_box};
 
-for_each_algorithm!(the_best_allowed_door_is_learned: ppo, a2c, trpo, reps, dqn, rainbow, pqn, cem, cma_es);
+for_each_algorithm!(the_best_allowed_door_is_learned: ppo, a2c, trpo, reps, dqn, rainbow, iqn, pqn, acer, sac, cem, cma_es);
 
 /// Two rooms of three doors, which pay 0, 1 and 2. The second room's mask is `later`, and a door
 /// that the mask forbids is an error.
@@ -106,6 +107,17 @@ fn a_target_takes_the_best_allowed_action() {
             "{values:?}"
         );
     }
+}
+
+/// One room has a single door, so 0.89 of the entropy of all three would be out of reach.
+#[test]
+fn sacs_entropy_settles_at_its_share_of_what_the_masks_allow() {
+    let mut sac = sac();
+    (sac.ent_coef, sac.learning_rate) = (EntCoef::Auto(1.0), 0.01.into());
+    let rows = Rows::of(start(&sac, copies(Doors::new([0, 1, 0]), 4), 4000));
+    let entropies = rows.column("train/entropy");
+    let late = entropies[entropies.len() - 100..].iter().sum::<f64>() / 100.0;
+    assert!((late - 0.89 * 2f64.ln() / 2.0).abs() < 0.02, "{late}");
 }
 
 #[test]

@@ -79,7 +79,9 @@ fn echo_score(algorithm: &impl Algorithm, space: Space, steps: u64) -> f64 {
 
 #[test]
 fn dqns_switches_combine_and_the_policy_takes_the_best_valued_action() {
-    for head in [ValueHead::Scalar, ValueHead::Categorical, ValueHead::Quantile] {
+    for head in
+        [ValueHead::Scalar, ValueHead::Categorical, ValueHead::Quantile, ValueHead::Implicit]
+    {
         for (others, layer_norm, batch_norm) in
             [(false, false, false), (true, true, false), (true, false, true)]
         {

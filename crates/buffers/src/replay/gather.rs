@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use tolman_spaces::transform::Preparer;
-use tolman_spaces::{Batch, Value};
+use tolman_spaces::{Batch, Layout, Value};
 
 use super::ReplayConfig;
 use super::config::refuse;
@@ -25,6 +25,11 @@ impl<'a> View<'a> {
     /// with zeros before an episode's start. Each reward goes through `reward` before it is summed.
     pub fn new(preparer: &'a Preparer, reward: &'a dyn Fn(f32) -> f32) -> Self {
         Self { preparer, reward }
+    }
+
+    /// The layout of the observations that it gives.
+    pub fn layout(&self) -> &'a Layout {
+        self.preparer.layout()
     }
 }
 

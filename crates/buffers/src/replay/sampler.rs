@@ -72,21 +72,34 @@ impl Sampler {
         traces: Option<&mut Traces>,
     ) -> Result<()> {
         let Self { data, config, episodes, steps, scratch } = self;
-        let ring = data.ring();
-        let draw = |rng: &mut Rng| {
-            let index = rng.below(*steps);
-            let (start, before) = episodes[episodes.partition_point(|own| own.1 <= index) - 1];
-            start + (index - before) as u64
+        let steps = *steps;
+        let Some(traces) = traces else {
+            return self.append_steps((0..count).map(|_| rng.below(steps)), view, out);
         };
-        if let Some(traces) = traces {
-            let source = Source { config, rings: from_ref(ring), view };
-            return (0..count)
-                .try_for_each(|_| source.add_trace((draw(rng), 1.0), rng, scratch, out, traces));
-        }
+        let source = Source { config, rings: from_ref(data.ring()), view };
+        (0..count).try_for_each(|_| {
+            let drawn = nth_step(episodes, rng.below(steps));
+            source.add_trace((drawn, 1.0), rng, scratch, out, traces)
+        })
+    }
+
+    /// Appends all of its steps to `out`, in their order.
+    pub fn append_all(&mut self, view: View<'_>, out: &mut Samples) -> Result<()> {
+        self.append_steps(0..self.steps, view, out)
+    }
+
+    fn append_steps(
+        &mut self,
+        indices: impl ExactSizeIterator<Item = usize>,
+        view: View<'_>,
+        out: &mut Samples,
+    ) -> Result<()> {
+        let Self { data, config, episodes, scratch, .. } = self;
+        let ring = data.ring();
         let first = out.handles.len();
-        out.resize(first + count);
+        out.resize(first + indices.len());
         out.weights[first..].fill(1.0);
-        out.handles[first..].fill_with(|| draw(rng));
+        out.handles.splice(first.., indices.map(|index| nth_step(episodes, index)));
         let (columns, handles) = out.split();
         let mut gather = Gather::new(config, Some(view), scratch, columns);
         (first..handles.len()).try_for_each(|row| gather.row(row, ring, handles[row], None))
@@ -108,4 +121,10 @@ impl Sampler {
         let known = drawn.handles.iter().enumerate().map(is_known).collect();
         (actions, known)
     }
+}
+
+/// The step that comes `index`-th among those of a sampler's episodes.
+fn nth_step(episodes: &[(u64, usize)], index: usize) -> u64 {
+    let (start, before) = episodes[episodes.partition_point(|own| own.1 <= index) - 1];
+    start + (index - before) as u64
 }

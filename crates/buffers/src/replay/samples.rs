@@ -40,6 +40,11 @@ impl Samples {
         Ok(Self::zeros(obs, actions, rows))
     }
 
+    /// No rows, for a [`Sampler`](crate::Sampler) to append to.
+    pub fn empty(obs: &Layout, actions: &Layout) -> Self {
+        Self::zeros(obs, actions, 0)
+    }
+
     pub(super) fn zeros(obs: &Layout, actions: &Layout, rows: usize) -> Self {
         Self {
             obs: Batch::new(obs, rows),

@@ -1,5 +1,7 @@
 //! Runs of steps with all that a recurrent network needs to see around them.
 
+use std::ops::Range;
+
 use tolman_spaces::{Batch, Layout, Rng, check_memory};
 
 use super::config::check_count;
@@ -79,15 +81,7 @@ impl ReplayBuffer {
         traces: &mut Traces,
     ) -> Result<()> {
         self.expect_episodic()?;
-        check_count("sequence_length", traces.length)?;
-        for obs in [[&steps.obs, &steps.next_obs], [&traces.lead_in, &traces.obs]] {
-            check_layouts(
-                &self.config,
-                &self.rings[0],
-                Some(view),
-                [obs[0], &steps.actions, obs[1]],
-            )?;
-        }
+        self.check_traces(view, steps, traces)?;
         self.draw(beta, &mut traces.handles, &mut traces.weights)?;
 
         steps.resize(0);
@@ -98,6 +92,36 @@ impl ReplayBuffer {
             source.add_trace((first, weight), &mut self.rng, &mut self.scratch, steps, traces)?;
         }
         Ok(())
+    }
+
+    /// Like [`sample_traces`](Self::sample_traces), but takes the latest `traces.length` steps of each
+    /// environment, whether or not their episodes have ended.
+    pub fn latest_traces(
+        &mut self,
+        view: View<'_>,
+        steps: &mut Samples,
+        traces: &mut Traces,
+    ) -> Result<()> {
+        self.check_traces(view, steps, traces)?;
+        steps.resize(0);
+        traces.clear();
+        let source = Source { config: &self.config, rings: &self.rings, view };
+        for (env, ring) in self.rings.iter().enumerate() {
+            let first = ring.added.saturating_sub(traces.length as u64);
+            for episode in ring.episodes.iter().rev().take_while(|episode| episode.end > first) {
+                let run = ring.live_part(episode).start.max(first)..episode.end;
+                source.add_run((env, run), 1.0, &mut self.scratch, steps, traces)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_traces(&self, view: View<'_>, steps: &Samples, traces: &Traces) -> Result<()> {
+        check_count("sequence_length", traces.length)?;
+        let pairs = [[&steps.obs, &steps.next_obs], [&traces.lead_in, &traces.obs]];
+        pairs.into_iter().try_for_each(|[one, other]| {
+            check_layouts(&self.config, &self.rings[0], Some(view), [one, &steps.actions, other])
+        })
     }
 }
 
@@ -119,8 +143,7 @@ impl Source<'_> {
         steps: &mut Samples,
         traces: &mut Traces,
     ) -> Result<()> {
-        let Self { config, rings, view } = self;
-        let (ring, within) = locate(rings, drawn);
+        let (ring, within) = locate(self.rings, drawn);
         let episode = ring.episode_of(within);
         let length = traces.length.min(episode.len());
         // A run that would hang over an end is pushed in, so that the first and last steps
@@ -128,20 +151,34 @@ impl Source<'_> {
         let skipped = rng.below(episode.len() + length - 1).saturating_sub(length - 1);
         let skipped = skipped.min(episode.len() - length);
         let first = episode.start + skipped as u64;
-        let run = first..first + length as u64;
+        let env = (drawn - handle(self.rings, 0, within)) as usize;
+        self.add_run((env, first..first + length as u64), weight, scratch, steps, traces)
+    }
 
+    /// Appends some live steps of one episode of an environment.
+    fn add_run(
+        self,
+        (env, run): (usize, Range<u64>),
+        weight: f32,
+        scratch: &mut Scratch,
+        steps: &mut Samples,
+        traces: &mut Traces,
+    ) -> Result<()> {
+        let Self { config, rings, view } = self;
+        let (ring, first, length) = (&rings[env], run.start, (run.end - run.start) as usize);
+        let episode = ring.episode_of(first);
         let offset = traces.obs.rows();
         let row = |step: u64| offset + (step - first) as usize;
         let next = |step| summed_steps(config, episode, step).end;
         traces.rows.extend(run.clone().map(row));
         traces.next_rows.extend(run.clone().map(next).map(row));
-        let lead_in = first - skipped.min(traces.burn_in) as u64..first;
+        let earliest = first.saturating_sub(traces.burn_in as u64);
+        let lead_in = earliest.max(ring.live_part(episode).start)..first;
         let seen = first..next(run.end - 1) + 1;
 
         let start = steps.handles.len();
         steps.resize(start + length);
         steps.weights[start..].fill(weight);
-        let env = (drawn - handle(rings, 0, within)) as usize;
         for (own, step) in steps.handles[start..].iter_mut().zip(run.clone()) {
             *own = handle(rings, env, step);
         }

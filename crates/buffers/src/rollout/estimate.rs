@@ -100,6 +100,35 @@ impl Rollout {
         }
     }
 
+    /// Sets V-trace's targets and advantages (Espeholt and others, 2018), for samples that an older
+    /// policy drew. `log_probs` has each row's under the present one. The ratios of the two are
+    /// held below `max_rho` in errors and advantages, and below `max_c` in traces. Where they are 1,
+    /// this is [GAE](Self::estimate_by_gae). Panics before [`evaluate`](Self::evaluate).
+    pub fn estimate_by_vtrace(
+        &mut self,
+        (gamma, lambda): (f32, f32),
+        (max_rho, max_c): (f32, f32),
+        log_probs: Vec<f32>,
+    ) {
+        for row in (0..self.len).rev() {
+            let ratio = (log_probs[row] - self.log_probs[row]).exp();
+            let (rho, c) = (ratio.min(max_rho), ratio.min(max_c));
+            let error = self.rewards[row] + gamma * self.next_value(row) - self.values[row];
+            let next =
+                self.next_row(row).map_or(0.0, |next| self.returns[next] - self.values[next]);
+            let later = gamma * lambda * next;
+            let target = self.values[row] + rho * error + c * later;
+            self.set_estimate(row, target, rho * (error + later));
+        }
+        self.estimated_log_probs = Some(log_probs);
+    }
+
+    /// The log-probability of each sample under the policy whose advantages were estimated. Only
+    /// with [V-trace](Self::estimate_by_vtrace) is that another than the one which drew it.
+    pub fn estimated_log_probs(&self) -> &[f32] {
+        self.estimated_log_probs.as_ref().unwrap_or(&self.log_probs)
+    }
+
     /// The next step of a row's episode, if the rollout holds it.
     #[inline]
     pub fn next_row(&self, row: usize) -> Option<usize> {

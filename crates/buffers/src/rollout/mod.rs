@@ -46,6 +46,7 @@ pub struct Rollout {
     values: Vec<f32>,
     advantages: Vec<f32>,
     returns: Vec<f32>,
+    estimated_log_probs: Option<Vec<f32>>,
     memory_width: usize,
     /// What recurrent networks held before each row, and before the step after the last.
     memories: Vec<f32>,
@@ -88,6 +89,7 @@ impl Rollout {
             values: Vec::new(),
             advantages: vec![0.0; rows],
             returns: vec![0.0; rows],
+            estimated_log_probs: None,
             memory_width: 0,
             memories: Vec::new(),
             continued: vec![false; n_envs],
@@ -141,7 +143,7 @@ impl Rollout {
                 _ => self.memories[env * width..][..width].fill(0.0),
             }
         }
-        (self.len, self.keeps_estimates) = (0, false);
+        (self.len, self.keeps_estimates, self.estimated_log_probs) = (0, false, None);
         self.values.clear();
         self.truncated_obs.resize(0);
     }
@@ -177,6 +179,12 @@ impl Rollout {
     /// The sample of an environment whose latest outcome was [`Outcome::Paused`].
     pub fn waiting_sample(&self, env: usize) -> Option<&[f32]> {
         Some(self.waiting.get(env)?.split_last()?.1)
+    }
+
+    /// Lets the next step's samples count in place of those, as when a worker has been paused
+    /// before it chose.
+    pub fn stop_waiting(&mut self) {
+        self.waiting.iter_mut().for_each(Vec::clear);
     }
 
     /// Stores what came of each action. Rows of `final_obs` are read where an episode is truncated.

@@ -186,3 +186,51 @@ fn pauses_change_no_estimate_and_keep_the_action_that_waits() {
         assert_eq!(estimates(pauses), expected, "{pauses:?}");
     }
 }
+
+/// Three steps from the values 1, 2 and 4 to 8, with γ = 0.5, under policies with these ratios.
+fn vtrace(ratios: [f32; 3], lambda: f32, limits: (f32, f32)) -> Rollout {
+    let mut rollout = Rollout::new(&layout(), 1, 3, 1).unwrap();
+    [1.0, 2.0, 4.0].into_iter().for_each(|seen| push(&mut rollout, seen, step(None), 9.0));
+    rollout.evaluate(&obs(&[8.0]), critic).unwrap();
+    rollout.estimate_by_vtrace((0.5, lambda), limits, ratios.map(f32::ln).into());
+    rollout
+}
+
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32]) {
+    let is_close = found.iter().zip(expected).all(|(one, other)| (one - other).abs() < 1e-5);
+    assert!(is_close, "{found:?} is not {expected:?}");
+}
+
+/// The paper has vₛ = V + Σ γᵗ⁻ˢ (cₛ ⋯ cₜ₋₁) ρₜ δₜ, and the advantage ρₛ (r + γ vₛ₊₁ − V). Every δ here
+/// is 1, the ρ are 2, 0.5 and 1.5, and the c are 1 and 0.5.
+#[test]
+fn vtrace_is_its_papers_sum() {
+    let rollout = vtrace([3.0, 0.5, 1.5], 1.0, (2.0, 1.0));
+    let v = [1.0 + 2.0 + 0.5 * 0.5 + 0.25 * 0.5 * 1.5, 2.0 + 0.5 + 0.5 * 0.5 * 1.5, 4.0 + 1.5];
+    assert_close(rollout.returns(), &v);
+    let advantages = [2.0 * (0.5 * v[1]), 0.5 * (0.5 * v[2] - 1.0), 1.5];
+    assert_close(rollout.advantages(), &advantages);
+    assert_close(rollout.estimated_log_probs(), &[3f32, 0.5, 1.5].map(f32::ln));
+}
+
+#[test]
+fn on_policy_vtrace_is_the_n_step_return_or_gae() {
+    let returns = [1.0 + 0.5 + 0.25 + 0.125 * 8.0, 1.0 + 0.5 + 0.25 * 8.0, 1.0 + 0.5 * 8.0];
+    assert_close(vtrace([1.0; 3], 1.0, (1.0, 1.0)).returns(), &returns);
+    assert_close(vtrace([1.0; 3], 0.5, (1.0, 1.0)).advantages(), &[1.0 + 0.25 + 0.0625, 1.25, 1.0]);
+}
+
+#[test]
+fn vtrace_stops_at_an_episodes_end() {
+    for (ending, first) in
+        [(Ending::Truncated, 1.0 + 0.5 * (1.0 + 3.0 - 1.0)), (Ending::Terminated, 1.0)]
+    {
+        let mut rollout = two_steps();
+        push(&mut rollout, 1.0, step(Some(ending)), 6.0);
+        push(&mut rollout, 100.0, step(None), 9.0);
+        rollout.evaluate(&obs(&[0.0]), critic).unwrap();
+        rollout.estimate_by_vtrace((0.5, 1.0), (1.0, 1.0), vec![0.5f32.ln(); 2]);
+        assert_close(rollout.returns(), &[first]);
+    }
+}

@@ -76,3 +76,23 @@ fn traces_need_an_episodic_buffer() {
     walk(&mut buffer, 0, 0, 5, TERMINATED);
     assert_says(draw(&mut buffer, 1, 1, 0), "episodic");
 }
+
+#[test]
+fn the_latest_traces_part_at_an_episodes_end_and_take_open_episodes() {
+    let mut buffer = buffer(10, ReplayKind::Episodic, |config| config.n_envs = 2);
+    walk(&mut buffer, 0, 10, 19, None);
+    walk(&mut buffer, 1, 30, 33, TERMINATED);
+    walk(&mut buffer, 1, 50, 51, None);
+    let preparer = Preparer::new(&goals(), 1).unwrap();
+    let mut steps = Samples::empty(preparer.layout(), &scalar());
+    let mut traces = Traces::new(preparer.layout(), 1, 3, 4).unwrap();
+    buffer.latest_traces(View::new(&preparer, &|own| own), &mut steps, &mut traces).unwrap();
+
+    let all = |batch: &tolman_spaces::Batch| {
+        Vec::from_iter((0..batch.rows()).map(|row| first(batch, row)))
+    };
+    assert_eq!(all(&steps.obs), [16.0, 17.0, 18.0, 50.0, 31.0, 32.0]);
+    assert_eq!(traces.lengths, [4, 2, 3]);
+    // The first environment's steps before 14 have been overwritten.
+    assert_eq!(all(&traces.lead_in), [14.0, 15.0, 30.0]);
+}

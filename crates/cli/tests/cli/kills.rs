@@ -12,13 +12,14 @@ use crate::Shell;
 const ON_POLICY: &str = "--steps 6000 --n-envs 3 --set params.n_steps=40";
 const OFF_POLICY: &str = "--steps 1500 --n-envs 2 --set params.learning_starts=200 --set params.buffer_size=900 \
     --set params.batch_size=16 --set params.train_freq=3 --set params.gradient_steps=1";
+const META: &str = "--steps 1500 --n-envs 2 --set params.n_trials=2 --set params.gradient_steps=3";
 const SEARCH: &str = "--steps 3000 --n-envs 3 --set params.population_size=7";
 /// Saves come so often that many kills fall inside one.
 const COMMON: &str = "--set policy.net_arch=[16] --set env_kwargs.max_episode_steps=23 --set checkpoint.every=70 \
     --set checkpoint.store_episodes=3 --set eval.every=430 --set eval.episodes=2 --quiet";
 
 /// Every family of algorithms and every kind of buffer, and images with memory.
-const RUNS: [(&str, &str); 17] = [
+const RUNS: [(&str, &str); 20] = [
     ("ppo Pendulum-v1 --set normalize=true --set frame_stack=2", ON_POLICY),
     ("rainbow CartPole-v1", OFF_POLICY),
     ("sac PointReach-v0", OFF_POLICY),
@@ -36,6 +37,18 @@ const RUNS: [(&str, &str); 17] = [
     ("dqn CueRecall-v0 --set replay.sequence_length=3", OFF_POLICY),
     ("trpo Pendulum-v1 --set params.n_critic_updates=2", ON_POLICY),
     ("te-ppo PointGoals-v0 --set params.n_epochs=2", ON_POLICY),
+    (
+        "iqn SparseMaze-v0 --set policy.n_quantiles=3 --set params.curiosity.net_arch=[4]",
+        OFF_POLICY,
+    ),
+    (
+        "acer CartPole-v1",
+        "--steps 1500 --n-envs 2 --set params.buffer_size=900 --set params.batch_size=2",
+    ),
+    (
+        "pearl PointNavigation-v0 --set policy.context_net_arch=[8] --set params.log_interval=2",
+        META,
+    ),
     ("cma-es Pendulum-v1 --set normalize.obs=true", SEARCH),
     ("pqn CueRecall-v0 --set policy.memory.size=8 --set params.log_interval=2", ON_POLICY),
     (

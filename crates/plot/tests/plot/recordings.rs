@@ -135,15 +135,25 @@ fn the_gif_of_every_task_shows_what_it_rendered() {
         let mut envs = task(name);
         // MiniBreakout can end at its sixth step.
         let (recorded, bytes) = try_record(&idle(&envs), &mut envs, &random(5)).unwrap();
-        assert_eq!((recorded.steps, recorded.frames, recorded.cut), (5, 5, true), "{name}");
+        // A bandit's episode is one pull.
+        let steps = if name == "Bandits-v0" { 1 } else { 5 };
+        assert_eq!(
+            (recorded.steps, recorded.frames, recorded.cut),
+            (steps, steps, steps > 1),
+            "{name}"
+        );
         let (screens, delays) = decode(&bytes);
-        assert_eq!(screens.len(), 5);
+        assert_eq!(screens.len(), steps as usize);
         for (screen, picture) in screens.iter().zip(envs.pictures.into_inner().unwrap()) {
             let (mean, largest) = errors(screen, &picture);
             assert!(mean < 0.1 && largest <= 12, "{name}: {mean}, {largest}");
         }
         // The last frame stays a second longer.
-        assert_eq!(delays.iter().sum::<u16>(), (500.0 / envs.rate).round() as u16 + 100, "{name}");
+        assert_eq!(
+            delays.iter().sum::<u16>(),
+            (100.0 * steps as f64 / envs.rate).round() as u16 + 100,
+            "{name}"
+        );
     }
 }
 

@@ -78,9 +78,11 @@ built_in! {
         "ppo": default, "ppo.toml";
         "ppo-lstm": recurrent, "ppo-lstm.toml";
         "te-ppo": task_embedded, "te-ppo.toml";
+        "appo": appo, "appo.toml";
     }
     A2c [learning_rate] {
         "a2c": default, "a2c.toml";
+        "impala": impala, "impala.toml";
     }
     Trpo [learning_rate] {
         "trpo": default, "trpo.toml";
@@ -92,17 +94,21 @@ built_in! {
     Dqn [learning_rate, replay.beta] {
         "dqn": default, "dqn.toml";
         "qrdqn": qrdqn, "qrdqn.toml";
+        "iqn": iqn, "iqn.toml";
         "rainbow": rainbow, "rainbow.toml";
     }
     Pqn [learning_rate] {
         "pqn": default, "pqn.toml";
+    }
+    Acer [learning_rate] {
+        "acer": default, "acer.toml";
     }
     Td3 [learning_rate, critic_learning_rate, replay.beta] {
         "ddpg": ddpg, "td3.toml";
         "td3": default, "td3.toml";
     }
     Sac [learning_rate, critic_learning_rate, replay.beta] {
-        "sac": default, "sac.toml";
+        "sac": default, "sac.toml", "sac-discrete.toml";
         "tqc": tqc, "sac.toml", "tqc.toml";
         "crossq": crossq;
         "droq": droq;
@@ -115,6 +121,12 @@ built_in! {
     }
     Ars [learning_rate, delta_std] {
         "ars": default, "ars.toml";
+    }
+    Maml [learning_rate] {
+        "maml": default, "maml.toml";
+    }
+    Pearl [learning_rate] {
+        "pearl": default, "pearl.toml";
     }
     Bc [learning_rate] {
         "bc": default;

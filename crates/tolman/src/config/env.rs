@@ -2,13 +2,14 @@ use std::fmt::Debug;
 
 use tolman_env::{Env, SerialVecEnv, ThreadedVecEnv, VecEnv};
 use tolman_policy::Policy;
+use tolman_train::Agent;
 use tolman_train::games::Games;
 use toml::{Table, Value};
 
 use super::decode::decode;
 use super::names::unknown;
 use super::registry::environments::{self, Kind};
-use super::{RunFile, presets};
+use super::{RUN_LABEL, RunFile, presets};
 use crate::{Error, Result};
 
 /// The built-in tasks step in well under a microsecond, so a thread pays only for this many.
@@ -89,6 +90,27 @@ impl EnvConfig {
     pub fn with(mut self, option: &str, value: f64) -> Self {
         self.kwargs.insert(option.into(), value.into());
         self
+    }
+
+    /// Sets one option from its text, as [`RunFile::set`] reads that.
+    pub fn set(&mut self, option: &str, value: &str) -> Result<()> {
+        let mut file =
+            RunFile::new(Table::from_iter([(KWARGS.into(), self.kwargs.clone().into())]));
+        file.set(&format!("{KWARGS}.{option}"), value)?;
+        self.kwargs = decode(file.0[KWARGS].clone(), KWARGS)?;
+        Ok(())
+    }
+
+    /// Makes it the environment that an agent's policies name, if they name any.
+    pub fn record_in(&self, agent: &mut Agent) -> Result<()> {
+        if let Some(RunFile(mut file)) = RunFile::of_policy(&agent.policy())? {
+            file.extend([
+                ("env".into(), self.name().into()),
+                (KWARGS.into(), self.kwargs.clone().into()),
+            ]);
+            agent.set_label(RUN_LABEL, &file.to_string());
+        }
+        Ok(())
     }
 
     /// The environment's name.

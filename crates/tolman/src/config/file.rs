@@ -123,7 +123,12 @@ impl RunFile {
         if let Some(eval @ Value::Boolean(true)) = table.get_mut("eval") {
             *eval = Table::new().into();
         }
-        for (section, key) in [("policy", "batch_renorm"), ("params", "fine_tuning")] {
+        for (section, key) in [
+            ("policy", "batch_renorm"),
+            ("params", "fine_tuning"),
+            ("params", "curiosity"),
+            ("params", "vtrace"),
+        ] {
             let switch = table.get_mut(section).and_then(|table| table.get_mut(key));
             if let Some(switch @ Value::Boolean(true)) = switch {
                 *switch = Table::new().into();

@@ -285,10 +285,12 @@ pub fn load_trainer(
 
 /// The policy of a checkpoint, [with its critic](Agent::policy_with_critic).
 pub fn load_policy_with_critic(checkpoint: impl AsRef<Path>) -> Result<Policy> {
-    Ok(load_agent(checkpoint.as_ref())?.policy_with_critic()?)
+    Ok(load_agent(checkpoint)?.policy_with_critic()?)
 }
 
-pub(crate) fn load_agent(checkpoint: &Path) -> Result<Agent> {
+/// The agent of such a checkpoint, without environments.
+pub fn load_agent(checkpoint: impl AsRef<Path>) -> Result<Agent> {
+    let checkpoint = checkpoint.as_ref();
     let head = CheckpointHead::read(checkpoint)?;
     Algo::of_checkpoint(&head)?.settings().load_agent(checkpoint, head.n_envs())
 }

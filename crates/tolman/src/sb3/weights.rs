@@ -81,12 +81,11 @@ fn of_policy(agent: &mut Agent) -> Result<(Names, Tensors)> {
     Ok((Naming::of(agent)?.names(&agent.policy(), &arrays)?, arrays))
 }
 
-/// Its weights without the normaliser's statistics, or a clone that holds its actor.
+/// Its weights without the normaliser's statistics, curiosity, or a clone that holds its actor.
 pub(super) fn arrays(agent: &mut Agent) -> Result<Tensors> {
-    let weights = agent
-        .weights()?
-        .into_iter()
-        .filter(|(name, _)| !name.starts_with("normalizer.") && !name.starts_with(CLONE));
+    let weights = agent.weights()?.into_iter().filter(|(name, _)| {
+        !["normalizer.", "curiosity.", CLONE].iter().any(|own| name.starts_with(own))
+    });
     let tensor = |array: ArrayD<f32>| Tensor {
         shape: array.shape().into(),
         values: array.into_iter().collect(),

@@ -16,6 +16,8 @@ pub struct Controls {
     pub most_open: usize,
     /// How many workers have been started.
     pub started: usize,
+    /// How often the workers have had time for an order.
+    pub ticks: usize,
 }
 
 struct Worker {
@@ -29,6 +31,8 @@ pub struct Cluster {
     workers: BTreeMap<usize, Worker>,
     /// Decides who has finished, if not everyone has.
     pace: Option<Rng>,
+    /// How many calls of `receive` each of the first worker's orders takes.
+    slowness: usize,
     controls: Arc<Mutex<Controls>>,
 }
 
@@ -40,6 +44,7 @@ impl Cluster {
             policy: Vec::new(),
             workers: BTreeMap::new(),
             pace: None,
+            slowness: 1,
             controls: Arc::default(),
         }
     }
@@ -47,6 +52,11 @@ impl Cluster {
     /// Workers are slow, and the later ones more so.
     pub fn uneven(self) -> Self {
         Self { pace: Some(Rng::new(7)), ..self }
+    }
+
+    /// The first worker takes so many times as long as the others.
+    pub fn with_straggler(self, slowness: usize) -> Self {
+        Self { slowness, ..self }
     }
 
     pub fn serve(self, trainer: &mut Trainer, settings: WorkerSettings) -> Arc<Mutex<Controls>> {
@@ -73,9 +83,17 @@ impl Transport for Cluster {
         Ok(())
     }
 
-    fn receive(&mut self, _: bool) -> EnvResult<Vec<Event>> {
+    fn receive(&mut self, wait: bool) -> EnvResult<Vec<Event>> {
         let (mut events, mut controls) = (Vec::new(), self.controls.lock().unwrap());
+        // Beside a straggler, time passes only while the learner waits.
+        if self.slowness > 1 && !wait {
+            return Ok(events);
+        }
+        controls.ticks += 1;
         for (&index, worker) in &mut self.workers {
+            if index == 0 && !controls.ticks.is_multiple_of(self.slowness) {
+                continue;
+            }
             if self.pace.as_mut().is_some_and(|pace| pace.below(4 + 8 * index) > 0) {
                 continue;
             }

@@ -83,8 +83,10 @@ fn distance(policy: &Policy, clone: &Policy) -> f32 {
 fn online_algorithms(env: &str) -> impl Iterator<Item = &'static str> {
     Algo::names().filter(move |algo| {
         let config = with_known(file(algo, env), &[("params.buffer_size", "9")]).resolve().unwrap();
-        // A memory cannot come from a clone that has none.
-        *algo != "ppo-lstm" && !config.algo.is_offline() && config.trainer().is_ok()
+        // A memory cannot come from a clone that has none, nor can IQN's embedding, and two need a family of tasks.
+        !["ppo-lstm", "iqn", "maml", "pearl"].contains(algo)
+            && !config.algo.is_offline()
+            && config.trainer().is_ok()
     })
 }
 
@@ -118,15 +120,16 @@ fn every_online_algorithm_acts_as_any_clone_does_and_goes_on_so_while_its_critic
             }
         }
     }
-    assert_eq!(pairs, 2 * 12 + 4 * 14);
+    assert_eq!(pairs, 2 * 18 + 4 * 16);
 }
 
 #[test]
 fn the_hold_keeps_the_actor_near_the_clone_and_a_run_resumes_exactly() {
     let folder = tempfile::tempdir().unwrap();
     let [path, saved] = ["clone", "saved"].map(|name| folder.path().join(name));
-    for (env, algos) in
-        TASKS.into_iter().zip([&["dqn", "pqn"][..], &["ppo", "a2c", "trpo", "reps", "td3", "sac"]])
+    for (env, algos) in TASKS
+        .into_iter()
+        .zip([&["dqn", "pqn", "acer", "sac"][..], &["ppo", "a2c", "trpo", "reps", "td3", "sac"]])
     {
         let clone = clone_into(&path, "bc", env).unwrap();
         for algo in algos {

@@ -6,6 +6,7 @@ mod episodes;
 mod fine_tuning;
 mod games;
 mod golden;
+mod lagging;
 mod presets;
 mod run_files;
 mod runs;

@@ -13,9 +13,11 @@ use crate::cluster::Cluster;
 
 const MANUAL: &str = include_str!("../../../../docs/algorithms.md");
 const EPISODE_STEPS: usize = 3;
+/// The columns whose cases can have either kind of action.
+const EITHER: [&str; 4] = ["Images", "Memory", "Replay", "Workers"];
 
 /// Each algorithm takes those of these that it knows.
-const QUICK: [(&str, &str); 13] = [
+const QUICK: [(&str, &str); 19] = [
     ("policy.net_arch", "[4]"),
     ("policy.features_dim", "2"),
     ("params.batch_size", "8"),
@@ -26,6 +28,12 @@ const QUICK: [(&str, &str); 13] = [
     ("params.population_size", "5"),
     ("params.diagonal", "true"),
     ("params.check_interval", "10"),
+    ("params.n_trials", "2"),
+    ("params.meta_batch_size", "2"),
+    ("params.context_size", "3"),
+    ("policy.context_net_arch", "[4]"),
+    ("params.replay_ratio", "1"),
+    ("params.gradient_steps", "2"),
     ("normalize", "true"),
     ("checkpoint.store_episodes", "4"),
     ("steps", "90"),
@@ -91,6 +99,17 @@ impl Env for Task {
     }
 }
 
+impl TaskFamily for Task {
+    fn draw_task(&mut self, _: &mut Rng) -> EnvResult {
+        Ok(())
+    }
+}
+
+/// Only the algorithms that adapt take note of the trials.
+fn vector(task: &Task, n_envs: usize) -> impl VecEnv + 'static {
+    SerialVecEnv::new(n_envs, |_| Trials::new(task.clone(), 4).unwrap()).unwrap()
+}
+
 /// The task and the setting that a column of the table stands for.
 fn case(column: &str, takes_discrete: bool) -> (Task, Option<(&'static str, &'static str)>) {
     let (choice, reals) = (Space::discrete(3), Space::uniform_box(&[2], -1.0, 2.0));
@@ -125,7 +144,7 @@ fn configure(algo: &str, setting: Option<(&str, &str)>) -> tolman::Result<RunCon
 }
 
 fn envs(task: &Task) -> impl VecEnv + 'static {
-    SerialVecEnv::new(2, |_| task.clone()).unwrap()
+    vector(task, 2)
 }
 
 fn with_any_workers(
@@ -135,8 +154,7 @@ fn with_any_workers(
 ) -> tolman::Result<Trainer> {
     if let Some(settings) = config.workers {
         let task = task.clone();
-        let cluster =
-            Cluster::new(move |n_envs| SerialVecEnv::new(n_envs, |_| task.clone()).unwrap());
+        let cluster = Cluster::new(move |n_envs| vector(&task, n_envs));
         trainer.collect_on(Box::new(cluster), settings)?;
     }
     Ok(trainer)
@@ -176,8 +194,10 @@ fn live(config: &RunConfig, task: &Task, mut unbroken: Trainer) {
         trainer.learn(&mut []).unwrap();
         trainer.save(path).unwrap();
     }
-    // Off-policy, orders that were open at the checkpoint are given again, with newer weights.
-    if config.workers.is_some() && unbroken.agent().replay_buffer().is_some() {
+    // Workers that run ahead get the orders that were open at the checkpoint again, with newer weights.
+    let runs_ahead = unbroken.agent().replay_buffer().is_some()
+        || ["appo", "impala"].contains(&config.algo.name());
+    if config.workers.is_some() && runs_ahead {
         assert_eq!(loaded.agent().clock().updates, unbroken.agent().clock().updates);
     } else {
         assert!(fs::read(whole).unwrap() == fs::read(resumed).unwrap(), "the resumed run differs");
@@ -202,9 +222,15 @@ fn every_algorithm_takes_just_what_the_manual_says() {
     assert_eq!(header[3], "Discrete");
 
     for row in rows {
-        for (column, cell) in header[3..header.len() - 1].iter().zip(&row[3..]) {
+        // One that takes just Discrete and Box has other networks for each.
+        let is_twofold = row[3..6] == ["yes", "yes", ""];
+        let cells = header[3..header.len() - 1].iter().zip(&row[3..]);
+        let again = cells.clone().filter(|(column, _)| is_twofold && EITHER.contains(column));
+        let cases =
+            cells.map(|cell| (cell, row[3] == "yes")).chain(again.map(|cell| (cell, false)));
+        for ((column, cell), takes_discrete) in cases {
             println!("{} with {column}", row[1]);
-            let (task, setting) = case(column, row[3] == "yes");
+            let (task, setting) = case(column, takes_discrete);
             let started = configure(row[1], setting).and_then(|config| {
                 Ok((with_any_workers(&config, &task, config.trainer_in(envs(&task))?)?, config))
             });

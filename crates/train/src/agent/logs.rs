@@ -99,6 +99,9 @@ impl Agent {
         if let Some(rate) = scores.success_rate() {
             self.logs.row.record("eval/success_rate", rate);
         }
+        for (name, mean) in scores.adaptation() {
+            self.logs.row.record(format!("eval/{name}"), mean);
+        }
         if scores.cut_episodes() > 0 {
             self.logs.row.record("eval/cut_episodes", scores.cut_episodes() as u64);
         }

@@ -3,6 +3,7 @@
 mod changes;
 mod checkpoint;
 mod data;
+mod evaluate;
 mod games;
 mod history;
 mod logs;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 pub use checkpoint::CheckpointHead;
 pub(crate) use checkpoint::{EnvState, Surroundings};
 pub(crate) use data::FROM_DATA;
+pub use evaluate::UNADAPTED;
 pub use history::EvaluationRecord;
 use history::History;
 pub(crate) use history::{SUCCESS, Window};
@@ -341,6 +343,7 @@ impl Agent {
         (origin.algo, origin.steps) = (self.algo.into(), self.steps());
         origin.labels = self.settings.labels.clone();
         origin.labels.extend(self.is_offline.then(|| (FROM_DATA.into(), String::new())));
+        origin.labels.extend(self.adapts().then(|| (UNADAPTED.into(), String::new())));
         Policy::new(origin, self.pipeline.preparer().clone(), self.learner.network())
             .expect("`new` made one")
     }

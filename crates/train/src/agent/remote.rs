@@ -5,7 +5,7 @@ use tolman_spaces::Batch;
 
 use super::{Agent, Phase};
 use crate::off_policy::Exploration;
-use crate::remote::{Acted, RemoteLearner};
+use crate::remote::{Acted, Pace, RemoteLearner};
 use crate::{Error, Learner, Result};
 
 fn remote<'a>(learner: &'a mut dyn Learner, algo: &str) -> Result<&'a mut dyn RemoteLearner> {
@@ -17,9 +17,9 @@ fn remote<'a>(learner: &'a mut dyn Learner, algo: &str) -> Result<&'a mut dyn Re
 }
 
 impl Agent {
-    /// The steps of each environment until an on-policy update; `None` off-policy.
-    pub(crate) fn rollout_steps_left(&mut self) -> Result<Option<usize>> {
-        Ok(remote(&mut *self.learner, self.algo)?.rollout_steps_left())
+    /// How workers keep in step with it.
+    pub(crate) fn pace(&mut self) -> Result<Pace> {
+        Ok(remote(&mut *self.learner, self.algo)?.pace())
     }
 
     /// What workers should act with from now on.
@@ -27,7 +27,7 @@ impl Agent {
         self.expect_whole()?;
         self.logs.start_clock(self.steps());
         let learner = remote(&mut *self.learner, self.algo)?;
-        if learner.rollout_steps_left().is_some() {
+        if let Pace::Lockstep { .. } = learner.pace() {
             // The rollout must hold the very observations that its actions were drawn for.
             self.pipeline.hold_statistics();
         }

@@ -198,7 +198,7 @@ impl Roles {
         };
         let players = self.players(learners.into_iter().chain(opponents.iter().cloned()));
 
-        let mut scores = Scores { episodes: Vec::new(), successes: Vec::new(), cut: 0 };
+        let mut scores = Scores::empty();
         let mut board = Scoreboard::new(self.groups.len(), evaluation.episodes);
         let finish = |games: &Games, table, lineup: usize| {
             let returns = games.returns(table);

@@ -14,6 +14,7 @@ use crate::Result;
 pub(crate) struct Exploration {
     pub(crate) is_warming_up: bool,
     pub(crate) noise: Option<ActionNoise>,
+    pub(crate) reports_probabilities: bool,
 }
 
 /// Warm-up actions and action noise, with separate state for each environment.

@@ -1,5 +1,6 @@
 //! The loop of off-policy algorithms: store each step, and now and then learn from replayed ones.
 
+mod behaviour;
 mod explorer;
 mod noise;
 mod remote;
@@ -8,6 +9,7 @@ mod settings;
 
 use std::sync::Arc;
 
+use behaviour::Behaviour;
 pub(crate) use explorer::{Exploration, Explorer};
 pub use noise::{ActionNoise, NoiseKind, PerElement};
 pub use replayer::{OffPolicyUpdate, ReplayUpdate, Replayer};
@@ -40,6 +42,7 @@ pub struct OffPolicy<M, U> {
     /// Holds the model's own weights while the actor has exploring ones.
     unperturbed: Option<Actor>,
     actions: Batch,
+    behaviour: Option<Behaviour>,
     scratch: Vec<f32>,
     /// Whether workers chose the latest actions.
     is_remote: bool,
@@ -64,6 +67,8 @@ struct State {
 struct Waiting {
     actions: Batch,
     paused: Vec<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    probabilities: Option<Vec<f32>>,
 }
 
 /// What is left to do for a round that has ended.
@@ -72,6 +77,9 @@ struct Owed {
     updates: u64,
     /// Whether a row of the log is due afterwards.
     log: bool,
+    /// Whether the first is to be from the latest steps. No pause comes before it.
+    #[serde(skip)]
+    takes_latest: bool,
 }
 
 /// It borrows for writing, and owns when read.
@@ -101,6 +109,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         setup: &Setup<'_>,
     ) -> Result<Self> {
         let Setup { observations, actions, n_envs, seed, .. } = *setup;
+        settings.policy_at_warmup |= settings.importance_sampling;
         let replayer = Replayer::new(model, rule, &mut settings, setup)?;
         let mut weights = Vec::new();
         replayer.model.actor_weights(&mut weights);
@@ -119,6 +128,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
                 .with_accelerator(replayer.model.accelerator(n_envs)),
             unperturbed: None,
             actions: Batch::new(actions, n_envs),
+            behaviour: (settings.importance_sampling.then(|| Behaviour::new(actions, n_envs)))
+                .transpose()?,
             scratch: weights,
             is_remote: false,
             settings,
@@ -132,7 +143,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
             let next_obs = if ending.is_some() { &step.final_obs } else { &step.obs };
             let transition = Transition {
                 obs: self.state.obs.row(env),
-                action: self.actions.row(env),
+                action: match &mut self.behaviour {
+                    Some(behaviour) => behaviour.beside(self.actions.row(env), env)?,
+                    None => self.actions.row(env),
+                },
                 reward: step.rewards[env] as f32,
                 next_obs: next_obs.row(env),
                 ending,
@@ -197,7 +211,7 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
     /// Learns from `due` minibatches unless it is interrupted, and returns from how many.
     fn update_often(
         &mut self,
-        due: u64,
+        Owed { updates: due, takes_latest, .. }: Owed,
         pipeline: &Pipeline,
         progress: f64,
         interrupt: &Interrupt,
@@ -205,7 +219,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> OffPolicy<M, U> {
         let mut updates = 0;
         let mut outcome = Ok(());
         while updates < due && outcome.is_ok() && !(updates > 0 && interrupt.is_raised()) {
-            outcome = self.replayer.update(pipeline, progress);
+            outcome = match takes_latest && updates == 0 {
+                true => self.replayer.update_on_latest(pipeline, progress),
+                false => self.replayer.update(pipeline, progress),
+            };
             updates += 1;
         }
         // Also after a failure: one in drawing a batch leaves the networks fit to go on with.
@@ -252,9 +269,13 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         let is_warming_up = self.ready_actor(clock)?;
         let noise = self.settings.action_noise.as_ref();
         self.state.explorer.act(&mut self.actor, pipeline, is_warming_up, noise, actions)?;
-        if let Some(Waiting { actions: earlier, paused }) = &self.state.waiting {
+        if let Some(Waiting { actions: earlier, paused, .. }) = &self.state.waiting {
             let envs = (0..paused.len()).filter(|&env| paused[env]);
             envs.for_each(|env| actions.copy_row(env, earlier, env));
+        }
+        if let Some(behaviour) = &mut self.behaviour {
+            let is_waiting = |env: usize| self.state.waiting.iter().any(|own| own.paused[env]);
+            behaviour.follow(self.actor.probabilities(), is_waiting);
         }
         self.actions.copy_rows(0, actions, 0..actions.rows());
         self.is_remote = false;
@@ -270,8 +291,11 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         interrupt: &Interrupt,
     ) -> Result<Learned> {
         self.store(step)?;
-        self.state.waiting = (!self.is_remote && step.paused.contains(&true))
-            .then(|| Waiting { actions: self.actions.clone(), paused: step.paused.clone() });
+        self.state.waiting = (!self.is_remote && step.paused.contains(&true)).then(|| Waiting {
+            actions: self.actions.clone(),
+            paused: step.paused.clone(),
+            probabilities: self.behaviour.as_ref().map(|own| own.probabilities.clone()),
+        });
         self.state.explorer.follow(step);
         remember(&mut self.actor, step);
         self.replayer.rule.after_step(&mut self.replayer.model, clock);
@@ -284,7 +308,9 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         let Some(steps) = self.count(clock, finished) else {
             return Ok(Learned { updates: 0, log });
         };
-        self.state.owed = Some(Owed { updates: self.updates_due(steps, clock)?, log });
+        let takes_latest = self.settings.importance_sampling;
+        self.state.owed =
+            Some(Owed { updates: self.updates_due(steps, clock)?, log, takes_latest });
         self.catch_up(pipeline, clock, metrics, interrupt)
     }
 
@@ -299,14 +325,14 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         metrics: &mut Metrics,
         interrupt: &Interrupt,
     ) -> Result<Learned> {
-        let Some(Owed { updates: due, log }) = self.state.owed.take() else {
+        let Some(owed @ Owed { updates: due, log, .. }) = self.state.owed.take() else {
             return Ok(Learned::default());
         };
         let (updates, is_paused) =
-            interrupt.pausable(|| self.update_often(due, pipeline, clock.progress(), interrupt));
+            interrupt.pausable(|| self.update_often(owed, pipeline, clock.progress(), interrupt));
         let updates = updates?;
         if is_paused {
-            self.state.owed = Some(Owed { updates: due - updates, log });
+            self.state.owed = Some(Owed { updates: due - updates, log, takes_latest: false });
             return Ok(Learned { updates, log: false });
         }
         if updates > 0 {
@@ -332,7 +358,8 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
         // No steps are owed for, so that a run can end after any update.
         self.state.round = Round::default();
         self.replayer.rule.after_step(&mut self.replayer.model, clock);
-        let updates = self.update_often(1, pipeline, clock.progress(), &Interrupt::default())?;
+        let one = Owed { updates: 1, log: false, takes_latest: false };
+        let updates = self.update_often(one, pipeline, clock.progress(), &Interrupt::default())?;
         self.replayer.means.drain_into(metrics);
         metrics.record("train/n_updates", clock.updates + updates);
         let log = clock.passed_multiple_of(OFFLINE_LOG_INTERVAL);
@@ -468,6 +495,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Learner for OffPolicy<M, U> {
             self.state.obs.copy_rows(0, &saved.obs, 0..saved_envs);
             (self.replayer.rng, self.state.explorer, self.state.round) =
                 (saved.rng, saved.explorer, saved.round);
+            let waiting = saved.waiting.as_ref().and_then(|own| own.probabilities.as_ref());
+            if let Some((behaviour, probabilities)) = self.behaviour.as_mut().zip(waiting) {
+                behaviour.adopt(probabilities)?;
+            }
             (self.state.owed, self.state.waiting) = (saved.owed, saved.waiting);
             self.actor.set_state(actor)?;
         } else {

@@ -4,9 +4,9 @@ use tolman_buffers::{Dataset, ReplayBuffer, Sampler, Samples, Traces, View};
 use tolman_env::Pipeline;
 use tolman_spaces::{Rng, Stream};
 
-use super::OffPolicySettings;
+use super::{Behaviour, OffPolicySettings};
 use crate::offline::expect_rewards;
-use crate::{Clock, Means, Model, Result, Schedule, Setup};
+use crate::{Clock, Error, Means, Model, Result, Schedule, Setup};
 
 /// Keeps a transition whose error is 0 from never being drawn again.
 const LEAST_PRIORITY: f32 = 1e-6;
@@ -33,7 +33,7 @@ pub trait OffPolicyUpdate<M>: Send {
 pub struct ReplayUpdate<'a> {
     /// The minibatch, with observations prepared and rewards normalised.
     pub batch: &'a Samples,
-    /// For a network with memory, the observations in and around the minibatch's runs of steps.
+    /// With memory or importance sampling, the observations in and around the minibatch's runs of steps.
     pub traces: Option<&'a Traces>,
     /// The share of the run that is done.
     pub progress: f64,
@@ -78,19 +78,25 @@ impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
     ) -> Result<Self> {
         settings.check(setup)?;
         let has_memory = model.network_spec().memory_width() > 0;
-        let traces = has_memory.then(|| settings.traces(setup)).transpose()?;
+        let needs_traces = has_memory || settings.importance_sampling;
+        let mut traces = needs_traces.then(|| settings.traces(setup)).transpose()?;
+        traces.iter_mut().filter(|_| !has_memory).for_each(|traces| traces.burn_in = 0);
+        let actions = match settings.importance_sampling {
+            true => &Behaviour::stored_layout(setup.actions)?,
+            false => setup.actions,
+        };
         let mut config = settings.buffer_config(setup);
         if setup.inherits_buffer {
             config.capacity = setup.n_envs;
         }
         Ok(Self {
-            buffer: ReplayBuffer::new(setup.observations.raw_layout(), setup.actions, &config)?,
+            buffer: ReplayBuffer::new(setup.observations.raw_layout(), actions, &config)?,
             model,
             rule,
             rng: Rng::stream(setup.seed, Stream::Updates, 0),
             means: Means::default(),
             beta: settings.replay.beta.clone(),
-            batch: Samples::new(setup.observations.layout(), setup.actions, settings.batch_size)?,
+            batch: Samples::new(setup.observations.layout(), actions, settings.batch_size)?,
             traces,
             errors: Vec::new(),
             demonstrations: None,
@@ -104,6 +110,13 @@ impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
         data: &Dataset,
         settings: &OffPolicySettings,
     ) -> Result<()> {
+        if settings.importance_sampling {
+            return Err(Error::Setting(
+                "this algorithm cannot learn from data, which lack the probabilities of their actions: \
+                 clone them with bc, and start from the clone"
+                    .into(),
+            ));
+        }
         expect_rewards(data)?;
         let sampler = Sampler::new(data, self.buffer.config(), |_| true)?;
         let all = settings.batch_size;
@@ -130,7 +143,20 @@ impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
             sampler.append(*theirs, &mut self.rng, view, &mut self.batch, self.traces.as_mut())?;
         }
 
-        let is_prioritized = self.buffer.config().kind.is_prioritized();
+        self.learn(progress, self.buffer.config().kind.is_prioritized().then_some(own_rows))
+    }
+
+    /// The same from the latest steps of each environment, if it learns from sequences.
+    pub(super) fn update_on_latest(&mut self, pipeline: &Pipeline, progress: f64) -> Result<()> {
+        let Some(traces) = &mut self.traces else { return self.update(pipeline, progress) };
+        let reward = |reward: f32| pipeline.normalize_reward(reward.into());
+        let view = View::new(pipeline.preparer(), &reward);
+        self.buffer.latest_traces(view, &mut self.batch, traces)?;
+        self.learn(progress, None)
+    }
+
+    /// Learns from the batch, and sets the priorities of so many of its first rows.
+    fn learn(&mut self, progress: f64, prioritized_rows: Option<usize>) -> Result<()> {
         self.errors.clear();
         let update = ReplayUpdate {
             batch: &self.batch,
@@ -138,10 +164,10 @@ impl<M: Model, U: OffPolicyUpdate<M>> Replayer<M, U> {
             progress,
             rng: &mut self.rng,
             means: &mut self.means,
-            errors: is_prioritized.then_some(&mut self.errors),
+            errors: prioritized_rows.and(Some(&mut self.errors)),
         };
         self.rule.update(&mut self.model, update)?;
-        if is_prioritized {
+        if let Some(own_rows) = prioritized_rows {
             self.errors.iter_mut().for_each(|error| *error = error.abs() + LEAST_PRIORITY);
             self.buffer
                 .update_priorities(&self.batch.handles[..own_rows], &self.errors[..own_rows])?;

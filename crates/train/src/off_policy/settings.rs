@@ -35,6 +35,10 @@ pub struct OffPolicySettings {
     pub policy_at_warmup: bool,
     /// The share of each minibatch that comes from any demonstrations.
     pub demonstration_share: f64,
+    /// For a rule that weights the steps of a Discrete policy by importance, as ACER does. Each stored
+    /// action is then a Dict of the `action` and the `probabilities` that all choices had. Minibatches
+    /// are sequences, and the first of each round is the latest steps of each environment.
+    pub importance_sampling: bool,
 }
 
 impl Default for OffPolicySettings {
@@ -53,6 +57,7 @@ impl Default for OffPolicySettings {
             action_noise: None,
             policy_at_warmup: false,
             demonstration_share: 0.5,
+            importance_sampling: false,
         }
     }
 }
@@ -87,14 +92,14 @@ impl OffPolicySettings {
         self.action_noise.iter().try_for_each(|noise| noise.check(setup.actions.features()))
     }
 
-    /// Makes the replay episodic, for a network with memory, and returns room for its sequences.
+    /// Makes the replay episodic, and returns room for its sequences.
     pub(super) fn traces(&mut self, setup: &Setup<'_>) -> Result<Traces> {
         let ReplaySettings { kind, sequence_length, burn_in, .. } = &mut self.replay;
         check::that(
             *kind != ReplayKind::Hindsight,
             "replay.kind",
             "hindsight",
-            "another with memory",
+            "another when learning from sequences",
         )?;
         *kind = if kind.is_prioritized() {
             ReplayKind::PrioritizedEpisodic

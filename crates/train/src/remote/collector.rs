@@ -141,6 +141,8 @@ impl Collector {
             if order.is_on_policy {
                 actor.samples().clone_into(&mut acted.samples);
                 acted.log_probs.splice(.., actor.log_probs());
+            } else if order.exploration.reports_probabilities {
+                acted.samples.splice(.., actor.probabilities());
             }
             self.envs.step(&acted.actions, &mut step)?;
             pipeline.advance(&step)?;

@@ -133,8 +133,7 @@ impl Segment {
         self.rewards.extend(&step.rewards);
     }
 
-    /// Writes one of its steps to the rows from `first` on. Samples and log-probabilities are
-    /// appended, since on-policy every worker takes its turn.
+    /// Writes one of its steps to the rows from `first` on.
     pub fn replay(&self, index: usize, first: usize, acted: &mut Acted, step: &mut VecStep) {
         let rows = index * self.n_envs..(index + 1) * self.n_envs;
         let envs = first..first + self.n_envs;
@@ -143,8 +142,10 @@ impl Segment {
             (&mut acted.samples, &self.acted.samples),
             (&mut acted.log_probs, &self.acted.log_probs),
         ] {
-            let width = from.len() / self.steps();
-            to.extend(&from[index * width..][..width]);
+            let width = from.len() / self.rewards.len();
+            to.resize(step.rewards.len() * width, 0.0);
+            to[envs.start * width..envs.end * width]
+                .copy_from_slice(&from[rows.start * width..rows.end * width]);
         }
         step.obs.copy_rows(first, &self.obs, rows.clone());
         step.rewards[envs.clone()].copy_from_slice(&self.rewards[rows.clone()]);

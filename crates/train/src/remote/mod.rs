@@ -4,7 +4,8 @@
 //! orders with the raw steps that it took. A [`Trainer`](crate::Trainer) hands those to its agent one
 //! at a time, so logs, callbacks and checkpoints work as ever. A [`Transport`] moves the bytes.
 //!
-//! On-policy, every worker fills its part of each rollout with the current weights. Off-policy,
+//! On-policy, every worker fills its part of each rollout with the current weights. With V-trace,
+//! a rollout goes ahead without those who are late, and their weights may be older. Off-policy,
 //! workers run a little ahead at their own pace, and the learner takes from whoever has reported.
 
 mod collector;
@@ -16,7 +17,7 @@ mod workers;
 use std::ops::Range;
 
 pub use collector::Collector;
-pub(crate) use learner::{Acted, Plan, RemoteLearner};
+pub(crate) use learner::{Acted, Pace, Plan, RemoteLearner};
 pub use placeholder::PlaceholderEnv;
 pub use settings::WorkerSettings;
 use tolman_env::EnvResult;
@@ -59,8 +60,8 @@ mod learner {
 
     /// A learner that workers can act for.
     pub trait RemoteLearner {
-        /// The steps of each environment until an on-policy update; `None` off-policy.
-        fn rollout_steps_left(&self) -> Option<usize>;
+        /// How workers keep in step with it.
+        fn pace(&self) -> Pace;
 
         /// What to act with from now on.
         fn plan(&mut self, clock: &Clock) -> Result<Plan>;
@@ -77,12 +78,23 @@ mod learner {
         fn adopt(&mut self, pipeline: &Pipeline, acted: &Acted) -> Result<()>;
     }
 
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Pace {
+        /// Every worker takes the steps that the rollout still lacks, with the present weights.
+        Lockstep { steps: usize },
+        /// Each report is a rollout long, and its weights may be some rollouts old.
+        Lagging { steps: usize },
+        /// Steps are taken as they come.
+        Free,
+    }
+
     pub struct Plan {
         pub(crate) network: Arc<Network>,
         pub(crate) exploration: Exploration,
     }
 
     /// Rows of actions. On-policy, each comes with its sample and that sample's log-probability.
+    /// Off-policy, `samples` has the probability of each choice if the learner asked for that.
     pub struct Acted {
         pub(crate) actions: Batch,
         pub(crate) samples: Vec<f32>,

@@ -17,8 +17,11 @@ pub struct WorkerSettings {
     pub cpus: f64,
     /// Off-policy, the steps of each environment in one report, after which a worker gets new weights.
     pub segment_steps: usize,
-    /// Off-policy, the most reports that a worker may be ahead of the learner.
+    /// Off-policy, the most reports that a worker may be ahead of the learner. With V-trace, those
+    /// that may wait before the learner goes on without the other workers.
     pub queue: usize,
+    /// With V-trace, the most rollouts by which a report's weights may be behind.
+    pub max_lag: u64,
     /// Off-policy, how differently workers explore: Ape-X's α. With 0, all follow the schedule.
     pub exploration_spread: f64,
 }
@@ -32,7 +35,7 @@ impl Default for WorkerSettings {
 impl WorkerSettings {
     /// The usual settings for so many workers.
     pub fn new(count: usize) -> Self {
-        Self { count, cpus: 1.0, segment_steps: 64, queue: 2, exploration_spread: 7.0 }
+        Self { count, cpus: 1.0, segment_steps: 64, queue: 2, max_lag: 32, exploration_spread: 7.0 }
     }
 
     /// Refuses settings that cannot work with `n_envs` environments.

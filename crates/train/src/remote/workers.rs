@@ -10,7 +10,7 @@ use tolman_policy::POLICY_FORMAT;
 use tolman_spaces::{Batch, Layout, Rng, Stream};
 
 use super::messages::{Begin, Order, Segment};
-use super::{Acted, Event, Transport, WorkerSettings};
+use super::{Acted, Event, Pace, Transport, WorkerSettings};
 use crate::off_policy::Exploration;
 use crate::{Agent, Error, Result};
 
@@ -24,6 +24,8 @@ pub(crate) struct Workers {
     layouts: [Layout; 2],
     workers: Vec<Worker>,
     replaced: u64,
+    /// The version of the weights: how often every report that was begun has been used up.
+    version: u64,
     acted: Acted,
 }
 
@@ -37,7 +39,8 @@ struct Worker {
     snapshot: Vec<u8>,
     /// Whether the worker is where the latest order leaves it, so that the next can go on from there.
     is_running: bool,
-    open_orders: usize,
+    /// The version of the weights in each of the queue's reports, and then in each open order.
+    versions: VecDeque<u64>,
     ticket: u64,
     losses_in_a_row: u32,
 }
@@ -53,12 +56,26 @@ struct SavedWorker {
     queue: Vec<ByteBuf>,
     taken: usize,
     snapshot: ByteBuf,
+    /// How many versions each report is behind.
+    #[serde(default, skip_serializing_if = "is_all_zero")]
+    lags: Vec<u64>,
+}
+
+fn is_all_zero(lags: &[u64]) -> bool {
+    lags.iter().all(|&lag| lag == 0)
 }
 
 impl Worker {
     /// Gives up on the open orders. The next says where to begin.
     fn abandon(&mut self) {
-        (self.is_running, self.open_orders, self.ticket) = (false, 0, self.ticket + 1);
+        (self.is_running, self.ticket) = (false, self.ticket + 1);
+        self.versions.truncate(self.queue.len());
+    }
+
+    /// How far its furthest report would be behind, if it took part in each rollout from this one on.
+    fn greatest_lag(&self, version: u64) -> u64 {
+        let lags = (version..).zip(&self.versions).map(|(used, sent)| used - sent);
+        lags.max().unwrap_or(0)
     }
 }
 
@@ -70,14 +87,14 @@ impl Workers {
     ) -> Result<Self> {
         settings.check(agent.n_envs())?;
         // This refuses an algorithm that workers cannot act for.
-        agent.rollout_steps_left()?;
+        agent.pace()?;
         let worker = |index| Worker {
             envs: settings.envs_of(index, agent.n_envs()),
             queue: VecDeque::new(),
             taken: 0,
             snapshot: Vec::new(),
             is_running: false,
-            open_orders: 0,
+            versions: VecDeque::new(),
             ticket: 0,
             losses_in_a_row: 0,
         };
@@ -88,6 +105,7 @@ impl Workers {
             layouts: [agent.observation_layout().clone(), agent.action_layout().clone()],
             workers: (0..settings.count).map(worker).collect(),
             replaced: 0,
+            version: 0,
             acted: Acted { actions, samples: Vec::new(), log_probs: Vec::new() },
         })
     }
@@ -97,16 +115,24 @@ impl Workers {
     pub fn step(&mut self, agent: &mut Agent, restarts: bool, step: &mut VecStep) -> Result<bool> {
         if restarts {
             for worker in &mut self.workers {
-                worker.abandon();
                 (worker.queue, worker.taken, worker.snapshot) = Default::default();
+                worker.abandon();
                 worker.losses_in_a_row = 0;
             }
         }
         let steps = agent.steps();
-        if !self.gather(agent).map_err(|cause| Error::during(steps, cause))? {
-            return Ok(false);
+        let pace = agent.pace()?;
+        // A report that comes in the middle of a lagging rollout waits for the next.
+        let is_closed = matches!(pace, Pace::Lagging { .. }) && self.is_in_mid_report();
+        if !is_closed {
+            if !self.gather(agent, pace).map_err(|cause| Error::during(steps, cause))? {
+                return Ok(false);
+            }
+            self.start_episodes(agent, &mut step.obs)?;
+            if let Pace::Lagging { .. } = pace {
+                self.log_lags(agent);
+            }
         }
-        self.start_episodes(agent, &mut step.obs)?;
 
         step.filler.fill(true);
         step.paused.fill(true);
@@ -115,31 +141,43 @@ impl Workers {
         step.infos.iter_mut().for_each(|info| info.clear());
         self.acted.samples.clear();
         self.acted.log_probs.clear();
-        for worker in &mut self.workers {
+        for worker in self.workers.iter_mut().filter(|worker| !is_closed || worker.taken > 0) {
             let Some(segment) = worker.queue.front() else { continue };
             segment.replay(worker.taken, worker.envs.start, &mut self.acted, step);
             worker.taken += 1;
             if worker.taken == segment.steps() {
-                (_, worker.taken) = (worker.queue.pop_front(), 0);
+                (_, _, worker.taken) = (worker.queue.pop_front(), worker.versions.pop_front(), 0);
             }
         }
+        self.version += u64::from(!self.is_in_mid_report());
         if self.replaced > 0 {
             agent.metrics_mut().record("workers/replaced", self.replaced);
         }
         agent.adopt(&self.acted).map(|()| true)
     }
 
-    /// Keeps the workers busy until there is a step to hand on: from all of them on-policy, and
-    /// from any off-policy. Returns false if the transport stops waiting first.
-    fn gather(&mut self, agent: &mut Agent) -> Result<bool> {
-        let rollout_steps = agent.rollout_steps_left()?;
+    fn is_in_mid_report(&self) -> bool {
+        self.workers.iter().any(|worker| worker.taken > 0)
+    }
+
+    fn log_lags(&self, agent: &mut Agent) {
+        let reported = self.workers.iter().filter(|worker| !worker.queue.is_empty());
+        let lags = Vec::from_iter(reported.map(|worker| self.version - worker.versions[0]));
+        let row = agent.metrics_mut();
+        row.record("workers/reported", lags.len() as u64);
+        row.record("workers/mean_lag", lags.iter().sum::<u64>() as f64 / lags.len() as f64);
+        row.record("workers/max_lag", lags.into_iter().max().unwrap_or(0));
+    }
+
+    /// Keeps the workers busy until there is a step to hand on. Returns false if the transport stops
+    /// waiting first.
+    fn gather(&mut self, agent: &mut Agent, pace: Pace) -> Result<bool> {
         loop {
-            self.send_orders(agent, rollout_steps)?;
-            let waiting = self.workers.iter().filter(|worker| worker.queue.is_empty()).count();
-            if waiting == 0 {
+            self.send_orders(agent, pace)?;
+            if self.workers.iter().all(|worker| !worker.queue.is_empty()) {
                 return Ok(true);
             }
-            let must_wait = rollout_steps.is_some() || waiting == self.workers.len();
+            let must_wait = !self.can_go_ahead(pace);
             let events = self.transport.receive(must_wait).map_err(Error::Worker)?;
             let is_quiet = events.is_empty();
             events.into_iter().try_for_each(|event| self.take(event))?;
@@ -149,11 +187,41 @@ impl Workers {
         }
     }
 
-    fn send_orders(&mut self, agent: &mut Agent, rollout_steps: Option<usize>) -> Result<()> {
-        let depth = if rollout_steps.is_some() { 1 } else { self.settings.queue };
+    /// Whether a step may be handed on although some workers have not reported.
+    fn can_go_ahead(&self, pace: Pace) -> bool {
+        let mut workers = self.workers.iter();
+        match pace {
+            Pace::Lockstep { .. } => false,
+            Pace::Free => workers.any(|worker| !worker.queue.is_empty()),
+            // A fuller rollout is worth waiting for until somebody is on their last order.
+            Pace::Lagging { .. } => {
+                let is_missed = |worker: &Worker| {
+                    worker.queue.is_empty()
+                        && worker.greatest_lag(self.version) >= self.settings.max_lag
+                };
+                let most_waiting = (self.depth(pace) - 1).max(1);
+                workers.clone().any(|worker| worker.queue.len() >= most_waiting)
+                    && !workers.any(is_missed)
+            }
+        }
+    }
+
+    /// How many reports and open orders each worker has together.
+    fn depth(&self, pace: Pace) -> usize {
+        match pace {
+            Pace::Lockstep { .. } => 1,
+            Pace::Lagging { .. } => {
+                self.settings.max_lag.min(self.settings.queue as u64) as usize + 1
+            }
+            Pace::Free => self.settings.queue,
+        }
+    }
+
+    fn send_orders(&mut self, agent: &mut Agent, pace: Pace) -> Result<()> {
+        let depth = self.depth(pace);
         let mut plan = None;
         for (index, worker) in self.workers.iter_mut().enumerate() {
-            while worker.queue.len() + worker.open_orders < depth {
+            while worker.versions.len() < depth {
                 let (exploration, epsilon) = match &plan {
                     Some(plan) => plan,
                     None => plan.insert(publish(agent, &mut *self.transport)?),
@@ -168,15 +236,19 @@ impl Workers {
                         [] => Begin::Anew(restart_seed(agent, self.replaced)),
                         snapshot => Begin::At(snapshot.to_vec().into()),
                     }),
-                    steps: rollout_steps.unwrap_or(self.settings.segment_steps),
-                    is_on_policy: rollout_steps.is_some(),
+                    steps: match pace {
+                        Pace::Lockstep { steps } | Pace::Lagging { steps } => steps,
+                        Pace::Free => self.settings.segment_steps,
+                    },
+                    is_on_policy: pace != Pace::Free,
                     exploration,
                     epsilon: epsilon.powf(greed as f32),
                 };
                 self.transport
                     .send(index, order.envs.clone(), &order.to_bytes()?)
                     .map_err(Error::Worker)?;
-                (worker.is_running, worker.open_orders) = (true, worker.open_orders + 1);
+                worker.is_running = true;
+                worker.versions.push_back(self.version);
             }
         }
         Ok(())
@@ -190,9 +262,9 @@ impl Workers {
             Event::Reply(_, bytes) => {
                 let mut segment =
                     Segment::from_bytes(&bytes, self.layouts.each_ref(), worker.envs.len())?;
-                if segment.ticket == worker.ticket && worker.open_orders > 0 {
+                if segment.ticket == worker.ticket && worker.versions.len() > worker.queue.len() {
                     worker.snapshot = std::mem::take(&mut segment.snapshot);
-                    (worker.open_orders, worker.losses_in_a_row) = (worker.open_orders - 1, 0);
+                    worker.losses_in_a_row = 0;
                     // A checkpoint must not depend on how often the workers were restarted.
                     segment.ticket = 0;
                     worker.queue.push_back(segment);
@@ -235,7 +307,9 @@ impl Workers {
             let queue = worker.queue.iter().map(|segment| Ok(segment.to_bytes()?.into()));
             let taken = worker.taken;
             let snapshot = worker.snapshot.clone().into();
-            Ok(SavedWorker { queue: queue.collect::<Result<_>>()?, taken, snapshot })
+            let versions = worker.versions.iter().take(worker.queue.len());
+            let lags = versions.map(|sent| self.version - sent).collect();
+            Ok(SavedWorker { queue: queue.collect::<Result<_>>()?, taken, snapshot, lags })
         };
         let workers = self.workers.iter().map(save).collect::<Result<_>>()?;
         Ok(tolman_store::encode_value(&Saved { workers, replaced: self.replaced })?)
@@ -248,8 +322,12 @@ impl Workers {
             return Ok(false);
         }
         self.replaced = replaced.min(1 << 62);
-        for (worker, SavedWorker { queue, taken, snapshot }) in self.workers.iter_mut().zip(workers)
-        {
+        self.version = workers.iter().flat_map(|own| &own.lags).fold(0, |most, &lag| lag.max(most));
+        self.version = self.version.min(1 << 62);
+        for (worker, saved) in self.workers.iter_mut().zip(workers) {
+            let SavedWorker { queue, taken, snapshot, mut lags } = saved;
+            lags.resize(queue.len(), 0);
+            worker.versions = lags.iter().map(|&lag| self.version.saturating_sub(lag)).collect();
             let read = |bytes: &ByteBuf| {
                 Segment::from_bytes(bytes, self.layouts.each_ref(), worker.envs.len())
             };

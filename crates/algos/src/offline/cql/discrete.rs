@@ -6,7 +6,7 @@ use tolman_nn::burn::tensor::Tensor;
 use tolman_train::{Means, OfflineUpdate, ReplayUpdate, Result, Setup, check};
 
 use super::Cql;
-use crate::dqn::{Estimates, Networks};
+use crate::dqn::{Estimates, Networks, QNetwork};
 use crate::fine_tuning::preference_loss;
 use crate::optimizer::TORCH_EPSILON;
 use crate::parts::{Layers, Replayed, discrete_choices, log_loss};
@@ -18,7 +18,8 @@ impl Cql {
         let estimates = Estimates::scalar(discrete_choices("cql", setup)?);
         let layers = Layers::from(&self.policy);
         let (_, widths) = self.policy.net_arch.unshared()?;
-        let (network, loader) = estimates.network(&layers, widths, None, self.rows(), setup)?;
+        let (network, loader) =
+            QNetwork::new(&estimates, &layers, widths, None, self.rows(), setup)?;
         let optimizer = self.policy.optimizer(TORCH_EPSILON)?;
         Networks::new(network, estimates, optimizer, loader, &None, setup)
     }
