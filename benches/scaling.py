@@ -1,7 +1,7 @@
 """Times collection on a Ray cluster of two nodes on this machine, and sizes larger ones from that.
 
-Run it on an idle Linux machine: `scripts/python benches/scaling.py`. It goes on in a network
-namespace that has only loopback.
+Run it on an idle Linux machine: `scripts/python benches/scaling.py [PART ...]`, where a part is
+`speeds`, `sizing` or `straggler`. It goes on in a network namespace that has only loopback.
 """
 
 import logging
@@ -9,7 +9,9 @@ import os
 import socket
 import sys
 import time
+import tomllib
 from collections import Counter
+from functools import partial
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ import gymnasium as gym
 from harness import ROOT, install_tolman, print_row
 
 N_ENVS, N_STEPS, WAIT = 8, 128, 0.005
+STRAGGLERS_WAIT = 0.025
 SETTINGS = {
     "PPO": {"n_steps": N_STEPS, "batch_size": 256},
     "DQN": {"train_freq": N_STEPS, "gradient_steps": N_STEPS, "learning_starts": 0},
@@ -24,8 +27,12 @@ SETTINGS = {
 
 
 class Slow(gym.Wrapper):
+    def __init__(self, env: Any, wait: float = WAIT) -> None:
+        super().__init__(env)
+        self.wait = wait
+
     def step(self, action: Any) -> Any:
-        time.sleep(WAIT)
+        time.sleep(self.wait)
         return self.env.step(action)
 
 
@@ -56,8 +63,16 @@ def count_bytes(transport: Any, totals: Counter[str]) -> None:
     transport.receive = counted_receive
 
 
-def measure(algo: str, workers: int, is_slow: bool, rounds: int) -> Round:
+def warm_up(model: Any, envs: Any, steps: int) -> None:
+    """Learns until every worker has started, and what any collected meanwhile is used up."""
     import ray
+
+    model.learn(1)
+    ray.get([actor.__ray_ready__.remote() for actor in envs._transport.actors.values()])
+    model.learn(steps, reset_num_timesteps=False)
+
+
+def measure(algo: str, workers: int, is_slow: bool, rounds: int) -> Round:
     import tolman
     from tolman.common.env_util import make_vec_env
     from tolman.common.vec_env import RayVecEnv
@@ -67,10 +82,7 @@ def measure(algo: str, workers: int, is_slow: bool, rounds: int) -> Round:
         "CartPole-v1", N_ENVS, wrapper_class=Slow if is_slow else None, **remote
     )
     model = getattr(tolman, algo)("MlpPolicy", envs, seed=0, **SETTINGS[algo])
-    # Until every worker has started, and what any collected meanwhile is used up.
-    model.learn(1)
-    ray.get([actor.__ray_ready__.remote() for actor in envs._transport.actors.values()])
-    model.learn(2 * N_ENVS * N_STEPS, reset_num_timesteps=False)
+    warm_up(model, envs, 2 * N_ENVS * N_STEPS)
 
     totals: Counter[str] = Counter()
     count_bytes(envs._transport, totals)
@@ -113,10 +125,77 @@ def print_sizing() -> None:
         print_row(f"{workers:,}", f"{learner:.3f}", f"{traffic:.2f}", *rates)
 
 
+def with_a_straggler() -> Any:
+    from tolman.common.vec_env import RayVecEnv
+
+    def make(wait: float) -> Any:
+        return Slow(gym.make("CartPole-v1"), wait)
+
+    return RayVecEnv(partial(make, wait) for wait in [STRAGGLERS_WAIT, *[WAIT] * (N_ENVS - 1)])
+
+
+def rate_with_a_straggler(algorithm: Any, settings: dict[str, Any], rollouts: int) -> float:
+    envs, steps = with_a_straggler(), N_ENVS * settings["n_steps"]
+    model = algorithm("MlpPolicy", envs, seed=0, **settings)
+    warm_up(model, envs, 4 * steps)
+    started, first = time.perf_counter(), model.num_timesteps
+    model.learn(rollouts * steps, reset_num_timesteps=False)
+    rate: float = (model.num_timesteps - first) / (time.perf_counter() - started)
+    envs.close()
+    return rate
+
+
+def print_straggler() -> None:
+    from tolman import APPO, PPO
+    from tolman.common.env_util import make_vec_env
+    from tolman.common.evaluation import evaluate_policy
+    from tolman.common.logger import KVWriter, Logger
+
+    lags = []
+
+    class Lags(KVWriter):
+        def write(self, key_values: Any, key_excluded: Any, step: int = 0) -> None:
+            lags.append(key_values["workers/max_lag"])
+
+        def close(self) -> None:
+            pass
+
+    preset = tomllib.loads((ROOT / "crates/tolman/presets/appo.toml").read_text())["CartPole-v1"]
+    if unread := preset.keys() - {"steps", "n_envs", "params", "policy"}:
+        raise SystemExit(f"this would not follow the preset's {sorted(unread)}")
+    params = preset.get("params", {})
+    envs, policy = with_a_straggler(), preset.get("policy")
+    model = APPO(
+        "MlpPolicy", envs, seed=0, policy_kwargs=policy, **params.pop("vtrace", {}), **params
+    )
+    model.set_logger(Logger(None, [Lags()]))
+    model.learn(preset["steps"])
+    envs.close()
+    score, _ = evaluate_policy(model, make_vec_env("CartPole-v1", 4, seed=1), 20)
+
+    alike = {name: getattr(model, name) for name in ("n_steps", "batch_size", "n_epochs")}
+    ppo, appo = (
+        median(rate_with_a_straggler(algorithm, alike, rollouts) for _ in range(3))
+        for algorithm, rollouts in ((PPO, 10), (APPO, 50))
+    )
+    print()
+    print_row("PPO (steps/s)", "APPO (steps/s)", "Ratio", "Greatest lag", "APPO's return")
+    print_row(*["--:"] * 5)
+    print_row(f"{ppo:,.0f}", f"{appo:,.0f}", f"{appo / ppo:.1f}×", max(lags), f"{score:.0f}")
+    print(f"\nRollouts: {alike}. The lag and the return are of {model.num_timesteps:,} steps.")
+
+
+PARTS = {"speeds": print_speeds, "sizing": print_sizing, "straggler": print_straggler}
+
+
 def main() -> None:
+    names = sys.argv[1:] or list(PARTS)
+    if not PARTS.keys() >= set(names):
+        raise SystemExit(f"the parts are {', '.join(PARTS)}")
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         install_tolman()
-        os.execv(ROOT / "scripts/loopback-only", ["loopback-only", sys.executable, __file__])
+        again = ["loopback-only", sys.executable, __file__, *names]
+        os.execv(ROOT / "scripts/loopback-only", again)
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
     import ray
     from ray.cluster_utils import Cluster
@@ -127,8 +206,8 @@ def main() -> None:
     try:
         nodes.add_node(num_cpus=4)
         ray.init(nodes.address, logging_level=logging.WARNING)
-        print_speeds()
-        print_sizing()
+        for name in names:
+            PARTS[name]()
     finally:
         ray.shutdown()
         nodes.shutdown()

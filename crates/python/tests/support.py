@@ -5,12 +5,18 @@ import numpy as np
 from gymnasium import spaces
 from tolman import (
     A2C,
+    ACER,
+    APPO,
     ARS,
     CEM,
     CMAES,
     DDPG,
     DQN,
+    IMPALA,
+    IQN,
+    MAML,
     NPG,
+    PEARL,
     PPO,
     PQN,
     QRDQN,
@@ -25,31 +31,38 @@ from tolman import (
 )
 from tolman.common.callbacks import BaseCallback
 from tolman.common.logger import KVWriter, Logger
-from tolman.common.wrappers import MultiTask
+from tolman.common.wrappers import MultiTask, Trials
 
-OFF_POLICY = [DQN, QRDQN, TD3, DDPG, SAC, TQC, CrossQ]
+OFF_POLICY = [DQN, QRDQN, IQN, ACER, TD3, DDPG, SAC, TQC, CrossQ]
 SEARCHES = [ARS, CEM, CMAES]
-ALGORITHMS = [PPO, A2C, TRPO, NPG, REPS, TEPPO, PQN, *OFF_POLICY, *SEARCHES]
+META = [MAML, PEARL]
+ALGORITHMS = [PPO, APPO, A2C, IMPALA, TRPO, NPG, REPS, TEPPO, PQN, *OFF_POLICY, *SEARCHES, *META]
 
 
 def task_for(algorithm):
     if algorithm is TEPPO:
         return "PointGoals-v0"
-    return "CartPole-v1" if issubclass(algorithm, DQN | PQN) else "Pendulum-v1"
+    if algorithm in META:
+        return "Bandits-v0" if algorithm is MAML else "PointNavigation-v0"
+    return "CartPole-v1" if issubclass(algorithm, DQN | PQN | ACER) else "Pendulum-v1"
 
 
 def small(algorithm, env=None, **arguments):
-    """A model that has updated several times after 64 steps, or a search with four candidates."""
+    """A model that has updated after 64 steps, or a search with four candidates."""
     defaults = {"seed": 0, "policy_kwargs": {"net_arch": [8]}}
-    if algorithm in (PPO, MaskablePPO, REPS, TEPPO, PQN):
+    if algorithm in (PPO, APPO, MaskablePPO, REPS, TEPPO, PQN):
         defaults |= {"n_steps": 16, "batch_size": 8, "n_epochs": 2}
     elif algorithm in (TRPO, NPG):
         defaults |= {"n_steps": 16, "batch_size": 8, "n_critic_updates": 2}
     elif algorithm in SEARCHES:
         defaults |= {"n_delta": 2} if algorithm is ARS else {"population_size": 4}
         defaults |= {"elite_fraction": 0.5} if algorithm is CEM else {}
-    elif algorithm is not A2C:
+    elif algorithm in META:
+        defaults |= {"n_trials": 1}
+        defaults |= {"gradient_steps": 2, "meta_batch_size": 2} if algorithm is PEARL else {}
+    elif algorithm not in (A2C, IMPALA):
         defaults |= {"learning_starts": 16, "batch_size": 8, "buffer_size": 1000}
+    defaults |= {"n_steps": 8} if algorithm in (IMPALA, ACER) else {}
     return algorithm("MlpPolicy", env or task_for(algorithm), **defaults | arguments)
 
 
@@ -101,6 +114,50 @@ def point_goals(task=None):
 
 
 gym.register("PointGoals-v0", point_goals)
+
+
+class PointNavigation(PointGoal):
+    """The family of the built-in PointNavigation-v0, with episodes of five steps."""
+
+    is_simulator = True
+
+    def __init__(self, angle=None):
+        self.angle = angle
+
+    def draw_task(self):
+        angle = self.np_random.uniform(0, 2 * np.pi) if self.angle is None else self.angle
+        self.goal = np.float32([np.cos(angle), np.sin(angle)])
+
+    def step(self, action):
+        obs, reward, *_ = super().step(action)
+        return obs, reward, False, self.steps == 5, {"is_success": reward > -0.2}
+
+
+class Coin(gym.Env):
+    """One step that pays 1 for the task's side. It hands over its state, and is never replayed."""
+
+    observation_space, action_space = spaces.Box(0, 1, (1,)), spaces.Discrete(2)
+
+    def draw_task(self):
+        self.side = int(self.np_random.integers(2))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.float32([self.np_random.random()]), {}
+
+    def step(self, action):
+        return np.float32([0]), float(action == self.side), True, False, {}
+
+    def get_resume_state(self):
+        return self.side
+
+    def set_resume_state(self, state):
+        self.side = state
+
+
+gym.register("Bandits-v0", lambda: Trials(Coin(), 6))
+gym.register("PointNavigation-v0", lambda angle=None: Trials(PointNavigation(angle), 4))
+gym.register("PointFamily-v0", PointNavigation)
 
 
 class Rows(KVWriter):

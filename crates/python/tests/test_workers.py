@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from support import Counter, EachStep, logged, small, totals
-from tolman import ARS, DQN, PPO, SAC, MaskablePPO, Policy
+from tolman import APPO, ARS, DQN, PPO, SAC, MaskablePPO, Policy
 from tolman.buffers import PrioritizedReplayBuffer
 from tolman.common.env_util import make_vec_env
 from tolman.common.evaluation import evaluate_policy
@@ -172,6 +172,34 @@ def test_a_driver_that_is_stopped_or_killed_resumes_to_the_same_policy(cluster, 
     train(*start, "--out", tmp_path / "b")
     hashes = (train("inspect", tmp_path / name)["weights_hash"] for name in "ab")
     assert len(set(hashes)) == 1
+
+
+def test_appo_goes_on_without_a_slow_worker_and_logs_its_lag(cluster):
+    class Late(gym.Wrapper):
+        def step(self, action):
+            time.sleep(0.02)
+            return self.env.step(action)
+
+    makers = [lambda: gym.make("CartPole-v1"), lambda: Late(gym.make("CartPole-v1"))]
+    envs, steps, ends = RayVecEnv(makers, max_lag=8), np.zeros(2), []
+
+    class Watch(EachStep):
+        def _on_rollout_end(self):
+            ends.append((1 - self.model.rollout_buffer.fillers).sum(0))
+
+    def count(step):
+        steps[:] += [not info.get("filler") for info in step.locals["infos"]]
+
+    model = small(APPO, envs, n_steps=8)
+    rows, before = logged(model), model.policy.weights_hash()
+    model.learn(400, Watch(count))
+    envs.close()
+    assert model.policy.weights_hash() != before
+    assert steps[0] > steps[1] > 0
+    assert sum(ends).tolist() == steps.tolist() and steps.sum() == model.num_timesteps
+    assert {row["workers/reported"] for row in rows} == {1, 2}
+    assert 2 <= max(row["workers/max_lag"] for row in rows) <= 8
+    assert all(row["workers/mean_lag"] <= row["workers/max_lag"] for row in rows)
 
 
 class Choosy(Counter):

@@ -4,6 +4,8 @@ from . import _names
 from ._native import __version__
 from ._sweep import SweepResult, tune
 from .a2c import A2C
+from .acer import ACER
+from .appo import APPO
 from .ars import ARS
 from .bc import BC
 from .cem import CEM
@@ -16,8 +18,12 @@ from .dataset import Dataset
 from .ddpg import DDPG
 from .dqn import DQN
 from .her import HerReplayBuffer
+from .impala import IMPALA
 from .iql import IQL
+from .iqn import IQN
+from .maml import MAML
 from .npg import NPG
+from .pearl import PEARL
 from .ppo import PPO
 from .ppo_mask import MaskablePPO
 from .ppo_recurrent import RecurrentPPO
@@ -33,6 +39,8 @@ from .trpo import TRPO
 
 __all__ = [
     "A2C",
+    "ACER",
+    "APPO",
     "ARS",
     "BC",
     "CEM",
@@ -40,8 +48,12 @@ __all__ = [
     "CQL",
     "DDPG",
     "DQN",
+    "IMPALA",
     "IQL",
+    "IQN",
+    "MAML",
     "NPG",
+    "PEARL",
     "PPO",
     "PQN",
     "QRDQN",

@@ -18,9 +18,10 @@ DEFAULT: Any = _Default()
 #: The attributes that only Python knows. A file keeps them under a label.
 OWN_ATTRIBUTES = ("verbose", "tensorboard_log")
 
-_EMBEDDING = "task_embedding"
+# The tables within `[params]` that make another algorithm. Its arguments are their keys.
+_INNER_TABLES = ("task_embedding", "vtrace")
 # Keys of `[params]` that Python gives otherwise: to `learn`, key by key, and under another name.
-_NO_ARGUMENTS = ("log_interval", _EMBEDDING, "qf_learning_rate")
+_NO_ARGUMENTS = ("log_interval", *_INNER_TABLES, "qf_learning_rate")
 
 
 @cache
@@ -31,9 +32,8 @@ def defaults(algo: str) -> Mapping[str, Any]:
 
 def table_of(algo: str, name: str) -> tuple[str, ...]:
     """The path of the table in which a run file has an argument."""
-    embedding = ("params", _EMBEDDING)
-    is_embedded = _EMBEDDING in defaults(algo)["params"] and _has_key(algo, embedding, name)
-    return embedding if is_embedded else ("params",)
+    inner = (("params", table) for table in _INNER_TABLES if table in defaults(algo)["params"])
+    return next((path for path in inner if _has_key(algo, path, name)), ("params",))
 
 
 def table_at(settings: Mapping[str, Any], path: tuple[str, ...]) -> Mapping[str, Any]:
@@ -42,7 +42,8 @@ def table_at(settings: Mapping[str, Any], path: tuple[str, ...]) -> Mapping[str,
 
 def value_of(settings: Mapping[str, Any], name: str) -> Any:
     """An argument as a run file has it, or None if it is turned off."""
-    return table_at(settings, table_of(settings["algo"], name)).get(name)
+    value = table_at(settings, table_of(settings["algo"], name)).get(name)
+    return None if value == "none" else value
 
 
 def is_setting(algo: str, name: str) -> bool:

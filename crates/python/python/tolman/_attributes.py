@@ -23,7 +23,8 @@ _REASONS = {
     "rollout_buffer _last_obs _last_original_obs _last_episode_starts _last_lstm_states _n_calls "
     "_n_updates _episode_num _num_timesteps_at_start start_time": _LOOP,
     "action_noise use_sde sde_sample_freq policy_delay target_policy_noise target_noise_clip "
-    "ent_coef vf_coef max_grad_norm pop_size": _ARGUMENT,
+    "ent_coef vf_coef max_grad_norm pop_size curiosity": _ARGUMENT,
+    "vtrace clip_rho_threshold clip_c_threshold": "IMPALA and APPO take V-trace's two thresholds",
 }
 
 #: What to do in place of setting each.

@@ -51,7 +51,7 @@ class Schedules:
 class Watched:
     """The arguments that can be changed in place, such as a noise's `_sigma`."""
 
-    NAMES = ("action_noise", "policy_kwargs", "replay_buffer_kwargs")
+    NAMES = ("action_noise", "curiosity", "policy_kwargs", "replay_buffer_kwargs")
 
     def __init__(self) -> None:
         self._seen: dict[str, tuple[Any, Any]] = {}

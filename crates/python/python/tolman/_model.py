@@ -38,6 +38,9 @@ class Model:
     #: The settings that it shares with a relative in Rust, and that only the relative takes.
     _lacks: ClassVar[tuple[str, ...]] = ()
 
+    #: What to do in place of using each attribute that it lacks.
+    _instead: ClassVar[Mapping[str, str]] = INSTEAD
+
     _has_rollout: ClassVar[bool] = False
 
     _trainer: _native.Model
@@ -158,7 +161,7 @@ class Model:
 
     def __getattr__(self, name: str) -> Any:
         if not self._is_argument(name):
-            advice = f": {INSTEAD[name]}" if name in INSTEAD else ""
+            advice = f": {self._instead[name]}" if name in self._instead else ""
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{advice}")
         if name in Watched.NAMES:
             return self._watched.get(name, lambda: self._argument(name))
@@ -173,14 +176,14 @@ class Model:
         if value is not None and _arguments.is_schedule(algo, ("params",), name):
             as_data = SavedSchedule if isinstance(value, dict | list) else ConstantSchedule
             return functions.get(name) or as_data(value)
-        return noise_of(value) if name == "action_noise" and value is not None else value
+        return noise_of(value) if name == "action_noise" and value is not None else deepcopy(value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if self._is_argument(name):
             self._configure({name: value})
             self._watched.note({name: value})
-        elif name in INSTEAD:
-            raise AttributeError(f"setting {name} would have no effect: {INSTEAD[name]}")
+        elif name in self._instead:
+            raise AttributeError(f"setting {name} would have no effect: {self._instead[name]}")
         else:
             super().__setattr__(name, value)
 

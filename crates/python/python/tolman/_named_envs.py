@@ -20,7 +20,7 @@ from .common.vec_env._episode import is_simulator
 from .common.vec_env.dummy_vec_env import Env
 from .common.vec_env.pools import make_pool, names_pool
 from .common.vec_env.vec_action_masks import VecActionMasks
-from .common.wrappers import PadSequences, TimeFeatureWrapper
+from .common.wrappers import RL2, PadSequences, TimeFeatureWrapper, Trials
 
 #: The seconds that other processes add to a step of the vector, and for each environment in it.
 _EXCHANGE, _EXCHANGE_EACH = 250e-6, 15e-6
@@ -83,9 +83,12 @@ def _make(env_id: str, kwargs: dict[str, Any]) -> Env:
         kwargs.pop("max_sequence_length", None),
         kwargs.pop("time_feature", False),
     )
+    episodes, is_joined = kwargs.pop("trial_episodes", None), kwargs.pop("rl2", False)
     env = (_make_game if names_game(env_id) else gymnasium.make)(env_id, **kwargs)
     env = env if max_length is None else PadSequences(env, max_length)
-    return TimeFeatureWrapper(env) if has_time else env
+    env = TimeFeatureWrapper(env) if has_time else env
+    env = env if episodes is None else Trials(env, episodes)
+    return RL2(env) if is_joined else env
 
 
 def _make_game(env_id: str, /, **kwargs: Any) -> Env:

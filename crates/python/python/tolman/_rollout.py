@@ -26,6 +26,7 @@ _ARRAYS = (
     "actions",
     "action_masks",
     "episode_starts",
+    "fillers",
     "values",
     "log_probs",
     *_WRITABLE,
@@ -38,6 +39,9 @@ class RolloutBuffer:
     They are `observations` as the networks see them, `actions`, `rewards`, `episode_starts`,
     `values`, `log_probs`, and once it is full `advantages` and `returns`. Changes to `rewards`,
     `advantages` and `returns` count until the update. Take an array anew after each step.
+
+    `fillers` is 1 where a place holds no step, as for a worker that was not waited for. The other
+    arrays mean nothing there.
     """
 
     _kind = "rollout"
@@ -111,6 +115,11 @@ class RolloutBuffer:
 
     def compute_returns_and_advantage(self, last_values: Any = None, dones: Any = None) -> None:
         """Estimates both anew from `rewards`. Without `last_values`, the critic gives those."""
+        if "vtrace" in self._params:
+            raise ValueError(
+                "this would estimate by GAE, and the model does by V-trace: a change to `rewards` "
+                "counts without it"
+            )
         self._expect_open("advantages")
         self._send_changes(is_final=False)
         if last_values is not None:
@@ -128,12 +137,12 @@ class RolloutBuffer:
     def get(self, batch_size: int | None = None) -> Iterator[RolloutBufferSamples]:
         """Its steps as minibatches of tensors, in an order from NumPy's global generator."""
         names = ("observations", "actions", "values", "log_probs", "advantages", "returns")
-        order = np.random.permutation(self.buffer_size * self.n_envs)
+        order = np.random.permutation(np.flatnonzero(self.fillers == 0))
 
         def rows_of(array: Any, rows: Any) -> Any:
             if isinstance(array, dict):
                 return {key: rows_of(part, rows) for key, part in array.items()}
-            return np.asarray(array).reshape(len(order), *array.shape[2:])[rows]
+            return np.asarray(array).reshape(self.buffer_size * self.n_envs, *array.shape[2:])[rows]
 
         for rows in np.split(order, range(0, len(order), batch_size or len(order))[1:]):
             parts = (rows_of(getattr(self, name), rows) for name in names)

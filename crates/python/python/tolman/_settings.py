@@ -84,6 +84,8 @@ def _put(
     name = _OWN_NAMES.get(name, name)
     if name == "max_grad_norm" and value is None:
         value = math.inf
+    elif name == "delta" and value is None:
+        value = False  # ACER's, whose default is a limit
     functions.pop(name, None)
     if value is None:
         entries.pop(name, None)

@@ -17,6 +17,8 @@ from .common.utils import obs_as_tensor
 
 _SOFT_ACTORS = ("sac", "tqc", "crossq", "droq")
 _OFF_POLICY_ACTORS = (*_SOFT_ACTORS, "td3", "ddpg")
+# The other algorithms that have no V(s) to give beside an action.
+_ONLY_ACTING = ("acer", "maml", "pearl")
 
 
 class IncompatibleKeys(NamedTuple):
@@ -42,6 +44,13 @@ def to_numpy(value: Any) -> Any:
 
 def arrays_of(state_dict: Mapping[str, Any]) -> dict[str, Any]:
     return {name: np.asarray(to_numpy(one), np.float32) for name, one in state_dict.items()}
+
+
+def has_state_dict(policy: _native.Policy) -> bool:
+    """Whether SB3's names fit the networks of its model."""
+    if policy.algo in _SOFT_ACTORS:
+        return isinstance(policy.spaces()[1], spaces.Box)
+    return policy.algo not in ("acer", "pearl")
 
 
 def _tensor(array: Any, *axes: int) -> Any:
@@ -118,7 +127,12 @@ class Weights:
             raise ValueError(
                 "only a model's policy has SB3's weights: load a checkpoint, as with PPO.load"
             )
-        return self._trainer()
+        if not has_state_dict((model := self._trainer()).policy()):
+            raise ValueError(
+                "SB3 has no networks like this model's, and so no names for its weights: use the "
+                "model's `get_parameters` and `set_parameters`"
+            )
+        return model
 
     def _arrays(self) -> dict[str, Any]:
         arrays = self._model().state_dict()
@@ -164,7 +178,8 @@ class TorchIdioms(Asking, Weights):
     @property
     def squash_output(self) -> bool:
         """Whether its networks' actions lie within ±1, and `unscale_action` gives the environment's."""
-        return self._latest().squashes or self._network("actor") is not None
+        is_continuous = isinstance(self._spaces[1], spaces.Box)
+        return self._latest().squashes or (is_continuous and self._network("actor") is not None)
 
     def _network(self, name: str) -> Network | None:
         algo = self._latest().algo
@@ -219,9 +234,11 @@ class TorchIdioms(Asking, Weights):
         if self._network("q_net"):
             return self._q_net(obs).argmax(1)
         if self._network("actor"):
-            return self._act(obs, deterministic)
+            return self._act(obs, deterministic, action_masks)
         distribution = self.get_distribution(obs, action_masks)
         actions = distribution.get_actions(deterministic)
+        if self._latest().algo in _ONLY_ACTING:
+            return actions
         return actions, self.predict_values(obs), distribution.log_prob(actions)
 
     __call__ = forward
@@ -245,13 +262,17 @@ class TorchIdioms(Asking, Weights):
         values = self.q_values(to_numpy(obs), normalized=True)
         return _tensor(values, -1, values.shape[-1])
 
-    def _act(self, obs: Any, deterministic: bool = False) -> Any:
+    def _act(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> Any:
         if self._latest().algo in _SOFT_ACTORS:
-            return self.get_distribution(obs).get_actions(deterministic)
+            return self.get_distribution(obs, action_masks).get_actions(deterministic)
         means = self.means(to_numpy(obs), normalized=True)
         return _tensor(means, -1, means.shape[-1]).tanh()
 
-    def _critic(self, obs: Any, actions: Any) -> Any:
+    def _critic(self, obs: Any, actions: Any = None) -> Any:
+        if not isinstance(self._spaces[1], spaces.Box):
+            raise TypeError("these critics value every choice at once: use `model.predict_values`")
+        if actions is None:
+            raise TypeError("a critic needs actions beside the observations")
         actions = np.reshape(to_numpy(actions), (-1, *self._bounds()[0].shape))
         values = self.q_values(to_numpy(obs), self.unscale_action(actions), normalized=True)
         if self._latest().algo != "tqc":

@@ -3,8 +3,8 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
-use tolman::env::{Ending, Episode, Info, VecStep};
+use pyo3::types::{IntoPyDict, PyDict, PyString};
+use tolman::env::{Ending, Episode, Info, TrialPlace, VecStep};
 
 use crate::codec::Codec;
 use crate::error::unless_refused;
@@ -13,6 +13,7 @@ const FINAL_OBS: &str = "terminal_observation";
 const TRUNCATED: &str = "TimeLimit.truncated";
 const TOTALS: &str = "episode";
 const FILLER: &str = "filler";
+const TRIAL: &str = "trial";
 
 /// Fills everything of one environment's row but the observation. If it is `monitored`, only the
 /// endings that the monitor has seen are scored.
@@ -58,15 +59,18 @@ fn read_numbers(info: &Bound<'_, PyDict>, out: &mut Info) -> PyResult<()> {
     for item in info.items() {
         let (key, value): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item.extract()?;
         let Ok(key) = key.cast::<PyString>() else { continue };
-        let total = |name| {
+        let part = |name| {
             let item = unless_refused(info.py(), value.get_item(name))?;
             item.map_or(Ok(None), |item| Codec::if_number(&item))
         };
         // Unlike `to_string`, this runs no signal handler whose exception it would drop.
         match &*key.to_string_lossy() {
             FINAL_OBS | TRUNCATED | FILLER => {}
-            TOTALS if let (Some(sum), Some(length)) = (total("r")?, total("l")?) => {
+            TOTALS if let (Some(sum), Some(length)) = (part("r")?, part("l")?) => {
                 out.set_totals(sum, length as u64)
+            }
+            TRIAL if let (Some(index), Some(count)) = (part("episode")?, part("episodes")?) => {
+                out.trial = Some(TrialPlace { episode: index as usize, episodes: count as usize })
             }
             key => {
                 let number = Codec::if_number(&value)?;
@@ -98,6 +102,10 @@ pub(crate) fn infos_of<'py>(
         totals.set_item("r", total_reward)?;
         totals.set_item("l", length)?;
         info.set_item(TOTALS, totals)?;
+        if let Some(TrialPlace { episode, episodes }) = step.infos[env].trial {
+            let place = [("episode", episode), ("episodes", episodes)];
+            info.set_item(TRIAL, place.into_py_dict(py)?)?;
+        }
         info.set_item(FINAL_OBS, observations.write(py, &step.final_obs, env)?)?;
     }
     Ok(infos)

@@ -1,5 +1,6 @@
 //! A trainer, as the Python algorithms drive it.
 
+mod adapting;
 mod episodes;
 mod guard;
 mod rollout;
@@ -12,6 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::available_parallelism;
 use std::time::Instant;
 
+use adapting::{Trials, play_trials};
 use episodes::{Episodes, Finished};
 pub(crate) use guard::lock;
 use guard::{Guarded, PATIENCE, Raised};
@@ -24,7 +26,7 @@ use tolman::buffers::ReplayBuffer;
 use tolman::env::VecEnv;
 use tolman::log::{Metrics, Writer};
 use tolman::spaces::{Rng, Stream};
-use tolman::train::{CheckpointHead, Trainer};
+use tolman::train::{CheckpointHead, Evaluation, Trainer};
 use tolman::{Pretrained, sb3};
 
 use crate::buffer::{Buffer, Home};
@@ -308,10 +310,10 @@ impl Model {
         let advance = |trainer: &mut Trainer| -> tolman::train::Result<_> {
             let started = Instant::now();
             loop {
-                let episodes = trainer.agent().clock().episodes;
+                let before = trainer.agent().clock();
                 let has_stepped = trainer.try_step();
                 self.trainer.after_step(trainer);
-                if trainer.agent().clock().episodes != episodes {
+                if trainer.agent().clock().episodes != before.episodes {
                     self.episodes.note(trainer, &self.infos);
                 }
                 let has_stepped = has_stepped?;
@@ -323,11 +325,10 @@ impl Model {
                     || !lock(&self.rows.0).is_empty()
                     || started.elapsed() >= PATIENCE
                 {
-                    return Ok((
-                        has_stepped,
-                        has_stepped && agent.is_between_rounds(),
-                        agent.is_finished(),
-                    ));
+                    // One that adapts may end its run after any step, but a round needs an update.
+                    let is_collecting = agent.adapts() && agent.clock().updates == before.updates;
+                    let has_ended = has_stepped && agent.is_between_rounds() && !is_collecting;
+                    return Ok((has_stepped, has_ended, agent.is_finished()));
                 }
             }
         };
@@ -479,6 +480,26 @@ impl Model {
         Ok(Policy { policy, codecs: self.codecs.clone() })
     }
 
+    /// The policy that one trial in the first of `envs` leads to.
+    fn adapt(&self, envs: &Bound<'_, PyAny>, seed: u64) -> PyResult<Policy> {
+        let (policy, _) = self.visit(envs, |agent, envs| agent.adapt(envs, seed))?;
+        Ok(Policy { policy, codecs: self.codecs.clone() })
+    }
+
+    fn play_trials(
+        &self,
+        envs: &Bound<'_, PyAny>,
+        trials: usize,
+        deterministic: bool,
+        max_steps: Option<u64>,
+        seed: u64,
+    ) -> PyResult<Trials> {
+        let mut evaluation = Evaluation::new(trials);
+        (evaluation.deterministic, evaluation.max_steps, evaluation.seed) =
+            (deterministic, max_steps, seed);
+        self.visit(envs, |agent, envs| play_trials(agent, envs, evaluation))
+    }
+
     fn rollout(this: &Bound<'_, Self>) -> Rollout {
         Rollout(this.clone().unbind())
     }
@@ -507,8 +528,21 @@ impl Model {
         })
     }
 
-    fn replay_buffer(this: &Bound<'_, Self>) -> Buffer {
-        Buffer { home: Home::Model(this.clone().unbind()), codecs: this.get().codecs.clone() }
+    fn replay_buffer(this: &Bound<'_, Self>) -> PyResult<Buffer> {
+        let (py, model) = (this.py(), this.get());
+        let [observations, actions] = &*model.codecs;
+        let stored = model.with(py, |trainer| {
+            Ok(trainer.agent().replay_buffer().map(|buffer| buffer.action_layout().clone()))
+        })?;
+        // ACER stores more than the action.
+        let codecs = match stored.filter(|layout| *layout != actions.layout) {
+            None => model.codecs.clone(),
+            Some(layout) => Arc::new([
+                Codec::of_space(observations.space.bind(py))?.sharing(&observations.layout),
+                Codec::of_layout(py, &layout)?,
+            ]),
+        };
+        Ok(Buffer { home: Home::Model(this.clone().unbind()), codecs })
     }
 
     fn stored_episodes(&self, py: Python<'_>) -> PyResult<Buffer> {

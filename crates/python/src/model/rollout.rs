@@ -78,6 +78,11 @@ impl Rollout {
                 "rewards" => of_rows(own.rewards()),
                 "log_probs" => of_rows(own.log_probs()),
                 "episode_starts" => rows.map(|row| own.starts_episode(row).into()).collect(),
+                "fillers" => {
+                    let mut flags = vec![1.0; own.len()];
+                    own.real_rows().for_each(|row| flags[row] = 0.0);
+                    of_rows(&flags)
+                }
                 "values" => of_rows(own.values()),
                 "last_values" => own.last_values_mut().into(),
                 "advantages" if own.is_full() => of_rows(own.advantages()),

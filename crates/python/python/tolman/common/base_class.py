@@ -18,7 +18,7 @@ from .._arguments import DEFAULT, OWN_ATTRIBUTES
 from .._environments import Environments
 from .._model import Model
 from .._settings import MAX_COUNT, plain
-from .._torch_idioms import arrays_of
+from .._torch_idioms import arrays_of, has_state_dict
 from ..buffers import EpisodicReplayBuffer
 from ..dataset import as_dataset
 from .callbacks import as_callback
@@ -40,6 +40,7 @@ _NEVER_CALLED = {
     "_store_transition",
 }
 _NORMALIZER = "normalizer"
+_VALUE_EACH_CHOICE = ("dqn", "pqn", "cql", "acer", "sac", "crossq", "droq")
 # The arguments that only a game of several agents takes.
 _FOR_GAMES = (*TABLES, "normalize", "frame_stack")
 
@@ -211,7 +212,7 @@ class BaseAlgorithm(Model):
     def predict_values(
         self, observation: Any, *, normalized: bool | None = None
     ) -> NDArray[np.float32]:
-        """V(s) for an observation, or for each of a batch. A policy of action values gives Q(s, ·).
+        """V(s) for an observation, or for each of a batch. A critic of each choice gives Q(s, ·).
 
         `normalized` is as for `predict`, and a model that stacks frames needs a whole stack. A model
         with memory takes each observation for the first of an episode.
@@ -220,7 +221,7 @@ class BaseAlgorithm(Model):
         frames, normalized = self.policy._stack(policy, observation, normalized)
         values, axes = self._trainer.predict_values(frames, normalized)
         algo, chooses = self._settings["algo"], isinstance(self.action_space, Discrete)
-        return values.reshape([*axes, -1] if chooses and algo in ("dqn", "pqn", "cql") else axes)
+        return values.reshape([*axes, -1] if chooses and algo in _VALUE_EACH_CHOICE else axes)
 
     # Environments
 
@@ -343,7 +344,8 @@ class BaseAlgorithm(Model):
             self._statistics.give()
             return
         own, theirs = self.get_parameters()["policy"].keys(), given.get("policy", {})
-        if given.keys() == {"policy"} and theirs.keys() - own & self._trainer.state_dict().keys():
+        may_be_sb3s = given.keys() == {"policy"} and has_state_dict(self._trainer.policy())
+        if may_be_sb3s and theirs.keys() - own & self._trainer.state_dict().keys():
             self._trainer.load_state_dict(arrays_of(theirs), exact_match)
             return
         if given.keys() - {"policy", _NORMALIZER}:

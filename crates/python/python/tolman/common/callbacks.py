@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import _game_scores, _native
-from .evaluation import evaluate_policy
+from .evaluation import adapts, evaluate_policy
 from .logger import Logger
 from .vec_env import VecEnv, as_vec_env, sync_envs_normalization, unwrap_vec_normalize
 from .vec_env._are_games import are_games
+from .vec_env._core import PHASES
 from .vec_env._games import as_games
 
 Variables = dict[str, Any]
@@ -278,7 +279,7 @@ class CheckpointCallback(BaseCallback):
     def _on_step(self) -> bool:
         if self.n_calls % self.save_freq == 0:
             self._save(self.model.save, "", "zip")
-            if self.save_replay_buffer and self.model.replay_buffer is not None:
+            if self.save_replay_buffer and getattr(self.model, "replay_buffer", None) is not None:
                 self._save(self.model.save_replay_buffer, "replay_buffer_", "pkl")
             if self.save_vecnormalize and (env := self.model.get_vec_normalize_env()) is not None:
                 self._save(env.save, "vecnormalize_", "pkl")
@@ -296,7 +297,8 @@ class EvalCallback(EventCallback):
     It keeps every result in `log_path/evaluations.npz`, and the best model in
     `best_model_save_path/best_model.zip`. It triggers `callback_on_new_best` when the mean
     return beats `best_mean_reward`, and then `callback_after_eval` in any case.
-    `max_episode_steps` is that of `evaluate_policy`.
+    `max_episode_steps` is that of `evaluate_policy`. In trials of a family of tasks, it also logs
+    the `before/` and `after/` numbers.
     """
 
     def __init__(
@@ -361,11 +363,16 @@ class EvalCallback(EventCallback):
         envs = self.model._envs
         if envs and (unwrap_vec_normalize(self.eval_env) or unwrap_vec_normalize(envs.inner)):
             sync_envs_normalization(self.training_env, self.eval_env)
+        if adapts(self.model):
+            return self._evaluate_in_trials()
         outcomes = []
 
-        def note_success(step: Variables, _globals: Variables) -> None:
+        def note_outcome(step: Variables, _globals: Variables) -> None:
             if step["episode"] is not None:
                 outcomes.append(step["info"].get("is_success"))
+                for name, value in step["info"].items():
+                    if isinstance(name, str) and name.startswith(PHASES):
+                        self.logger.record_mean(f"eval/{name}", value)
 
         returns, lengths = evaluate_policy(
             self.model,
@@ -373,7 +380,7 @@ class EvalCallback(EventCallback):
             self.n_eval_episodes,
             self.deterministic,
             self.render,
-            callback=note_success,
+            callback=note_outcome,
             return_episode_rewards=True,
             warn=self.warn,
             max_episode_steps=self.max_episode_steps,
@@ -393,6 +400,18 @@ class EvalCallback(EventCallback):
         )
         if win_rate is not None:
             self.logger.record("eval/success_rate", win_rate)
+        return returns, lengths, []
+
+    def _evaluate_in_trials(self) -> tuple[list[float], list[int], list[bool]]:
+        if self.render:
+            raise ValueError("a model that adapts is evaluated without render")
+        returns, lengths, means = self.model._play_trials(
+            self.eval_env, self.n_eval_episodes, self.deterministic, self.max_episode_steps
+        )
+        for name, mean in means.items():
+            self.logger.record(f"eval/{name}", mean)
+        if (rate := means.get("after/success_rate")) is not None:
+            self.logger.record("eval/success_rate", rate)
         return returns, lengths, []
 
     def _report(self, returns: list[float], lengths: list[int], successes: list[bool]) -> None:

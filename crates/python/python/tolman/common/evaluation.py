@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _game_scores, _native
 from .._environments import has_time_limit
+from .policies import Policy
 from .vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecNormalize, as_vec_env
 from .vec_env._are_games import are_games
 from .vec_env._batches import map_leaves
@@ -17,6 +18,8 @@ from .vec_env._marks import Mark, mark
 from .vec_env.base_vec_env import vec_wrappers
 from .vec_env.vec_monitor import has_monitor
 from .vec_env.vec_normalize import raw_rewards
+
+_UNADAPTED = "tolman.unadapted"
 
 
 def evaluate_policy(
@@ -47,6 +50,9 @@ def evaluate_policy(
 
     In a game of several agents, a return is the mean of the first learner's agents, among the
     model's other learners and players. After self-play it takes each side against random play.
+
+    MAML and PEARL play a whole trial for each episode, and the scores are those of the trials' last
+    episodes, after adapting. An episode that reaches `max_episode_steps` is then an error.
     """
     if n_eval_episodes < 1:
         raise ValueError(f"n_eval_episodes must be at least 1, but is {n_eval_episodes}")
@@ -57,6 +63,21 @@ def evaluate_policy(
             model, env, n_eval_episodes, deterministic, max_episode_steps
         )
         return _result(returns, lengths, reward_threshold, return_episode_rewards)
+    if adapts(model):
+        if render or callback is not None:
+            raise ValueError(
+                "a model that adapts is evaluated without render or callback: give those with "
+                "the policy that its `adapt` returns"
+            )
+        returns, lengths, _ = model._play_trials(
+            env, n_eval_episodes, deterministic, max_episode_steps
+        )
+        return _result(returns, lengths, reward_threshold, return_episode_rewards)
+    if isinstance(model, Policy) and _UNADAPTED in model._latest().labels:
+        warnings.warn(
+            "this is the policy before adapting: evaluate its model, or what `adapt` returns",
+            stacklevel=2,
+        )
     env = as_vec_env(env, monitor=False)
     if is_ours := hasattr(model, "_unwrap"):
         env = model._unwrap(env)
@@ -126,6 +147,11 @@ def evaluate_policy(
             stacklevel=2,
         )
     return _result(episode_rewards, episode_lengths, reward_threshold, return_episode_rewards)
+
+
+def adapts(model: Any) -> bool:
+    """Whether a model fits its policy to each task, and so must be scored in whole trials."""
+    return hasattr(model, "_play_trials")
 
 
 def _result(

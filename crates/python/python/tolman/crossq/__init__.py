@@ -14,10 +14,11 @@ __all__ = ["CnnPolicy", "CrossQ", "MlpPolicy", "MultiInputPolicy", "SimbaPolicy"
 
 
 class CrossQ(OffPolicyAlgorithm):
-    """SAC with batch renormalisation in place of target networks, for bounded continuous actions.
+    """SAC with batch renormalisation in place of target networks, for the actions that SAC takes.
 
     The arguments have the names, meanings and defaults of sb3-contrib.
-    `policy_kwargs` also takes the keys of a run file's `[policy]`.
+    `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
+    the environment's action masks.
     """
 
     _names = ("crossq", "tqc")
@@ -54,6 +55,7 @@ class CrossQ(OffPolicyAlgorithm):
         device: str = "auto",
         *,
         critic_learning_rate: Schedule | None = DEFAULT,
+        use_masks: bool = False,
         **settings: Any,
     ) -> None:
         self._create(locals())

@@ -17,7 +17,8 @@ class DQN(OffPolicyAlgorithm):
 
     The arguments have the names, meanings and defaults of Stable-Baselines3.
     `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
-    the environment's action masks.
+    the environment's action masks. `curiosity`, which is True or a dict of the keys of
+    `params.curiosity`, adds a bonus for observations that are new.
     """
 
     _names: ClassVar[tuple[str, ...]] = ("dqn",)
@@ -51,6 +52,7 @@ class DQN(OffPolicyAlgorithm):
         device: str = "auto",
         *,
         double_q: bool = DEFAULT,
+        curiosity: bool | dict[str, Any] | None = DEFAULT,
         use_masks: bool = False,
         **settings: Any,
     ) -> None:

@@ -16,7 +16,8 @@ class PPO(OnPolicyAlgorithm):
 
     The arguments have the names, meanings and defaults of Stable-Baselines3.
     `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
-    the environment's action masks.
+    the environment's action masks. `curiosity`, which is True or a dict of the keys of
+    `params.curiosity`, adds a bonus for observations that are new.
     """
 
     _names = ("ppo",)
@@ -49,6 +50,7 @@ class PPO(OnPolicyAlgorithm):
         seed: int | None = None,
         device: str = "auto",
         *,
+        curiosity: bool | dict[str, Any] | None = DEFAULT,
         use_masks: bool = False,
         **settings: Any,
     ) -> None:

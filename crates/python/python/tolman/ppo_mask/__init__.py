@@ -48,6 +48,8 @@ class MaskablePPO(OnPolicyAlgorithm):
         verbose: int = 0,
         seed: int | None = None,
         device: str = "auto",
+        *,
+        curiosity: bool | dict[str, Any] | None = DEFAULT,
         **settings: Any,
     ) -> None:
         self._create({**locals(), "use_masks": True})

@@ -49,6 +49,7 @@ class RecurrentPPO(OnPolicyAlgorithm):
         seed: int | None = None,
         device: str = "auto",
         *,
+        curiosity: bool | dict[str, Any] | None = DEFAULT,
         use_masks: bool = False,
         **settings: Any,
     ) -> None:

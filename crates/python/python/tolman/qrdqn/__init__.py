@@ -51,6 +51,7 @@ class QRDQN(DQN):
         device: str = "auto",
         *,
         double_q: bool = DEFAULT,
+        curiosity: bool | dict[str, Any] | None = DEFAULT,
         use_masks: bool = False,
         **settings: Any,
     ) -> None:

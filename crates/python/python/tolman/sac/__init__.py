@@ -14,10 +14,11 @@ __all__ = ["SAC", "CnnPolicy", "MlpPolicy", "MultiInputPolicy", "SimbaPolicy"]
 
 
 class SAC(OffPolicyAlgorithm):
-    """Soft actor-critic, for continuous actions with finite bounds.
+    """Soft actor-critic, for continuous actions with finite bounds or a Discrete one.
 
     The arguments have the names, meanings and defaults of Stable-Baselines3.
-    `policy_kwargs` also takes the keys of a run file's `[policy]`.
+    `policy_kwargs` also takes the keys of a run file's `[policy]`. With `use_masks`, it obeys
+    the environment's action masks.
     """
 
     _names = ("sac", "tqc", "crossq", "droq")
@@ -56,6 +57,7 @@ class SAC(OffPolicyAlgorithm):
         *,
         critic_learning_rate: Schedule | None = DEFAULT,
         policy_delay: int = DEFAULT,
+        use_masks: bool = False,
         **settings: Any,
     ) -> None:
         self._create(locals())

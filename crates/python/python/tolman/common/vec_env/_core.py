@@ -30,6 +30,10 @@ MASK = "action_mask"
 #: The keys of a padded sequence's items, and of the bits that say which are present.
 SEQUENCE_ITEMS, SEQUENCE_MASK = "sequence_items", "sequence_mask"
 TERMINAL = "terminal_observation"
+#: The info key of an ended episode's place in its trial.
+TRIAL = "trial"
+#: What starts the info keys about a trial's first episode, and about its last.
+PHASES = ("before/", "after/")
 TRUNCATED = "TimeLimit.truncated"
 
 W = TypeVar("W")

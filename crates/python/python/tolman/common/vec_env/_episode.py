@@ -52,18 +52,24 @@ def _is_stock_layer(layer: Any) -> bool:
 
 
 class Tape:
-    """How a simulator's episode began, and each action since. None stands for a lost life's reset."""
+    """How a simulator's episode began, and each action since.
+
+    A game of several lives, or a trial, counts as one episode. None stands for a reset within it.
+    """
 
     def __init__(self, env: Env) -> None:
         self.env = env
         self._emulator: Any = getattr(env.unwrapped, "ale", None) if is_game(env) else None
         self._lives: Any = next((one for one in layers(env) if hasattr(one, "was_real_done")), None)
+        self._trials: Any = next((one for one in layers(env) if hasattr(one, "_goes_on")), None)
         self._start: tuple[dict[str, Any], Any, Any] | None = None
         self._actions: list[Any] = []
         self._latest: tuple[Any, Any] = None, None
 
     def reset(self, **arguments: Any) -> Any:
-        if self._lives is None or self._lives.was_real_done or arguments.get("seed") is not None:
+        has_lives = self._lives is not None and not self._lives.was_real_done
+        goes_on = has_lives or (self._trials is not None and self._trials._goes_on)
+        if not goes_on or arguments.get("seed") is not None:
             machine = self._emulator and self._emulator.cloneState(include_rng=True)
             self._start, self._actions = (arguments, _generator_state(self.env), machine), []
         else:
@@ -99,6 +105,8 @@ class Tape:
             self._emulator.restoreState(import_module("ale_py").ALEState(saved["emulator"]))
         if self._lives is not None:
             self._lives.was_real_done = True
+        if self._trials is not None:
+            self._trials._goes_on = False
         self.reset(**saved["arguments"])
         has_ended = False
         for action in saved["actions"]:
@@ -181,6 +189,9 @@ def _restore_layers(env: Env, states: list[Any]) -> None:
     for layer, (_, state) in zip(own, states, strict=True):
         if hasattr(layer, "get_resume_state"):
             layer.set_resume_state(state)
+        elif type(layer) is PassiveEnvChecker:
+            # It would compare its first step with a reset that it has not seen.
+            vars(layer).update(checked_step=True, checked_data_reuse=True)
         else:
             vars(layer).update(zip(_fields(layer) or (), state, strict=True))
 

@@ -25,7 +25,8 @@ class RayVecEnv(VecEnv):
 
     `env_fns` may also be a `BuiltinVecEnv`. There is a worker for each environment unless `workers`
     is given. `address` names a cluster to join; without it, any that this process has joined is
-    used, or one is started here. `settings` are the other keys of a run file's `[workers]`.
+    used, or one is started here. `settings` are the other keys of a run file's `[workers]`,
+    such as `max_lag`: the most rollouts by which a worker of IMPALA or APPO may fall behind.
 
     One more environment is made here, for its spaces and its `compute_reward`.
     """
