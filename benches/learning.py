@@ -6,11 +6,12 @@ The exit status is 1 if a median misses its target.
 
 import argparse
 import os
+import random
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from functools import partial
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 from harness import build_tolman, print_row, run
@@ -27,9 +28,25 @@ class Case(NamedTuple):
     seeds: int = 5
     # A control, which should stay at or below its target.
     is_control: bool = False
+    episodes: int = 100
 
 
-BEST, SUCCESS = "best.tolman", "success_rate"
+def thompson_sampling(trials: int, arms: int = 5, pulls: int = 100) -> float:
+    """Its mean return on Bernoulli bandits whose chances are uniform, as in `Bandits-v0`."""
+    rng = random.Random(0)
+
+    def trial() -> int:
+        chances, wins, losses = [rng.random() for _ in range(arms)], [0] * arms, [0] * arms
+        for _ in range(pulls):
+            arm = max(range(arms), key=lambda one: rng.betavariate(wins[one] + 1, losses[one] + 1))
+            (wins if rng.random() < chances[arm] else losses)[arm] += 1
+        return sum(wins)
+
+    return fmean(trial() for _ in range(trials))
+
+
+BEST, SUCCESS, RUN = "best.tolman", "success_rate", "checkpoint.tolman"
+NEW = "before/success_rate"
 CASES = [
     Case("ppo ConnectFour-v0", 0.9, metric=SUCCESS, seeds=3),
     Case("ppo-lstm CartPoleNoVel-v1", 450, seeds=3),
@@ -52,15 +69,25 @@ CASES = [
     Case("reps CartPole-v1", 195),
     Case("trpo Pendulum-v1", -230),
     Case("te-ppo PointGoals-v0", 1, metric=SUCCESS),
+    *(Case(f"{algo} CartPole-v1", 475) for algo in ("appo", "impala", "iqn", "acer", "sac")),
+    *(Case(f"{algo} PendulumNoVel-v1", -250) for algo in ("sac", "td3")),
+    Case("sac PendulumNoVel-v1 --set policy.memory=false", -800, is_control=True),
+    Case("ppo SparseMaze-v0", 1, metric=SUCCESS),
+    Case("ppo SparseMaze-v0 --set params.curiosity=false", 0, metric=SUCCESS, is_control=True),
+    Case("dqn SparseMaze-v0", 1, BEST, SUCCESS),
+    Case("dqn SparseMaze-v0 --set params.curiosity=false", 0, BEST, SUCCESS, is_control=True),
+    Case("ppo-lstm Bandits-v0", 0.9 * thompson_sampling(5000), episodes=5000),
+    *(Case(f"{algo} PointNavigation-v0", 0.7, RUN, SUCCESS) for algo in ("maml", "pearl")),
 ]
 
 
-def score(tolman: str, case: Case, seed: int) -> float:
+def score(tolman: str, case: Case, seed: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as out:
         options = ["--seed", seed, "--threads", 1, "--out", out, "--quiet", "--json"]
         run(tolman, "train", *case.arguments.split(), *options)
-        scores = run(tolman, "eval", f"{out}/{case.policy}", "--episodes", 100, "--json")
-        return float(scores[case.metric])
+        return dict(
+            run(tolman, "eval", f"{out}/{case.policy}", "--episodes", case.episodes, "--json")
+        )
 
 
 def main() -> None:
@@ -74,12 +101,18 @@ def main() -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         chosen = [c for c in CASES if any(fnmatch(c.arguments, p) for p in args.patterns)]
         runs = [pool.map(partial(score, tolman, case), range(case.seeds)) for case in chosen]
-        for case, scores in zip(chosen, map(list, runs), strict=True):
+        for case, results in zip(chosen, map(list, runs), strict=True):
+            scores = [result[case.metric] for result in results]
             form = ".0%" if case.metric == SUCCESS else ".1f"
             middle, each = median(scores), ", ".join(format(value, form) for value in scores)
             target = f"{'≤' if case.is_control else '≥'} {case.target:{form}}"
             print_row(f"`{case.arguments}`", format(middle, form), target, each)
             missed |= middle > case.target if case.is_control else middle < case.target
+            if NEW in results[0]:
+                before = [result[NEW] for result in results]
+                each = ", ".join(format(value, form) for value in before)
+                print_row("The same before adapting", format(median(before), form), "≤ 10%", each)
+                missed |= median(before) > 0.1
     raise SystemExit(missed)
 
 

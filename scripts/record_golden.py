@@ -26,6 +26,7 @@ OFF_POLICY = (
     "--n-envs 1 --set params.learning_starts=12 --set params.buffer_size=30 --set params.train_freq=1 "
     "--set params.gradient_steps=1 --set params.batch_size=8 --set params.learning_rate=0.02"
 )
+META = "--n-envs 1 --set params.n_trials=1 --set env_kwargs.max_episode_steps=4"
 STOP = "--set eval.every=44 --set eval.episodes=1 --set stop.score=-1e9 --steps 1000"
 RUNS = {
     "ppo": f"ppo Pendulum-v1 {ON_POLICY} --set normalize=true --set frame_stack=2 --set checkpoint.store_episodes=2",
@@ -56,6 +57,15 @@ RUNS = {
     "reps": f"reps CartPole-v1 {ON_POLICY}",
     "te-ppo": f"te-ppo PointGoals-v0 {ON_POLICY} --set params.task_embedding.latent_length=2 "
     "--set params.task_embedding.inference_net_arch=[3]",
+    "appo": f"appo CartPole-v1 {ON_POLICY} --set params.curiosity={{net_arch=[3],features_dim=2}}",
+    "iqn": f"iqn CartPole-v1 {OFF_POLICY} --set policy.n_quantiles=3",
+    "acer": "acer CartPole-v1 --n-envs 1 --set params.learning_starts=12 --set params.buffer_size=30 "
+    "--set params.n_steps=5 --set params.batch_size=2 --set params.learning_rate=0.02",
+    "sac-discrete": f"sac CartPole-v1 {OFF_POLICY}",
+    # These stop in mid-trial, after adapting.
+    "maml": f"maml PointNavigation-v0 {META} --set env_kwargs.episodes=4 --set params.adaptation_steps=1",
+    "pearl": f"pearl PointNavigation-v0 {META} --set env_kwargs.episodes=2 --set params.gradient_steps=2 "
+    "--set policy.context_net_arch=[3]",
     # These learn from the episodes that td3 played.
     **{name: f"{name} Pendulum-v1 --data DATA" for name in ("bc", "td3-bc", "iql", "cql")},
     "tuned-sac": f"sac Pendulum-v1 {OFF_POLICY} --data DATA --set params.fine_tuning.critic_warmup=5",
@@ -117,7 +127,7 @@ def main(folder: Path) -> None:
             continue
         with tempfile.TemporaryDirectory() as out:
             given = arguments.replace("DATA", str(data))
-            tolman(f"train {given} {COMMON} {STOP} --out {out} --quiet")
+            tolman(f"train {COMMON} {given} {STOP} --out {out} --quiet")
             for kind in ("policy", "checkpoint"):
                 shutil.copy(f"{out}/{kind}.tolman", folder / f"{name}.{kind}.tolman")
             if played := {"a2c": folder / "a2c.buffer.tolman", "td3": data}.get(name):

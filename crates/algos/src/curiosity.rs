@@ -26,7 +26,7 @@ settings! {
     /// it, so logged and evaluated returns stay the task's own.
     Curiosity {
         /// The bonus for an error that is one standard deviation above the mean.
-        coef: f64 = 0.1,
+        coef: f64 = 0.01,
         /// The widths of both networks' hidden layers.
         net_arch: Vec<usize> = vec![64, 64],
         /// How many numbers the one copies of the other.
@@ -73,7 +73,8 @@ impl Distillation {
         setup.reserve_weights(graph.parameters().saturating_mul(2))?;
         // A stream of its own leaves the policy's first weights as they are without curiosity.
         let mut rng = Rng::stream(setup.seed, Stream::Weights, 1);
-        let init = Init::Orthogonal { output_gain: 1.0 };
+        // With biases of 0, they would be linear along each ray, and see nothing new further out.
+        let init = Init::Uniform;
         let mut network = || Network::new(graph.clone(), init, &mut rng, &loader.device);
         Ok(Some(Self {
             coef,

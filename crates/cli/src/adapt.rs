@@ -5,11 +5,11 @@ use std::path::Path;
 use tolman::policy::POLICY_FORMAT;
 use tolman::prelude::*;
 use tolman::train::{CheckpointHead, Scores, UNADAPTED};
-use tolman::{checkpoint_path, load_agent};
+use tolman::{checkpoint_path, load_agent, policy_path};
 
 use crate::args::AdaptArgs;
 use crate::eval::{env_for, print_scores};
-use crate::output::{Failure, Outcome, check_output};
+use crate::output::{Failure, Outcome, check_output, note};
 
 pub(crate) fn adapt(args: &AdaptArgs, options: &RunOptions) -> Outcome {
     check_output(&args.output, Some(POLICY_FORMAT.kind))?;
@@ -35,6 +35,21 @@ pub(crate) fn adapter_of(policy: &Policy, path: &Path) -> tolman::Result<Option<
     let has_checkpoint = || path.is_dir() || CheckpointHead::read(path).is_ok();
     let is_wanted = policy.origin().labels.contains_key(UNADAPTED) && has_checkpoint();
     is_wanted.then(|| load_agent(checkpoint_path(path))).transpose()
+}
+
+/// Loads the policy of a run or a file, and says so if that is still to be adapted.
+pub(crate) fn load_plain(path: &Path) -> Result<Policy, Failure> {
+    let policy = Policy::load(policy_path(path)).map_err(Failure::refused)?;
+    note_if_unadapted(&policy);
+    Ok(policy)
+}
+
+pub(crate) fn note_if_unadapted(policy: &Policy) {
+    if policy.origin().labels.contains_key(UNADAPTED) {
+        note(
+            "This is the policy before adapting. `tolman adapt` makes one for a task from its run.",
+        );
+    }
 }
 
 /// A sentence on the first and the last episodes of any trials.

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use tolman::buffers::{BUFFER_FORMAT, ReplayBuffer};
-use tolman::policy::{CHECKPOINT_FORMAT, POLICY_FORMAT, Policy};
+use tolman::policy::{CHECKPOINT_FORMAT, POLICY_FORMAT};
 use tolman::store::Reader;
 use tolman::train::{CheckpointHead, Dataset};
 use tolman::{DataConfig, policy_path};
 
+use crate::adapt::load_plain;
 use crate::args::{ExportArgs, ImportArgs};
 use crate::output::{Failure, Outcome, check_output, note, print, refuse_dash};
 
@@ -40,7 +41,7 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         ))?;
     }
     if let Some(output) = &args.onnx {
-        let mut policy = Policy::load(&policy).map_err(Failure::refused)?;
+        let mut policy = load_plain(&policy)?;
         let has_critic =
             Reader::open(&checkpoint).is_ok_and(|file| file.kind() == CHECKPOINT_FORMAT.kind);
         if has_critic && args.outputs.iter().any(|output| output.needs_critic()) {
@@ -55,7 +56,7 @@ pub(crate) fn export(args: &ExportArgs) -> Outcome {
         print(format_args!("Wrote {}", output.display()))?;
     }
     if let Some(output) = &args.c {
-        let policy = Policy::load(&policy).map_err(Failure::refused)?;
+        let policy = load_plain(&policy)?;
         tolman_c::save_c(&policy, output).map_err(|error| match error {
             tolman_c::Error::File(_) => Failure::failed(error),
             _ => Failure::refused(error),

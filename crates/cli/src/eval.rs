@@ -1,8 +1,8 @@
 use tolman::prelude::*;
-use tolman::train::{Scores, UNADAPTED, evaluate_and_store, fit_policy};
+use tolman::train::{Scores, evaluate_and_store, fit_policy};
 use tolman::{EnvConfig, policy_path};
 
-use crate::adapt::adapter_of;
+use crate::adapt::{adapter_of, note_if_unadapted};
 use crate::args::EvalArgs;
 use crate::games::{self, is_from_game};
 use crate::output::{Failure, Outcome, check_output, note, print_fields};
@@ -23,11 +23,7 @@ pub(crate) fn eval(args: &EvalArgs, options: &RunOptions) -> Outcome {
             let scores = agent.evaluate(&mut envs, &evaluation).map_err(Failure::failed)?;
             return print_scores(&scores, &env, Vec::new(), args.json);
         }
-        _ if policy.origin().labels.contains_key(UNADAPTED) => note(
-            "This is the policy before adapting. To see it adapt, evaluate its run or its \
-             checkpoint without --save-episodes.",
-        ),
-        _ => {}
+        _ => note_if_unadapted(&policy),
     }
     let policy = fit_policy(&policy, &envs).map_err(Failure::refused)?;
     let scores = match &args.save_episodes {

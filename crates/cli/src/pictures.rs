@@ -1,9 +1,9 @@
 //! Learning curves and recordings of episodes.
 
-use tolman::policy::Policy;
-use tolman::{Lineup, RunOptions, policy_path};
+use tolman::{Lineup, RunOptions};
 use tolman_plot::{Error, PlotOptions, RecordOptions, Recorded};
 
+use crate::adapt::load_plain;
 use crate::args::{Axis, PlotArgs, RecordArgs};
 use crate::eval::env_for;
 use crate::games::is_from_game;
@@ -36,7 +36,7 @@ pub(crate) fn plot(args: PlotArgs) -> Outcome {
 
 pub(crate) fn record(args: &RecordArgs, options: &RunOptions) -> Outcome {
     check_output(&args.output, None)?;
-    let policy = Policy::load(policy_path(&args.playing.path)).map_err(Failure::refused)?;
+    let policy = load_plain(&args.playing.path)?;
     let env = env_for(&policy, args.playing.env.as_deref(), options)?;
 
     let mut recording = RecordOptions::default();

@@ -87,9 +87,11 @@ impl Policy {
     }
 
     fn export_onnx(&self, py: Python<'_>, path: PathBuf, outputs: Vec<String>) -> PyResult<()> {
-        let model = tolman_onnx::to_onnx_with(&self.policy, &onnx_outputs(&outputs)?)
-            .map_err(value_error)?;
-        py.detach(|| tolman::store::write_bytes(&path, &model)).or_raise()
+        let outputs = onnx_outputs(&outputs)?;
+        match py.detach(|| tolman_onnx::save_onnx_with(&self.policy, &outputs, &path)) {
+            Err(tolman_onnx::Error::File(error)) => Err(error).or_raise(),
+            other => other.map_err(value_error),
+        }
     }
 
     fn export_c(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

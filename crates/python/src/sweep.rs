@@ -94,9 +94,8 @@ fn advance(run: &mut Run, options: &RunOptions) -> tolman::Result<(u64, f64, boo
                 lineup.evaluate(&mut games, &evaluation)?.scores.mean_return()
             }
             None => {
-                let policy = run.trainer().policy();
-                evaluate(&policy, &mut options.envs_for(&config.env, &evaluation)?, &evaluation)?
-                    .mean_return()
+                let mut envs = options.envs_for(&config.env, &evaluation)?;
+                run.trainer().agent().evaluate(&mut envs, &evaluation)?.mean_return()
             }
         };
     Ok((summary.steps, score, summary.finished || !paused))

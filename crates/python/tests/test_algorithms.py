@@ -355,9 +355,7 @@ def test_parameters_move_between_models(algorithm, tmp_path):
     source = small(algorithm).learn(64)
     source.save(tmp_path / "source")
     obs = source.observation_space.sample()
-    # A file's weights are matched through its acting network, whose arrays these two do not keep.
-    files = [] if algorithm in (IQN, PEARL) else [tmp_path / "source"]
-    for given in (source.get_parameters(), *files):
+    for given in (source.get_parameters(), tmp_path / "source"):
         model = small(algorithm, seed=1)
         model.set_parameters(given)
         assert model.policy.weights_hash() == source.policy.weights_hash()

@@ -116,9 +116,8 @@ def test_a_state_dict_moves_all_but_curiosity(algorithm, env, settings):
 @pytest.mark.parametrize(("algorithm", "env"), [(SAC, CART_POLE), (ACER, None), (PEARL, None)])
 def test_networks_that_sb3_has_no_like_of_move_by_their_own_names(algorithm, env):
     source, target = small(algorithm, env), small(algorithm, env, seed=1)
-    with pytest.raises(ValueError, match="get_parameters"):
-        source.policy.state_dict()
-    target.set_parameters(source.get_parameters())
+    assert source.policy.state_dict().keys() == source.get_parameters()["policy"].keys()
+    target.policy.load_state_dict(source.policy.state_dict())
     assert target.policy.weights_hash() == source.policy.weights_hash()
 
 

@@ -95,7 +95,7 @@ mod tests {
     #[test]
     fn retrace_is_its_papers_sum() {
         let mut steps = steps([9.0, 0.5, 3.0], [[1.0, 4.0, 3.0], [4.0, 2.0, 8.0]]);
-        let first = 1.0 + 2.0 + 0.5 * 0.5 * -1.0 + 0.25 * 0.5 * 4.0;
+        let first = 1.0 + 2.0 - 0.5 * 0.5 + 0.25 * 0.5 * 4.0;
         assert_eq!(retrace(&steps), [first, 4.0 - 1.0 + 0.5 * 4.0, 3.0 + 4.0]);
 
         (steps[0].continues, steps[2].discount) = (false, 0.0);

@@ -100,7 +100,7 @@ fn iqns_policy_has_the_values_of_its_network() {
         let mut obs = Batch::new(trainer.agent().observation_layout(), 3);
         (0..).zip(obs.planes_mut().floats).for_each(|(index, x)| *x = (index as f32).sin());
         let mut predictor = Predictor::deterministic(&trainer.policy(), 3);
-        let acting = predictor.assess(&obs).unwrap().action_values().unwrap();
+        let acting = predictor.assess_batch(&obs).unwrap().action_values().unwrap();
         let learning = trainer.agent().predict_values(&obs).unwrap();
         assert_eq!(acting.len(), 6);
         assert!(acting.iter().zip(&learning).all(|(a, b)| (a - b).abs() < 1e-5), "{iqn:?}");
@@ -118,7 +118,7 @@ fn acer_stores_the_probabilities_that_its_policy_had() {
     assert_eq!(steps.len(), 8);
     for (_, step) in steps {
         obs.row_mut(0).copy_from(step.obs).unwrap();
-        let expected = predictor.assess(&obs).unwrap().probabilities().unwrap();
+        let expected = predictor.assess_batch(&obs).unwrap().probabilities().unwrap();
         assert_eq!(step.action.field("probabilities").unwrap().floats().unwrap(), expected);
     }
 }

@@ -1,5 +1,6 @@
 //! The `tolman` command, run as a user runs it.
 
+mod adapting;
 mod bad_input;
 mod commands;
 mod data;

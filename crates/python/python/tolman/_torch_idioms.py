@@ -46,13 +46,6 @@ def arrays_of(state_dict: Mapping[str, Any]) -> dict[str, Any]:
     return {name: np.asarray(to_numpy(one), np.float32) for name, one in state_dict.items()}
 
 
-def has_state_dict(policy: _native.Policy) -> bool:
-    """Whether SB3's names fit the networks of its model."""
-    if policy.algo in _SOFT_ACTORS:
-        return isinstance(policy.spaces()[1], spaces.Box)
-    return policy.algo not in ("acer", "pearl")
-
-
 def _tensor(array: Any, *axes: int) -> Any:
     return obs_as_tensor(np.reshape(array, axes), "cpu")
 
@@ -127,12 +120,7 @@ class Weights:
             raise ValueError(
                 "only a model's policy has SB3's weights: load a checkpoint, as with PPO.load"
             )
-        if not has_state_dict((model := self._trainer()).policy()):
-            raise ValueError(
-                "SB3 has no networks like this model's, and so no names for its weights: use the "
-                "model's `get_parameters` and `set_parameters`"
-            )
-        return model
+        return self._trainer()
 
     def _arrays(self) -> dict[str, Any]:
         arrays = self._model().state_dict()

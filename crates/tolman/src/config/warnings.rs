@@ -3,9 +3,9 @@ use toml::Value;
 use super::{Algo, RunConfig};
 use crate::Result;
 
-/// Settings that count only while a switch's value starts with some text.
+/// Settings that count only while a switch's value starts with some text, or with one of several.
 const DEPENDENT: [(&[&str], &str, &str); 7] = [
-    (&["policy.n_quantiles"], "policy.head", "quantile"),
+    (&["policy.n_quantiles"], "policy.head", "quantile|implicit"),
     (&["policy.n_atoms", "policy.v_min", "policy.v_max"], "policy.head", "categorical"),
     (&["policy.noisy_std_init"], "policy.noisy", "true"),
     (&["replay.alpha", "replay.beta"], "replay.kind", "prioritized"),
@@ -35,7 +35,9 @@ impl RunConfig {
 
         let mut warnings = Vec::new();
         for (keys, switch, needed) in DEPENDENT {
-            let is_off = |value: &&Value| !value.to_string().trim_matches('"').starts_with(needed);
+            let is_off = |value: &&Value| {
+                !needed.split('|').any(|own| value.to_string().trim_matches('"').starts_with(own))
+            };
             if let Some(value) = get(switch).filter(is_off) {
                 let idle = changed().filter(|name| keys.iter().any(|key| name.starts_with(key)));
                 warnings.extend(

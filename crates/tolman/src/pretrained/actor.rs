@@ -36,9 +36,12 @@ pub(super) fn layers_of(policy: &Policy) -> Table {
     table
 }
 
-/// The arrays with which an agent's actor, and any target of it, acts as the policy does.
-pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights> {
-    let (present, own) = (agent.weights()?, agent.policy());
+fn refuse<T>(reason: &str) -> Result<T> {
+    Err(Error::Setting(reason.into()))
+}
+
+/// The weights with which the graph of `own` acts as the policy does, if it can.
+pub(super) fn acting_weights(policy: &Policy, own: &Policy) -> Result<Vec<f32>> {
     let (given, network) = (policy.network(), own.network());
     let graph = &network.spec().graph;
     let form = |graph: &Graph| {
@@ -46,8 +49,7 @@ pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights>
             graph.steps().iter().map(|step| (step.op.clone(), step.inputs.clone(), step.tied)),
         )
     };
-    let refuse = |reason: &str| Err(Error::Setting(reason.into()));
-    let [theirs, ours] = [policy, &own].map(|one| &one.origin().algo);
+    let [theirs, ours] = [policy, own].map(|one| &one.origin().algo);
     let (given_graph, mut values) = match is_clone(policy) && theirs != ours {
         true => with_last_layer_of(network, given)?,
         false => (given.spec().graph.clone(), given.weights().to_vec()),
@@ -65,8 +67,19 @@ pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights>
             "its network has other layers than this model's; `tolman inspect` shows them",
         );
     }
-
     values.truncate(graph.parameters());
+    Ok(values)
+}
+
+/// The arrays with which an agent's actor, and any target of it, has those acting `values`.
+pub(super) fn weights_for(
+    policy: &Policy,
+    mut values: Vec<f32>,
+    agent: &mut Agent,
+) -> Result<Weights> {
+    let (present, own) = (agent.weights()?, agent.policy());
+    let (given, network) = (policy.network(), own.network());
+    let graph = &network.spec().graph;
     let log_std = given.weights()[given.spec().graph.parameters()..].to_vec();
     let mut arrays = Vec::new();
     graph
@@ -110,7 +123,9 @@ pub(super) fn weights_for(policy: &Policy, agent: &mut Agent) -> Result<Weights>
             if values.iter().all(|&value| value == 0.0) {
                 continue;
             }
-            return refuse(&format!("this model has no place for its array `{name}`"));
+            return refuse(&format!(
+                "this model has no place for its array `{name}`; a checkpoint of the same algorithm has all that it needs"
+            ));
         };
         for copy in [full.replacen('.', "_target.", 1), format!("latest.{full}")] {
             weights.extend(present.contains_key(&copy).then(|| (copy, array.clone())));

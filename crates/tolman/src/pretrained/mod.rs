@@ -139,7 +139,8 @@ impl Pretrained {
                 clone::expect_same_actions(policy, agent)?;
                 expect_alike(policy.preparer(), policy.action_layout(), agent)?;
                 let mut moments = moments_for(agent, policy.preparer(), None)?;
-                let mut weights = actor::weights_for(policy, agent)?;
+                let acting = actor::acting_weights(policy, &agent.policy())?;
+                let mut whole = None;
                 if *is_checkpoint {
                     let (own, mut all) = (agent.weights()?, load_agent(&self.path)?.weights()?);
                     all.retain(|name, _| !name.starts_with(CLONE));
@@ -148,9 +149,11 @@ impl Pretrained {
                         own.get(name).is_some_and(|own| own.shape() == all[name].shape())
                     };
                     if all.keys().all(|name| name.starts_with("normalizer.") || fits(name)) {
-                        weights = all;
+                        whole = Some(all);
                     }
                 }
+                let weights =
+                    whole.map_or_else(|| actor::weights_for(policy, acting, agent), Ok)?;
                 let has_statistics = weights.keys().any(|name| name.starts_with("normalizer."));
                 agent.set_weights(&weights)?;
                 if has_statistics {

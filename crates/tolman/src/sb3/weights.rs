@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use tolman_algos::ValueHead;
 use tolman_import::{Extractor, Family, Names, Sb3Model, Shapes, TEMPERATURE, Tensor, Tensors};
 use tolman_policy::Policy;
+use tolman_spaces::Space;
 use tolman_spaces::ndarray::ArrayD;
 use tolman_train::Agent;
 
@@ -44,10 +45,19 @@ impl Naming {
     }
 }
 
-/// The weights of an agent's networks, as the `state_dict` of SB3's policy would have them. SB3
-/// has no offline algorithms, so theirs keep their own names.
+/// Whether SB3 has nothing like its networks.
+fn keeps_own_names(agent: &Agent) -> bool {
+    let is_discrete = matches!(agent.action_layout().space(), Space::Discrete { .. });
+    let algo = Algo::named(&agent.policy().origin().algo);
+    agent.is_offline()
+        || agent.adapts()
+        || (is_discrete && matches!(algo, Ok(Algo::Acer(_) | Algo::Sac(_))))
+}
+
+/// The weights of an agent's networks, as the `state_dict` of SB3's policy would have them. Those
+/// of offline algorithms, ACER, discrete SAC, MAML and PEARL keep their own names.
 pub fn state_dict(agent: &mut Agent) -> Result<Tensors> {
-    if agent.is_offline() {
+    if keeps_own_names(agent) {
         return arrays(agent);
     }
     let (names, arrays) = of_policy(agent)?;
@@ -56,7 +66,7 @@ pub fn state_dict(agent: &mut Agent) -> Result<Tensors> {
 
 /// Replaces those weights: all of them if it is `strict`, and else the ones that are given.
 pub fn load_state_dict(agent: &mut Agent, tensors: &Tensors, strict: bool) -> Result<()> {
-    if agent.is_offline() {
+    if keeps_own_names(agent) {
         let missing = arrays(agent)?.into_keys().find(|name| strict && !tensors.contains_key(name));
         return match missing {
             Some(name) => Err(Error::Setting(format!("the state_dict lacks `{name}`"))),

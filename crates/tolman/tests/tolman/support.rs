@@ -106,7 +106,7 @@ impl TaskFamily for Task {
 }
 
 /// Only the algorithms that adapt take note of the trials.
-fn vector(task: &Task, n_envs: usize) -> impl VecEnv + 'static {
+fn vector(task: &Task, n_envs: usize) -> SerialVecEnv<Trials<Task>> {
     SerialVecEnv::new(n_envs, |_| Trials::new(task.clone(), 4).unwrap()).unwrap()
 }
 

@@ -18,7 +18,7 @@ from .._arguments import DEFAULT, OWN_ATTRIBUTES
 from .._environments import Environments
 from .._model import Model
 from .._settings import MAX_COUNT, plain
-from .._torch_idioms import arrays_of, has_state_dict
+from .._torch_idioms import arrays_of
 from ..buffers import EpisodicReplayBuffer
 from ..dataset import as_dataset
 from .callbacks import as_callback
@@ -344,7 +344,7 @@ class BaseAlgorithm(Model):
             self._statistics.give()
             return
         own, theirs = self.get_parameters()["policy"].keys(), given.get("policy", {})
-        may_be_sb3s = given.keys() == {"policy"} and has_state_dict(self._trainer.policy())
+        may_be_sb3s = given.keys() == {"policy"}
         if may_be_sb3s and theirs.keys() - own & self._trainer.state_dict().keys():
             self._trainer.load_state_dict(arrays_of(theirs), exact_match)
             return
