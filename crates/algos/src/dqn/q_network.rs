@@ -47,8 +47,10 @@ impl QNetwork {
         let trunk = layers.trunk(&[], setup)?;
         let first_layer = trunk.steps().len();
         let (graph, head) = if estimates.is_implicit() {
-            // The product comes before the last hidden layer, as in the paper.
-            let (before, after) = widths.split_at(widths.len().saturating_sub(1));
+            // The product comes before the last hidden layer, as in the paper, but after one if it can:
+            // a factor that dies at 0 would hide a number of the observation for good.
+            let least = usize::from(trunk.parameters() == 0).min(widths.len());
+            let (before, after) = widths.split_at(widths.len().saturating_sub(1).max(least));
             let body = trunk.then(&layers.hidden(trunk.outputs(), before)?)?;
             let head =
                 layers.dense(body.outputs(), after, estimates.outputs() / estimates.atoms)?;

@@ -34,7 +34,6 @@ state!(Networks { actor: "actor", critics: "", temperature: "", anchor: "clone" 
 impl Sac {
     pub(crate) fn choice_networks(&self, setup: &Setup<'_>) -> Result<Networks> {
         for (name, is_on) in [
-            ("n_quantiles", self.policy.n_quantiles.is_some()),
             ("n_atoms", self.policy.n_atoms.is_some()),
             ("use_sde", self.use_sde),
             ("action_noise", self.action_noise.is_some()),

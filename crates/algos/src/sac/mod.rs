@@ -274,7 +274,7 @@ impl Algorithm for Sac {
         let mut settings = self.loop_settings()?;
         settings.action_noise = self.action_noise.clone();
         settings.policy_at_warmup |= self.use_sde_at_warmup;
-        if let Space::Discrete { .. } = setup.actions.space() {
+        if let (Space::Discrete { .. }, None) = (setup.actions.space(), self.policy.n_quantiles) {
             let networks = self.choice_networks(setup)?;
             return Ok(Box::new(OffPolicy::new(networks, self.clone(), settings, setup)?));
         }

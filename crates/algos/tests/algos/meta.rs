@@ -109,7 +109,10 @@ fn maml_adapts_to_unseen_tasks() {
 
 #[test]
 fn pearl_adapts_to_unseen_tasks() {
-    assert_adapts(&pearl(), 6, 6000);
+    let mut pearl = pearl();
+    (pearl.gradient_steps, pearl.buffer_size) = (12, 3000);
+    pearl.learning_rate = tolman_train::Schedule::linear(8e-3, 0.0);
+    assert_adapts(&pearl, 6, 6000);
 }
 
 /// Every task has the same goal, and staying at the origin scores −20.

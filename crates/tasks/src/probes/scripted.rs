@@ -1,7 +1,7 @@
 //! Probes whose episodes are all the same.
 
 use tolman_env::{
-    Ending, Env, EnvResult, Rng, Space, Step, Value, ValueMut, decode_state, encode_state,
+    Ending, Env, EnvResult, Rng, Space, Step, TaskFamily, Value, ValueMut, decode_state, encode_state,
 };
 
 /// An episode of a fixed length, with only the count of steps for its state.
@@ -116,3 +116,10 @@ macro_rules! follow_script {
 }
 
 follow_script!(ConstantReward, DelayedReward, Counter);
+
+/// A family of one task, for the learners that need trials.
+impl TaskFamily for Counter {
+    fn draw_task(&mut self, _: &mut Rng) -> EnvResult {
+        Ok(())
+    }
+}

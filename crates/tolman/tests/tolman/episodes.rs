@@ -9,13 +9,14 @@ use tolman::{EnvConfig, RunFile};
 
 /// Environment 0 terminates after two steps, and environment 1 is cut off after five.
 fn counters(algo: &str) -> SerialVecEnv<Box<dyn Env>> {
-    let discrete = ["dqn", "qrdqn", "rainbow", "pqn"].contains(&algo);
+    let discrete = ["dqn", "qrdqn", "iqn", "rainbow", "pqn", "acer"].contains(&algo);
     let actions = if discrete { Space::discrete(2) } else { Space::uniform_box(&[1], -1.0, 1.0) };
     let ends = [(2, Ending::Terminated), (5, Ending::Truncated)];
     let make = |env: usize| -> Box<dyn Env> {
         let counter = Counter::new(ends[env].0, ends[env].1, 100.0, actions.clone());
         match algo {
             "te-ppo" => Box::new(MultiTask::new(vec![counter]).unwrap()),
+            "maml" | "pearl" => Box::new(Trials::new(counter, 4).unwrap()),
             _ => Box::new(counter),
         }
     };

@@ -8,14 +8,12 @@ use tolman::train::remote::WorkerSettings;
 
 use crate::cluster::{Cluster, Controls};
 
-fn configure(algo: &str, steps: u64, more: &str) -> RunConfig {
-    let head =
-        format!("algo = {algo:?}\nenv = 'CartPole-v1'\nsteps = {steps}\nn_envs = 8\nseed = 0\n");
-    RunFile::parse(&(head + more)).unwrap().resolve().unwrap()
-}
-
 fn quick(algo: &str) -> RunConfig {
-    configure(algo, 4000, "policy.net_arch = [4]\nparams = { n_steps = 5, log_interval = 1000 }")
+    let text = format!(
+        "algo = {algo:?}\nenv = 'CartPole-v1'\nsteps = 4000\nn_envs = 8\nseed = 0
+        policy.net_arch = [4]\nparams = {{ n_steps = 5, log_interval = 1000 }}"
+    );
+    RunFile::parse(&text).unwrap().resolve().unwrap()
 }
 
 fn serve(config: &RunConfig, slowness: usize, max_lag: u64) -> (Trainer, Arc<Mutex<Controls>>) {
@@ -71,7 +69,8 @@ fn with_no_lag_allowed_the_weights_are_those_of_one_process() {
 
 #[test]
 fn appo_balances_the_cart_pole_beside_a_straggler_and_through_deaths() {
-    let config = configure("appo", 100_000, "");
+    let mut config = RunConfig::preset("appo", "CartPole-v1").unwrap();
+    config.seed = Some(0);
     let (mut trainer, controls) = serve(&config, 5, 32);
     (0..500).for_each(|_| _ = trainer.step().unwrap());
     controls.lock().unwrap().doomed = vec![0, 3];

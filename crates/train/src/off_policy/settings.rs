@@ -99,7 +99,7 @@ impl OffPolicySettings {
             *kind != ReplayKind::Hindsight,
             "replay.kind",
             "hindsight",
-            "another when learning from sequences",
+            "another with memory or importance sampling",
         )?;
         *kind = if kind.is_prioritized() {
             ReplayKind::PrioritizedEpisodic
