@@ -1,7 +1,8 @@
 //! Probes whose episodes are all the same.
 
 use tolman_env::{
-    Ending, Env, EnvResult, Rng, Space, Step, TaskFamily, Value, ValueMut, decode_state, encode_state,
+    Ending, Env, EnvResult, Rng, Space, Step, TaskFamily, Value, ValueMut, decode_state,
+    encode_state,
 };
 
 /// An episode of a fixed length, with only the count of steps for its state.
