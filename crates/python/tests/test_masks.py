@@ -240,3 +240,18 @@ def test_an_onnx_model_obeys_its_mask(algorithm, actions, groups, stack, tmp_pat
         assert abs(own - other).max() < 1e-5
     choices = np.hstack([theirs[0], theirs[2]]).T if algorithm is PPO else theirs[:1]
     assert all(part[np.arange(10_000), own].all() for part, own in zip(parts, choices, strict=True))
+
+
+def test_no_value_is_large_enough_to_beat_a_mask(tmp_path):
+    env = ActionMasker(Counter(actions=spaces.Discrete(5)), lambda _: np.ones(5))
+    model = small(DQN, env, use_masks=True)
+    model.policy.export_onnx(tmp_path / "model")
+    session, masks = (
+        onnxruntime.InferenceSession(tmp_path / "model.onnx"),
+        np.eye(5, dtype=np.uint8),
+    )
+    for size in (-1e20, 1e20):
+        obs = np.full((5, 1), size, np.float32)
+        ours, _ = model.predict(obs, deterministic=True, action_masks=masks)
+        theirs = session.run(None, {"obs.observation": obs, "obs.action_mask": masks})[0]
+        assert ours.tolist() == theirs.tolist() == [0, 1, 2, 3, 4]

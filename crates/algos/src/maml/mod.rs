@@ -158,10 +158,12 @@ impl Start {
 impl Adapt for Start {
     fn check_trial(&self, episodes: usize) -> Result<()> {
         let steps = self.settings.adaptation_steps;
-        let allowed =
-            format!("at least 2 for each of the {steps} + 1 parts that adaptation_steps makes");
+        let least = steps.saturating_add(1).saturating_mul(2);
+        let allowed = format!(
+            "at least {least} with adaptation_steps {steps}; a built-in family takes it from env_kwargs.episodes"
+        );
         // A lone episode would be its own baseline.
-        check::that(episodes / 2 > steps, "the number of episodes in a trial", episodes, &allowed)
+        check::that(episodes >= least, "the number of episodes in a trial", episodes, &allowed)
     }
 
     fn adapts_after(&self, TrialPlace { episode, episodes }: TrialPlace) -> bool {

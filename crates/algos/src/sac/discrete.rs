@@ -40,10 +40,12 @@ impl Sac {
         ] {
             check::that(!is_on, name, "on", "off for a Discrete action")?;
         }
-        if let TargetEntropy::Fixed(entropy) = self.target_entropy {
-            check::non_negative("target_entropy for a Discrete action", entropy)?;
-        }
         let choices = HEAD.distribution(setup.actions)?;
+        if let TargetEntropy::Fixed(entropy) = self.target_entropy {
+            let greatest = (choices.head_width() as f64).ln();
+            let allowed = format!("from 0 to {greatest:.3} for this Discrete action");
+            check::that((0.0..=greatest).contains(&entropy), "target_entropy", entropy, &allowed)?;
+        }
         let design = self.policy.design()?;
         let (actor, critics, Builder { loader, .. }) =
             design.build(choices.head_width(), self.rows(), setup)?;

@@ -156,6 +156,13 @@ fn evaluating_changes_nothing_and_another_n_envs_goes_on() {
 }
 
 #[test]
+fn one_episode_of_training_says_how_long_adapting_takes() {
+    let trainer = learn(start(&maml(), aims(6), 4));
+    assert_eq!(trainer.agent().clock().updates, 0);
+    assert_eq!(trainer.agent().adapt(&mut copies(Aim(0.5), 1), 0).unwrap().1.episodes().len(), 1);
+}
+
+#[test]
 fn what_cannot_work_is_refused_with_its_cause() {
     let failure = |mut trainer: Trainer| trainer.learn(&mut []).unwrap_err().to_string();
     let unadaptive = Trainer::new(&ppo(), aims(2), &Settings::new(1)).unwrap();

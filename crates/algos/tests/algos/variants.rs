@@ -47,7 +47,10 @@ fn sacs_values_of_choices_count_the_entropy_that_follows() {
 fn sac_refuses_for_choices_what_needs_continuous_actions() {
     let mut with_sde = Sac::default();
     with_sde.use_sde = true;
-    for (sac, setting) in [(with_sde, "use_sde"), (crate::xqc(), "n_atoms")] {
+    let mut too_random = Sac::default();
+    too_random.target_entropy = tolman_algos::TargetEntropy::Fixed(0.7);
+    for (sac, setting) in [(with_sde, "use_sde"), (too_random, "0.693"), (crate::xqc(), "n_atoms")]
+    {
         let error = Trainer::new(&sac, cart_poles(1), &Settings::new(1)).unwrap_err().to_string();
         assert!(error.contains(setting) && error.contains("Discrete"), "{error}");
     }

@@ -107,7 +107,7 @@ struct State {
     /// The updates that the present round still lacks.
     owed: u64,
     rounds: u64,
-    /// The episodes of the latest trial, or 0.
+    /// The episodes of a trial, as the environments last said, or 0.
     trial_length: usize,
 }
 
@@ -183,9 +183,11 @@ impl<M: MetaUpdate> Learner for Meta<M> {
     ) -> Result<Learned> {
         for (_, record) in self.players.observe(&self.model, &self.actions, step)? {
             self.keep(&record)?;
-            (self.state.fresh, self.state.trial_length) =
-                (self.state.fresh.saturating_add(1), record.length);
+            self.state.fresh = self.state.fresh.saturating_add(1);
         }
+        let ended = pipeline.finished_episodes().iter();
+        let latest = ended.filter_map(|episode| step.infos[episode.env].trial).next_back();
+        self.state.trial_length = latest.map_or(self.state.trial_length, |place| place.episodes);
         if self.state.fresh < self.settings.n_trials {
             return Ok(Learned::default());
         }
@@ -239,8 +241,8 @@ impl<M: MetaUpdate> Learner for Meta<M> {
             clock.has_reached_total() || (clock.episodes == 0 && steps >= LONG_EPISODE as u64);
         (is_overdue && self.state.rounds == 0).then(|| {
             format!(
-                "nothing is being learned: an update needs {} whole trials, and {} have ended in {steps} \
-                 steps of each environment",
+                "nothing is being learned: n_trials is {}, and the whole trials in {steps} steps of \
+                 each environment are {}",
                 self.settings.n_trials, self.state.fresh
             )
         })

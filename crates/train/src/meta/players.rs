@@ -217,7 +217,8 @@ fn place_of(
         ))),
         None => Err(Error::Setting(
             "this algorithm learns in a family of tasks, and the environment's episodes form no trials: \
-             wrap a family in `Trials`, or try PointNavigation-v0 or Bandits-v0"
+             wrap a family in `Trials`, as env_kwargs.trial_episodes does for one of Gymnasium's, and \
+             not in RL², which joins a trial's episodes. Bandits-v0 and PointNavigation-v0 are built in"
                 .into(),
         )),
     }
