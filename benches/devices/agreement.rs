@@ -226,7 +226,10 @@ struct LatestRow(Arc<Mutex<Metrics>>);
 
 impl Writer for LatestRow {
     fn write(&mut self, _: u64, metrics: &Metrics) -> tolman::log::Result<()> {
-        *self.0.lock().expect("nothing panicked") = metrics.clone();
+        // A run of trials can end some steps after its last update.
+        if metrics.iter().any(|(key, _)| key.ends_with("loss")) {
+            *self.0.lock().expect("nothing panicked") = metrics.clone();
+        }
         Ok(())
     }
 

@@ -16,13 +16,13 @@ use tolman_nn::{
 use tolman_policy::{Head, NetworkSpec};
 use tolman_spaces::Rng;
 use tolman_train::{
-    Adapt, Algorithm, DeviceKind, Learner, Meta, MetaSettings, MetaUpdate, Model, Result, Schedule,
-    Setup, Trial, TrialUpdate, check,
+    Adapt, Algorithm, DeviceKind, Learner, Means, Meta, MetaSettings, MetaUpdate, Model, Result,
+    Schedule, Setup, Trial, TrialUpdate, check,
 };
 
 use crate::off_policy::off_policy_networks;
 use crate::optimizer::TORCH_EPSILON;
-use crate::parts::{Builder, Layers, Loader, log_exp, penalties, standardize};
+use crate::parts::{Builder, Layers, Loader, log_exp, log_loss, penalties, standardize};
 use crate::settings::settings;
 
 const HEAD: Head = Head::Independent { squash: false };
@@ -121,8 +121,8 @@ impl Start {
         (0..end).take_while(|&episode| part(episode) < part(end - 1)).count()..end
     }
 
-    /// The policy gradient at those weights, from those episodes, as that of a loss.
-    fn gradient(&self, trial: &Trial, view: View<'_>) -> Result<Vec<f32>> {
+    /// The policy gradient at those weights, from those episodes, as that of a loss, which it logs.
+    fn gradient(&self, trial: &Trial, view: View<'_>, means: &mut Means) -> Result<Vec<f32>> {
         let (episodes, device) = (self.latest_part(trial), &self.loader.device);
         let lengths = trial.episodes.episodes().skip(episodes.start).map(|own| own.length);
         let lengths = Vec::from_iter(lengths);
@@ -151,6 +151,7 @@ impl Start {
         let samples = matrix(samples.into(), width, device);
         let log_probs = Rowwise::new(ops::log_prob(&self.distribution, &outputs, &samples));
         let loss = -(log_probs * &column(advantages, device)).mean();
+        log_loss(means, "train/policy_loss", &loss);
         Ok(gradient(loss.into(), &actor.parameters()))
     }
 }
@@ -178,7 +179,7 @@ impl Adapt for Start {
 
     fn adapt(&self, trial: &Trial, view: View<'_>, _: Option<&mut Rng>) -> Result<Vec<f32>> {
         let rate = self.settings.inner_learning_rate as f32;
-        let slopes = self.gradient(trial, view)?;
+        let slopes = self.gradient(trial, view, &mut Means::default())?;
         Ok(trial
             .adaptation
             .iter()
@@ -201,7 +202,7 @@ impl MetaUpdate for Start {
         let TrialUpdate { trials, view, progress, means, .. } = update;
         let mut mean = vec![0.0; trials[0].adaptation.len()];
         for trial in trials {
-            let slopes = mean.iter_mut().zip(self.gradient(trial, view)?);
+            let slopes = mean.iter_mut().zip(self.gradient(trial, view, means)?);
             slopes.for_each(|(mean, slope)| *mean += slope / trials.len() as f32);
         }
         let mut slopes = Actor::clone(&self.actor);
