@@ -287,7 +287,7 @@ impl<M: MetaUpdate> Learner for Meta<M> {
         if state.owed > 0 && trials == 0 {
             return Err(file.damaged("it owes an update, and has no trials").into());
         }
-        self.state = state;
+        self.state = State { owed: state.owed.min(self.settings.gradient_steps), ..state };
         self.model.read(file)?;
         self.trials.clear();
         for _ in 0..trials {
