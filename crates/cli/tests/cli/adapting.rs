@@ -4,7 +4,7 @@ use crate::Shell;
 
 const TRAIN: &str = "train maml PointNavigation-v0 --steps 2000 --n-envs 2 --seed 0 --out run \
     --set env_kwargs.episodes=10 --set params.n_trials=2 --set policy.net_arch=[4] \
-    --set eval.every=1000 --set eval.episodes=2";
+    --set params.adaptation_steps=1 --set eval.every=1000 --set eval.episodes=2";
 
 #[test]
 fn a_run_is_scored_after_adapting_and_its_policy_file_before() {

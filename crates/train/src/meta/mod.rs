@@ -284,8 +284,8 @@ impl<M: MetaUpdate> Learner for Meta<M> {
 
     fn read(&mut self, file: &mut Reader<'_>) -> Result<()> {
         let (state, trials): (State, usize) = file.value("meta")?;
-        if state.owed > 0 && trials == 0 {
-            return Err(file.damaged("it owes an update, and has no trials").into());
+        if state.fresh > trials as u64 || (state.owed > 0 && trials == 0) {
+            return Err(file.damaged("it lacks the trials of its next update").into());
         }
         self.state = State { owed: state.owed.min(self.settings.gradient_steps), ..state };
         self.model.read(file)?;
